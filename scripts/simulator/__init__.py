@@ -1,0 +1,13 @@
+"""A stand-in for the read side of the E2B API, for the demo, the tests and the benchmarks."""
+
+from .faults import Fault, Hold
+from .logs import LogEntry
+from .messages import Request
+from .sandbox import Sandbox
+from .simulator import Simulator
+from .wire import MISSING, Raw, format_time, parse_time
+
+__all__ = [
+    "MISSING", "Fault", "Hold", "LogEntry", "Raw", "Request", "Sandbox", "Simulator",
+    "format_time", "parse_time",
+]

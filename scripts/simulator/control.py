@@ -1,0 +1,100 @@
+"""Steers a simulator in another process: /_sim/COMMAND, with a JSON object of its arguments."""
+
+import json
+import threading
+import time
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+from .messages import Reply, Request, error_reply
+from .simulator import CONTROL_PREFIX, Simulator
+from .wire import encode
+
+_SETTINGS = ("latency", "key", "token", "team_id", "banned")
+_ACTIONS = ("pause", "resume", "kill", "expire", "set_timeout", "update", "log", "add_metric")
+
+
+class Commands:
+    """Each public method is a command, and its result is the reply."""
+
+    def __init__(self, simulator: Simulator) -> None:
+        self._simulator = simulator
+
+    def __call__(self, request: Request) -> Reply:
+        name = request.path.removeprefix(CONTROL_PREFIX)
+        if name.startswith("_") or not hasattr(self, name):
+            return error_reply(404, f"no command {name!r}")
+        try:
+            return Reply(body=encode(getattr(self, name)(**json.loads(request.body or b"{}"))))
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            return error_reply(400, f"{name}: {error}")
+
+    def stats(self) -> dict[str, object]:
+        simulator = self._simulator
+        requests = simulator.requests()
+        return {
+            "requests": len(requests),
+            "routes": Counter(request.route or "unknown" for request in requests),
+            "connections": len({request.connection for request in requests}),
+            "in_flight": simulator.in_flight,
+            "peak_concurrency": simulator.peak_concurrency,
+            "refused_writes": len(simulator.refused_writes),
+            "errors": simulator.errors,
+            "running": simulator.fleet.count("running"),
+            "paused": simulator.fleet.count("paused"),
+        }
+
+    def requests(self, **which: Any) -> list[dict[str, object]]:
+        return [{name: value for name, value in asdict(request).items() if name != "body"}
+                for request in self._simulator.requests(**which)]
+
+    def reset(self) -> None:
+        self._simulator.reset_requests()
+
+    def ids(self, state: str | None = None) -> list[str]:
+        return self._simulator.ids(state)
+
+    def add(self, **fields: Any) -> str:
+        return self._simulator.add_sandbox(**fields).id
+
+    def populate(self, **counts: int) -> int:
+        return len(self._simulator.populate(**counts))
+
+    def sandbox(self, id: str, action: str, **arguments: Any) -> None:
+        sandbox = self._simulator.fleet.get(id)
+        if sandbox is None:
+            raise LookupError(f"no sandbox {id}")
+        if action not in _ACTIONS:
+            raise ValueError(f"the action must be one of {_ACTIONS}")
+        getattr(sandbox, action)(**arguments)
+
+    def churn(self, count: int) -> None:
+        self._simulator.churn(count)
+
+    def fail(self, kind: int | str, body: str | None = None, **which: Any) -> None:
+        self._simulator.fail(kind, body=None if body is None else body.encode(), **which)
+
+    def silence_open_connections(self) -> None:
+        self._simulator.silence_open_connections()
+
+    def heal(self) -> None:
+        self._simulator.heal()
+
+    def refuse_connections(self, seconds: float) -> None:
+        """Ends by itself, since no command can get through meanwhile."""
+        def outage() -> None:
+            self._simulator.stop_listening()
+            time.sleep(duration)
+            self._simulator.listen()
+
+        duration = float(seconds)
+        threading.Timer(0.05, outage).start()  # after this command's own reply
+
+    def lack(self, features: list[str]) -> None:
+        self._simulator.lack(*features)
+
+    def set(self, **settings: Any) -> None:
+        if not all(name in _SETTINGS for name in settings):
+            raise ValueError(f"the settings are {_SETTINGS}")
+        vars(self._simulator).update(settings)

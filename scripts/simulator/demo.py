@@ -1,0 +1,65 @@
+"""A small fleet that lives by itself, for trying e2bfs without an account."""
+
+from .fleet import Fleet
+from .population import USERS, believable_fields, log_activity, populate
+from .sandbox import network_with_secrets
+from .wire import DAY, HOUR, SECOND
+
+_RUNNING = 17
+_PAUSED = 8
+
+
+def start(fleet: Fleet) -> None:
+    """Gives every recipe in the docs something to find."""
+    now = fleet.now()
+    added = populate(fleet, _RUNNING, _PAUSED - 3, log_entries=12)
+    for user, sandbox in zip(USERS, added):
+        sandbox.metadata = {**sandbox.metadata, "user": user}
+        sandbox.log("Process with pid 412 was killed: out of memory", "error", {"pid": "412"})
+    added[0].network = network_with_secrets()
+    added[1].volume_mounts = [{"name": "datasets", "path": "/mnt/data"}]
+    for minutes, sandbox in enumerate(added[len(USERS):len(USERS) + 3], start=2):
+        sandbox.set_timeout(60 * minutes)
+    for days in (9, 16, 41):
+        started = now - days * DAY
+        fleet.add(**believable_fields(fleet.random), state="paused", started_ns=started,
+                  end_ns=started + HOUR // 3)
+
+
+def step(fleet: Fleet) -> None:
+    """One second of life: something starts, pauses, resumes or ends every few steps."""
+    with fleet.lock:
+        now, chance = fleet.now(), fleet.random
+        for sandbox in list(fleet.walk(["running"])):
+            if sandbox.end_ns <= now:
+                sandbox.expire()
+            elif chance.random() < 0.25:
+                log_activity(sandbox, chance, now)
+        if chance.random() < 0.4:
+            _change(fleet)
+
+
+def _change(fleet: Fleet) -> None:
+    now, chance = fleet.now(), fleet.random
+    running = list(fleet.walk(["running"]))
+    # The long-paused ones stay, for the clean-up recipe.
+    resumable = [one for one in fleet.walk(["paused"]) if one.end_ns > now - 7 * DAY]
+    crowded = fleet.count("paused") > _PAUSED
+    timeout = chance.randrange(120, 1800)
+
+    if len(running) > _RUNNING + chance.randint(-2, 2):
+        # The newest are the likeliest to go, so that a sandbox being looked at tends to stay.
+        sandbox = chance.choice(running[:6])
+        if crowded or chance.random() < 0.4:
+            sandbox.log("Sandbox killed")
+            sandbox.kill()
+        else:
+            sandbox.log("Sandbox paused")
+            sandbox.pause()
+    elif resumable and (crowded or chance.random() < 0.3):
+        sandbox = chance.choice(resumable)
+        sandbox.resume(timeout)
+        sandbox.log("Sandbox resumed")
+    else:
+        sandbox = fleet.add(**believable_fields(chance), end_ns=now + timeout * SECOND)
+        sandbox.log("Sandbox created")

@@ -1,0 +1,74 @@
+"""The two log routes: time windows and cursors."""
+
+import bisect
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from .messages import Reply, Request, invalid
+from .wire import DAY, MILLISECOND, encode, format_time
+
+RETENTION = 7 * DAY
+LEVELS = ("debug", "info", "warn", "error")
+
+# Differs from None, which the service sends for a line it cannot parse.
+NO_FIELDS: Mapping[str, str] = {}
+
+_LIMIT = 1000
+
+
+class LogEntry(NamedTuple):
+    at_ns: int
+    level: str
+    message: str
+    fields: Mapping[str, str] | None
+
+    def wire(self) -> dict[str, object]:
+        return {"fields": self.fields, "level": self.level, "message": self.message,
+                "timestamp": format_time(self.at_ns)}
+
+    def raw_line(self) -> dict[str, object]:
+        line = {**(self.fields or {}), "level": self.level, "message": self.message}
+        return {"line": encode(line).decode(), "timestamp": format_time(self.at_ns)}
+
+
+def insert_entry(entries: list[LogEntry], entry: LogEntry) -> None:
+    bisect.insort(entries, entry, key=_time_of)
+
+
+def logs_v2(entries: Sequence[LogEntry], request: Request, now: int, end_inclusive: bool) -> Reply:
+    limit = request.integer("limit", 0, _LIMIT)
+    forward = request.choice("direction", ("forward", "backward"), "backward") == "forward"
+    too_low = LEVELS[:LEVELS.index(request.choice("level", LEVELS, "debug"))]
+    search = request.query.get("search", "")
+    if len(search) > 256:
+        raise invalid("search", "maximum string length is 256")
+
+    window = _window(entries, request.integer("cursor"), forward, now, end_inclusive)
+    found = [entry for entry in (window if forward else reversed(window))
+             if entry.level not in too_low and search in entry.message]
+    found = found[:_LIMIT if limit is None else limit]
+    return Reply(body=encode({"logs": [entry.wire() for entry in found]}))
+
+
+def logs_v1(entries: Sequence[LogEntry], request: Request, now: int, end_inclusive: bool) -> Reply:
+    limit = request.integer("limit", 0, 2**31 - 1)
+    window = _window(entries, request.integer("start"), True, now, end_inclusive)
+    found = window[:_LIMIT if limit is None else limit]
+    return Reply(body=encode({"logEntries": [entry.wire() for entry in found],
+                              "logs": [entry.raw_line() for entry in found]}))
+
+
+def _time_of(entry: LogEntry) -> int:
+    return entry.at_ns
+
+
+def _window(entries: Sequence[LogEntry], cursor_ms: int | None, forward: bool, now: int,
+            end_inclusive: bool) -> Sequence[LogEntry]:
+    oldest = now - RETENTION
+    if cursor_ms is None:
+        start = oldest
+    else:
+        start = cursor_ms * MILLISECOND - (0 if forward else RETENTION)
+    end = max(start + RETENTION, oldest) + (1 if end_inclusive else 0)
+    return entries[bisect.bisect_left(entries, max(start, oldest), key=_time_of):
+                   bisect.bisect_left(entries, end, key=_time_of)]

@@ -1,0 +1,74 @@
+"""Requests and replies, apart from the sockets that carry them."""
+
+import enum
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from .wire import encode
+
+
+class ApiError(Exception):
+    """Answered with the service's error body."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.message = message
+
+
+def invalid(parameter: str, reason: str) -> ApiError:
+    return ApiError(400, f'validation error: parameter "{parameter}" in query: {reason}')
+
+
+@dataclass
+class Request:
+    """Also an entry of the request log. Times are from time.monotonic()."""
+
+    method: str
+    target: str  # as on the wire
+    path: str
+    query: dict[str, str]  # decoded once
+    headers: dict[str, str]  # names in lower case
+    connection: int
+    started: float
+    body: bytes = field(default=b"", repr=False)
+    route: str | None = None
+    sandbox_id: str | None = None
+    page: int | None = None
+    status: int | None = None  # None until answered, and for good after silence or a reset
+    ended: float | None = None
+
+    def integer(self, name: str, low: int = 0, high: int = 2**63 - 1) -> int | None:
+        text = self.query.get(name)
+        if text is None:
+            return None
+        if not re.fullmatch(r"-?[0-9]{1,19}", text) or not low <= int(text) <= high:
+            raise invalid(name, f"must be an integer from {low} to {high}")
+        return int(text)
+
+    def choice(self, name: str, allowed: Collection[str], default: str) -> str:
+        text = self.query.get(name, default)
+        if text not in allowed:
+            raise invalid(name, "value is not one of the allowed values")
+        return text
+
+
+class Delivery(enum.Enum):
+    WHOLE = enum.auto()
+    HALF = enum.auto()  # announce the whole body, then hang up in the middle of it
+    SILENCE = enum.auto()
+    RESET = enum.auto()
+
+
+@dataclass
+class Reply:
+    status: int = 200
+    body: bytes = b""
+    headers: dict[str, str] = field(default_factory=dict)
+    chunks: Iterable[bytes] | None = None  # streamed in place of the body
+    delivery: Delivery = Delivery.WHOLE
+
+
+def error_reply(status: int, message: str) -> Reply:
+    return Reply(status, encode({"code": status, "message": message}))

@@ -1,0 +1,219 @@
+"""One sandbox: its life cycle, and how the list and detail routes show it."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from . import metrics
+from .logs import NO_FIELDS, LogEntry, insert_entry
+from .wire import MICROSECOND, SECOND, encode_row, format_time, nanoseconds
+
+if TYPE_CHECKING:
+    from .fleet import Fleet
+
+_LISTED_AS_PAUSED = ("paused", "pausing")
+_OUT_OF_THE_LIVE_SET = ("snapshotting", "killing")
+
+
+class Sandbox:
+    """Assigning to a field takes effect at once and changes nothing else; changing a dict or
+    list in place goes unnoticed. The methods change all that the service would.
+
+    The defaults stay on the class, which keeps 300,000 instances small and quick to make.
+    """
+
+    id: str
+    started_ns: int
+    end_ns: int
+    state: str = "running"  # or paused, pausing, snapshotting, killing, gone; others go as is
+    template_id: str = "rki5dems9wqfm4r03t7g"
+    alias: str | None = "base"
+    metadata: Any = None
+    cpu_count: int = 2
+    memory_mb: int = 512
+    disk_size_mb: int = 10240
+    client_id: str = "6532622b"
+    envd_version: str = "0.6.13"
+    volume_mounts: Sequence[Mapping[str, str]] | None = ()
+    snapshot: tuple[int, int] | None = None  # startedAt and endAt as of the last pause
+
+    on_timeout: str = "kill"
+    auto_resume: bool = False
+    envd_access_token: str | None = None  # None derives one from the ID; "" sends none
+    network: Mapping[str, Any] | None = None
+
+    overrides: Mapping[str, object] = {}  # by wire name; a value may be MISSING or Raw
+    raw_row: bytes | None = None  # replaces the whole row in listings
+
+    logs: Sequence[LogEntry] = ()
+    samples: Sequence[metrics.Sample] = ()
+    moving_metrics: bool = False  # make up a sample for every 5 s of the latest run
+
+    _fleet: Fleet
+    _row: bytes | None = None
+
+    def __init__(self, fleet: Fleet, fields: Mapping[str, Any]) -> None:
+        if not _FIELDS.issuperset(fields):
+            raise AttributeError(f"a sandbox has no {sorted(set(fields) - _FIELDS)}")
+        vars(self).update(fields, _fleet=fleet)
+
+    def __repr__(self) -> str:
+        return f"<Sandbox {self.id} {self.state}>"
+
+    def __setattr__(self, name: str, value: object) -> None:
+        self.update(**{name: value})
+
+    def update(self, **fields: Any) -> None:
+        """Changes several fields in one step, as far as any request can tell."""
+        fields = with_nanoseconds(fields)
+        if "id" in fields or not _FIELDS.issuperset(fields):
+            raise AttributeError(f"cannot set all of {sorted(fields)} on a sandbox")
+        with self._fleet.reindexing(self):
+            vars(self).update(fields, _row=None)
+
+    @property
+    def started_at(self) -> float:
+        """In Unix seconds. Like end_at, it can be assigned and given to update()."""
+        return self.started_ns / SECOND
+
+    @property
+    def end_at(self) -> float:
+        return self.end_ns / SECOND
+
+    def pause(self) -> None:
+        now = self._fleet.now()
+        self.update(state="paused", end_ns=now, snapshot=(self.started_ns, now))
+
+    def resume(self, timeout: float = 3600) -> None:
+        now = self._fleet.now()
+        self.update(state="running", started_ns=now, end_ns=now + nanoseconds(timeout),
+                    snapshot=self.snapshot or (self.started_ns, self.end_ns))
+
+    def set_timeout(self, timeout: float) -> None:
+        self.end_ns = self._fleet.now() + nanoseconds(timeout)
+
+    def kill(self) -> None:
+        self.update(state="gone", snapshot=None, end_ns=min(self.end_ns, self._fleet.now()))
+
+    def expire(self) -> None:
+        """Does what reaching endAt does. Only the demo lets that happen by itself."""
+        if self.on_timeout == "pause":
+            self.pause()
+        elif self.snapshot:
+            self.update(state="paused", started_ns=self.snapshot[0], end_ns=self.snapshot[1])
+        else:
+            self.kill()
+
+    def log(self, message: str, level: str = "info", fields: Mapping[str, str] | None = NO_FIELDS,
+            at: float | None = None, at_ns: int | None = None) -> None:
+        """Adds an entry. With a time in the past, it is one that arrives late."""
+        if at_ns is None:
+            at_ns = self._fleet.now() if at is None else nanoseconds(at)
+        with self._fleet.lock:
+            insert_entry(vars(self).setdefault("logs", []),
+                         LogEntry(at_ns, level, message, fields))
+
+    def add_metric(self, at: float | None = None, **values: float) -> None:
+        """Adds a sample; `values` go by wire name, such as cpuUsedPct."""
+        second = self._fleet.now() // SECOND if at is None else int(at)
+        sample = metrics.made_up(self, second) | values
+        self.samples = sorted([*self.samples, sample], key=metrics.second_of)
+
+    def listed(self) -> tuple[str, int, int] | None:
+        """The state, startedAt and endAt that a listing shows, or None if it shows nothing."""
+        if self.state in _LISTED_AS_PAUSED:
+            return _as_paused(self.started_ns, self.end_ns)
+        if self.state in _OUT_OF_THE_LIVE_SET:
+            return _as_paused(*self.snapshot) if self.snapshot else None
+        return None if self.state == "gone" else (self.state, self.started_ns, self.end_ns)
+
+    def row(self) -> dict[str, Any]:
+        """The row in a listing, before overrides."""
+        listed = self.listed()
+        if listed is None:
+            raise LookupError(f"{self!r} is in no listing")
+        return self._fields(*listed)
+
+    def row_bytes(self, with_state: bool = True) -> bytes:
+        if self.raw_row is not None:
+            return self.raw_row
+        if with_state and self._row:
+            return self._row
+        row = self.row()
+        if not with_state:
+            del row["state"]
+        encoded = encode_row({**row, **self.overrides})
+        if with_state:
+            vars(self)["_row"] = encoded
+        return encoded
+
+    def detail(self) -> dict[str, Any] | None:
+        """The reply of the detail route, or None for its 404."""
+        if self.state in ("gone", "killing"):
+            return None
+        if self.state in _LISTED_AS_PAUSED:
+            reply = self.row()
+            reply.pop("volumeMounts", None)
+            reply.update(alias=self.alias or "", envdVersion=self.envd_version or "v1.0.0")
+        else:
+            state = "running" if self.state == "snapshotting" else self.state
+            reply = self._fields(state, self.started_ns, self.end_ns)
+        reply["lifecycle"] = {"autoResume": self.auto_resume, "onTimeout": self.on_timeout}
+        if self.envd_access_token != "":
+            derived = hashlib.sha256(self.id.encode()).hexdigest()
+            reply["envdAccessToken"] = self.envd_access_token or derived
+        if self.network is not None:
+            reply["network"] = self.network
+        return {**reply, **self.overrides}
+
+    def _fields(self, state: str, started_ns: int, end_ns: int) -> dict[str, Any]:
+        row: dict[str, Any] = {
+            "clientID": self.client_id,
+            "cpuCount": self.cpu_count,
+            "diskSizeMB": self.disk_size_mb,
+            "endAt": format_time(end_ns),
+            "envdVersion": self.envd_version,
+            "memoryMB": self.memory_mb,
+            "sandboxID": self.id,
+            "startedAt": format_time(started_ns),
+            "state": state,
+            "templateID": self.template_id,
+        }
+        if self.alias or state != "paused":
+            row["alias"] = self.alias or ""
+        if self.metadata is not None:
+            row["metadata"] = self.metadata
+        elif state == "paused" or self.snapshot:
+            row["metadata"] = {}
+        if self.volume_mounts is not None:
+            row["volumeMounts"] = list(self.volume_mounts)
+        return row
+
+
+_FIELDS = frozenset(name for name in Sandbox.__annotations__ if not name.startswith("_"))
+
+
+def _as_paused(started_ns: int, end_ns: int) -> tuple[str, int, int]:
+    return "paused", started_ns - started_ns % MICROSECOND, end_ns - end_ns % MICROSECOND
+
+
+def with_nanoseconds(fields: dict[str, Any]) -> dict[str, Any]:
+    """Turns started_at and end_at into the fields that are stored."""
+    for seconds, stored in (("started_at", "started_ns"), ("end_at", "end_ns")):
+        if seconds in fields:
+            fields[stored] = nanoseconds(fields.pop(seconds))
+    return fields
+
+
+def network_with_secrets(header: str = "Bearer injected-header-secret",
+                         proxy_user: str = "proxy-user-secret") -> dict[str, Any]:
+    """A `network` value with both of the credentials that the detail route gives away."""
+    return {
+        "allowPublicTraffic": False,
+        "allowOut": ["api.example.com"],
+        "denyOut": ["0.0.0.0/0"],
+        "egressProxy": {"address": "proxy.example.com:1080", "username": proxy_user},
+        "rules": {"api.example.com": [{"transform": {"headers": {"Authorization": header}}}]},
+    }
