@@ -1,0 +1,75 @@
+"""Fixtures for tests on a real mount. Import wait_until and TTL from harness."""
+
+import threading
+
+import pytest
+
+from certificates import make_certificates
+from harness import Runner
+from simulator import Simulator
+
+
+@pytest.fixture
+def make_api():
+    """Starts simulators, taking Simulator's arguments. Fails a test that sent anything but GET."""
+    started = []
+
+    def make(**arguments):
+        started.append(Simulator(**{"seed": len(started), **arguments}))
+        return started[-1]
+
+    yield make
+    for simulator in started:
+        simulator.close()
+    for simulator in started:
+        assert not simulator.refused_writes, "e2bfs must send only GET"
+        assert not simulator.errors, "\n".join(simulator.errors)
+
+
+@pytest.fixture
+def api(make_api):
+    """The simulator, with an empty fleet."""
+    return make_api()
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    return make_certificates(tmp_path_factory.mktemp("certificates"))
+
+
+@pytest.fixture
+def https_api(make_api, certificates):
+    """A second simulator, behind a certificate that only certificates.ca_file vouches for."""
+    return make_api(cert_file=certificates.cert_file, key_file=certificates.key_file)
+
+
+@pytest.fixture
+def e2bfs(request, tmp_path, api):
+    """The Runner: e2bfs.run(...) for the command, e2bfs.mount(...) for a mount with options."""
+    with Runner(tmp_path, api) as runner:
+        # pytest-timeout's signal cannot end a system call that waits for the daemon.
+        limit = _time_limit(request)
+        watchdog = threading.Timer(limit + 2, runner.abort)
+        watchdog.daemon = True
+        if limit:
+            watchdog.start()
+        yield runner
+        watchdog.cancel()
+
+
+@pytest.fixture
+def make_mount(e2bfs):
+    return e2bfs.mount
+
+
+@pytest.fixture
+def mount(e2bfs):
+    """The real daemon in the foreground, on `api`, with a short ttl."""
+    return e2bfs.mount()
+
+
+def _time_limit(request):
+    if marker := request.node.get_closest_marker("timeout"):
+        return float(marker.args[0] if marker.args else marker.kwargs["timeout"])
+    option = request.config.getoption("timeout")
+    return float(request.config.getini("timeout") if option is None else option)
