@@ -1,0 +1,104 @@
+# shellcheck shell=bash
+# Sourced by the scripts: installs what is missing, and builds.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
+# The distribution's own, as a pyenv or a virtualenv on PATH does not see its packages.
+PYTHON=/usr/bin/python3
+[[ -x $PYTHON ]] || command -v apt-get >/dev/null || PYTHON=python3
+export PYTHONPYCACHEPREFIX=$ROOT/.build/pycache
+
+BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libfuse3-dev libcurl4-openssl-dev
+	libcjson-dev fuse3 python3)
+PYTEST_PACKAGES=(python3-pytest python3-pytest-timeout python3-pytest-xdist)
+export BUILD_PACKAGES PYTEST_PACKAGES
+
+say() {
+	printf '%s: %s\n' "${0##*/}" "$*" >&2
+}
+
+die() {
+	say "$@"
+	exit 1
+}
+
+# Asks for what a Debian package provides, so that it works however that was installed.
+have() {
+	case $1 in
+	bsdextrautils) command -v column ;;
+	fuse3) command -v fusermount3 ;;
+	iproute2) PATH=$PATH:/usr/sbin:/sbin command -v ip ;;
+	libc6-dev) gcc -E -x c - <<<'#include <stdio.h>' ;;
+	libcjson-dev) pkg-config --exists libcjson ;;
+	libcmocka-dev) pkg-config --exists cmocka ;;
+	libcurl4-openssl-dev) pkg-config --exists libcurl ;;
+	libfuse3-dev) pkg-config --exists fuse3 ;;
+	man-db) command -v man ;;
+	ninja-build) command -v ninja ;;
+	nodejs) command -v node ;;
+	procps) command -v ps ;;
+	python3) "$PYTHON" -c 'import ssl' ;;
+	python3-pytest) have_module pytest ;;
+	python3-pytest-timeout) have_module pytest_timeout ;;
+	python3-pytest-xdist) have_module xdist ;;
+	flake8 | mypy) have_module "$1" ;;
+	ripgrep) command -v rg ;;
+	util-linux) command -v unshare ;;
+	*) command -v "$1" ;;
+	esac >/dev/null 2>&1
+}
+
+have_module() {
+	"$PYTHON" -c 'import importlib.util as u, sys; sys.exit(not u.find_spec(sys.argv[1]))' "$1"
+}
+
+# need PACKAGE...: installs those that are missing.
+need() {
+	local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q)
+	for package; do
+		have "$package" || missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+
+	command -v apt-get >/dev/null ||
+		die "install your system's equivalents of these Debian packages: ${missing[*]}"
+	if ((EUID != 0)); then
+		command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
+		apt=(sudo "${apt[@]}")
+	fi
+	say "installing ${missing[*]}"
+	# One unreachable third-party source should not stop an install from the others.
+	"${apt[@]}" update >&2 || say "apt-get update failed; going on with the lists at hand"
+	"${apt[@]}" -o DPkg::Lock::Timeout=300 install -y --no-install-recommends "${missing[@]}" >&2 ||
+		die "could not install ${missing[*]}; see apt-get's message above"
+}
+
+# quietly COMMAND...: shows the output only if the command fails.
+quietly() {
+	local output
+	output=$("$@" 2>&1) && return
+	printf '%s\n' "$output" >&2
+	return 1
+}
+
+# build NAME MESON_OPTION...: brings .build/NAME up to date.
+build() {
+	local directory=$ROOT/.build/$1
+	shift
+	mkdir -p "$ROOT/.build"
+	(
+		flock 9 # two ninjas in one directory corrupt it
+		if [[ ! -f $directory/build.ninja ]]; then
+			rm -rf "$directory"
+			quietly meson setup "$@" "$directory" "$ROOT" || exit
+		fi
+		quietly meson compile -C "$directory"
+	) 9>"$directory.lock"
+}
+
+build_release() {
+	build release --buildtype=release
+}
+
+build_test() {
+	build test -Db_sanitize=address,undefined -Dtests=enabled -Dwerror=true
+}
