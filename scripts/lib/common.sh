@@ -11,6 +11,7 @@ BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libfuse3-dev libcurl4
 	libcjson-dev fuse3 python3)
 PYTEST_PACKAGES=(python3-pytest python3-pytest-timeout python3-pytest-xdist)
 export BUILD_PACKAGES PYTEST_PACKAGES
+NPM_TOOLS=$ROOT/.build/conformance-tools
 
 say() {
 	printf '%s: %s\n' "${0##*/}" "$*" >&2
@@ -78,6 +79,29 @@ quietly() {
 	output=$("$@" 2>&1) && return
 	printf '%s\n' "$output" >&2
 	return 1
+}
+
+# Brings the pinned e2b CLI and Prism in $NPM_TOOLS up to date.
+need_npm_tools() {
+	local pinned=$ROOT/scripts/conformance-tools
+	need nodejs npm
+	node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' ||
+		die "the e2b CLI needs Node.js 20 or later, not $(node --version); put a newer one on PATH"
+	cmp -s "$pinned/package-lock.json" "$NPM_TOOLS/installed" && return
+	say "installing the e2b CLI and Prism into $NPM_TOOLS"
+	mkdir -p "$NPM_TOOLS"
+	cp "$pinned/package.json" "$pinned/package-lock.json" "$NPM_TOOLS"
+	(cd "$NPM_TOOLS" && quietly npm ci --ignore-scripts --no-audit --no-fund)
+	cp "$pinned/package-lock.json" "$NPM_TOOLS/installed"
+}
+
+# isolated [NAME=VALUE]... COMMAND...: runs it with a clean environment and mounts of its own.
+# With loopback as the only network, no client can reach the real service, whatever its defaults.
+isolated() {
+	local unshare=(unshare --net --mount)
+	((EUID == 0)) || unshare+=(--map-root-user)
+	"${unshare[@]}" env -i PATH="$PATH:/usr/sbin:/sbin" LC_ALL=C.UTF-8 \
+		PYTHONPYCACHEPREFIX="$PYTHONPYCACHEPREFIX" sh -c 'ip link set lo up && exec env "$@"' sh "$@"
 }
 
 # build NAME MESON_OPTION...: brings .build/NAME up to date.
