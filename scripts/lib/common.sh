@@ -25,7 +25,10 @@ die() {
 # Asks for what a Debian package provides, so that it works however that was installed.
 have() {
 	case $1 in
+	bash-completion) [[ -f /usr/share/bash-completion/bash_completion ]] ;;
 	bsdextrautils) command -v column ;;
+	ca-certificates) [[ -s /etc/ssl/certs/ca-certificates.crt ]] ;;
+	dpkg-dev) command -v dpkg-shlibdeps ;;
 	fuse3) command -v fusermount3 ;;
 	iproute2) PATH=$PATH:/usr/sbin:/sbin command -v ip ;;
 	libc6-dev) gcc -E -x c - <<<'#include <stdio.h>' ;;
@@ -43,6 +46,7 @@ have() {
 	python3-pytest-xdist) have_module xdist ;;
 	flake8 | mypy) have_module "$1" ;;
 	ripgrep) command -v rg ;;
+	systemd) command -v systemctl ;;
 	util-linux) command -v unshare ;;
 	*) command -v "$1" ;;
 	esac >/dev/null 2>&1
@@ -95,11 +99,11 @@ need_npm_tools() {
 	cp "$pinned/package-lock.json" "$NPM_TOOLS/installed"
 }
 
-# isolated [NAME=VALUE]... COMMAND...: runs it with a clean environment and mounts of its own.
+# isolated [NAME=VALUE]... COMMAND...: runs it with a clean environment.
 # With loopback as the only network, no client can reach the real service, whatever its defaults.
 isolated() {
-	local unshare=(unshare --net --mount)
-	((EUID == 0)) || unshare+=(--map-root-user)
+	local unshare=(unshare --net)
+	((EUID == 0)) || unshare+=(--map-root-user --mount)
 	"${unshare[@]}" env -i PATH="$PATH:/usr/sbin:/sbin" LC_ALL=C.UTF-8 \
 		PYTHONPYCACHEPREFIX="$PYTHONPYCACHEPREFIX" sh -c 'ip link set lo up && exec env "$@"' sh "$@"
 }
