@@ -1,0 +1,44 @@
+#compdef e2bfs
+
+local setting
+local -a settings flags
+
+settings=(
+	'api_url[the server]:URL: '
+	'key_file[a bare key, .env or e2b config]:file:_files'
+	'token_file[a bearer token in place of a key]:file:_files'
+	'team_id[the team that the token signs in to]:team ID: '
+	'ca_file[the only certificates to trust]:file:_files'
+	'*metadata[show only sandboxes with this metadata]:KEY=VALUE: '
+	'state[show only sandboxes in this state]:state:(running paused all)'
+	'template[show only sandboxes of this template]:alias or templateID: '
+	'api[the listing route]:version:(auto v2 v1)'
+	'ttl[how long an answer stays fresh]:seconds: '
+	'max_stale[how long to serve old data while the API fails]:seconds:(inf)'
+	'timeout[the longest wait for one reply]:seconds: '
+	'poll[refresh this often even when idle]:seconds:(off)'
+	'lazy[mount without asking the API first]'
+	'allow_other[let all users read the mount]'
+	'allow_root[let root read the mount too]'
+	'auto_unmount[unmount even if the daemon is killed]'
+)
+
+# Each setting is a flag too: *a_b[help]:value becomes *--a-b=[help]:value.
+for setting in $settings; do
+	local name=${${setting%%\[*}#\*}
+	flags+=("${(M)setting#\*}--${name//_/-}${${(M)setting:#*\]:*}:+=}[${setting#*\[}")
+done
+
+_e2bfs_settings() {
+	_values -s , setting $settings
+}
+
+_arguments -s -S $flags \
+	'*-o+[settings, separated by commas]:setting:_e2bfs_settings' \
+	'(-f --foreground)'{-f,--foreground}'[stay in the foreground and log to stderr]' \
+	'(-d --debug)'{-d,--debug}'[log every request too]' \
+	'--print-config[print the settings and their origins]' \
+	'(- :)'{-h,--help}'[print the help]' \
+	'(- :)'{-V,--version}'[print the version]' \
+	':source or mount point:_files -/' \
+	'::mount point:_files -/'
