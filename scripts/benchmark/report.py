@@ -1,0 +1,64 @@
+"""Figures against their targets, as Markdown."""
+
+import os
+import platform
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from .api import LATENCY, SMALL
+from .bench import Bench, run
+
+_VERDICTS = {True: "met", False: "**missed**", None: ""}
+
+
+class Figure(NamedTuple):
+    what: str
+    measured: str
+    target: str = ""
+    met: bool | None = None  # None for a figure without a target
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 0.1 else f"{seconds * 1000:.1f} ms"
+
+
+def at_most(what: str, value: float, limit: float, unit: str = "", detail: str = "") -> Figure:
+    return Figure(what, f"{round(value, 2):g}{unit}" + (f" ({detail})" if detail else ""),
+                  f"at most {limit:g}{unit}" if limit else "none", value <= limit)
+
+
+def faster(what: str, ours: float, theirs: float, factor: float) -> Figure:
+    return Figure(what, f"{theirs / ours:.1f}x faster ({duration(ours)} against "
+                  f"{duration(theirs)})", f"at least {factor:g}x", theirs / ours >= factor)
+
+
+def table(figures: Iterable[Figure]) -> str:
+    rows = [f"| {figure.what} | {figure.measured} | {figure.target} | {_VERDICTS[figure.met]} |"
+            for figure in figures]
+    return "\n".join(["| What | Measured | Target | Result |", "|---|---|---|---|", *rows])
+
+
+def setting(bench: Bench) -> str:
+    """The hardware and the versions. Call it first, while the load is other programs' alone."""
+    load = os.getloadavg()[0]
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    environment = bench.environment(bench.api(SMALL))
+
+    def version(*command: str | Path) -> str:
+        return run(*command, env=environment).lines()[0]
+
+    return "\n".join([
+        f"- Machine: {model[1] if model else platform.machine()}, "
+        f"{len(os.sched_getaffinity(0))} cores, {memory:.0f} GiB, Linux {platform.release()}; "
+        f"load average {load:.1f} at the start",
+        f"- {version(bench.binary, '--version')}, "
+        f"libfuse {version('pkg-config', '--modversion', 'fuse3')}, "
+        f"libcurl {version('pkg-config', '--modversion', 'libcurl')}, "
+        f"{version('grep', '--version')}",
+        f"- e2b CLI {version(bench.cli, '--version')} on Node.js {version('node', '--version')}",
+        f"- API: the simulator on loopback at {LATENCY * 1000:g} ms a request, "
+        f"on Python {platform.python_version()}",
+    ])

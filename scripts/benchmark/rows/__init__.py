@@ -1,0 +1,27 @@
+"""The measurements, by the names that scripts/bench takes.
+
+A mount has default options unless its figure says otherwise. Times are medians, and a run counts
+only if its output is complete.
+"""
+
+from collections.abc import Callable, Iterator
+
+from ..bench import Bench
+from ..report import Figure
+from . import live, memory, speed, traffic
+
+ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
+    "cold": speed.cold,
+    "warm": speed.warm,
+    "grep": speed.grep,
+    "sweep": traffic.sweep,
+    "refresh": traffic.refresh,
+    "rate": traffic.rate,
+    "memory": memory.peak,
+    "scale": memory.scale,
+    "churn": memory.churn,
+    "idle": traffic.idle,
+    "logs": live.logs,
+    "metrics": live.metrics,
+    "log-cache": live.log_cache,
+}
