@@ -1,0 +1,61 @@
+/* HTTP transfers that never block: all that the daemon sees of libcurl. */
+#pragma once
+#include <poll.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/fault.h"
+
+#define HTTP_MAX_BODY ((size_t)256 << 20)
+#define HTTP_MAX_WATCHED 4
+
+struct http;
+struct http_transfer;
+
+/* Copied by http_start(). */
+struct http_request {
+	const char *method, *url;
+	const char *const *headers; /* "Name: value", ending in NULL */
+	void *owner;		    /* comes back in the response */
+};
+
+/* Belongs to its transfer. */
+struct http_response {
+	struct http_transfer *transfer;
+	void *owner;
+	struct fault fault; /* set if no whole reply came */
+	bool transient;	    /* that fault may not happen twice */
+	long status;
+	struct buffer headers, body;
+};
+
+/* Call it after any fork. @ca_file may be NULL, and must outlive the result. */
+struct http *http_new(const char *ca_file, struct fault *fault);
+/* Every transfer must have been ended. NULL is fine. */
+void http_free(struct http *http);
+
+/* The caller ends the result with http_end(). It follows no redirect and has no deadline. */
+struct http_transfer *http_start(struct http *http, const struct http_request *request, nanos now);
+/* Frees @transfer and its response, cancelling it if need be. NULL is fine. */
+void http_end(struct http_transfer *transfer);
+
+/* Moves all transfers along. */
+void http_work(struct http *http);
+/* Lends the response of a transfer that has finished, or gives NULL. */
+struct http_response *http_next_response(struct http *http);
+/* Like poll(), but also returns once http_work() has something to do. */
+void http_wait(struct http *http, struct pollfd *watched, size_t count, nanos longest);
+
+/* Whether any of the reply has come. */
+bool http_has_answered(const struct http_transfer *transfer);
+/* Whether @transfer went out on a connection from an earlier one. */
+bool http_is_on_old_connection(const struct http_transfer *transfer);
+/* Stops reusing the connections made so far. */
+void http_distrust_connections(struct http *http, nanos now);
+
+/* The value of the header @name, which the caller frees; or NULL. */
+char *http_header(const struct http_response *response, const char *name);
+/* That value as a count or a number of seconds (an HTTP date counts from now); or -1. */
+long http_header_number(const struct http_response *response, const char *name);

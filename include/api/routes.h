@@ -1,0 +1,35 @@
+/* The routes that we call. All are GETs, and none can wake a paused sandbox.
+ * Each function returns a request that lasts until its handler is called or it is cancelled. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "api/client.h"
+#include "config/config.h"
+
+#define ROWS_PER_PAGE 100
+#define LOG_ENTRIES_PER_PAGE 1000
+#define SAMPLES_PER_BATCH 100
+/* In place of a time: no bound. */
+#define ANY_TIME INT64_MIN
+
+struct page_query {
+	const struct filter *filter; /* only its metadata is sent */
+	bool v1;		     /* all running sandboxes at once; nothing below applies */
+	enum states states;
+	bool ascending;
+	int64_t started_after; /* microseconds, inclusive; only with .ascending */
+	const char *token;     /* NULL for the first page */
+};
+
+struct request *routes_list(struct client *client, const struct page_query *query,
+			    struct handler handler, nanos now);
+struct request *routes_detail(struct client *client, const char *id, struct handler handler,
+			      nanos now);
+/* @cursor is in milliseconds. */
+struct request *routes_logs(struct client *client, const char *id, bool forward, int64_t cursor,
+			    struct handler handler, nanos now);
+struct request *routes_metrics_latest(struct client *client, const char *const *ids, size_t count,
+				      struct handler handler, nanos now);
+struct request *routes_metrics_history(struct client *client, const char *id,
+				       struct handler handler, nanos now);

@@ -1,0 +1,21 @@
+/* Text under construction. All zeroes is an empty buffer; the owner ends it with buffer_free() or
+ * buffer_take(). Once anything was added, even nothing, .data ends in a NUL. */
+#pragma once
+#include <stddef.h>
+
+struct buffer {
+	char *data;
+	size_t size, capacity;
+};
+
+void buffer_add(struct buffer *buffer, const char *data, size_t size);
+void buffer_add_char(struct buffer *buffer, char byte);
+void buffer_add_string(struct buffer *buffer, const char *text);
+void buffer_format(struct buffer *buffer, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* Keeps the first @size bytes, and the memory. */
+void buffer_cut(struct buffer *buffer, size_t size);
+/* Empties @buffer and returns its text, which the caller frees. Never NULL. */
+char *buffer_take(struct buffer *buffer);
+void buffer_free(struct buffer *buffer);

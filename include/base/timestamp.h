@@ -1,0 +1,17 @@
+/* Dates, as the API writes them and as our files show them. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+#include "base/buffer.h"
+
+/* Reads RFC 3339 with any fraction and offset. @text may be NULL. A failure leaves @time alone. */
+bool timestamp_parse(const char *text, struct timespec *time);
+/* Appends @time in UTC with @digits (0 to 9) of fraction, so that times sort as text. */
+void timestamp_print(struct buffer *out, struct timespec time, int digits);
+
+struct timespec timestamp_now(void);
+/* Microseconds since 1970: the precision at which the API orders sandboxes. */
+int64_t timestamp_to_micros(struct timespec time);
+struct timespec timestamp_from_micros(int64_t micros);

@@ -1,0 +1,15 @@
+/* The lines of the events file. Each function appends to @out. */
+#pragma once
+#include <stdbool.h>
+#include <time.h>
+
+#include "base/buffer.h"
+#include "cache/sandbox.h"
+
+#define EVENTS_FILE_LIMIT ((size_t)16 << 20)
+
+/* Says what happened between two versions, if anything did. One of them may be NULL; if that is
+ * @after, @filtered tells whether the sandbox may still exist. */
+void events_describe(struct buffer *out, struct timespec time, const struct sandbox *before,
+		     const struct sandbox *after, bool filtered);
+void events_describe_gap(struct buffer *out, struct timespec time);

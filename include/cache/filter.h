@@ -1,0 +1,11 @@
+/* The mount's filters, applied here as well because a server may ignore them. */
+#pragma once
+#include <cJSON.h>
+#include <stdbool.h>
+
+#include "cache/sandbox.h"
+#include "config/config.h"
+
+/* Whether @row passes the metadata and template filters. */
+bool filter_admits_row(const struct filter *filter, const cJSON *row);
+bool filter_admits_state(enum states states, const struct sandbox *sandbox);

@@ -1,0 +1,52 @@
+/* Keeps the listing fresh: decides when to refresh, how much to read, and when to sweep. */
+#pragma once
+#include <stdbool.h>
+#include <time.h>
+
+#include "cache/freshness.h"
+#include "cache/store.h"
+#include "cache/survey.h"
+#include "cache/troubles.h"
+
+/* Past this many sandboxes, a refresh leaves the paused ones to a background sweep. */
+#define LARGE_FLEET 1200
+
+/* Others may read the fields. It must not move once initialised. */
+struct fleet {
+	const struct config *config;
+	struct client *client;
+	struct troubles *troubles;
+	struct store store;
+	struct server server;
+	size_t size, skipped; /* as the last full walk counted */
+	int64_t head;
+
+	struct freshness freshness;
+	struct timespec refreshed;
+	struct survey *refresh;
+	enum scope refresh_scope;
+	unsigned refresh_width;
+
+	struct survey *sweep;
+	nanos sweep_due;
+	bool sweep_wanted;
+	unsigned rotations; /* of the key, at the last refresh */
+};
+
+/* The three pointers must outlive @fleet. */
+void fleet_init(struct fleet *fleet, const struct config *config, struct client *client,
+		struct troubles *troubles);
+void fleet_destroy(struct fleet *fleet);
+
+/* Starts what @demand calls for. 0 if .store may be used, PENDING, or an errno. */
+int fleet_demand(struct fleet *fleet, struct demand *demand);
+/* Has the whole listing read at the next fleet_run(), or as soon as the walk under way has ended.
+ */
+void fleet_sweep(struct fleet *fleet);
+/* Does what the poll option or fleet_sweep() has made due; returns when to be called again. */
+nanos fleet_run(struct fleet *fleet, nanos now);
+
+/* The time between sweeps; 0 while every refresh reads the whole listing. */
+nanos fleet_sweep_period(const struct fleet *fleet);
+/* "loading", "ok", "stale" or "failing". */
+const char *fleet_health(const struct fleet *fleet, nanos now);

@@ -1,0 +1,54 @@
+/* When data is good enough, when to fetch it, and who waits: the contract's freshness rules, for
+ * the listing and for each live file alike. */
+#pragma once
+#include <stdbool.h>
+
+#include "base/clock.h"
+
+/* Beside 0 and an errno, the third answer to a demand: ask again after the next cache_run(). */
+#define PENDING (-1)
+
+#define SHORTEST_LEASE (SECOND / 10)
+#define LONGEST_LEASE (30 * SECOND)
+
+/* One reader's request. It is repeated, with the same .since, until it is not PENDING. */
+struct demand {
+	nanos since, now;
+	bool strict;  /* a readdir: with a tiny ttl it is not content with data a moment old */
+	bool passive; /* made in passing, so not worth a request of its own */
+	nanos lease;  /* lowered to how long the answer may be kept */
+	nanos wake;   /* lowered to when a PENDING may end with no reply having come */
+};
+
+struct demand demand_new(nanos since, nanos now);
+
+struct policy {
+	nanos ttl, max_stale;
+	bool ahead;    /* refresh in the background from half of ttl on */
+	bool held;     /* the rate limit holds requests back, so take what there is */
+	int suspicion; /* an errno that fetches like this one keep failing with, or 0 */
+};
+
+struct freshness {
+	nanos fetched; /* when the last success ended */
+	nanos started; /* when the fetch under way began */
+	nanos failed, retry_at;
+	unsigned failures; /* in a row */
+	int error;	   /* of the last of those */
+	bool failed_slowly;
+	bool busy;
+};
+
+#define FRESHNESS_NONE ((struct freshness){ .fetched = LONG_AGO, .failed = LONG_AGO })
+
+/* Whether @demand calls for a fetch to begin. Ask this first. */
+bool freshness_is_due(const struct freshness *freshness, const struct policy *policy,
+		      const struct demand *demand);
+/* 0 if the data may be used, PENDING, or the errno to fail with. */
+int freshness_answer(const struct freshness *freshness, const struct policy *policy,
+		     struct demand *demand);
+
+void freshness_begin(struct freshness *freshness, nanos now);
+void freshness_succeed(struct freshness *freshness, nanos now);
+/* The next attempt comes after a backoff, and no sooner than @least_wait. */
+void freshness_fail(struct freshness *freshness, int error, nanos least_wait, nanos now);

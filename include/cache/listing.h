@@ -1,0 +1,31 @@
+/* The fleet at one instant: sandboxes sorted by ID. Immutable, and shared by counting references.
+ */
+#pragma once
+#include <stddef.h>
+
+#include "cache/sandbox.h"
+
+struct listing {
+	unsigned refs;
+	size_t count;
+	struct sandbox *sandboxes[];
+};
+
+/* Puts .sandbox in the place of .id, or with NULL removes that. */
+struct edit {
+	const char *id;
+	struct sandbox *sandbox;
+};
+
+/* Each of these three returns a reference that the caller owns. */
+struct listing *listing_new_empty(void);
+/* @edits are sorted by ID, and distinct. */
+struct listing *listing_edit(const struct listing *old, const struct edit *edits, size_t count);
+struct listing *listing_ref(struct listing *listing);
+/* NULL is fine. */
+void listing_unref(struct listing *listing);
+
+/* Where @id is, or would be. */
+size_t listing_position(const struct listing *listing, const char *id);
+/* Lends the sandbox @id, or gives NULL. */
+struct sandbox *listing_find(const struct listing *listing, const char *id);

@@ -1,0 +1,27 @@
+/* Turns the log route's pages into one text without repeats. Its cursor is in milliseconds and its
+ * entries in nanoseconds, with no IDs, so pages overlap and entries are known by their content. */
+#pragma once
+#include <cJSON.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+#define LOG_FIRST_ENTRIES 10000
+#define LOG_FILE_LIMIT ((size_t)16 << 20)
+
+struct logbook;
+
+struct logbook *logbook_new(void);
+/* NULL is fine. */
+void logbook_free(struct logbook *book);
+
+/* Begins a fetch, whatever became of the last. The first goes back from the newest entry; later
+ * ones go forward from a little before it, for entries that arrive late. */
+void logbook_begin(struct logbook *book);
+/* The page to ask for. *@cursor may be ANY_TIME. */
+void logbook_next_page(const struct logbook *book, bool *forward, int64_t *cursor);
+/* Takes that page, appends to @out the lines that are ready, and tells if the fetch is complete. */
+bool logbook_take_page(struct logbook *book, const cJSON *entries, struct buffer *out);
+/* Roughly the memory that it holds between fetches. */
+size_t logbook_size(const struct logbook *book);

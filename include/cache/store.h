@@ -1,0 +1,52 @@
+/* What we hold to be true of the fleet, and the one way in which that changes. */
+#pragma once
+#include <cJSON.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/content.h"
+#include "base/map.h"
+#include "cache/listing.h"
+#include "config/config.h"
+
+/* Others read the fields. They take a reference to keep a listing past the next commit. */
+struct store {
+	const struct filter *filter;
+	/* What we ask for and keep. It is the filter's, unless that is "paused" and the fleet is
+	 * large: then the running ones are watched too, as they are the next to be paused. */
+	enum states states;
+	struct listing *kept;
+	struct listing *shown; /* the same without what the state filter hides */
+	uint64_t version;      /* of .shown; never 0 */
+	struct timespec modified;
+	bool loaded; /* a whole listing has arrived, so that differences are events */
+	struct content *events;
+	struct map graves; /* the removed, so that an older reply cannot bring them back */
+};
+
+/* What one request has said of one sandbox. */
+struct finding {
+	const char *id;
+	struct sandbox *sandbox; /* on loan; NULL if it is not there, or not for this mount */
+	bool filtered;		 /* with NULL: it may well exist */
+	nanos asked;
+};
+
+void store_init(struct store *store, const struct filter *filter);
+void store_destroy(struct store *store);
+
+/* Returns a reference to the sandbox in @row, or NULL if that is not for this mount. It is the
+ * version already kept, if the two are the same. */
+struct sandbox *store_read_row(const struct store *store, cJSON *row);
+/* The same for the detail route's reply, which is laid over @base (may be NULL) as it lacks some of
+ * a row's fields. @detail is used up. */
+struct sandbox *store_read_detail(const struct store *store, cJSON *detail,
+				  const struct sandbox *base);
+
+/* Applies @findings, one for each ID, all at once. One that is older than what we have is ignored.
+ */
+void store_commit(struct store *store, const struct finding *findings, size_t count);
+/* Call it when no request for rows is under way. */
+void store_forget_graves(struct store *store);
+/* Notes in the events that changes may have gone unseen. */
+void store_note_gap(struct store *store);

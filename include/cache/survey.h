@@ -1,0 +1,34 @@
+/* Brings the store up to date, wholly or not at all: it walks the listing, reads the head again for
+ * what was created or resumed meanwhile, and confirms what seems to have stopped. */
+#pragma once
+#include "cache/sightings.h"
+#include "cache/walk.h"
+
+struct survey_result {
+	const struct fault *fault; /* NULL on success, and only then are the next three set */
+	int64_t newest;		   /* the next survey's .head */
+	size_t rows, skipped;	   /* that the first walk met, before our own filters */
+	size_t pages;
+	/* On success the callee commits these; they are on loan for the call. */
+	const struct sightings *sightings;
+};
+
+struct survey_plan {
+	struct client *client;
+	struct server *server;
+	struct store *store;
+	enum scope scope;
+	size_t fleet_size; /* as the server last listed it; 0 if unknown */
+	int64_t head;	   /* SCOPE_ACTIVE: the store has all that started before this */
+	const unsigned *width;
+
+	void *context;
+	/* Called once, unless the survey is cancelled. The survey ends on return. */
+	void (*on_end)(void *context, const struct survey_result *result, nanos now);
+};
+
+struct survey;
+
+struct survey *survey_start(const struct survey_plan *plan, nanos now);
+/* NULL is fine. */
+void survey_cancel(struct survey *survey);

@@ -1,0 +1,32 @@
+/* The key or token in use, and the way back to where it came from. */
+#pragma once
+#include <stdbool.h>
+
+#include "base/fault.h"
+#include "config/keyfile.h"
+
+enum credentials_kind {
+	CREDENTIALS_VARIABLE,
+	CREDENTIALS_KEY_FILE,
+	CREDENTIALS_LOGIN,
+	CREDENTIALS_TOKEN,
+};
+
+/* All zeroes means none. Owns its strings. */
+struct credentials {
+	enum credentials_kind kind;
+	const char *secret; /* lent by .saved, until the next credentials_reload() */
+	char *source;	    /* for people: "E2B_API_KEY", "key_file /etc/e2b.env" */
+	char *path;	    /* NULL for a variable */
+	struct keyfile saved;
+};
+
+bool credentials_from_variable(struct credentials *credentials, const char *value,
+			       struct fault *fault);
+/* @path is absolute. It may be a pipe, which is then never read again. */
+bool credentials_load(struct credentials *credentials, enum credentials_kind kind, const char *path,
+		      struct fault *fault);
+/* Reads the file again, without blocking, and tells whether that gave a new secret. If the file is
+ * unusable the old secret stays, and @fault says why. */
+bool credentials_reload(struct credentials *credentials, struct fault *fault);
+void credentials_free(struct credentials *credentials);

@@ -1,0 +1,38 @@
+/* The one table of options, and what each kind of value accepts and how it is shown. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/buffer.h"
+#include "config/config.h"
+
+struct option_type {
+	/* Stores @text in @field. False if it is not what .expected describes. */
+	bool (*parse)(void *field, const char *text);
+	void (*print)(struct buffer *out, const void *field);
+	const char *expected;
+};
+
+struct option {
+	const char *name;  /* as after -o; with dashes for underscores after "--" */
+	const char *value; /* its placeholder in --help; NULL for a switch */
+	const struct option_type *type;
+	size_t offset;	      /* of its field in struct config */
+	const char *fallback; /* the default, as it would be typed; NULL if there is none */
+	const char *help;
+	char letter; /* the short form, or 0 */
+	bool action; /* does something in place of mounting, and so is no setting */
+};
+
+/* Ends with a row whose name is NULL. */
+extern const struct option options[];
+
+/* Finds the row for the first @length bytes of @name, in which '-' and '_' are alike; or NULL. */
+const struct option *option_find(const char *name, size_t length);
+/* Stores @value, which is NULL if there was no '=', and notes that @option was given. */
+bool option_set(const struct option *option, struct config *config, const char *value,
+		struct fault *fault);
+bool option_was_given(const struct option *option, const struct config *config);
+void option_print(const struct option *option, const struct config *config, struct buffer *out);
+/* Fills in the defaults of all that was not given. */
+void options_set_defaults(struct config *config);

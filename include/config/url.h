@@ -1,0 +1,8 @@
+/* The API's base URL, from what people paste. */
+#pragma once
+#include "base/fault.h"
+
+/* Each returns an http or https URL without a trailing slash, which the caller frees; or NULL.
+ * @origin names the setting in a message. */
+char *url_from_text(const char *text, const char *origin, struct fault *fault);
+char *url_from_domain(const char *domain, const char *origin, struct fault *fault);

@@ -1,0 +1,33 @@
+/* The kernel's requests that may need the network. None blocks: one that has to wait is parked, and
+ * tried again whenever something has happened. */
+#pragma once
+#include <stdbool.h>
+#include <sys/queue.h>
+
+#include "mount/libfuse.h"
+#include "tree/tree.h"
+
+struct call {
+	fuse_req_t request;
+	/* Replies and returns 0; or returns an errno or PENDING without replying. */
+	int (*attempt)(struct tree *tree, const struct call *call, struct demand *demand);
+	node_id node;
+	const char *name;
+	struct directory *directory;
+	size_t size;
+	uint64_t offset;
+	bool reading, with_attributes;
+};
+
+/* All zeroes but .tree is ready for use. */
+struct calls {
+	struct tree *tree;
+	LIST_HEAD(, parked) parked;
+};
+
+/* Answers @call, now or later. It and its name are copied. */
+void calls_serve(struct calls *calls, const struct call *call);
+/* Tries the parked calls again. Returns when to do that next, even if nothing happens. */
+nanos calls_retry(struct calls *calls, nanos now);
+/* Fails all parked calls. */
+void calls_abort(struct calls *calls);

@@ -1,0 +1,13 @@
+/* The checks before mounting, each with a message that says what to do. */
+#pragma once
+#include <stdbool.h>
+
+#include "config/config.h"
+
+/* Resolves the mount point in @config, clears a dead e2bfs mount of ours from it, and checks it and
+ * this machine's FUSE. Call it before there are threads. */
+bool mountpoint_prepare(struct config *config, struct fault *fault);
+
+/* Keeps another e2bfs from mounting at @path, and checks that none has meanwhile. Returns a
+ * descriptor that the caller closes once it has mounted, or -1. */
+int mountpoint_claim(const char *path, struct fault *fault);

@@ -1,0 +1,5 @@
+/* FUSE's operations in terms of the tree. The session's user data is a struct calls. */
+#pragma once
+#include "mount/libfuse.h"
+
+extern const struct fuse_lowlevel_ops operations;

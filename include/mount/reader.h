@@ -1,0 +1,8 @@
+/* The process behind a call. */
+#pragma once
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Whether @thread has KILL, INT, TERM, HUP or QUIT pending. True as well if we cannot see it: a
+ * needless EINTR is better than a process that cannot be killed. */
+bool reader_is_told_to_stop(pid_t thread);

@@ -1,0 +1,53 @@
+/* The views, and the index behind each: all its paths, sorted, such as "user/alice/ID".
+ * A directory of a view is then a run of paths that begin alike. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "cache/store.h"
+
+enum {
+	VIEW_ALL, /* sandboxes/ itself */
+	VIEW_COUNT = 4,
+};
+
+struct view {
+	const char *name;
+	unsigned depth; /* of directories between it and the sandboxes */
+	/* Appends each path of @sandbox, with its NUL. NULL where the path is just the ID. */
+	void (*add_paths)(struct buffer *out, const struct sandbox *sandbox);
+	const char *permanent[2]; /* directories that exist even when empty, as "name/" */
+};
+
+extern const struct view views[VIEW_COUNT];
+
+/* Immutable, and shared by counting references. */
+struct index;
+
+/* Lends the index of @view for what @store shows, building it into *@slot if that is outdated. */
+struct index *index_current(struct index **slot, const struct view *view,
+			    const struct store *store);
+/* NULL is fine. */
+void index_unref(struct index *index);
+/* Whether @index has @path, as a directory or else as a sandbox. */
+bool index_has(struct index *index, const char *path, bool directory);
+
+/* One directory of an index. All zeroes is none. */
+struct group {
+	struct index *index; /* a reference */
+	size_t first, end;
+	size_t prefix_length;
+	bool of_sandboxes;
+};
+
+/* Makes @group the directory @path ("" for the top), releasing what it was. */
+void group_set(struct group *group, struct index *index, const char *path);
+void group_copy(struct group *group, const struct group *from);
+void group_release(struct group *group);
+/* Lends the name at *@position, which starts at 0, and moves that on. False at the end. */
+bool group_next(const struct group *group, uint64_t *position, struct span *name);
+
+/* For a group of sandboxes: the place of @id, or -1; and the ID at a place, or NULL. */
+long group_place_of(const struct group *group, const char *id);
+const char *group_id_at(const struct group *group, long place);

@@ -1,0 +1,115 @@
+/* Inside the tree: the nodes that the kernel knows, and what each type of node can do. */
+#pragma once
+#include <sys/queue.h>
+
+#include "base/map.h"
+#include "tree/index.h"
+#include "tree/readahead.h"
+#include "tree/tree.h"
+
+/* A node may stand for several files, its members, which share its memory and its lookup count.
+ * A node ID is the node's serial number followed by these bits. */
+#define MEMBER_BITS 5
+
+#define DIRECTORY_MODE (S_IFDIR | 0555)
+#define FILE_MODE (S_IFREG | 0444)
+#define LINK_MODE (S_IFLNK | 0777)
+
+struct node {
+	const struct node_type *type;
+	uint64_t serial;
+	uint64_t inode; /* the hash of .path */
+	uint64_t lookups;
+	nanos dead_since; /* 0 while alive */
+	union {
+		const struct view *view; /* a directory of a view, or a link in it */
+		nanos leased_until;	 /* a sandbox's directory: its files' leases */
+		struct sheet *sheet;	 /* one version of a sandbox's files */
+		struct reading *reading; /* a generated file */
+	};
+	char path[]; /* "" for the root, else "/sandboxes/ID" and the like */
+};
+
+struct directory {
+	LIST_ENTRY(directory) link;
+	const struct node_type *type;
+	node_id node;
+	uint64_t inode, parent_inode;
+	enum keeping keeping;
+	bool used;
+	nanos pinned_until; /* when the names get too old for a reader who has yet to start */
+	struct group group; /* the names, where they come from the listing */
+	mode_t child_type;  /* of all of those */
+};
+
+/* As the functions of tree.h. A type leaves out what does not apply to it. */
+struct node_type {
+	int (*stat)(struct tree *tree, struct node *node, unsigned member, bool reading,
+		    struct demand *demand, struct entry *entry);
+	int (*lookup)(struct tree *tree, struct node *node, const char *name, struct demand *demand,
+		      struct entry *entry);
+	int (*open)(struct tree *tree, struct node *node, struct demand *demand,
+		    struct directory *directory);
+	/* Sets the name and the type. Positions start at 0, without "." and "..". */
+	bool (*next)(const struct directory *directory, uint64_t *position, struct child *child);
+	int (*read)(const struct node *node, unsigned member, uint64_t offset, struct span *span);
+	void (*read_link)(const struct node *node, char target[static PATH_MAX]);
+	bool (*is_alive)(struct tree *tree, const struct node *node);
+	void (*release)(struct node *node);
+};
+
+struct nodes {
+	struct map by_serial, by_path;
+	uint64_t serials;
+};
+
+enum table {
+	TABLE_TSV,
+	TABLE_JSONL,
+	TABLE_COUNT,
+};
+
+struct tree {
+	struct cache *cache;
+	struct timespec mounted;
+	struct nodes nodes;
+	LIST_HEAD(, directory) open_directories;
+	struct readahead readahead;
+
+	/* Made from the listing when they are first used, and kept until it changes. */
+	struct index *indexes[VIEW_COUNT];
+	struct content *tables[TABLE_COUNT];
+	uint64_t table_versions[TABLE_COUNT];
+	struct content *status, *readme;
+
+	struct {
+		nanos time;
+		uint64_t version;
+		size_t nodes, dead;
+	} tidied;
+};
+
+/* Lends the node that has @id, or gives NULL if it has been dropped. */
+struct node *nodes_find(const struct nodes *nodes, node_id id);
+/* Lends the shared node for @name in @parent, or gives NULL. */
+struct node *nodes_find_child(const struct nodes *nodes, const struct node *parent,
+			      const char *name);
+
+/* Both count one lookup. The first returns the shared node for the path, making it if need be; the
+ * second always makes one. A new node's union is all zeroes. @parent is NULL for the root. */
+struct node *nodes_share(struct nodes *nodes, const struct node_type *type,
+			 const struct node *parent, const char *name);
+struct node *nodes_add(struct nodes *nodes, const struct node_type *type, const struct node *parent,
+		       const char *name);
+/* Leaves @node to those who have it, and its path to a successor. */
+void nodes_retire(struct nodes *nodes, struct node *node);
+void nodes_drop(struct nodes *nodes, struct node *node);
+void nodes_destroy(struct nodes *nodes);
+
+uint64_t inode_of_child(uint64_t parent_inode, const char *name);
+/* Lends the last part of the path. */
+const char *node_name(const struct node *node);
+/* An entry for member 0 of @node, empty, with both leases as given. */
+struct entry node_entry(const struct node *node, mode_t mode, struct timespec modified,
+			nanos lease);
+void child_set(struct child *child, const char *name, size_t length, mode_t type);

@@ -1,0 +1,24 @@
+/* A glob over live files asks for them one at a time: bash backwards, other shells and then grep
+ * forwards. This notices a reader going through a directory's sandboxes, and fetches ahead of it.
+ */
+#pragma once
+#include <limits.h>
+
+#include "cache/live.h"
+#include "tree/index.h"
+
+/* All zeroes is ready for use. */
+struct readahead {
+	struct group listed; /* the directory of links that was opened last */
+	struct trail {
+		char last_id[NAME_MAX + 1];
+		long direction;
+		unsigned steps; /* in a row, from neighbour to neighbour */
+	} trails[LIVE_KINDS];
+};
+
+void readahead_note_listed(struct readahead *readahead, const struct group *group);
+/* @all is the index of sandboxes/. */
+void readahead_note_read(struct readahead *readahead, struct live *live, struct index *all,
+			 enum live_kind kind, const char *id, nanos now);
+void readahead_destroy(struct readahead *readahead);

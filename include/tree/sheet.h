@@ -1,0 +1,13 @@
+/* The files that a sandbox's directory lists. One node holds all of them for one version of the
+ * sandbox, and each file is a member of that node. */
+#pragma once
+#include "tree/node.h"
+
+/* The member that is called @name, or -1. */
+int sheet_member(const char *name);
+/* The name of @member; NULL past the last. */
+const char *sheet_name(uint64_t member);
+
+/* Completes the lookup of @member in @directory, for this version of @sandbox. */
+struct entry sheet_enter(struct nodes *nodes, const struct node *directory, struct sandbox *sandbox,
+			 unsigned member);

@@ -1,0 +1,6 @@
+/* status.json. It never waits, and never causes a request. */
+#pragma once
+#include "tree/generated.h"
+
+int status_produce(struct tree *tree, const struct source *source, struct demand *demand,
+		   struct content **content);

@@ -1,0 +1,53 @@
+project(
+  'e2bfs',
+  'c',
+  version: '0.1.0',
+  meson_version: '>=0.56',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'],
+)
+
+cc = meson.get_compiler('c')
+fuse = dependency('fuse3', version: '>=3.7', include_type: 'system')
+curl = dependency('libcurl', version: '>=7.66', include_type: 'system')
+cjson = dependency('libcjson', version: '>=1.7.13', include_type: 'system')
+
+flags = ['-D_GNU_SOURCE', '-DE2BFS_VERSION="@0@"'.format(meson.project_version())]
+flags += cc.get_supported_arguments(
+  '-Wconversion',
+  '-Wformat=2',
+  '-Wmissing-prototypes',
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  '-Wundef',
+  '-Wvla',
+  '-Wwrite-strings',
+  '-fcf-protection',
+  '-fstack-clash-protection',
+  '-fstack-protector-strong',
+)
+# Fortification needs the optimiser, and hides errors from the sanitizers.
+if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
+  flags += ['-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2']
+endif
+if get_option('b_sanitize') != 'none'
+  flags += '-fno-sanitize-recover=all'
+endif
+if cc.has_header_symbol(
+  'fuse_lowlevel.h',
+  'fuse_session_custom_io',
+  prefix: '#define FUSE_USE_VERSION 35',
+  dependencies: fuse,
+)
+  flags += '-DHAVE_FUSE_CUSTOM_IO'
+endif
+add_project_arguments(flags, language: 'c')
+add_project_link_arguments(
+  cc.get_supported_link_arguments('-Wl,-z,relro', '-Wl,-z,now', '-Wl,-z,noexecstack'),
+  language: 'c',
+)
+
+subdir('src')
+
+e2bfs = executable('e2bfs', mount_sources, dependencies: [core, fuse], install: true)
+
+subdir('scripts/packaging')

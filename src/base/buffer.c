@@ -1,0 +1,75 @@
+#include "base/buffer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+/* Lengthens @buffer by @size bytes and returns where they go. */
+static char *extend(struct buffer *buffer, size_t size)
+{
+	if (buffer->size + size >= buffer->capacity)
+		buffer->data = xgrow(buffer->data, &buffer->capacity, buffer->size + size + 1, 1);
+	buffer->size += size;
+	buffer->data[buffer->size] = '\0';
+	return buffer->data + buffer->size - size;
+}
+
+void buffer_add(struct buffer *buffer, const char *data, size_t size)
+{
+	char *room = extend(buffer, size);
+
+	if (size)
+		memcpy(room, data, size);
+}
+
+void buffer_add_char(struct buffer *buffer, char byte)
+{
+	*extend(buffer, 1) = byte;
+}
+
+void buffer_add_string(struct buffer *buffer, const char *text)
+{
+	buffer_add(buffer, text, strlen(text));
+}
+
+void buffer_format(struct buffer *buffer, const char *format, ...)
+{
+	char small[128];
+	va_list arguments;
+
+	va_start(arguments, format);
+	int size = vsnprintf(small, sizeof(small), format, arguments);
+	va_end(arguments);
+	if (size < (int)sizeof(small)) {
+		buffer_add(buffer, small, size < 0 ? 0 : (size_t)size);
+		return;
+	}
+
+	va_start(arguments, format);
+	vsnprintf(extend(buffer, (size_t)size), (size_t)size + 1, format, arguments);
+	va_end(arguments);
+}
+
+void buffer_cut(struct buffer *buffer, size_t size)
+{
+	buffer->size = size;
+	extend(buffer, 0);
+}
+
+char *buffer_take(struct buffer *buffer)
+{
+	extend(buffer, 0);
+	char *text = xrealloc(buffer->data, buffer->size + 1);
+
+	*buffer = (struct buffer){ 0 };
+	return text;
+}
+
+void buffer_free(struct buffer *buffer)
+{
+	free(buffer->data);
+	*buffer = (struct buffer){ 0 };
+}

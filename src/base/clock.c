@@ -1,0 +1,30 @@
+#include "base/clock.h"
+
+#include <sys/random.h>
+#include <time.h>
+
+nanos clock_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_BOOTTIME, &now);
+	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+double clock_seconds(nanos duration)
+{
+	return (double)duration / (double)SECOND;
+}
+
+nanos clock_backoff(unsigned failures, nanos first, nanos most)
+{
+	nanos wait = first;
+	uint8_t jitter;
+
+	for (unsigned i = 1; i < failures && wait < most; i++)
+		wait *= 2;
+	wait = MIN(wait, most);
+	if (getrandom(&jitter, sizeof(jitter), GRND_NONBLOCK) < 0)
+		jitter = 0;
+	return wait - wait / 512 * jitter;
+}

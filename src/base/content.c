@@ -1,0 +1,93 @@
+#include "base/content.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/timestamp.h"
+
+struct content *content_new(struct buffer *text)
+{
+	struct content *content = xzalloc(sizeof(*content));
+
+	content->refs = 1;
+	content->modified = timestamp_now();
+	content->held.size = text->size;
+	content->held.capacity = text->size + 1;
+	content->held.data = buffer_take(text);
+	return content;
+}
+
+struct content *content_ref(struct content *content)
+{
+	content->refs++;
+	return content;
+}
+
+void content_unref(struct content *content)
+{
+	if (!content || --content->refs)
+		return;
+	buffer_free(&content->held);
+	free(content);
+}
+
+void content_replace(struct content **slot, struct buffer *text)
+{
+	struct content *old = *slot;
+
+	if (old && old->held.size == text->size &&
+	    (!text->size || memcmp(old->held.data, text->data, text->size) == 0)) {
+		buffer_free(text);
+		return;
+	}
+	*slot = content_new(text);
+	content_unref(old);
+}
+
+static void start_new_file(struct content *content)
+{
+	struct buffer *held = &content->held;
+	size_t dropped = (size_t)(content->start - content->base);
+
+	memmove(held->data, held->data + dropped, held->size - dropped);
+	buffer_cut(held, held->size - dropped);
+	content->base = content->start;
+	content->start = content_end(content);
+}
+
+void content_append(struct content *content, const struct buffer *lines, size_t limit)
+{
+	uint64_t size = content_end(content) - content->start;
+
+	if (!lines->size)
+		return;
+	if (size && size + lines->size > limit)
+		start_new_file(content);
+	buffer_add(&content->held, lines->data, lines->size);
+	content->modified = timestamp_now();
+}
+
+void content_discard(struct content *content)
+{
+	content->start = content->base = content_end(content);
+	buffer_free(&content->held);
+}
+
+uint64_t content_end(const struct content *content)
+{
+	return content->base + content->held.size;
+}
+
+bool content_read(const struct content *content, uint64_t offset, struct span *span)
+{
+	uint64_t end = content_end(content);
+
+	*span = (struct span){ "", 0 };
+	if (offset < content->base)
+		return false;
+	if (offset < end)
+		*span = (struct span){ content->held.data + (offset - content->base),
+				       (size_t)(end - offset) };
+	return true;
+}

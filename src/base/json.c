@@ -1,0 +1,271 @@
+/* cJSON does the grammar. A pass before it rewrites what it would cut, round, refuse or let
+ * through, and applies the limits before any tree is built; a pass after it puts the keys in order.
+ */
+#include "base/json.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/buffer.h"
+#include "base/text.h"
+
+/* A number goes through cJSON as a string that starts with this byte, which UTF-8 never has. */
+#define NUMBER_MARK '\xFF'
+#define ESCAPE_SIZE 6 /* \uXXXX */
+
+struct scan {
+	const char *at, *end;
+	const char *copied; /* what comes before this is in .out */
+	struct buffer out;
+};
+
+static bool malformed(struct fault *fault)
+{
+	return fail(fault, EIO, "not valid JSON");
+}
+
+static bool cut_off(struct fault *fault)
+{
+	return fail(fault, EIO, "cut-off JSON");
+}
+
+/* Puts @text in place of the next @size bytes. */
+static void substitute(struct scan *scan, size_t size, const char *text)
+{
+	buffer_add(&scan->out, scan->copied, (size_t)(scan->at - scan->copied));
+	buffer_add_string(&scan->out, text);
+	scan->copied = scan->at += size;
+}
+
+/* The UTF-16 unit of the \uXXXX that is @offset bytes ahead, or -1. */
+static long escaped_unit(const struct scan *scan, size_t offset)
+{
+	char digits[5] = { 0 };
+
+	if ((size_t)(scan->end - scan->at) < offset + ESCAPE_SIZE ||
+	    memcmp(scan->at + offset, "\\u", 2) != 0)
+		return -1;
+	memcpy(digits, scan->at + offset + 2, 4);
+	return strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
+}
+
+static void scan_escape(struct scan *scan)
+{
+	long unit = escaped_unit(scan, 0);
+
+	if (scan->end - scan->at < 2)
+		scan->at = scan->end;
+	else if (unit == 0)
+		substitute(scan, ESCAPE_SIZE, TEXT_NUL);
+	else if (unit < 0 && scan->at[1] == 'u') /* cJSON would read bad digits as \u0000 */
+		substitute(scan, 2, TEXT_REPLACEMENT);
+	else if (unit < 0xD800 || unit > 0xDFFF)
+		scan->at += 2;
+	else if (unit < 0xDC00 && (escaped_unit(scan, ESCAPE_SIZE) & ~0x3FFL) == 0xDC00)
+		scan->at += ESCAPE_SIZE + ESCAPE_SIZE;
+	else
+		substitute(scan, ESCAPE_SIZE, TEXT_REPLACEMENT);
+}
+
+static void scan_unusual_byte(struct scan *scan)
+{
+	bool valid;
+	size_t length = text_measure_utf8(scan->at, (size_t)(scan->end - scan->at), &valid);
+
+	if (!valid || !*scan->at)
+		substitute(scan, length, valid ? TEXT_NUL : TEXT_REPLACEMENT);
+	else
+		scan->at += length;
+}
+
+static bool scan_string(struct scan *scan, struct fault *fault)
+{
+	for (scan->at++; scan->at < scan->end && *scan->at != '"';) {
+		if (*scan->at == '\\')
+			scan_escape(scan);
+		else if ((signed char)*scan->at <= 0)
+			scan_unusual_byte(scan);
+		else
+			scan->at++;
+	}
+	if (scan->at == scan->end)
+		return cut_off(fault);
+	scan->at++;
+	return true;
+}
+
+static bool skip_one_of(struct scan *scan, const char *choices)
+{
+	if (scan->at == scan->end || !*scan->at || !strchr(choices, *scan->at))
+		return false;
+	scan->at++;
+	return true;
+}
+
+static bool skip_digits(struct scan *scan)
+{
+	const char *first = scan->at;
+
+	while (scan->at < scan->end && isdigit((unsigned char)*scan->at))
+		scan->at++;
+	return scan->at != first;
+}
+
+static bool scan_number(struct scan *scan, struct fault *fault)
+{
+	substitute(scan, 0, (char[]){ '"', NUMBER_MARK, '\0' });
+	skip_one_of(scan, "-");
+	bool valid = skip_one_of(scan, "0") || skip_digits(scan);
+
+	if (valid && skip_one_of(scan, "."))
+		valid = skip_digits(scan);
+	if (valid && skip_one_of(scan, "eE")) {
+		skip_one_of(scan, "+-");
+		valid = skip_digits(scan);
+	}
+	substitute(scan, 0, "\"");
+	return valid || (scan->at == scan->end ? cut_off(fault) : malformed(fault));
+}
+
+static bool rewrite(struct scan *scan, struct fault *fault)
+{
+	long depth = 0, values = 1;
+
+	while (scan->at < scan->end) {
+		char byte = *scan->at;
+
+		if (byte == '"' || byte == '-' || isdigit((unsigned char)byte)) {
+			if (!(byte == '"' ? scan_string : scan_number)(scan, fault))
+				return false;
+			continue;
+		}
+		bool opens = byte == '[' || byte == '{';
+
+		scan->at++;
+		depth += opens - (byte == ']' || byte == '}');
+		values += opens || byte == ',';
+		if (depth > JSON_MAX_DEPTH)
+			return fail(fault, EFBIG, "past the nesting limit of %d levels",
+				    JSON_MAX_DEPTH);
+		if (values > JSON_MAX_VALUES)
+			return fail(fault, EFBIG, "past the limit of %d JSON values",
+				    JSON_MAX_VALUES);
+	}
+	substitute(scan, 0, "");
+	return depth <= 0 || cut_off(fault);
+}
+
+struct member {
+	cJSON *value;
+	size_t position;
+};
+
+static int compare_members(const void *a, const void *b)
+{
+	const struct member *left = a, *right = b;
+	int order = text_compare(left->value->string, right->value->string);
+
+	return order ? order : left->position < right->position ? -1 : 1;
+}
+
+/* Of equal keys the last one stays. */
+static void sort_members(cJSON *object)
+{
+	VECTOR(struct member) members = { 0 };
+
+	for (size_t position = 0; object->child; position++) {
+		struct member member = { cJSON_DetachItemViaPointer(object, object->child),
+					 position };
+
+		VECTOR_PUSH(&members, member);
+	}
+	VECTOR_SORT(&members, compare_members);
+	for (size_t i = 0; i < members.count; i++) {
+		cJSON *value = members.items[i].value;
+
+		if (i + 1 < members.count &&
+		    strcmp(value->string, members.items[i + 1].value->string) == 0)
+			cJSON_Delete(value);
+		else
+			cJSON_AddItemToArray(object, value); /* keeps the key it has */
+	}
+	free(members.items);
+}
+
+/* False if a number stood where a key belongs. */
+static bool normalise(cJSON *value)
+{
+	bool sorted = true;
+
+	if (cJSON_IsString(value) && value->valuestring[0] == NUMBER_MARK) {
+		memmove(value->valuestring, value->valuestring + 1, strlen(value->valuestring));
+		value->type = cJSON_Raw;
+	}
+	for (cJSON *child = value->child; child; child = child->next) {
+		if (!normalise(child) || (child->string && child->string[0] == NUMBER_MARK))
+			return false;
+		if (child->string && child->next)
+			sorted = sorted && text_compare(child->string, child->next->string) < 0;
+	}
+	if (!sorted)
+		sort_members(value);
+	return true;
+}
+
+static bool check_tree(cJSON *root, const char *rest, const char *end, struct fault *fault)
+{
+	if (!root || !normalise(root))
+		return malformed(fault);
+	return rest + strspn(rest, " \t\r\n") == end ||
+	       fail(fault, EIO, "JSON with trailing junk after it");
+}
+
+/* With this, cJSON fails for bad syntax alone, and no caller needs to check its allocations. */
+__attribute__((constructor)) static void use_our_allocator(void)
+{
+	cJSON_InitHooks(&(cJSON_Hooks){ xmalloc, free });
+}
+
+cJSON *json_parse(const char *data, size_t size, struct fault *fault)
+{
+	struct scan scan = { .at = data, .end = data + size, .copied = data };
+	cJSON *root = NULL;
+
+	if (rewrite(&scan, fault)) {
+		const char *rest = NULL;
+
+		root = cJSON_ParseWithOpts(scan.out.data, &rest, false);
+		if (!check_tree(root, rest, scan.out.data + scan.out.size, fault)) {
+			cJSON_Delete(root);
+			root = NULL;
+		}
+	}
+	buffer_free(&scan.out);
+	return root;
+}
+
+cJSON *json_get(const cJSON *object, const char *key)
+{
+	return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+}
+
+const char *json_get_string(const cJSON *object, const char *key)
+{
+	const cJSON *value = json_get(object, key);
+
+	return value && cJSON_IsString(value) ? value->valuestring : NULL;
+}
+
+void json_set(cJSON *object, const char *key, cJSON *value)
+{
+	cJSON_AddItemToObject(object, key, value);
+	sort_members(object);
+}
+
+bool json_is_blank(const cJSON *value)
+{
+	return !value || cJSON_IsNull(value) || (cJSON_IsString(value) && !*value->valuestring);
+}

@@ -1,0 +1,113 @@
+/* Open addressing with linear probing, at most three quarters full. */
+#include "base/map.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+struct map_slot {
+	uint64_t hash;
+	void *item; /* NULL in a free slot */
+};
+
+/* FNV-1a. */
+uint64_t hash_append(uint64_t hash, const char *data, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		hash = (hash ^ (unsigned char)data[i]) * 0x100000001B3;
+	return hash;
+}
+
+uint64_t hash_string(const char *text)
+{
+	return hash_append(0xCBF29CE484222325, text, strlen(text));
+}
+
+/* The multiplication spreads serial numbers, which would otherwise form one long run. */
+static size_t home(const struct map *map, uint64_t hash)
+{
+	return (size_t)(hash * 0x9E3779B97F4A7C15 >> 32) & (map->capacity - 1);
+}
+
+static size_t after(const struct map *map, size_t at)
+{
+	return (at + 1) & (map->capacity - 1);
+}
+
+void *map_find(const struct map *map, uint64_t hash,
+	       bool (*matches)(const void *item, const void *key), const void *key)
+{
+	if (!map->count)
+		return NULL;
+	for (size_t at = home(map, hash); map->slots[at].item; at = after(map, at))
+		if (map->slots[at].hash == hash && (!matches || matches(map->slots[at].item, key)))
+			return map->slots[at].item;
+	return NULL;
+}
+
+static void place(struct map *map, struct map_slot slot)
+{
+	size_t at = home(map, slot.hash);
+
+	while (map->slots[at].item)
+		at = after(map, at);
+	map->slots[at] = slot;
+}
+
+static void enlarge(struct map *map)
+{
+	struct map old = *map;
+
+	map->capacity = old.capacity ? old.capacity * 2 : 16;
+	map->slots = xzalloc(map->capacity * sizeof(*map->slots));
+	for (size_t at = 0; at < old.capacity; at++)
+		if (old.slots[at].item)
+			place(map, old.slots[at]);
+	free(old.slots);
+}
+
+void map_add(struct map *map, uint64_t hash, void *item)
+{
+	if (++map->count * 4 > map->capacity * 3)
+		enlarge(map);
+	place(map, (struct map_slot){ hash, item });
+}
+
+void map_remove(struct map *map, uint64_t hash, const void *item)
+{
+	if (!map->count)
+		return;
+	size_t at = home(map, hash);
+
+	for (; map->slots[at].item != item; at = after(map, at))
+		if (!map->slots[at].item)
+			return;
+	map->slots[at].item = NULL;
+	map->count--;
+
+	/* The hole would hide the rest of the run from a search. */
+	for (at = after(map, at); map->slots[at].item; at = after(map, at)) {
+		struct map_slot moved = map->slots[at];
+
+		map->slots[at].item = NULL;
+		place(map, moved);
+	}
+}
+
+void map_free(struct map *map)
+{
+	free(map->slots);
+	*map = (struct map){ 0 };
+}
+
+void *map_next(const struct map *map, size_t *cursor)
+{
+	while (*cursor < map->capacity) {
+		void *item = map->slots[(*cursor)++].item;
+
+		if (item)
+			return item;
+	}
+	return NULL;
+}

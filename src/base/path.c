@@ -1,0 +1,75 @@
+#include "base/path.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+const char *path_home(void)
+{
+	const char *home = getenv("HOME");
+
+	if (home && *home)
+		return home;
+	const struct passwd *user = getpwuid(getuid());
+
+	return user ? user->pw_dir : NULL;
+}
+
+char *path_absolute(const char *path)
+{
+	const char *home = text_starts_with(path, "~/") ? path_home() : NULL;
+	char here[PATH_MAX];
+
+	if (home)
+		return xformat("%s%s", home, path + 1);
+	if (path[0] == '/' || !getcwd(here, sizeof(here)))
+		return xstrdup(path);
+	return xformat("%s/%s", strcmp(here, "/") == 0 ? "" : here, path);
+}
+
+char *path_resolve(const char *path)
+{
+	char link[32], target[PATH_MAX];
+	int fd = open(path, O_PATH | O_CLOEXEC);
+
+	if (fd < 0)
+		return NULL;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	ssize_t size = readlink(link, target, sizeof(target));
+
+	close(fd);
+	return size < 0 ? realpath(path, NULL) : xstrndup(target, (size_t)size);
+}
+
+static bool resolves_into(const char *path, const char *directory)
+{
+	char *resolved = path_resolve(path);
+	size_t length = strlen(directory);
+	bool inside = resolved && text_starts_with(resolved, directory) &&
+		      (!resolved[length] || resolved[length] == '/');
+
+	free(resolved);
+	return inside;
+}
+
+bool path_leads_through(const char *path, const char *directory)
+{
+	for (size_t end = 1; path[end - 1]; end++) {
+		if (path[end] && path[end] != '/')
+			continue;
+		char *step = xstrndup(path, end);
+		bool inside = resolves_into(step, directory);
+
+		free(step);
+		if (inside)
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,129 @@
+#include "base/text.h"
+
+#include <string.h>
+
+size_t text_measure_utf8(const char *data, size_t size, bool *valid)
+{
+	/* The second byte's range rules out overlong forms, surrogates and all past U+10FFFF. */
+	static const struct form {
+		unsigned char last_lead, length, low, high;
+	} forms[] = {
+		{ 0x7F, 1, 0, 0 },	 { 0xC1, 0, 0, 0 },	  { 0xDF, 2, 0x80, 0xBF },
+		{ 0xE0, 3, 0xA0, 0xBF }, { 0xEC, 3, 0x80, 0xBF }, { 0xED, 3, 0x80, 0x9F },
+		{ 0xEF, 3, 0x80, 0xBF }, { 0xF0, 4, 0x90, 0xBF }, { 0xF3, 4, 0x80, 0xBF },
+		{ 0xF4, 4, 0x80, 0x8F }, { 0xFF, 0, 0, 0 },
+	};
+	const unsigned char *bytes = (const unsigned char *)data;
+	const struct form *form = forms;
+	size_t length = 1;
+
+	while (bytes[0] > form->last_lead)
+		form++;
+	while (length < form->length && length < size &&
+	       bytes[length] >= (length == 1 ? form->low : 0x80) &&
+	       bytes[length] <= (length == 1 ? form->high : 0xBF))
+		length++;
+	*valid = length == form->length;
+	return length;
+}
+
+size_t text_control(const char *text, unsigned *code)
+{
+	const unsigned char *bytes = (const unsigned char *)text;
+
+	if (bytes[0] < 0x20 || bytes[0] == 0x7F) {
+		*code = bytes[0];
+		return 1;
+	}
+	if ((bytes[0] == 0xC0 || bytes[0] == 0xC2) && bytes[1] >= 0x80 && bytes[1] < 0xA0) {
+		*code = bytes[0] == 0xC0 ? 0 : bytes[1];
+		return 2;
+	}
+	return 0;
+}
+
+/* Byte order is code point order, but for TEXT_NUL, which goes between the end and U+0001. */
+static int rank(char byte)
+{
+	return !byte ? -1 : byte == TEXT_NUL[0] ? 0 : (unsigned char)byte;
+}
+
+int text_compare(const char *left, const char *right)
+{
+	for (; *left && *left == *right; left++)
+		right++;
+	return rank(*left) - rank(*right);
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_consists_of(const char *text, const char *alphabet)
+{
+	return *text && !text[strspn(text, alphabet)];
+}
+
+void text_add_control(struct buffer *out, unsigned code)
+{
+	static const char letters[] = {
+		['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f', ['\r'] = 'r',
+	};
+
+	if (code < sizeof(letters) && letters[code])
+		buffer_add(out, (char[]){ '\\', letters[code] }, 2);
+	else
+		buffer_format(out, "\\u%04x", code);
+}
+
+void text_add_line(struct buffer *out, const char *text)
+{
+	const char *plain = text;
+
+	while (*text) {
+		unsigned code;
+		size_t length = text_control(text, &code);
+
+		if (!length) {
+			text++;
+			continue;
+		}
+		buffer_add(out, plain, (size_t)(text - plain));
+		text_add_control(out, code);
+		plain = text += length;
+	}
+	buffer_add(out, plain, (size_t)(text - plain));
+}
+
+void text_add_url_encoded(struct buffer *out, const char *text)
+{
+	buffer_add_string(out, "");
+	for (; *text; text++) {
+		if (strchr(TEXT_ALPHANUMERIC "-._~", *text))
+			buffer_add_char(out, *text);
+		else
+			buffer_format(out, "%%%02X", (unsigned char)*text);
+	}
+}
+
+void text_repair_utf8(char *text)
+{
+	for (const char *end = text + strlen(text); text < end;) {
+		bool valid;
+		size_t length = text_measure_utf8(text, (size_t)(end - text), &valid);
+
+		if (!valid)
+			memset(text, '?', length);
+		text += length;
+	}
+}
+
+void text_blank_unprintable(char *text)
+{
+	unsigned code;
+
+	text_repair_utf8(text);
+	for (; *text; text++)
+		memset(text, ' ', text_control(text, &code));
+}

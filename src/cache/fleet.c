@@ -1,0 +1,203 @@
+#include "cache/fleet.h"
+
+#include <errno.h>
+
+#include "base/timestamp.h"
+
+/* Half of what is allowed, so that a refresh never queues behind a sweep. */
+static const unsigned sweep_width = WALK_MOST_RANGES / 2;
+
+void fleet_init(struct fleet *fleet, const struct config *config, struct client *client,
+		struct troubles *troubles)
+{
+	*fleet = (struct fleet){
+		.config = config,
+		.client = client,
+		.troubles = troubles,
+		.server.api = config->api,
+		.freshness = FRESHNESS_NONE,
+	};
+	store_init(&fleet->store, &config->filter);
+}
+
+void fleet_destroy(struct fleet *fleet)
+{
+	survey_cancel(fleet->refresh);
+	survey_cancel(fleet->sweep);
+	store_destroy(&fleet->store);
+}
+
+nanos fleet_sweep_period(const struct fleet *fleet)
+{
+	bool large = fleet->size > LARGE_FLEET && fleet->store.states == STATES_ALL &&
+		     fleet->server.api == API_V2;
+
+	return large ? (nanos)(fleet->size + ROWS_PER_PAGE - 1) / ROWS_PER_PAGE * SECOND : 0;
+}
+
+static void note_full_walk(struct fleet *fleet, const struct survey_result *result, nanos now)
+{
+	/* Overlapping pages bring some rows twice, so the count is exact only without a filter. */
+	bool filtered = fleet->config->filter.template || fleet->config->filter.metadata.count ||
+			fleet->store.states != STATES_ALL;
+
+	fleet->size = filtered ? result->rows : fleet->store.kept->count;
+	fleet->skipped = result->skipped;
+	fleet->sweep_due = now + fleet_sweep_period(fleet);
+	if (fleet->size > LARGE_FLEET && fleet->store.states == STATES_PAUSED)
+		fleet->store.states = STATES_ALL;
+	troubles_clear(fleet->troubles, TROUBLE_SWEEP);
+}
+
+/* "No such sandbox" and "no such route" would mislead as the errno of a listing. */
+static int errno_for(const struct fault *fault)
+{
+	return fault->code == ENOENT || fault->code == EOPNOTSUPP ? EIO : fault->code;
+}
+
+/* Longer than a reader or the poll option leaves between two refreshes. */
+static bool was_unobserved(const struct fleet *fleet)
+{
+	nanos usual = MAX(fleet->config->ttl, fleet->config->poll) + SECOND;
+
+	return fleet->freshness.started - fleet->freshness.fetched > 2 * usual;
+}
+
+static void on_refresh_end(void *context, const struct survey_result *result, nanos now)
+{
+	struct fleet *fleet = context;
+
+	fleet->refresh = NULL;
+	if (result->fault) {
+		/* A walk that fails near its end must not be repeated at full speed. */
+		nanos rest = (nanos)result->pages * SECOND / 10;
+
+		freshness_fail(&fleet->freshness, errno_for(result->fault), rest, now);
+		troubles_report(fleet->troubles, TROUBLE_REFRESH, result->fault);
+		return;
+	}
+	if (was_unobserved(fleet))
+		store_note_gap(&fleet->store);
+	sightings_commit(result->sightings);
+	fleet->store.loaded = true;
+	fleet->head = result->newest;
+	fleet->refreshed = timestamp_now();
+	if (fleet->refresh_scope == SCOPE_ALL)
+		note_full_walk(fleet, result, now);
+	freshness_succeed(&fleet->freshness, now);
+	troubles_clear(fleet->troubles, TROUBLE_REFRESH);
+
+	/* Only use begins a sweep. A new key may be another team's. */
+	unsigned rotations = client_stats(fleet->client)->rotations;
+
+	if (fleet_sweep_period(fleet) &&
+	    ((now >= fleet->sweep_due && !fleet->sweep) || rotations != fleet->rotations))
+		fleet->sweep_wanted = true;
+	fleet->rotations = rotations;
+}
+
+static void on_sweep_end(void *context, const struct survey_result *result, nanos now)
+{
+	struct fleet *fleet = context;
+
+	fleet->sweep = NULL;
+	if (result->fault) {
+		fleet->sweep_due = now + (nanos)(result->pages + 5) * SECOND;
+		troubles_report(fleet->troubles, TROUBLE_SWEEP, result->fault);
+		return;
+	}
+	sightings_commit(result->sightings);
+	note_full_walk(fleet, result, now);
+}
+
+static struct survey *start_survey(struct fleet *fleet, enum scope scope, nanos now)
+{
+	bool sweep = scope == SCOPE_SETTLED;
+	struct survey_plan plan = {
+		.client = fleet->client,
+		.server = &fleet->server,
+		.store = &fleet->store,
+		.scope = scope,
+		.fleet_size = fleet->size,
+		.head = fleet->head,
+		.width = sweep ? &sweep_width : &fleet->refresh_width,
+		.context = fleet,
+		.on_end = sweep ? on_sweep_end : on_refresh_end,
+	};
+
+	return survey_start(&plan, now);
+}
+
+/* A refresh that nobody waits for takes one page at a time, which costs the fewest requests. */
+static void start_refresh(struct fleet *fleet, nanos now)
+{
+	freshness_begin(&fleet->freshness, now);
+	fleet->refresh_scope = fleet_sweep_period(fleet) ? SCOPE_ACTIVE : SCOPE_ALL;
+	fleet->refresh_width = fleet->store.loaded ? 1 : WALK_MOST_RANGES;
+	fleet->refresh = start_survey(fleet, fleet->refresh_scope, now);
+}
+
+int fleet_demand(struct fleet *fleet, struct demand *demand)
+{
+	const struct throttle *throttle = client_throttle(fleet->client);
+	struct policy policy = {
+		.ttl = fleet->config->ttl,
+		.max_stale = fleet->config->max_stale,
+		.ahead = demand->now >= throttle->scarce_until,
+		.held = demand->now < throttle->closed_until,
+	};
+
+	if (freshness_is_due(&fleet->freshness, &policy, demand))
+		start_refresh(fleet, demand->now);
+	int answer = freshness_answer(&fleet->freshness, &policy, demand);
+
+	if (answer == PENDING)
+		fleet->refresh_width = WALK_MOST_RANGES - (fleet->sweep ? sweep_width : 0);
+	return answer;
+}
+
+void fleet_sweep(struct fleet *fleet)
+{
+	fleet->sweep_wanted = true;
+}
+
+static void start_wanted_sweep(struct fleet *fleet, nanos now)
+{
+	bool large = fleet_sweep_period(fleet) > 0;
+
+	if (large ? fleet->sweep : fleet->refresh)
+		return;
+	fleet->sweep_wanted = false;
+	if (large)
+		fleet->sweep = start_survey(fleet, SCOPE_SETTLED, now);
+	else
+		start_refresh(fleet, now);
+}
+
+nanos fleet_run(struct fleet *fleet, nanos now)
+{
+	const struct freshness *freshness = &fleet->freshness;
+
+	if (fleet->sweep_wanted)
+		start_wanted_sweep(fleet, now);
+	if (!fleet->config->poll || freshness->busy)
+		return FOREVER;
+	nanos due = MAX(freshness->fetched, freshness->failed) + fleet->config->poll;
+
+	due = MAX(due, MAX(freshness->retry_at, client_throttle(fleet->client)->scarce_until));
+	if (now < due)
+		return due;
+	start_refresh(fleet, now);
+	return FOREVER;
+}
+
+const char *fleet_health(const struct fleet *fleet, nanos now)
+{
+	const struct freshness *freshness = &fleet->freshness;
+	bool held = freshness->busy && now < client_throttle(fleet->client)->closed_until;
+	nanos usable = MAX(fleet->config->max_stale, fleet->config->ttl);
+
+	if (!freshness->failures && !(held && fleet->store.loaded))
+		return fleet->store.loaded ? "ok" : "loading";
+	return now - freshness->fetched < usable ? "stale" : "failing";
+}

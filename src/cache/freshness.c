@@ -1,0 +1,100 @@
+#include "cache/freshness.h"
+
+/* With less than this, one `ls -l` would need a refresh for each name. */
+#define MOMENT (SECOND / 5)
+/* How long a reader waits for an attempt that will probably fail as slowly as the last one. */
+#define GRACE (SECOND / 5)
+/* An older failure says nothing of the present: the laptop may have slept since. */
+#define FAILURE_MEMORY (60 * SECOND)
+
+struct demand demand_new(nanos since, nanos now)
+{
+	return (struct demand){
+		.since = since, .now = now, .lease = LONGEST_LEASE, .wake = FOREVER
+	};
+}
+
+static nanos at_least_a_moment(nanos age, const struct demand *demand)
+{
+	return demand->strict ? age : MAX(age, MOMENT);
+}
+
+/* A reader that has waited for a fetch takes its outcome, however long that took. */
+static bool has_outcome(const struct freshness *freshness, const struct demand *demand)
+{
+	return MAX(freshness->fetched, freshness->failed) > demand->since;
+}
+
+bool freshness_is_due(const struct freshness *freshness, const struct policy *policy,
+		      const struct demand *demand)
+{
+	nanos due = at_least_a_moment(policy->ahead ? policy->ttl / 2 : policy->ttl, demand);
+
+	return !freshness->busy && !has_outcome(freshness, demand) &&
+	       demand->now >= freshness->retry_at && demand->now - freshness->fetched >= due;
+}
+
+static int grant(struct demand *demand, nanos lease)
+{
+	demand->lease = MIN(demand->lease, MAX(lease, SHORTEST_LEASE));
+	return 0;
+}
+
+static bool should_wait(const struct freshness *freshness, const struct policy *policy,
+			struct demand *demand)
+{
+	bool will_fail_slowly =
+		freshness->failed_slowly && freshness->started - freshness->failed < FAILURE_MEMORY;
+
+	if (!freshness->busy || has_outcome(freshness, demand))
+		return false;
+	if (!will_fail_slowly && !policy->suspicion)
+		return true;
+	if (demand->now >= freshness->started + GRACE)
+		return false;
+	demand->wake = MIN(demand->wake, freshness->started + GRACE);
+	return true;
+}
+
+int freshness_answer(const struct freshness *freshness, const struct policy *policy,
+		     struct demand *demand)
+{
+	nanos age = demand->now - freshness->fetched;
+	bool usable = age < policy->max_stale; /* never so without data: LONG_AGO sees to that */
+
+	if (age < at_least_a_moment(policy->ttl, demand) || freshness->fetched > demand->since) {
+		/* A longer first lease would hide from us the moment to refresh ahead. */
+		bool early = policy->ahead && age < policy->ttl / 2;
+
+		return grant(demand, (early ? policy->ttl / 2 : policy->ttl) - age);
+	}
+	if (!(usable && policy->held) && should_wait(freshness, policy, demand))
+		return PENDING;
+	grant(demand, 0);
+	if (usable)
+		return 0;
+	return freshness->failures ? freshness->error : policy->suspicion;
+}
+
+void freshness_begin(struct freshness *freshness, nanos now)
+{
+	freshness->busy = true;
+	freshness->started = now;
+}
+
+void freshness_succeed(struct freshness *freshness, nanos now)
+{
+	*freshness = FRESHNESS_NONE;
+	freshness->fetched = now;
+}
+
+void freshness_fail(struct freshness *freshness, int error, nanos least_wait, nanos now)
+{
+	nanos backoff = clock_backoff(++freshness->failures, SECOND / 4, 5 * SECOND);
+
+	freshness->busy = false;
+	freshness->error = error;
+	freshness->failed_slowly = now - freshness->started > GRACE;
+	freshness->failed = now;
+	freshness->retry_at = now + MAX(backoff, least_wait);
+}

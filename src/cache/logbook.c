@@ -1,0 +1,255 @@
+#include "cache/logbook.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/routes.h"
+#include "base/json.h"
+#include "base/json_print.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "base/timestamp.h"
+
+/* How far back each fetch looks for late entries: whichever of the two is less. */
+#define OVERLAP_MILLIS 30000
+#define OVERLAP_ENTRIES 500
+/* The server answers for a week from the cursor, which must reach the present. */
+#define OLDEST_CURSOR_MILLIS ((int64_t)6 * 24 * 3600 * 1000)
+#define MOST_PAGES 100
+
+/* Equal entries can be real, so each is counted: a page has news if it has more of one. */
+struct tally {
+	uint64_t hash;
+	int64_t millis;
+	unsigned known, on_page, page;
+};
+
+struct line {
+	struct timespec time;
+	size_t arrival;
+	char *text;
+};
+
+struct logbook {
+	bool following; /* the first fetch is complete */
+	int64_t floor;	/* nothing older is new to us; all from here on is in .tallies */
+	struct map tallies;
+	unsigned page; /* counts on from fetch to fetch */
+
+	int64_t cursor;
+	unsigned pages_left;
+	VECTOR(struct line) lines; /* not yet handed out */
+};
+
+struct logbook *logbook_new(void)
+{
+	return xzalloc(sizeof(struct logbook));
+}
+
+static void drop_lines(struct logbook *book)
+{
+	for (size_t i = 0; i < book->lines.count; i++)
+		free(book->lines.items[i].text);
+	free(book->lines.items);
+	memset(&book->lines, 0, sizeof(book->lines));
+}
+
+static void drop_tallies_before(struct logbook *book, int64_t millis)
+{
+	struct map old = book->tallies;
+	struct tally *tally;
+
+	book->tallies = (struct map){ 0 };
+	MAP_FOREACH (tally, &old) {
+		if (tally->millis >= millis)
+			map_add(&book->tallies, tally->hash, tally);
+		else
+			free(tally);
+	}
+	map_free(&old);
+}
+
+void logbook_free(struct logbook *book)
+{
+	if (!book)
+		return;
+	drop_lines(book);
+	drop_tallies_before(book, INT64_MAX);
+	free(book);
+}
+
+static int64_t millis_of(struct timespec time)
+{
+	return timestamp_to_micros(time) / 1000;
+}
+
+void logbook_begin(struct logbook *book)
+{
+	if (!book->following) {
+		drop_lines(book);
+		drop_tallies_before(book, INT64_MAX);
+		book->floor = ANY_TIME;
+	}
+	bool recent = book->floor > millis_of(timestamp_now()) - OLDEST_CURSOR_MILLIS;
+
+	book->cursor = recent ? book->floor : ANY_TIME;
+	book->pages_left = MOST_PAGES;
+}
+
+void logbook_next_page(const struct logbook *book, bool *forward, int64_t *cursor)
+{
+	*forward = book->following;
+	*cursor = book->cursor;
+}
+
+static void print_field(struct buffer *out, const cJSON *field)
+{
+	buffer_add_char(out, ' ');
+	text_add_line(out, field->string);
+	buffer_add_char(out, '=');
+	if (cJSON_IsString(field) && *field->valuestring && !strpbrk(field->valuestring, " \""))
+		text_add_line(out, field->valuestring);
+	else
+		json_print_compact(out, field);
+}
+
+static char *print_entry(const cJSON *entry, struct timespec time)
+{
+	const cJSON *fields = json_get(entry, "fields");
+	const char *level = json_get_string(entry, "level");
+	struct buffer out = { 0 };
+
+	timestamp_print(&out, time, 3);
+	buffer_add_char(&out, ' ');
+	for (level = level && text_consists_of(level, TEXT_ALPHANUMERIC) ? level : "info"; *level;
+	     level++)
+		buffer_add_char(&out, (char)toupper((unsigned char)*level));
+	buffer_add_char(&out, ' ');
+	json_print_line(&out, json_get(entry, "message"));
+	for (const cJSON *field = cJSON_IsObject(fields) ? fields->child : NULL; field;
+	     field = field->next)
+		print_field(&out, field);
+	buffer_add_char(&out, '\n');
+	return buffer_take(&out);
+}
+
+static bool is_news(struct logbook *book, const struct line *line)
+{
+	int64_t nanoseconds = line->time.tv_nsec;
+	uint64_t hash =
+		hash_append(hash_string(line->text), (char *)&nanoseconds, sizeof(nanoseconds));
+	struct tally *tally = map_find(&book->tallies, hash, NULL, NULL);
+
+	if (!tally) {
+		tally = xmalloc(sizeof(*tally));
+		*tally = (struct tally){ .hash = hash, .millis = millis_of(line->time) };
+		map_add(&book->tallies, hash, tally);
+	}
+	tally->on_page = tally->page == book->page ? tally->on_page + 1 : 1;
+	tally->page = book->page;
+	if (tally->on_page <= tally->known)
+		return false;
+	tally->known++;
+	return true;
+}
+
+static void take_entry(struct logbook *book, const cJSON *entry, struct timespec time)
+{
+	if (!cJSON_IsObject(entry) || millis_of(time) < book->floor)
+		return;
+	struct line line = { time, book->lines.count, print_entry(entry, time) };
+
+	if (is_news(book, &line))
+		VECTOR_PUSH(&book->lines, line);
+	else
+		free(line.text);
+}
+
+/* For the first fetch, whose lines arrive newest first. */
+static int compare_lines(const void *a, const void *b)
+{
+	const struct line *left = a, *right = b;
+
+	if (left->time.tv_sec != right->time.tv_sec)
+		return left->time.tv_sec < right->time.tv_sec ? -1 : 1;
+	if (left->time.tv_nsec != right->time.tv_nsec)
+		return left->time.tv_nsec < right->time.tv_nsec ? -1 : 1;
+	return left->arrival > right->arrival ? -1 : 1;
+}
+
+static void hand_out(struct logbook *book, struct buffer *out)
+{
+	size_t first = 0;
+
+	if (!book->following) {
+		VECTOR_SORT(&book->lines, compare_lines);
+		first = book->lines.count - MIN(book->lines.count, LOG_FIRST_ENTRIES);
+	}
+	for (size_t i = first; i < book->lines.count; i++)
+		buffer_add_string(out, book->lines.items[i].text);
+	drop_lines(book);
+}
+
+static int newest_first(const void *a, const void *b)
+{
+	int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
+
+	return (left < right) - (left > right);
+}
+
+static void raise_floor(struct logbook *book)
+{
+	VECTOR(int64_t) times = { 0 };
+	const struct tally *tally;
+
+	MAP_FOREACH (tally, &book->tallies)
+		VECTOR_PUSH(&times, tally->millis);
+	if (!times.count)
+		return;
+	VECTOR_SORT(&times, newest_first);
+	book->floor = MAX(book->floor, times.items[0] - OVERLAP_MILLIS);
+	if (times.count > OVERLAP_ENTRIES)
+		book->floor = MAX(book->floor, times.items[OVERLAP_ENTRIES]);
+	book->following = true;
+	drop_tallies_before(book, book->floor);
+	free(times.items);
+}
+
+/* The next page takes in the last entry's whole millisecond, unless that is all this page held. */
+static void move_cursor(struct logbook *book, int64_t last)
+{
+	if (book->cursor == ANY_TIME)
+		book->cursor = book->following ? MAX(last, book->floor) : last + 1;
+	else if (book->following)
+		book->cursor = MAX(last, book->cursor + 1);
+	else
+		book->cursor = MIN(last + 1, book->cursor - 1);
+}
+
+bool logbook_take_page(struct logbook *book, const cJSON *entries, struct buffer *out)
+{
+	struct timespec time = { 0 }; /* an entry without one gets its neighbour's */
+	size_t count = 0;
+
+	book->page++;
+	for (const cJSON *entry = entries->child; entry; entry = entry->next, count++) {
+		timestamp_parse(json_get_string(entry, "timestamp"), &time);
+		take_entry(book, entry, time);
+	}
+	move_cursor(book, millis_of(time));
+
+	bool complete = count < LOG_ENTRIES_PER_PAGE || !--book->pages_left ||
+			(!book->following && book->lines.count >= LOG_FIRST_ENTRIES);
+
+	if (complete || book->following)
+		hand_out(book, out);
+	if (complete)
+		raise_floor(book);
+	return complete;
+}
+
+size_t logbook_size(const struct logbook *book)
+{
+	return sizeof(*book) + book->tallies.count * 3 * sizeof(struct tally);
+}

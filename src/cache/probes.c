@@ -1,0 +1,112 @@
+#include "cache/probes.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/text.h"
+
+#define PROBE_COST (SECOND / PROBES_A_SECOND)
+
+bool probes_would_ask(const char *name)
+{
+	return name[0] == 'i' && strlen(name) == sizeof((struct probe){ 0 }.id) - 1 &&
+	       text_consists_of(name, TEXT_ID_ALPHABET);
+}
+
+static void take_detail(struct fleet *fleet, const char *id, struct reply *reply)
+{
+	const char *told = sandbox_id_in(reply->body);
+
+	if (!told || strcmp(told, id) != 0)
+		return;
+	struct sandbox *sandbox =
+		store_read_detail(&fleet->store, reply->body, listing_find(fleet->store.kept, id));
+
+	/* The v1 route would not list a paused one, and so it would be gone at the next refresh. */
+	if (sandbox && !(sandbox->paused && fleet->server.api == API_V1))
+		store_commit(&fleet->store, &(struct finding){ id, sandbox, false, reply->asked },
+			     1);
+	sandbox_unref(sandbox);
+}
+
+static void on_reply(void *context, struct reply *reply, nanos now)
+{
+	struct probe *probe = context;
+	struct fleet *fleet = probe->probes->fleet;
+	int code = reply->fault.code;
+
+	probe->request = NULL;
+	probe->ended = now;
+	probe->error = code == EOPNOTSUPP ? NOT_ASKED : code == ENOENT ? 0 : code;
+	if (probe->error > 0)
+		troubles_report(fleet->troubles, TROUBLE_PROBE, &reply->fault);
+	else
+		troubles_clear(fleet->troubles, TROUBLE_PROBE);
+	if (reply->body)
+		take_detail(fleet, probe->id, reply);
+}
+
+/* The index of the slot that has @id, or -1. */
+static int find(const struct probes *probes, const char *id)
+{
+	for (size_t i = 0; i < COUNT_OF(probes->slots); i++)
+		if (strcmp(probes->slots[i].id, id) == 0)
+			return (int)i;
+	return -1;
+}
+
+static struct probe *longest_idle(struct probes *probes)
+{
+	struct probe *best = NULL;
+
+	for (struct probe *slot = probes->slots; slot < probes->slots + COUNT_OF(probes->slots);
+	     slot++)
+		if (!slot->request && (!best || slot->ended < best->ended))
+			best = slot;
+	return best;
+}
+
+int probes_demand(struct probes *probes, const char *id, const struct demand *demand)
+{
+	int found = find(probes, id);
+	struct probe *probe = found < 0 ? longest_idle(probes) : &probes->slots[found];
+	nanos now = demand->now;
+	/* A loop that waits for one ID must leave some of the rate to others. */
+	nanos credit = (found < 0 ? PROBE_BURST : PROBE_BURST / 2) * PROBE_COST;
+
+	if (found >= 0 && (probe->request || probe->ended > demand->since))
+		return probe->request ? PENDING : probe->error;
+	/* Only on arrival: a reader that has been told to make do with the listing keeps to that.
+	 */
+	if (!probe || now != demand->since || probes->debt_until + PROBE_COST > now + credit)
+		return NOT_ASKED;
+
+	probes->debt_until = MAX(probes->debt_until, now) + PROBE_COST;
+	probe->probes = probes;
+	memcpy(probe->id, id, sizeof(probe->id));
+	probe->request = routes_detail(probes->fleet->client, id,
+				       (struct handler){ on_reply, probe, false }, now);
+	return PENDING;
+}
+
+bool probes_have_answered(const struct probes *probes, const char *id, const struct demand *demand)
+{
+	int found = find(probes, id);
+
+	return found >= 0 && probes->slots[found].ended > demand->since &&
+	       !probes->slots[found].error;
+}
+
+bool probes_are_busy(const struct probes *probes)
+{
+	for (size_t i = 0; i < COUNT_OF(probes->slots); i++)
+		if (probes->slots[i].request)
+			return true;
+	return false;
+}
+
+void probes_destroy(struct probes *probes)
+{
+	for (size_t i = 0; i < COUNT_OF(probes->slots); i++)
+		client_cancel(probes->slots[i].request);
+}

@@ -1,0 +1,203 @@
+#include "cache/store.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/redact.h"
+#include "base/json.h"
+#include "base/timestamp.h"
+#include "cache/events.h"
+#include "cache/filter.h"
+
+struct grave {
+	nanos asked;
+	char id[];
+};
+
+void store_init(struct store *store, const struct filter *filter)
+{
+	*store = (struct store){
+		.filter = filter,
+		.states = filter->states,
+		.kept = listing_new_empty(),
+		.shown = listing_new_empty(),
+		.version = 1,
+		.modified = timestamp_now(),
+		.events = content_new(&(struct buffer){ 0 }),
+	};
+}
+
+void store_destroy(struct store *store)
+{
+	store_forget_graves(store);
+	listing_unref(store->kept);
+	listing_unref(store->shown);
+	content_unref(store->events);
+}
+
+struct sandbox *store_read_row(const struct store *store, cJSON *row)
+{
+	if (!filter_admits_row(store->filter, row))
+		return NULL;
+	struct sandbox *sandbox = sandbox_new(row);
+	struct sandbox *kept = listing_find(store->kept, sandbox->id);
+	bool same = kept && strcmp(kept->row, sandbox->row) == 0;
+
+	if (!same && filter_admits_state(store->states, sandbox))
+		return sandbox;
+	sandbox_unref(sandbox);
+	return same ? sandbox_ref(kept) : NULL;
+}
+
+struct sandbox *store_read_detail(const struct store *store, cJSON *detail,
+				  const struct sandbox *base)
+{
+	static const char *const changeable[] = { "state", "startedAt", "endAt", "alias" };
+
+	redact_detail_to_row(detail);
+	if (!base)
+		return store_read_row(store, detail);
+	cJSON *row = sandbox_parse_row(base);
+
+	for (size_t i = 0; i < COUNT_OF(changeable); i++) {
+		cJSON *value = json_get(detail, changeable[i]);
+
+		if (!json_is_blank(value))
+			json_set(row, changeable[i], cJSON_DetachItemViaPointer(detail, value));
+	}
+	struct sandbox *sandbox = store_read_row(store, row);
+
+	cJSON_Delete(row);
+	return sandbox;
+}
+
+static bool grave_matches(const void *grave, const void *id)
+{
+	return strcmp(((const struct grave *)grave)->id, id) == 0;
+}
+
+static struct grave *find_grave(const struct store *store, const char *id)
+{
+	return map_find(&store->graves, hash_string(id), grave_matches, id);
+}
+
+static void dig_grave(struct store *store, const char *id, nanos asked)
+{
+	struct grave *grave = find_grave(store, id);
+
+	if (!grave) {
+		grave = xmalloc(sizeof(*grave) + strlen(id) + 1);
+		memcpy(grave->id, id, strlen(id) + 1);
+		map_add(&store->graves, hash_string(id), grave);
+	}
+	grave->asked = asked;
+}
+
+void store_forget_graves(struct store *store)
+{
+	struct grave *grave;
+
+	MAP_FOREACH (grave, &store->graves)
+		free(grave);
+	map_free(&store->graves);
+}
+
+/* Takes note of @finding, and tells whether the listing must change for it. */
+static bool weigh(struct store *store, const struct finding *finding, struct timespec time)
+{
+	struct sandbox *old = listing_find(store->kept, finding->id), *new = finding->sandbox;
+	const struct grave *grave = old ? NULL : find_grave(store, finding->id);
+
+	if (finding->asked < (old ? old->seen : grave ? grave->asked : LONG_AGO))
+		return false;
+	if (!new) {
+		dig_grave(store, finding->id, finding->asked);
+		return old != NULL;
+	}
+	if (old && (old == new || strcmp(old->row, new->row) == 0)) {
+		old->seen = finding->asked;
+		return false;
+	}
+	new->seen = finding->asked;
+	if (old)
+		sandbox_succeed(new, old, time);
+	return true;
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+	return strcmp(((const struct finding *)left)->id, ((const struct finding *)right)->id);
+}
+
+/* Edits *@listing by those of the sorted @findings that pass @states. */
+static void apply(struct listing **listing, const struct finding *findings, size_t count,
+		  enum states states)
+{
+	struct edit *edits = xmalloc(count * sizeof(*edits));
+	struct listing *old = *listing;
+
+	for (size_t i = 0; i < count; i++) {
+		struct sandbox *sandbox = findings[i].sandbox;
+		bool admitted = sandbox && filter_admits_state(states, sandbox);
+
+		edits[i] = (struct edit){ findings[i].id, admitted ? sandbox : NULL };
+	}
+	*listing = listing_edit(old, edits, count);
+	listing_unref(old);
+	free(edits);
+}
+
+static void add_events(struct store *store, struct buffer *lines)
+{
+	if (store->loaded)
+		content_append(store->events, lines, EVENTS_FILE_LIMIT);
+	buffer_free(lines);
+}
+
+static void publish(struct store *store, const struct finding *findings, size_t count,
+		    struct timespec time)
+{
+	struct listing *before = listing_ref(store->shown);
+	struct listing *holding_ids = listing_ref(store->kept);
+	struct buffer lines = { 0 };
+
+	apply(&store->kept, findings, count, STATES_ALL);
+	if (store->states == store->filter->states) {
+		listing_unref(store->shown);
+		store->shown = listing_ref(store->kept);
+	} else {
+		apply(&store->shown, findings, count, store->filter->states);
+	}
+	store->version++;
+	store->modified = time;
+
+	for (size_t i = 0; store->loaded && i < count; i++)
+		events_describe(&lines, time, listing_find(before, findings[i].id),
+				listing_find(store->shown, findings[i].id),
+				findings[i].filtered || findings[i].sandbox);
+	add_events(store, &lines);
+	listing_unref(holding_ids);
+	listing_unref(before);
+}
+
+void store_commit(struct store *store, const struct finding *findings, size_t count)
+{
+	VECTOR(struct finding) news = { 0 };
+	struct timespec time = timestamp_now();
+
+	for (size_t i = 0; i < count; i++)
+		if (weigh(store, &findings[i], time))
+			VECTOR_PUSH(&news, findings[i]);
+	VECTOR_SORT(&news, compare_findings);
+	if (news.count)
+		publish(store, news.items, news.count, time);
+	free(news.items);
+}
+
+void store_note_gap(struct store *store)
+{
+	struct buffer line = { 0 };
+
+	events_describe_gap(&line, timestamp_now());
+	add_events(store, &line);
+}

@@ -1,0 +1,331 @@
+#include "cache/walk.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/map.h"
+#include "base/timestamp.h"
+#include "cache/sandbox.h"
+
+#define MOST_IDLE_PAGES 10
+/* A split wastes up to a request, so it takes this many rows to be worth it. */
+#define FEWEST_ROWS_TO_SPLIT (2.0 * ROWS_PER_PAGE)
+
+/* Times are startedAt in microseconds. */
+struct range {
+	struct walk *walk;
+	bool open, ascending;
+	int64_t from, end; /* ascending: from inclusive, end exclusive */
+	int64_t reached;
+	double density; /* rows a microsecond, on the latest page */
+	char *token;
+	struct request *request;
+	struct map visited; /* hashes of tokens and of each page's last ID */
+	unsigned idle_pages;
+};
+
+struct walk {
+	struct walk_plan plan;
+	struct walk_result result;
+	bool v1;
+	size_t splits;
+	char *turning_token; /* where newest-first stopped, in case we have to go on from there */
+	struct range ranges[WALK_MOST_RANGES];
+};
+
+/* A page, as far as paging goes. Times are ANY_TIME, and IDs NULL, if no row had one. */
+struct page {
+	size_t rows;
+	int64_t first, last;
+	const char *first_id, *last_id;
+	bool rising;
+};
+
+#define EACH_RANGE(range, walk)                                                                    \
+	struct range *range = (walk)->ranges;                                                      \
+	(range) < (walk)->ranges + WALK_MOST_RANGES;                                               \
+	(range)++
+
+static void end_range(struct range *range)
+{
+	client_cancel(range->request);
+	free(range->token);
+	map_free(&range->visited);
+	*range = (struct range){ .walk = range->walk };
+}
+
+void walk_cancel(struct walk *walk)
+{
+	if (!walk)
+		return;
+	for (EACH_RANGE(range, walk))
+		end_range(range);
+	free(walk->turning_token);
+	free(walk);
+}
+
+static void finish(struct walk *walk, const struct fault *fault, nanos now)
+{
+	struct walk_plan plan = walk->plan;
+	struct walk_result result = walk->result;
+
+	walk_cancel(walk);
+	result.fault = fault;
+	plan.on_end(plan.context, &result, now);
+}
+
+static double rows_left(const struct range *range)
+{
+	return range->density > 0 ? (double)(range->end - range->reached) * range->density : 0;
+}
+
+/* Halves the fullest range into @unused. The bound on splits holds whatever the guesses are worth.
+ */
+static bool split(struct walk *walk, struct range *unused)
+{
+	struct range *fullest = walk->ranges;
+
+	for (EACH_RANGE(range, walk))
+		if (rows_left(range) > rows_left(fullest))
+			fullest = range;
+	if (rows_left(fullest) < FEWEST_ROWS_TO_SPLIT ||
+	    walk->splits >= 20 + walk->result.pages / 10)
+		return false;
+	walk->splits++;
+	unused->open = unused->ascending = true;
+	unused->from = unused->reached =
+		fullest->reached + (fullest->end - fullest->reached + 1) / 2;
+	unused->end = fullest->end;
+	unused->density = fullest->density;
+	fullest->end = unused->from;
+	return true;
+}
+
+static unsigned width(const struct walk *walk, nanos now)
+{
+	return now < client_throttle(walk->plan.client)->narrow_until ? 1 : *walk->plan.width;
+}
+
+static void on_page(void *context, struct reply *reply, nanos now);
+
+static void ask(struct range *range, nanos now)
+{
+	const struct walk_plan *plan = &range->walk->plan;
+	struct page_query query = {
+		.filter = plan->filter,
+		.v1 = range->walk->v1,
+		.states = plan->states,
+		.ascending = range->ascending,
+		.started_after = range->from,
+		.token = range->token,
+	};
+
+	range->request = routes_list(plan->client, &query,
+				     (struct handler){ on_page, range, plan->background }, now);
+}
+
+/* Keeps as many requests going as the width allows, and ends the walk when none is left. */
+static void proceed(struct walk *walk, nanos now)
+{
+	unsigned busy = 0;
+
+	for (EACH_RANGE(range, walk))
+		busy += range->request != NULL;
+	for (EACH_RANGE(range, walk)) {
+		if (range->open && !range->request && busy < width(walk, now)) {
+			ask(range, now);
+			busy++;
+		}
+	}
+	for (EACH_RANGE(range, walk)) {
+		if (!range->open && busy < width(walk, now) && split(walk, range)) {
+			ask(range, now);
+			busy++;
+		}
+	}
+	if (!busy)
+		finish(walk, NULL, now);
+}
+
+static int64_t start_of(const cJSON *row)
+{
+	struct timespec time;
+
+	return timestamp_parse(json_get_string(row, "startedAt"), &time) ? timestamp_to_micros(time)
+									 : ANY_TIME;
+}
+
+static struct page take_rows(struct range *range, const struct reply *reply)
+{
+	struct walk *walk = range->walk;
+	struct page page = { .first = ANY_TIME, .last = ANY_TIME, .rising = true };
+
+	for (cJSON *row = reply->body->child; row; row = row->next) {
+		const char *id = sandbox_id_in(row);
+		int64_t start = start_of(row);
+
+		page.rows++;
+		if (start != ANY_TIME) {
+			page.rising = page.rising && start >= page.last;
+			page.first = page.first == ANY_TIME ? start : page.first;
+			page.last = start;
+		}
+		if (id) {
+			page.first_id = page.first_id ? page.first_id : id;
+			page.last_id = id;
+			walk->plan.on_row(walk->plan.context, row, reply->asked);
+		} else if (!range->ascending ||
+			   start < range->end) { /* else another range has it */
+			walk->result.skipped++;
+		}
+	}
+	return page;
+}
+
+/* Whether the server has heeded order and startedAfter. Rows that start together come by falling
+ * ID. */
+static bool is_as_asked(const struct range *range, const struct page *page)
+{
+	if (page->first == ANY_TIME)
+		return !page->rows;
+	if (page->first == page->last && page->first_id &&
+	    strcmp(page->first_id, page->last_id) < 0)
+		return false;
+	return page->rising && page->first >= range->from;
+}
+
+static void turn_to_ranges(struct range *range, int64_t reached)
+{
+	struct walk *walk = range->walk;
+
+	walk->turning_token = range->token;
+	range->token = NULL;
+	end_range(range);
+	range->open = range->ascending = true;
+	range->from = walk->plan.since;
+	range->end = reached + 1;
+}
+
+static void turn_back(struct walk *walk)
+{
+	walk->plan.server->ignores_order = true;
+	for (EACH_RANGE(range, walk))
+		end_range(range);
+	walk->ranges[0].open = true;
+	walk->ranges[0].token = walk->turning_token;
+	walk->turning_token = NULL;
+}
+
+static bool is_first_visit(struct range *range, uint64_t hash)
+{
+	if (map_find(&range->visited, hash, NULL, NULL))
+		return false;
+	map_add(&range->visited, hash, range);
+	return true;
+}
+
+static bool check_progress(struct range *range, const struct page *page, const char *token,
+			   struct fault *fault)
+{
+	bool moved = page->last_id && is_first_visit(range, ~hash_string(page->last_id));
+
+	range->idle_pages = moved ? 0 : range->idle_pages + 1;
+	if (!is_first_visit(range, hash_string(token)) || range->idle_pages > MOST_IDLE_PAGES)
+		return fail(
+			fault, EIO,
+			"the API's paging loops: a next token or a page repeats; try again, and "
+			"use api=v1 if it lasts");
+	if (range->walk->result.pages >= WALK_MOST_PAGES)
+		return fail(fault, EIO,
+			    "the listing is past the limit of %d pages; narrow the mount with "
+			    "state or metadata",
+			    WALK_MOST_PAGES);
+	return true;
+}
+
+/* Prepares @range for its next page, or closes it. */
+static bool advance(struct range *range, const struct page *page, const char *token,
+		    struct fault *fault, nanos now)
+{
+	struct walk *walk = range->walk;
+	bool dated = page->last != ANY_TIME;
+
+	if (!token || walk->v1 ||
+	    (dated &&
+	     (range->ascending ? page->last >= range->end : page->last < walk->plan.since))) {
+		end_range(range);
+		return true;
+	}
+	if (!check_progress(range, page, token, fault))
+		return false;
+	replace_string(&range->token, xstrdup(token));
+
+	if (range->ascending && dated) {
+		int64_t span = page->last - page->first;
+
+		range->reached = page->last;
+		range->density = span ? (double)page->rows / (double)span : 0;
+	} else if (!range->ascending && dated && !walk->plan.server->ignores_order &&
+		   walk->result.pages >= walk->plan.pages_in_a_row && width(walk, now) > 1) {
+		turn_to_ranges(range, page->last);
+	}
+	return true;
+}
+
+/* Whether an older server is a possible reason for @reply, and the walk has adapted to that. */
+static bool adapt(struct range *range, const struct reply *reply)
+{
+	struct walk *walk = range->walk;
+
+	if (reply->fault.code == EOPNOTSUPP && walk->plan.server->api == API_AUTO && !walk->v1)
+		walk->v1 = true;
+	else if (reply->status == 400 && range->ascending)
+		turn_back(walk);
+	else
+		return false;
+	return true;
+}
+
+static bool take_page(struct range *range, struct reply *reply, nanos now)
+{
+	struct walk *walk = range->walk;
+	size_t skipped = walk->result.skipped;
+	struct page page = take_rows(range, reply);
+
+	/* Settled by a success only: a captive portal's 404 must not hide the paused for good. */
+	walk->plan.server->api = walk->v1 ? API_V1 : API_V2;
+	walk->plan.server->has_answered = true;
+	if (!walk->result.pages++)
+		walk->result.newest = page.first;
+	if (!range->ascending || is_as_asked(range, &page))
+		return advance(range, &page, reply->next_token, &reply->fault, now);
+	walk->result.skipped = skipped;
+	turn_back(walk);
+	return true;
+}
+
+static void on_page(void *context, struct reply *reply, nanos now)
+{
+	struct range *range = context;
+
+	range->request = NULL;
+	if (reply->fault.code ? adapt(range, reply) : take_page(range, reply, now))
+		proceed(range->walk, now);
+	else
+		finish(range->walk, &reply->fault, now);
+}
+
+struct walk *walk_start(const struct walk_plan *plan, nanos now)
+{
+	struct walk *walk = xzalloc(sizeof(*walk));
+
+	walk->plan = *plan;
+	walk->v1 = plan->server->api == API_V1;
+	for (EACH_RANGE(range, walk))
+		range->walk = walk;
+	walk->ranges[0].open = true;
+	ask(&walk->ranges[0], now);
+	return walk;
+}

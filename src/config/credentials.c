@@ -1,0 +1,137 @@
+#include "config/credentials.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/buffer.h"
+
+static bool unreadable(struct fault *fault)
+{
+	return fail(fault, errno, "cannot be read: %s; check the path and its permissions",
+		    strerror(errno));
+}
+
+static bool read_all(int fd, struct buffer *data, struct fault *fault)
+{
+	char chunk[4096];
+	ssize_t size;
+
+	buffer_add_string(data, "");
+	while ((size = read(fd, chunk, sizeof(chunk))) > 0) {
+		buffer_add(data, chunk, (size_t)size);
+		if (data->size > KEYFILE_MAX_SIZE)
+			return fail(fault, EFBIG,
+				    "is past the size limit of %zu MiB; name the file that holds "
+				    "the key",
+				    KEYFILE_MAX_SIZE >> 20);
+	}
+	return size == 0 || unreadable(fault);
+}
+
+static bool read_file(const struct credentials *credentials, struct keyfile *file,
+		      struct fault *fault)
+{
+	struct buffer data = { 0 };
+	/* O_NONBLOCK only for the opening, which would wait for ever on a FIFO with no writer. */
+	int fd = open(credentials->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+
+	if (fd < 0)
+		return unreadable(fault);
+	bool ok = (fcntl(fd, F_SETFL, 0) == 0 || unreadable(fault)) && read_all(fd, &data, fault);
+
+	close(fd);
+	if (ok && credentials->kind == CREDENTIALS_TOKEN)
+		ok = keyfile_parse_token(file, data.data, data.size, fault);
+	else if (ok)
+		ok = keyfile_parse_key(file, data.data, data.size, fault);
+	if (data.data)
+		explicit_bzero(data.data, data.size);
+	buffer_free(&data);
+	return ok;
+}
+
+static bool blame(const struct credentials *credentials, const struct fault *flaw,
+		  struct fault *fault)
+{
+	return fail(fault, flaw->code, "%s %s", credentials->source, flaw->message);
+}
+
+bool credentials_from_variable(struct credentials *credentials, const char *value,
+			       struct fault *fault)
+{
+	struct fault flaw;
+
+	credentials->kind = CREDENTIALS_VARIABLE;
+	credentials->source = xstrdup("E2B_API_KEY");
+	if (!keyfile_parse_key(&credentials->saved, value, strlen(value), &flaw))
+		return blame(credentials, &flaw, fault);
+	credentials->secret = credentials->saved.secret;
+	return true;
+}
+
+bool credentials_load(struct credentials *credentials, enum credentials_kind kind, const char *path,
+		      struct fault *fault)
+{
+	static const char *const labels[] = {
+		[CREDENTIALS_KEY_FILE] = "key_file",
+		[CREDENTIALS_LOGIN] = "the e2b login",
+		[CREDENTIALS_TOKEN] = "token_file",
+	};
+	struct fault flaw;
+
+	credentials->kind = kind;
+	credentials->path = xstrdup(path);
+	credentials->source = xformat("%s %s", labels[kind], path);
+	if (!read_file(credentials, &credentials->saved, &flaw))
+		return blame(credentials, &flaw, fault);
+	credentials->secret = credentials->saved.secret;
+	return true;
+}
+
+static bool same_text(const char *left, const char *right)
+{
+	return left && right ? strcmp(left, right) == 0 : left == right;
+}
+
+/* A key that was saved for another server must not be sent to this one. */
+static bool check_same_server(const struct keyfile *old, const struct keyfile *new,
+			      struct fault *fault)
+{
+	return (same_text(old->api_url, new->api_url) && same_text(old->domain, new->domain)) ||
+	       fail(fault, EACCES, "now names another server; mount again to use it");
+}
+
+bool credentials_reload(struct credentials *credentials, struct fault *fault)
+{
+	struct keyfile file = { 0 };
+	struct fault flaw;
+	struct stat status;
+
+	if (!credentials->path ||
+	    (stat(credentials->path, &status) == 0 && !S_ISREG(status.st_mode)))
+		return false;
+	bool usable = (read_file(credentials, &file, &flaw) &&
+		       check_same_server(&credentials->saved, &file, &flaw)) ||
+		      blame(credentials, &flaw, fault);
+
+	if (!usable || same_text(file.secret, credentials->secret)) {
+		keyfile_free(&file);
+		return false;
+	}
+	keyfile_free(&credentials->saved);
+	credentials->saved = file;
+	credentials->secret = file.secret;
+	return true;
+}
+
+void credentials_free(struct credentials *credentials)
+{
+	keyfile_free(&credentials->saved);
+	free(credentials->source);
+	free(credentials->path);
+}

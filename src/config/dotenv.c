@@ -1,0 +1,133 @@
+#include "config/dotenv.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/buffer.h"
+#include "base/text.h"
+
+#define BLANK " \t"
+
+static const struct lookalike {
+	unsigned unit;
+	const char *utf8;
+	char plain;
+} lookalikes[] = {
+	{ 0xFEFF, "\uFEFF", ' ' },  { 0x00A0, "\u00A0", ' ' },	{ 0x200B, "\u200B", ' ' },
+	{ 0x2018, "\u2018", '\'' }, { 0x2019, "\u2019", '\'' }, { 0x201C, "\u201C", '"' },
+	{ 0x201D, "\u201D", '"' },  { 0x0000, "\x1A", '\n' }, /* padding, and DOS's end of file */
+};
+
+static char take_utf16(const unsigned char **at, bool big_endian)
+{
+	unsigned unit = (unsigned)(*at)[!big_endian] << 8 | (*at)[big_endian];
+
+	*at += 2;
+	for (size_t i = 0; i < COUNT_OF(lookalikes); i++)
+		if (unit == lookalikes[i].unit)
+			return lookalikes[i].plain;
+	return (char)(unit < 0x80 ? unit : 0x7F);
+}
+
+static char take_utf8(const unsigned char **at, size_t left)
+{
+	for (size_t i = 0; i < COUNT_OF(lookalikes); i++) {
+		size_t length = strlen(lookalikes[i].utf8);
+
+		if (length <= left && memcmp(*at, lookalikes[i].utf8, length) == 0) {
+			*at += length;
+			return lookalikes[i].plain;
+		}
+	}
+	unsigned char byte = *(*at)++;
+
+	return (char)(byte ? byte : '\n');
+}
+
+char *dotenv_decode(const char *data, size_t size)
+{
+	const unsigned char *at = (const unsigned char *)data, *end = at + size;
+	/* UTF-16 shows in its byte order mark, or else in the zero half of its first character. */
+	bool big_endian = size >= 2 && (!at[0] || (at[0] == 0xFE && at[1] == 0xFF));
+	bool utf16 = big_endian || (size >= 2 && (!at[1] || (at[0] == 0xFF && at[1] == 0xFE)));
+	struct buffer text = { 0 };
+
+	while (end - at > utf16) {
+		char next = (char)(utf16 ? take_utf16(&at, big_endian)
+					 : take_utf8(&at, (size_t)(end - at)));
+
+		buffer_add_char(&text, (char)(next == '\r' ? '\n' : next));
+	}
+	return buffer_take(&text);
+}
+
+static char *skip_export(char *text)
+{
+	static const char *const words[] = { "export ", "export\t", "declare -x ", "set ",
+					     "$env:" };
+
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		if (text_starts_with(text, words[i]))
+			return text + strlen(words[i]) + strspn(text + strlen(words[i]), BLANK);
+	return text;
+}
+
+/* If *@text starts with "NAME=", returns the name and moves on to the value. */
+static const char *take_name(char **text)
+{
+	char *name = skip_export(*text);
+	char *end = name + strspn(name, TEXT_ALPHANUMERIC "_.-");
+	char *sign = end + strspn(end, BLANK);
+
+	if (end == name || *sign != '=')
+		return NULL;
+	*text = sign + 1;
+	*end = '\0';
+	return name;
+}
+
+/* The quote that closes the one at @open, perhaps lines later. NULL if there is none, or if more
+ * than a comment follows it: then @open was a slip, and must not swallow the lines below. */
+static char *closing_quote(char *open)
+{
+	char *at = open + 1;
+
+	if (!*open || !strchr("\"'`", *open))
+		return NULL;
+	for (; *at && *at != *open; at++)
+		if (*at == '\\' && *open == '"' && at[1])
+			at++;
+	return *at && strchr("\n#;", at[1 + strspn(at + 1, BLANK)]) ? at : NULL;
+}
+
+static const char *take_value(char **text, bool *quoted)
+{
+	char *value = *text + strspn(*text, BLANK);
+	char *end = closing_quote(value);
+	char *line_end = strchrnul(end ? end : value, '\n');
+
+	*quoted = end != NULL;
+	if (end) {
+		value += 1 + strspn(value + 1, BLANK);
+	} else {
+		for (end = value; end < line_end; end++)
+			if (*end == '#' && (end == value || strchr(BLANK, end[-1])))
+				break;
+	}
+	while (end > value && strchr(BLANK, end[-1]))
+		end--;
+	*text = line_end + (*line_end != '\0');
+	*end = '\0';
+	return value;
+}
+
+bool dotenv_next(char **text, bool with_names, struct dotenv_line *line)
+{
+	while (*(*text += strspn(*text, BLANK "\n")) == '#')
+		*text = strchrnul(*text, '\n');
+	if (!**text)
+		return false;
+	line->name = with_names ? take_name(text) : NULL;
+	line->value = take_value(text, &line->quoted);
+	return true;
+}

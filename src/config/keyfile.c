@@ -1,0 +1,150 @@
+#include "config/keyfile.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/json.h"
+#include "base/secret.h"
+#include "base/text.h"
+#include "config/dotenv.h"
+
+static const char *const variables[] = { "E2B_API_KEY", "E2B_API_URL", "E2B_DOMAIN" };
+
+static bool broken_line(struct fault *fault)
+{
+	return fail(fault, EINVAL,
+		    "has a line break inside the key, or more than one key; keep one, on one line");
+}
+
+static bool parse_cli_config(struct keyfile *file, const char *text, struct fault *fault)
+{
+	static const char *const names[] = { "projectApiKey", "teamApiKey", "defaultTeamApiKey" };
+	struct fault syntax;
+	cJSON *root = json_parse(text, strlen(text), &syntax);
+
+	if (!root)
+		return fail(fault, EINVAL, "is %s; run `e2b auth login` to write it again",
+			    syntax.message);
+	for (size_t i = 0; i < COUNT_OF(names) && !file->secret; i++) {
+		const char *key = json_get_string(root, names[i]);
+
+		if (key && *key)
+			file->secret = xstrdup(key);
+	}
+	cJSON_Delete(root);
+	return file->secret ||
+	       fail(fault, EINVAL,
+		    "has no key (no projectApiKey or teamApiKey); run `e2b auth login`");
+}
+
+static char **slot_for(struct keyfile *file, const char *name)
+{
+	char **slots[COUNT_OF(variables)] = { &file->secret, &file->api_url, &file->domain };
+
+	for (size_t i = 0; i < COUNT_OF(variables); i++)
+		if (strcmp(name, variables[i]) == 0)
+			return slots[i];
+	return NULL;
+}
+
+/* To pass over a setting that we cannot read might send the key to the wrong server. */
+static bool check_understood(const struct dotenv_line *line, struct fault *fault)
+{
+	for (size_t i = 0; i < COUNT_OF(variables) && !line->quoted; i++) {
+		const char *at = strstr(line->value, variables[i]);
+
+		if (at && (at == line->value || strchr(" \t;", at[-1])) &&
+		    strspn(at + strlen(variables[i]), " \t=:"))
+			return fail(fault, EINVAL,
+				    "sets %s in a form that is not understood; write NAME=VALUE, "
+				    "one a line",
+				    variables[i]);
+	}
+	return true;
+}
+
+static bool parse_lines(struct keyfile *file, char *text, bool with_names, struct fault *fault)
+{
+	struct dotenv_line line;
+	const char *bare = NULL;
+	size_t bare_lines = 0, assignments = 0;
+	bool after_key = false;
+
+	while (dotenv_next(&text, with_names, &line)) {
+		char **slot = line.name ? slot_for(file, line.name) : NULL;
+
+		if (with_names && !check_understood(&line, fault))
+			return false;
+		if (line.name) {
+			assignments++;
+		} else if (after_key && text_consists_of(line.value, "0123456789abcdef")) {
+			return broken_line(fault);
+		} else {
+			bare = line.value;
+			bare_lines++;
+		}
+		if (slot) {
+			secret_free(*slot);
+			*slot = *line.value ? xstrdup(line.value) : NULL;
+		}
+		after_key = slot == &file->secret;
+	}
+	if (!assignments && bare_lines > 1 && text_consists_of(bare, TEXT_ALPHANUMERIC "_-."))
+		return broken_line(fault);
+	if (!file->secret && bare_lines == 1 && *bare &&
+	    (!assignments || text_starts_with(bare, "e2b_")))
+		file->secret = xstrdup(bare);
+	return file->secret ||
+	       fail(fault, EINVAL, "%s",
+		    with_names ? "has no key; write the key alone, or a line E2B_API_KEY=..."
+			       : "has no token; write the token alone on one line");
+}
+
+static bool check_secret(const char *secret, struct fault *fault)
+{
+	if (strpbrk(secret, "\r\n"))
+		return broken_line(fault);
+	if (text_starts_with(secret, "sk_e2b_"))
+		return fail(fault, EINVAL,
+			    "holds an access token (sk_e2b_...), which cannot list sandboxes; "
+			    "use an API key (e2b_...) from the E2B dashboard");
+	if (secret[0] == '$')
+		return fail(fault, EINVAL,
+			    "refers to a variable, which is not expanded; write the key itself");
+	/* The alphabet of a bearer token, and no format beyond that: keys may change. */
+	const char *rest = secret + strspn(secret, TEXT_ALPHANUMERIC "-._~+/");
+
+	return !rest[strspn(rest, "=")] ||
+	       fail(fault, EINVAL,
+		    "has a space, a quote or another stray character inside the secret; copy that "
+		    "again, with nothing around it");
+}
+
+bool keyfile_parse_key(struct keyfile *file, const char *data, size_t size, struct fault *fault)
+{
+	char *text = dotenv_decode(data, size);
+	bool found = text[strspn(text, " \t\n")] == '{' ? parse_cli_config(file, text, fault)
+							: parse_lines(file, text, true, fault);
+
+	secret_free(text);
+	return found && check_secret(file->secret, fault);
+}
+
+bool keyfile_parse_token(struct keyfile *file, const char *data, size_t size, struct fault *fault)
+{
+	char *text = dotenv_decode(data, size);
+	bool found = parse_lines(file, text, false, fault);
+
+	secret_free(text);
+	return found && check_secret(file->secret, fault);
+}
+
+void keyfile_free(struct keyfile *file)
+{
+	secret_free(file->secret);
+	free(file->api_url);
+	free(file->domain);
+	*file = (struct keyfile){ 0 };
+}

@@ -1,0 +1,110 @@
+#include "config/options.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "config/values.h"
+
+#define FIELD(name) offsetof(struct config, name)
+
+/* clang-format off */
+const struct option options[] = {
+	{ "api_url", "URL", &value_url, FIELD(api_url),
+	  .help = "the server (default: E2B_API_URL, E2B_DOMAIN, https://api.e2b.app)" },
+	{ "key_file", "PATH", &value_text, FIELD(key_file),
+	  .help = "a bare key, .env or e2b config (default: E2B_API_KEY, the e2b login)" },
+	{ "token_file", "PATH", &value_text, FIELD(token_file),
+	  .help = "a bearer token in place of a key; needs team_id" },
+	{ "team_id", "ID", &value_id, FIELD(team_id),
+	  .help = "the team that token_file signs in to" },
+	{ "ca_file", "PATH", &value_text, FIELD(ca_file),
+	  .help = "the only certificates to trust (default: the system's)" },
+	{ "metadata", "KEY=VALUE", &value_pair, FIELD(filter),
+	  .help = "show only sandboxes with this metadata; repeatable" },
+	{ "state", "STATE", &value_states, FIELD(filter.states), "all",
+	  .help = "show only running or only paused sandboxes" },
+	{ "template", "NAME", &value_text, FIELD(filter.template),
+	  .help = "show only sandboxes with this alias or templateID" },
+	{ "api", "VERSION", &value_api, FIELD(api), "auto",
+	  .help = "the listing route: v2, v1 (running only) or auto" },
+	{ "ttl", "SECONDS", &value_seconds, FIELD(ttl), "2",
+	  .help = "how long an answer from the API stays fresh" },
+	{ "max_stale", "SECONDS", &value_seconds_or_inf, FIELD(max_stale), "60",
+	  .help = "how long to serve old data while the API fails, or inf" },
+	{ "timeout", "SECONDS", &value_positive_seconds, FIELD(timeout), "10",
+	  .help = "the longest wait for one reply" },
+	{ "poll", "SECONDS", &value_seconds_or_off, FIELD(poll), "off",
+	  .help = "refresh this often even when idle" },
+	{ "lazy", NULL, &value_switch, FIELD(lazy),
+	  .help = "mount without asking the API first" },
+	{ "allow_other", NULL, &value_switch, FIELD(allow_other),
+	  .help = "let all users read the mount" },
+	{ "allow_root", NULL, &value_switch, FIELD(allow_root),
+	  .help = "let root read the mount too" },
+	{ "auto_unmount", NULL, &value_switch, FIELD(auto_unmount),
+	  .help = "unmount even if the daemon is killed" },
+	{ "foreground", NULL, &value_switch, FIELD(foreground), .letter = 'f',
+	  .help = "stay in the foreground and log to stderr" },
+	{ "debug", NULL, &value_switch, FIELD(debug), .letter = 'd',
+	  .help = "log every request too; implies -f" },
+	{ "print_config", NULL, &value_switch, FIELD(print_config), .action = true,
+	  .help = "print the settings and their origins, without connecting" },
+	{ "help", NULL, &value_switch, FIELD(help), .letter = 'h', .action = true,
+	  .help = "print this help" },
+	{ "version", NULL, &value_switch, FIELD(version), .letter = 'V', .action = true,
+	  .help = "print the version" },
+	{ 0 },
+};
+/* clang-format on */
+
+_Static_assert(COUNT_OF(options) <= 32, "config.given has a bit for each row");
+
+const struct option *option_find(const char *name, size_t length)
+{
+	for (const struct option *option = options; option->name; option++) {
+		size_t same = 0;
+
+		while (same < length &&
+		       option->name[same] == (name[same] == '-' ? '_' : name[same]))
+			same++;
+		if (same == length && !option->name[same])
+			return option;
+	}
+	return NULL;
+}
+
+bool option_set(const struct option *option, struct config *config, const char *value,
+		struct fault *fault)
+{
+	if (option->value && (!value || !*value))
+		return fail(fault, EINVAL, "%s needs a value; write %s=%s", option->name,
+			    option->name, option->value);
+	/* The value is not repeated: it may be a secret in the wrong place. */
+	if (!option->type->parse((char *)config + option->offset, value))
+		return fail(fault, EINVAL, "bad value for %s; give %s", option->name,
+			    option->type->expected);
+	config->given |= 1U << (option - options);
+	return true;
+}
+
+bool option_was_given(const struct option *option, const struct config *config)
+{
+	return config->given & 1U << (option - options);
+}
+
+void option_print(const struct option *option, const struct config *config, struct buffer *out)
+{
+	option->type->print(out, (const char *)config + option->offset);
+}
+
+void options_set_defaults(struct config *config)
+{
+	for (const struct option *option = options; option->name; option++) {
+		if (!option->fallback || option_was_given(option, config))
+			continue;
+		option->type->parse((char *)config + option->offset, option->fallback);
+		if (option->offset == FIELD(max_stale))
+			config->max_stale = MAX(config->max_stale, config->ttl);
+	}
+	config->foreground |= config->debug;
+}

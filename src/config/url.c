@@ -1,0 +1,64 @@
+#include "config/url.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+#define SPACE " \t\r\n"
+
+static size_t scheme_length(const char *url)
+{
+	static const char *const schemes[] = { "https://", "http://" };
+
+	for (size_t i = 0; i < COUNT_OF(schemes); i++)
+		if (strncasecmp(url, schemes[i], strlen(schemes[i])) == 0)
+			return strlen(schemes[i]);
+	return 0;
+}
+
+static const char *find_flaw(const char *url)
+{
+	const char *host = url + scheme_length(url);
+	size_t length = strcspn(host, "/");
+
+	if (host == url || !length)
+		return "is not http:// or https:// and a host";
+	if (memchr(host, '@', length))
+		return "has a user name or password in it";
+	if (!text_consists_of(host, TEXT_ALPHANUMERIC "-._~%:/[]@+"))
+		return "has a space, a query or another stray character in it";
+	return NULL;
+}
+
+char *url_from_text(const char *text, const char *origin, struct fault *fault)
+{
+	text += strspn(text, SPACE);
+	size_t length = strlen(text);
+
+	while (length && strchr(SPACE "/", text[length - 1]))
+		length--;
+	char *url = xstrndup(text, length);
+	const char *flaw = find_flaw(url);
+
+	if (!flaw)
+		return url;
+	/* The value is not repeated: it may hold a password. */
+	fault_set(fault, EINVAL, "the API's URL from %s %s; write it like https://api.e2b.app",
+		  origin, flaw);
+	free(url);
+	return NULL;
+}
+
+char *url_from_domain(const char *domain, const char *origin, struct fault *fault)
+{
+	domain += strspn(domain, SPACE);
+	char *text = xformat("https://api.%s", domain + scheme_length(domain));
+	char *url = url_from_text(text, origin, fault);
+
+	free(text);
+	return url;
+}

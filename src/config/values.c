@@ -1,0 +1,186 @@
+#include "config/values.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "config/url.h"
+
+#define MOST_SECONDS 1e9
+
+/* The position of @word in the NULL-terminated @words, or -1. */
+static int find_word(const char *const *words, const char *word)
+{
+	for (int i = 0; words[i]; i++)
+		if (strcmp(words[i], word) == 0)
+			return i;
+	return -1;
+}
+
+static bool parse_switch(void *field, const char *text)
+{
+	static const char *const words[] = { "0",   "1",     "off",  "on", "no",
+					     "yes", "false", "true", NULL };
+	int found = text ? find_word(words, text) : 1;
+
+	*(bool *)field = found % 2 == 1;
+	return found >= 0;
+}
+
+static void print_switch(struct buffer *out, const void *field)
+{
+	buffer_add_string(out, *(const bool *)field ? "on" : "off");
+}
+
+static bool parse_text(void *field, const char *text)
+{
+	replace_string(field, xstrdup(text));
+	return true;
+}
+
+static void print_text(struct buffer *out, const void *field)
+{
+	const char *text = *(char *const *)field;
+
+	text_add_line(out, text ? text : "none");
+}
+
+static bool parse_id(void *field, const char *text)
+{
+	return text_consists_of(text, TEXT_ALPHANUMERIC "-_") && parse_text(field, text);
+}
+
+static bool parse_url(void *field, const char *text)
+{
+	struct fault unused;
+
+	replace_string(field, url_from_text(text, "api_url", &unused));
+	return *(char **)field != NULL;
+}
+
+static bool parse_pair(void *field, const char *text)
+{
+	struct filter *filter = field;
+	const char *sign = strchr(text, '=');
+
+	if (!sign)
+		return false;
+	char *key = xstrndup(text, (size_t)(sign - text));
+
+	/* The server would keep the last value, and the user may have meant either or both. */
+	for (size_t i = 0; i < filter->metadata.count; i++) {
+		if (strcmp(filter->metadata.items[i].key, key) == 0) {
+			free(key);
+			return strcmp(filter->metadata.items[i].value, sign + 1) == 0;
+		}
+	}
+	VECTOR_PUSH(&filter->metadata, ((struct pair){ key, xstrdup(sign + 1) }));
+	return true;
+}
+
+static void print_pairs(struct buffer *out, const void *field)
+{
+	const struct filter *filter = field;
+
+	if (!filter->metadata.count)
+		buffer_add_string(out, "none");
+	for (size_t i = 0; i < filter->metadata.count; i++) {
+		buffer_add_string(out, i ? ", " : "");
+		text_add_line(out, filter->metadata.items[i].key);
+		buffer_add_char(out, '=');
+		text_add_line(out, filter->metadata.items[i].value);
+	}
+}
+
+static bool parse_states(void *field, const char *text)
+{
+	/* As the e2b CLI takes it. */
+	bool both = strcmp(text, "running,paused") == 0 || strcmp(text, "paused,running") == 0;
+	int found = both ? STATES_ALL : find_word(states_names, text);
+
+	*(enum states *)field = (enum states)MAX(found, 0);
+	return found >= 0;
+}
+
+static void print_states(struct buffer *out, const void *field)
+{
+	buffer_add_string(out, states_names[*(const enum states *)field]);
+}
+
+static bool parse_api(void *field, const char *text)
+{
+	int found = find_word(api_version_names, text);
+
+	*(enum api_version *)field = (enum api_version)MAX(found, 0);
+	return found >= 0;
+}
+
+static void print_api(struct buffer *out, const void *field)
+{
+	buffer_add_string(out, api_version_names[*(const enum api_version *)field]);
+}
+
+static bool parse_seconds(void *field, const char *text)
+{
+	char *end;
+	double seconds = strtod(text, &end);
+
+	/* strtod() also takes "nan", "inf" and hexadecimal. */
+	if (!text_consists_of(text, "0123456789.eE+-") || *end || seconds < 0 ||
+	    seconds > MOST_SECONDS)
+		return false;
+	*(nanos *)field = (nanos)(seconds * (double)SECOND);
+	return true;
+}
+
+static void print_seconds(struct buffer *out, const void *field)
+{
+	nanos duration = *(const nanos *)field;
+
+	if (duration == FOREVER)
+		buffer_add_string(out, "inf");
+	else
+		buffer_format(out, "%.9g", clock_seconds(duration));
+}
+
+static bool parse_positive_seconds(void *field, const char *text)
+{
+	return parse_seconds(field, text) && *(nanos *)field > 0;
+}
+
+static bool parse_seconds_or_inf(void *field, const char *text)
+{
+	*(nanos *)field = FOREVER;
+	return strcmp(text, "inf") == 0 || parse_seconds(field, text);
+}
+
+static bool parse_seconds_or_off(void *field, const char *text)
+{
+	return parse_seconds(field, strcmp(text, "off") == 0 ? "0" : text);
+}
+
+static void print_seconds_or_off(struct buffer *out, const void *field)
+{
+	if (*(const nanos *)field)
+		print_seconds(out, field);
+	else
+		buffer_add_string(out, "off");
+}
+
+/* clang-format off */
+const struct option_type
+	value_switch = { parse_switch, print_switch, "no value, or on or off" },
+	value_text = { parse_text, print_text, "some text" },
+	value_id = { parse_id, print_text, "the ID as the E2B dashboard shows it" },
+	value_url = { parse_url, print_text,
+		"a URL like https://api.e2b.app, with no user name, password or query" },
+	value_pair = { parse_pair, print_pairs, "KEY=VALUE, with one value for each key" },
+	value_states = { parse_states, print_states, "running, paused or all" },
+	value_api = { parse_api, print_api, "auto, v2 or v1" },
+	value_seconds = { parse_seconds, print_seconds, "a number of seconds, such as 2 or 0.5" },
+	value_positive_seconds = { parse_positive_seconds, print_seconds,
+		"a number of seconds above 0" },
+	value_seconds_or_inf = { parse_seconds_or_inf, print_seconds, "a number of seconds, or inf" },
+	value_seconds_or_off = { parse_seconds_or_off, print_seconds_or_off,
+		"a number of seconds, or off" };
+/* clang-format on */

@@ -1,0 +1,137 @@
+/* Wires the layers together: config, then api, cache, tree and mount. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "api/client.h"
+#include "base/log.h"
+#include "cache/cache.h"
+#include "config/arguments.h"
+#include "config/usage.h"
+#include "mount/daemon.h"
+#include "mount/loop.h"
+#include "mount/mountpoint.h"
+#include "mount/session.h"
+#include "tree/tree.h"
+
+#define EXIT_USAGE 2
+#define NO_CHANNEL (-1)
+
+static struct session *mount_tree(const struct config *config, const struct loop *loop,
+				  struct fault *fault)
+{
+	if (!config->lazy && !loop_check_access(loop, fault))
+		return NULL;
+	int claim = mountpoint_claim(config->mountpoint, fault);
+
+	if (claim < 0)
+		return NULL;
+	struct session *session = session_mount(config, loop->tree, fault);
+
+	close(claim);
+	return session;
+}
+
+/* Mounts and serves. If a parent waits on @channel, it hears how the mounting went. */
+static bool run(struct config *config, int channel, struct fault *fault)
+{
+	struct loop loop = { .signals = loop_catch_signals(fault) };
+	struct client *client = loop.signals < 0 ? NULL : client_new(config, fault);
+	struct session *session = NULL;
+
+	if (client) {
+		loop.cache = cache_new(config, client);
+		loop.tree = tree_new(loop.cache);
+		session = mount_tree(config, &loop, fault);
+	}
+	bool mounted = session != NULL;
+	bool awaited = channel == NO_CHANNEL || daemon_report(channel, mounted ? NULL : fault);
+
+	if (mounted && awaited)
+		loop_serve(&loop, session);
+
+	session_unmount(session);
+	tree_free(loop.tree);
+	cache_free(loop.cache);
+	client_free(client);
+	if (loop.signals >= 0)
+		close(loop.signals);
+	return mounted;
+}
+
+static bool start(struct config *config, struct fault *fault)
+{
+	int channel = NO_CHANNEL;
+
+	if (!config_require_key(config, fault) || !mountpoint_prepare(config, fault))
+		return false;
+	if (config->debug)
+		log_enable_debug();
+	/* Every path is absolute by now, and we must not keep a directory busy. */
+	if (chdir("/") != 0)
+		return fail(fault, errno, "cannot enter /: %s; check its permissions",
+			    strerror(errno));
+	enum daemon_role role = config->foreground ? DAEMON_CHILD : daemon_fork(&channel, fault);
+
+	return role == DAEMON_CHILD ? run(config, channel, fault) : role == DAEMON_PARENT;
+}
+
+static bool print(struct buffer *text, struct fault *fault)
+{
+	bool printed = fputs(text->data, stdout) >= 0 && fflush(stdout) == 0;
+
+	if (!printed)
+		fault_set(fault, errno, "cannot write to standard output: %s; send it elsewhere",
+			  strerror(errno));
+	buffer_free(text);
+	return printed;
+}
+
+static bool act(struct config *config, struct fault *fault)
+{
+	struct buffer text = { 0 };
+
+	if (config->help)
+		usage_help(&text);
+	else if (config->version)
+		buffer_add_string(&text, "e2bfs " E2BFS_VERSION "\n");
+	else if (!config_resolve(config, fault))
+		return false;
+	else if (config->print_config)
+		usage_settings(&text, config);
+	else
+		return start(config, fault);
+	return print(&text, fault);
+}
+
+/* If one were closed, a pipe or socket of ours would get its number, and then our messages. */
+static void fill_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	if (fd >= 0)
+		close(fd);
+}
+
+int main(int argc, char **argv)
+{
+	struct config config = { 0 };
+	struct fault fault;
+	int status = EXIT_SUCCESS;
+
+	fill_standard_descriptors();
+	if (!arguments_parse(&config, argv + (argc > 0), &fault))
+		status = EXIT_USAGE;
+	else if (!act(&config, &fault))
+		status = EXIT_FAILURE;
+	if (status != EXIT_SUCCESS)
+		log_error("%s", fault.message);
+	config_free(&config);
+	return status;
+}

@@ -1,0 +1,94 @@
+#include "mount/calls.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "mount/reader.h"
+
+/* The kernel tells of a call's first signal only, so after that we have to look. */
+#define WATCH_EVERY (SECOND / 10)
+
+struct parked {
+	LIST_ENTRY(parked) link;
+	struct call call;
+	char *name;
+	nanos since;
+	nanos watch_at; /* FOREVER until the reader has had a signal */
+};
+
+/* libfuse holds a lock here, so the answer has to wait for calls_retry(). */
+static void on_interrupt(fuse_req_t request, void *context)
+{
+	struct parked *parked = context;
+
+	(void)request;
+	parked->watch_at = LONG_AGO;
+}
+
+static void park(struct calls *calls, const struct call *call, nanos now)
+{
+	struct parked *parked = xmalloc(sizeof(*parked));
+
+	*parked = (struct parked){ .call = *call, .since = now, .watch_at = FOREVER };
+	parked->call.name = parked->name = call->name ? xstrdup(call->name) : NULL;
+	LIST_INSERT_HEAD(&calls->parked, parked, link);
+	fuse_req_interrupt_func(call->request, on_interrupt, parked);
+}
+
+/* Ends a parked call that has had its reply, or that is to get @error. */
+static void unpark(struct parked *parked, int error)
+{
+	if (error)
+		fuse_reply_err(parked->call.request, error);
+	LIST_REMOVE(parked, link);
+	free(parked->name);
+	free(parked);
+}
+
+void calls_serve(struct calls *calls, const struct call *call)
+{
+	nanos now = clock_now();
+	struct demand demand = demand_new(now, now);
+	int answer = call->attempt(calls->tree, call, &demand);
+
+	if (answer == PENDING)
+		park(calls, call, now);
+	else if (answer)
+		fuse_reply_err(call->request, answer);
+}
+
+/* EINTR for every signal would break programs with timers. */
+static bool reader_gives_up(struct parked *parked, nanos now)
+{
+	if (now < parked->watch_at)
+		return false;
+	parked->watch_at = now + WATCH_EVERY;
+	return reader_is_told_to_stop(fuse_req_ctx(parked->call.request)->pid);
+}
+
+nanos calls_retry(struct calls *calls, nanos now)
+{
+	nanos wake = FOREVER;
+
+	for (struct parked *parked = LIST_FIRST(&calls->parked), *next; parked; parked = next) {
+		struct demand demand = demand_new(parked->since, now);
+		int answer = parked->call.attempt(calls->tree, &parked->call, &demand);
+
+		next = LIST_NEXT(parked, link);
+		if (answer != PENDING)
+			unpark(parked, answer);
+		else if (reader_gives_up(parked, now))
+			unpark(parked, EINTR);
+		else
+			wake = MIN(wake, MIN(demand.wake, parked->watch_at));
+	}
+	return wake;
+}
+
+void calls_abort(struct calls *calls)
+{
+	for (struct parked *parked = LIST_FIRST(&calls->parked), *next; parked; parked = next) {
+		next = LIST_NEXT(parked, link);
+		unpark(parked, ENOTCONN);
+	}
+}

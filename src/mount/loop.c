@@ -1,0 +1,93 @@
+#include "mount/loop.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+enum {
+	WATCH_SIGNALS,
+	WATCH_KERNEL,
+	WATCH_COUNT
+};
+
+int loop_catch_signals(struct fault *fault)
+{
+	struct sigaction hangup;
+	sigset_t caught;
+
+	sigemptyset(&caught);
+	sigaddset(&caught, SIGINT);
+	sigaddset(&caught, SIGTERM);
+	sigaddset(&caught, SIGUSR1);
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* nohup */
+		sigaddset(&caught, SIGHUP);
+	signal(SIGPIPE, SIG_IGN);
+	sigprocmask(SIG_BLOCK, &caught, NULL);
+
+	int fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
+
+	if (fd < 0)
+		fault_set(fault, errno,
+			  "cannot watch for signals: %s; raise the limit on open files",
+			  strerror(errno));
+	return fd;
+}
+
+/* False if one of them says to stop. */
+static bool obey_signals(const struct loop *loop)
+{
+	struct signalfd_siginfo caught;
+
+	while (read(loop->signals, &caught, sizeof(caught)) == sizeof(caught)) {
+		if (caught.ssi_signo != SIGUSR1)
+			return false;
+		fleet_sweep(&loop->cache->fleet);
+	}
+	return true;
+}
+
+bool loop_check_access(const struct loop *loop, struct fault *fault)
+{
+	struct fleet *fleet = &loop->cache->fleet;
+	struct pollfd signals = { .fd = loop->signals, .events = POLLIN };
+
+	fleet_sweep(fleet);
+	do {
+		nanos wake = cache_run(loop->cache, clock_now());
+
+		if (fleet->freshness.failures) {
+			*fault = *troubles_worst(&loop->cache->troubles);
+			return false;
+		}
+		if (fleet->server.has_answered)
+			return true;
+		client_wait(fleet->client, &signals, 1, wake, clock_now());
+	} while (obey_signals(loop));
+	return fail(fault, EINTR,
+		    "stopped by a signal before mounting; run it again, or mount with lazy");
+}
+
+void loop_serve(const struct loop *loop, struct session *session)
+{
+	struct pollfd watched[WATCH_COUNT] = {
+		[WATCH_SIGNALS] = { .fd = loop->signals, .events = POLLIN },
+		[WATCH_KERNEL] = { .fd = session_fd(session), .events = POLLIN },
+	};
+
+	loop->cache->troubles.logging = true;
+	for (;;) {
+		nanos now = clock_now();
+		nanos cache_wake = cache_run(loop->cache, now);
+		nanos call_wake = session_retry(session, now);
+
+		tree_tidy(loop->tree, now);
+		client_wait(loop->cache->fleet.client, watched, WATCH_COUNT,
+			    MIN(cache_wake, call_wake), clock_now());
+		if (watched[WATCH_SIGNALS].revents && !obey_signals(loop))
+			return;
+		if (watched[WATCH_KERNEL].revents && !session_serve(session))
+			return;
+	}
+}

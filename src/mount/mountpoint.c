@@ -1,0 +1,198 @@
+#include "mount/mountpoint.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <mntent.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#define FUSERMOUNT "fusermount3"
+#define PATIENCE_SECONDS 2
+
+struct occupant {
+	bool is_fuse, is_e2bfs, is_ours;
+	char type[64];
+};
+
+/* What is mounted topmost at @path. */
+static struct occupant find_occupant(const char *path)
+{
+	struct occupant occupant = { 0 };
+	FILE *table = setmntent("/proc/self/mounts", "re");
+
+	for (const struct mntent *mount; table && (mount = getmntent(table));) {
+		if (strcmp(mount->mnt_dir, path) != 0)
+			continue;
+		const char *owner = hasmntopt(mount, "user_id");
+
+		occupant.is_fuse = text_starts_with(mount->mnt_type, "fuse");
+		occupant.is_e2bfs = strcmp(mount->mnt_type, "fuse.e2bfs") == 0;
+		occupant.is_ours =
+			owner && strtoul(owner + strlen("user_id="), NULL, 10) == getuid();
+		snprintf(occupant.type, sizeof(occupant.type), "%s", mount->mnt_type);
+	}
+	if (table)
+		endmntent(table);
+	return occupant;
+}
+
+/* Runs @task in a child that is killed if it hangs, and tells whether it exited with 0. */
+static bool succeeds_in_child(int (*task)(const char *path), const char *path)
+{
+	int status;
+	pid_t child = fork();
+
+	if (child == 0) {
+		alarm(PATIENCE_SECONDS);
+		_exit(task(path));
+	}
+	return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+static int test_if_dead(const char *path)
+{
+	struct statfs unused;
+
+	return !(statfs(path, &unused) != 0 && (errno == ENOTCONN || errno == ECONNABORTED));
+}
+
+static int detach(const char *path)
+{
+	if (umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
+		return 0;
+	execlp(FUSERMOUNT, FUSERMOUNT, "-u", "-z", "-q", "--", path, NULL);
+	return 1;
+}
+
+static bool check_vacant(const char *path, struct fault *fault)
+{
+	struct occupant occupant = find_occupant(path);
+
+	return !occupant.is_fuse ||
+	       fail(fault, EBUSY,
+		    "%s is already mounted (%s%s); unmount it with " FUSERMOUNT
+		    " -u, or choose another directory",
+		    path, occupant.type, occupant.is_ours ? "" : ", by another user");
+}
+
+static void clear_dead_mount(const char *path)
+{
+	struct occupant occupant = find_occupant(path);
+
+	if (occupant.is_e2bfs && occupant.is_ours && succeeds_in_child(test_if_dead, path) &&
+	    succeeds_in_child(detach, path))
+		log_notice("cleared the dead mount that an earlier e2bfs left on %s", path);
+}
+
+static bool check_directory(const char *path, struct fault *fault)
+{
+	struct stat status;
+
+	if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+		return fail(fault, ENOTDIR,
+			    "the mount point %s is not a directory; choose one that is", path);
+	return geteuid() == 0 || access(path, W_OK) == 0 ||
+	       fail(fault, errno,
+		    "cannot mount on %s: %s; choose a directory that you may write to", path,
+		    strerror(errno));
+}
+
+/* We read these files while serving, and would wait for ourselves. */
+static bool check_files_outside(const struct config *config, struct fault *fault)
+{
+	const char *path = config->credentials.path;
+
+	if (path && path_leads_through(path, config->mountpoint))
+		return fail(fault, EINVAL,
+			    "%s is under the mount point, which would hide it; move it elsewhere",
+			    config->credentials.source);
+	if (config->ca_file && path_leads_through(config->ca_file, config->mountpoint))
+		return fail(fault, EINVAL,
+			    "ca_file %s is under the mount point, which would hide it; move it "
+			    "elsewhere",
+			    config->ca_file);
+	return true;
+}
+
+/* libfuse tries its own build's directory, then PATH. */
+static bool has_fusermount(void)
+{
+	const char *search = getenv("PATH");
+	char *directories = xformat("/usr/bin:/bin:/usr/local/bin:%s", search ? search : "");
+	bool found = false;
+
+	for (char *rest = directories; rest && !found;) {
+		char *program = xformat("%s/" FUSERMOUNT, strsep(&rest, ":"));
+
+		found = access(program, X_OK) == 0;
+		free(program);
+	}
+	free(directories);
+	return found;
+}
+
+static bool check_fuse(const struct config *config, struct fault *fault)
+{
+	struct stat status;
+
+	if (stat("/dev/fuse", &status) != 0 || !S_ISCHR(status.st_mode))
+		return fail(
+			fault, ENODEV,
+			"there is no /dev/fuse; run `modprobe fuse`, or start the container with "
+			"--device /dev/fuse");
+	if (access("/dev/fuse", R_OK | W_OK) != 0)
+		return fail(fault, errno,
+			    "cannot open /dev/fuse: %s; as root, run `chmod 666 /dev/fuse`",
+			    strerror(errno));
+	return (geteuid() == 0 && !config->auto_unmount) || has_fusermount() ||
+	       fail(fault, ENOENT, FUSERMOUNT " is not installed; install the fuse3 package");
+}
+
+bool mountpoint_prepare(struct config *config, struct fault *fault)
+{
+	char *path = path_resolve(config->mountpoint);
+
+	if (!path)
+		return fail(fault, errno, "cannot use the mount point %s: %s; %s",
+			    config->mountpoint, strerror(errno),
+			    errno == ENOENT ? "create it with mkdir -p"
+					    : "choose another directory");
+	replace_string(&config->mountpoint, path);
+	clear_dead_mount(path);
+	return check_vacant(path, fault) && check_directory(path, fault) &&
+	       check_files_outside(config, fault) && check_fuse(config, fault);
+}
+
+int mountpoint_claim(const char *path, struct fault *fault)
+{
+	if (!check_vacant(path, fault))
+		return -1;
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0) {
+		fault_set(fault, errno,
+			  "cannot open the mount point %s: %s; choose another directory", path,
+			  strerror(errno));
+		return -1;
+	}
+	/* Best effort: a script may hold the lock itself, as with flock(1). */
+	for (int tries = 0;
+	     tries < 100 && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; tries++)
+		usleep(10000);
+	if (check_vacant(path, fault))
+		return fd;
+	close(fd);
+	return -1;
+}

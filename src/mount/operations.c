@@ -1,0 +1,288 @@
+#include "mount/operations.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "mount/calls.h"
+
+_Static_assert(ROOT_NODE == FUSE_ROOT_ID, "node IDs go to the kernel as they are");
+
+/* Settled once, at INIT. */
+static struct {
+	uid_t uid;
+	gid_t gid;
+	bool skips_open;
+} kernel;
+
+static struct tree *tree_of(fuse_req_t request)
+{
+	return ((struct calls *)fuse_req_userdata(request))->tree;
+}
+
+static void serve(struct call call)
+{
+	calls_serve(fuse_req_userdata(call.request), &call);
+}
+
+static void on_init(void *calls, struct fuse_conn_info *connection)
+{
+	(void)calls;
+	kernel.uid = getuid();
+	kernel.gid = getgid();
+	kernel.skips_open = connection->capable & FUSE_CAP_NO_OPEN_SUPPORT;
+	/* A node's bytes never change; and one readdirplus renews a whole directory's leases. */
+	connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_READDIRPLUS_AUTO);
+#ifdef FUSE_CAP_CACHE_SYMLINKS
+	connection->want |= connection->capable & FUSE_CAP_CACHE_SYMLINKS;
+#endif
+}
+
+static struct stat attributes_of(const struct entry *entry)
+{
+	return (struct stat){
+		.st_ino = entry->inode,
+		.st_mode = entry->mode,
+		.st_nlink = 1, /* for a directory: "subdirectories are not counted" */
+		.st_uid = kernel.uid,
+		.st_gid = kernel.gid,
+		.st_size = (off_t)entry->size,
+		.st_blocks = (blkcnt_t)((entry->size + 511) / 512), /* or it would look sparse */
+		.st_atim = entry->modified,
+		.st_mtim = entry->modified,
+		.st_ctim = entry->modified,
+	};
+}
+
+static struct fuse_entry_param parameters_of(const struct entry *entry)
+{
+	return (struct fuse_entry_param){
+		.ino = entry->node,
+		.attr = attributes_of(entry),
+		.attr_timeout = clock_seconds(entry->attribute_lease),
+		.entry_timeout = clock_seconds(entry->name_lease),
+	};
+}
+
+static int attempt_lookup(struct tree *tree, const struct call *call, struct demand *demand)
+{
+	struct entry entry;
+	int answer = tree_lookup(tree, call->node, call->name, demand, &entry);
+
+	if (answer)
+		return answer;
+	struct fuse_entry_param parameters = parameters_of(&entry);
+
+	if (fuse_reply_entry(call->request, &parameters) != 0)
+		tree_forget(tree, entry.node, 1);
+	return 0;
+}
+
+static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
+{
+	serve((struct call){ request, attempt_lookup, parent, .name = name });
+}
+
+static void on_forget(fuse_req_t request, fuse_ino_t node, uint64_t lookups)
+{
+	tree_forget(tree_of(request), node, lookups);
+	fuse_reply_none(request);
+}
+
+static int attempt_getattr(struct tree *tree, const struct call *call, struct demand *demand)
+{
+	struct entry entry;
+	int answer = tree_stat(tree, call->node, call->reading, demand, &entry);
+
+	if (answer)
+		return answer;
+	struct stat attributes = attributes_of(&entry);
+
+	fuse_reply_attr(call->request, &attributes, clock_seconds(entry.attribute_lease));
+	return 0;
+}
+
+/* The kernel names a file only when it asks on behalf of read() or lseek(). */
+static void on_getattr(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)
+{
+	serve((struct call){ request, attempt_getattr, node, .reading = file != NULL });
+}
+
+static void on_readlink(fuse_req_t request, fuse_ino_t node)
+{
+	char target[PATH_MAX];
+	int error = tree_read_link(tree_of(request), node, target);
+
+	if (error)
+		fuse_reply_err(request, error);
+	else
+		fuse_reply_readlink(request, target);
+}
+
+/* After ENOSYS the kernel opens and closes files without asking. */
+static void on_open(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)
+{
+	(void)node;
+	file->keep_cache = true;
+	if (kernel.skips_open)
+		fuse_reply_err(request, ENOSYS);
+	else
+		fuse_reply_open(request, file);
+}
+
+static void on_read(fuse_req_t request, fuse_ino_t node, size_t size, off_t offset,
+		    struct fuse_file_info *file)
+{
+	struct span span;
+	int error = tree_read(tree_of(request), node, (uint64_t)offset, &span);
+
+	(void)file;
+	if (error)
+		fuse_reply_err(request, error);
+	else
+		fuse_reply_buf(request, span.data, MIN(span.size, size));
+}
+
+static int attempt_opendir(struct tree *tree, const struct call *call, struct demand *demand)
+{
+	struct directory *directory;
+	int answer = tree_open(tree, call->node, demand, &directory);
+
+	if (answer)
+		return answer;
+	struct fuse_file_info file = {
+		.fh = (uintptr_t)directory,
+		.cache_readdir = tree_keeping(directory) != KEEP_NOTHING,
+		.keep_cache = tree_keeping(directory) == KEEP_ALL,
+	};
+
+	if (fuse_reply_open(call->request, &file) != 0)
+		tree_close(directory);
+	return 0;
+}
+
+static void on_opendir(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)
+{
+	(void)file;
+	serve((struct call){ request, attempt_opendir, .node = node });
+}
+
+/* The names are pinned, but their attributes and leases come from the current listing. A child for
+ * which that would mean waiting goes without. */
+static struct fuse_entry_param peek(struct tree *tree, const struct call *call,
+				    const struct child *child, bool is_dot, nanos now)
+{
+	struct demand demand = demand_new(now, now);
+	struct entry entry;
+
+	demand.passive = true;
+	if (call->with_attributes && !is_dot &&
+	    !tree_lookup(tree, call->node, child->name, &demand, &entry)) {
+		if (entry.name_lease)
+			return parameters_of(&entry);
+		tree_forget(tree, entry.node, 1);
+	}
+	return (struct fuse_entry_param){ .attr = { .st_ino = child->inode,
+						    .st_mode = child->type } };
+}
+
+/* Returns the room that the child takes, which with a @size of 0 is all that happens. */
+static size_t add_child(const struct call *call, char *room, size_t size, const char *name,
+			const struct fuse_entry_param *parameters, uint64_t next)
+{
+	if (call->with_attributes)
+		return fuse_add_direntry_plus(call->request, room, size, name, parameters,
+					      (off_t)next);
+	return fuse_add_direntry(call->request, room, size, name, &parameters->attr, (off_t)next);
+}
+
+static int attempt_readdir(struct tree *tree, const struct call *call, struct demand *demand)
+{
+	int answer = call->offset ? 0 : tree_rewind(tree, call->directory, demand);
+
+	if (answer)
+		return answer;
+	char *reply = xmalloc(call->size);
+	size_t used = 0;
+	struct child child;
+
+	for (uint64_t next = call->offset; tree_next(call->directory, &next, &child);) {
+		struct fuse_entry_param parameters = { 0 };
+
+		if (add_child(call, NULL, 0, child.name, &parameters, next) > call->size - used)
+			break;
+		parameters = peek(tree, call, &child, next <= 2, demand->now);
+		used += add_child(call, reply + used, call->size - used, child.name, &parameters,
+				  next);
+	}
+	fuse_reply_buf(call->request, reply, used);
+	free(reply);
+	return 0;
+}
+
+static struct directory *directory_of(const struct fuse_file_info *file)
+{
+	return (struct directory *)(uintptr_t)file->fh; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static void serve_readdir(fuse_req_t request, fuse_ino_t node, size_t size, off_t offset,
+			  const struct fuse_file_info *file, bool with_attributes)
+{
+	serve((struct call){ request, attempt_readdir, node, .directory = directory_of(file),
+			     .size = size, .offset = (uint64_t)offset,
+			     .with_attributes = with_attributes });
+}
+
+static void on_readdir(fuse_req_t request, fuse_ino_t node, size_t size, off_t offset,
+		       struct fuse_file_info *file)
+{
+	serve_readdir(request, node, size, offset, file, false);
+}
+
+static void on_readdirplus(fuse_req_t request, fuse_ino_t node, size_t size, off_t offset,
+			   struct fuse_file_info *file)
+{
+	serve_readdir(request, node, size, offset, file, true);
+}
+
+static void on_releasedir(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)
+{
+	(void)node;
+	tree_close(directory_of(file));
+	fuse_reply_err(request, 0);
+}
+
+/* df hides a file system without blocks, and a monitor takes one without free blocks for full. */
+static void on_statfs(fuse_req_t request, fuse_ino_t node)
+{
+	static const struct statvfs empty = {
+		.f_bsize = 4096,
+		.f_frsize = 4096,
+		.f_blocks = 1 << 18,
+		.f_bfree = 1 << 18,
+		.f_bavail = 1 << 18,
+		.f_files = 1 << 24,
+		.f_ffree = 1 << 24,
+		.f_namemax = NAME_MAX,
+	};
+
+	(void)node;
+	fuse_reply_statfs(request, &empty);
+}
+
+/* The mount is read-only, so the kernel refuses every write itself. */
+const struct fuse_lowlevel_ops operations = {
+	.init = on_init,
+	.lookup = on_lookup,
+	.forget = on_forget,
+	.getattr = on_getattr,
+	.readlink = on_readlink,
+	.open = on_open,
+	.read = on_read,
+	.opendir = on_opendir,
+	.readdir = on_readdir,
+	.readdirplus = on_readdirplus,
+	.releasedir = on_releasedir,
+	.statfs = on_statfs,
+};

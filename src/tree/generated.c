@@ -1,0 +1,113 @@
+#include "tree/generated.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* What a file that could not be fetched claims as its size. As in /sys, tools then read it. */
+#define NOMINAL_SIZE 4096
+
+struct reading {
+	const struct generated *file;
+	char *sandbox_id;
+	struct content *content; /* NULL until the first stat() */
+	uint64_t origin;	 /* where in the content this reader's file begins */
+	int error;		 /* in place of content */
+};
+
+/* A follower outlasts an outage: its file just stops growing for a while. */
+static int follow(struct tree *tree, const struct reading *reading, struct demand *demand)
+{
+	struct source source = { reading->file, reading->sandbox_id, true };
+	struct content *content = NULL;
+
+	if (reading->file->produce(tree, &source, demand, &content) == PENDING)
+		return PENDING;
+	return content == reading->content ? 0 : ESTALE;
+}
+
+static int bind_content(struct tree *tree, struct reading *reading, struct demand *demand)
+{
+	struct source source = { reading->file, reading->sandbox_id, false };
+	struct content *content;
+	int answer = reading->file->produce(tree, &source, demand, &content);
+
+	if (!answer) {
+		reading->content = content_ref(content);
+		reading->origin = content->start;
+	}
+	/* If stat() failed, a glob would skip this sandbox without a word. Let read() fail. */
+	if (answer > 0 && answer != ENOENT && reading->sandbox_id) {
+		reading->error = answer;
+		return 0;
+	}
+	return answer;
+}
+
+static int generated_stat(struct tree *tree, struct node *node, unsigned member, bool about_to_read,
+			  struct demand *demand, struct entry *entry)
+{
+	struct reading *reading = node->reading;
+	int answer = 0;
+
+	(void)member;
+	if (!reading->content && !reading->error)
+		answer = bind_content(tree, reading, demand);
+	else if (reading->content && reading->file->grows)
+		answer = follow(tree, reading, demand);
+	if (answer)
+		return answer;
+
+	if (!reading->content) {
+		*entry = node_entry(node, FILE_MODE, tree->mounted, 0);
+		entry->size = NOMINAL_SIZE;
+		return about_to_read ? reading->error : 0;
+	}
+	*entry = node_entry(node, FILE_MODE, reading->content->modified,
+			    reading->file->grows ? demand->lease : LONGEST_LEASE);
+	entry->size = content_end(reading->content) - reading->origin;
+	return 0;
+}
+
+static int generated_read(const struct node *node, unsigned member, uint64_t offset,
+			  struct span *span)
+{
+	const struct reading *reading = node->reading;
+
+	(void)member;
+	if (reading->content && content_read(reading->content, reading->origin + offset, span))
+		return 0;
+	return reading->error ? reading->error : ESTALE;
+}
+
+static bool generated_is_alive(struct tree *tree, const struct node *node)
+{
+	const char *id = node->reading->sandbox_id;
+
+	return !id || listing_find(tree->cache->fleet.store.shown, id);
+}
+
+static void generated_release(struct node *node)
+{
+	content_unref(node->reading->content);
+	free(node->reading->sandbox_id);
+	free(node->reading);
+}
+
+static const struct node_type generated_type = {
+	.stat = generated_stat,
+	.read = generated_read,
+	.is_alive = generated_is_alive,
+	.release = generated_release,
+};
+
+int generated_enter(struct tree *tree, const struct node *parent, const struct generated *file,
+		    struct entry *entry)
+{
+	struct node *node = nodes_add(&tree->nodes, &generated_type, parent, file->name);
+
+	node->reading = xzalloc(sizeof(*node->reading));
+	node->reading->file = file;
+	node->reading->sandbox_id = *parent->path ? xstrdup(node_name(parent)) : NULL;
+	*entry = node_entry(node, FILE_MODE, tree->mounted, 0);
+	return 0;
+}

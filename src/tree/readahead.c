@@ -1,0 +1,59 @@
+#include "tree/readahead.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_AHEAD 14
+/* Readers in parallel, as with xargs -P, arrive a little out of step. */
+#define LONGEST_STEP 2
+
+void readahead_note_listed(struct readahead *readahead, const struct group *group)
+{
+	group_copy(&readahead->listed, group);
+}
+
+void readahead_destroy(struct readahead *readahead)
+{
+	group_release(&readahead->listed);
+}
+
+/* The direction from @from to @to, if they are neighbours in @group; else 0. */
+static long step_in(const struct group *group, const char *from, const char *to)
+{
+	long before = group_place_of(group, from), after = group_place_of(group, to);
+
+	if (before < 0 || after < 0 || labs(after - before) > LONGEST_STEP)
+		return 0;
+	return after > before ? 1 : -1;
+}
+
+void readahead_note_read(struct readahead *readahead, struct live *live, struct index *all,
+			 enum live_kind kind, const char *id, nanos now)
+{
+	struct trail *trail = &readahead->trails[kind];
+	struct group everything = { 0 };
+
+	if (strcmp(trail->last_id, id) == 0)
+		return;
+	group_set(&everything, all, "");
+	const struct group *group =
+		step_in(&readahead->listed, trail->last_id, id) ? &readahead->listed : &everything;
+	long direction = step_in(group, trail->last_id, id);
+
+	trail->steps = !direction ? 0 : direction == trail->direction ? trail->steps + 1 : 1;
+	trail->direction = direction;
+	snprintf(trail->last_id, sizeof(trail->last_id), "%s", id);
+
+	/* Two neighbours can be chance. From the third on, trust grows with each. */
+	long ahead = MIN(4 * ((long)trail->steps - 1), MOST_AHEAD);
+	long place = group_place_of(group, id);
+
+	for (long i = 1; i <= ahead; i++) {
+		const char *next = group_id_at(group, place + i * direction);
+
+		if (next)
+			live_prefetch(live, kind, next, now);
+	}
+	group_release(&everything);
+}

@@ -1,0 +1,40 @@
+#include "tree/readme.h"
+
+/* clang-format off */
+static const char readme[] =
+	"e2bfs: a team's E2B sandboxes as read-only files. See also: man e2bfs\n"
+	"\n"
+	"  sandboxes/ID/                 state, template, endAt, metadata.json, ...\n"
+	"  by-state/STATE/ID             links into sandboxes/\n"
+	"  by-template/TEMPLATE/ID\n"
+	"  by-metadata/KEY/VALUE/ID\n"
+	"  sandboxes.tsv sandboxes.jsonl the whole fleet, a line each\n"
+	"  events                        changes as they are seen\n"
+	"  status.json                   the mount's health and its last error\n"
+	"\n"
+	"Each sandbox also has live files. They cost a request, so ls does not show\n"
+	"them; open them by name: logs metrics.json metrics.tsv detail.json\n"
+	"(logs is the platform's log, not the programs' output.)\n"
+	"\n"
+	"  column -ts \"$(printf '\\t')\" sandboxes.tsv\n"
+	"  grep -r alice by-state/running/*/     # without */ grep skips the links\n"
+	"  grep ERROR by-metadata/user/alice/*/logs\n"
+	"  jq .cpuUsedPct by-state/running/*/metrics.json\n"
+	"  find by-state/running/*/endAt ! -newermt '+5 min'\n"
+	"  tail -f events\n";
+/* clang-format on */
+
+int readme_produce(struct tree *tree, const struct source *source, struct demand *demand,
+		   struct content **content)
+{
+	(void)source, (void)demand;
+	if (!tree->readme) {
+		struct buffer text = { 0 };
+
+		buffer_add_string(&text, readme);
+		tree->readme = content_new(&text);
+		tree->readme->modified = tree->mounted;
+	}
+	*content = tree->readme;
+	return 0;
+}

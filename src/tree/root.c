@@ -1,0 +1,75 @@
+#include "tree/root.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "tree/generated.h"
+#include "tree/readme.h"
+#include "tree/status.h"
+#include "tree/tables.h"
+#include "tree/view_dir.h"
+
+static int produce_events(struct tree *tree, const struct source *source, struct demand *demand,
+			  struct content **content)
+{
+	(void)source;
+	demand->strict = true;
+	*content = tree->cache->fleet.store.events;
+	return fleet_demand(&tree->cache->fleet, demand);
+}
+
+static const struct generated files[] = {
+	{ "README", .produce = readme_produce },
+	{ "events", .produce = produce_events, .grows = true },
+	{ "sandboxes.jsonl", .produce = tables_produce, .which = TABLE_JSONL },
+	{ "sandboxes.tsv", .produce = tables_produce, .which = TABLE_TSV },
+	{ "status.json", .produce = status_produce },
+};
+
+static int root_stat(struct tree *tree, struct node *node, unsigned member, bool reading,
+		     struct demand *demand, struct entry *entry)
+{
+	(void)member, (void)reading, (void)demand;
+	*entry = node_entry(node, DIRECTORY_MODE, tree->mounted, LONGEST_LEASE);
+	return 0;
+}
+
+static int root_lookup(struct tree *tree, struct node *node, const char *name,
+		       struct demand *demand, struct entry *entry)
+{
+	(void)demand;
+	for (const struct view *view = views; view < views + VIEW_COUNT; view++)
+		if (strcmp(view->name, name) == 0)
+			return view_dir_enter(tree, node, view, entry);
+	for (const struct generated *file = files; file < files + COUNT_OF(files); file++)
+		if (strcmp(file->name, name) == 0)
+			return generated_enter(tree, node, file, entry);
+	return ENOENT;
+}
+
+static int root_open(struct tree *tree, struct node *node, struct demand *demand,
+		     struct directory *directory)
+{
+	(void)tree, (void)node, (void)demand, (void)directory;
+	return 0;
+}
+
+static bool root_next(const struct directory *directory, uint64_t *position, struct child *child)
+{
+	uint64_t at = (*position)++;
+
+	(void)directory;
+	if (at >= VIEW_COUNT + COUNT_OF(files))
+		return false;
+	const char *name = at < VIEW_COUNT ? views[at].name : files[at - VIEW_COUNT].name;
+
+	child_set(child, name, strlen(name), at < VIEW_COUNT ? S_IFDIR : S_IFREG);
+	return true;
+}
+
+const struct node_type root_type = {
+	.stat = root_stat,
+	.lookup = root_lookup,
+	.open = root_open,
+	.next = root_next,
+};

@@ -1,0 +1,171 @@
+#include "tree/sheet.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/json_print.h"
+#include "base/text.h"
+
+/* Each printer appends a file's content without the final newline; nothing makes an empty file. */
+
+static void print_field(struct buffer *out, const struct sandbox *sandbox, const cJSON *value)
+{
+	(void)sandbox;
+	json_print_line(out, value);
+}
+
+static void print_state(struct buffer *out, const struct sandbox *sandbox, const cJSON *value)
+{
+	(void)value;
+	text_add_line(out, sandbox->state);
+}
+
+static void print_json_or(struct buffer *out, const cJSON *value, const char *fallback)
+{
+	if (value && !cJSON_IsNull(value))
+		json_print_pretty(out, value);
+	else
+		buffer_add_string(out, fallback);
+}
+
+static void print_object(struct buffer *out, const struct sandbox *sandbox, const cJSON *value)
+{
+	(void)sandbox;
+	print_json_or(out, value, "{}");
+}
+
+static void print_array(struct buffer *out, const struct sandbox *sandbox, const cJSON *value)
+{
+	(void)sandbox;
+	print_json_or(out, value, "[]");
+}
+
+/* Lookup, readdir and read all use this table, so a new file is a row and perhaps a printer. */
+static const struct file {
+	const char *name;
+	const char *field; /* of the row: the printer's @value, and what moves the mtime */
+	void (*print)(struct buffer *out, const struct sandbox *sandbox, const cJSON *value);
+} files[] = {
+	{ "alias", "alias", print_field },
+	{ "clientID", "clientID", print_field },
+	{ "cpuCount", "cpuCount", print_field },
+	{ "diskSizeMB", "diskSizeMB", print_field },
+	{ "endAt", "endAt", print_field },
+	{ "envdVersion", "envdVersion", print_field },
+	{ "memoryMB", "memoryMB", print_field },
+	{ "metadata.json", "metadata", print_object },
+	{ "sandboxID", "sandboxID", print_field },
+	{ "startedAt", "startedAt", print_field },
+	{ "state", "state", print_state },
+	{ "template", "template", print_field },
+	{ "templateID", "templateID", print_field },
+	{ "volumeMounts.json", "volumeMounts", print_array },
+};
+
+_Static_assert(COUNT_OF(files) <= 1 << MEMBER_BITS, "each file needs a member number");
+
+struct sheet {
+	struct sandbox *sandbox;
+	uint32_t offsets[COUNT_OF(files) + 1]; /* the limits on a reply keep them in range */
+	char text[];
+};
+
+int sheet_member(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(files); i++)
+		if (strcmp(files[i].name, name) == 0)
+			return (int)i;
+	return -1;
+}
+
+const char *sheet_name(uint64_t member)
+{
+	return member < COUNT_OF(files) ? files[member].name : NULL;
+}
+
+static struct sheet *sheet_new(struct sandbox *sandbox)
+{
+	struct sheet head = { .sandbox = sandbox_ref(sandbox) };
+	cJSON *row = sandbox_parse_row(sandbox);
+	struct buffer text = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(files); i++) {
+		files[i].print(&text, sandbox, json_get(row, files[i].field));
+		buffer_add_string(&text, text.size > head.offsets[i] ? "\n" : "");
+		head.offsets[i + 1] = (uint32_t)text.size;
+	}
+	struct sheet *sheet = xmalloc(sizeof(*sheet) + text.size);
+
+	*sheet = head;
+	memcpy(sheet->text, text.data, text.size);
+	buffer_free(&text);
+	cJSON_Delete(row);
+	return sheet;
+}
+
+/* The attributes never change, and so only the name needs a short lease. */
+static struct entry entry_for(const struct node *node, unsigned member)
+{
+	const struct file *file = &files[member];
+	const struct sheet *sheet = node->sheet;
+	struct timespec modified = strcmp(file->field, "endAt") == 0
+					   ? sheet->sandbox->ends
+					   : sandbox_changed(sheet->sandbox, file->field);
+	struct entry entry = node_entry(node, FILE_MODE, modified, 3600 * SECOND);
+
+	entry.node |= member;
+	entry.inode = hash_append(node->inode, file->name, strlen(file->name));
+	entry.size = sheet->offsets[member + 1] - sheet->offsets[member];
+	return entry;
+}
+
+static int sheet_stat(struct tree *tree, struct node *node, unsigned member, bool reading,
+		      struct demand *demand, struct entry *entry)
+{
+	(void)tree, (void)reading, (void)demand;
+	*entry = entry_for(node, member);
+	return 0;
+}
+
+static int sheet_read(const struct node *node, unsigned member, uint64_t offset, struct span *span)
+{
+	const struct sheet *sheet = node->sheet;
+	size_t size = sheet->offsets[member + 1] - sheet->offsets[member];
+	size_t skipped = (size_t)MIN(offset, size);
+
+	*span = (struct span){ sheet->text + sheet->offsets[member] + skipped, size - skipped };
+	return 0;
+}
+
+static bool sheet_is_alive(struct tree *tree, const struct node *node)
+{
+	return listing_find(tree->cache->fleet.store.shown, node->sheet->sandbox->id) != NULL;
+}
+
+static void sheet_release(struct node *node)
+{
+	sandbox_unref(node->sheet->sandbox);
+	free(node->sheet);
+}
+
+static const struct node_type sheet_type = {
+	.stat = sheet_stat,
+	.read = sheet_read,
+	.is_alive = sheet_is_alive,
+	.release = sheet_release,
+};
+
+/* The node's own name is "", so its path is what each member's path begins with. */
+struct entry sheet_enter(struct nodes *nodes, const struct node *directory, struct sandbox *sandbox,
+			 unsigned member)
+{
+	struct node *node = nodes_find_child(nodes, directory, "");
+
+	if (node && node->sheet->sandbox != sandbox)
+		nodes_retire(nodes, node);
+	node = nodes_share(nodes, &sheet_type, directory, "");
+	if (!node->sheet)
+		node->sheet = sheet_new(sandbox);
+	return entry_for(node, member);
+}

@@ -1,0 +1,84 @@
+#include "tree/tables.h"
+
+#include "base/json.h"
+#include "base/json_print.h"
+#include "base/text.h"
+#include "base/timestamp.h"
+
+static void print_time_cell(struct buffer *out, const cJSON *value)
+{
+	struct timespec time;
+
+	if (timestamp_parse(cJSON_GetStringValue(value), &time))
+		timestamp_print(out, time, 0);
+	else
+		json_print_cell(out, value);
+}
+
+static void print_tsv_line(struct buffer *out, const struct sandbox *sandbox)
+{
+	static const struct column {
+		const char *field;
+		void (*print)(struct buffer *out, const cJSON *value);
+	} columns[] = {
+		{ "template", json_print_cell }, { "startedAt", print_time_cell },
+		{ "endAt", print_time_cell },	 { "cpuCount", json_print_cell },
+		{ "memoryMB", json_print_cell }, { "diskSizeMB", json_print_cell },
+	};
+	cJSON *row = sandbox_parse_row(sandbox);
+
+	buffer_add_string(out, sandbox->id);
+	buffer_add_char(out, '\t');
+	text_add_line(out, sandbox->state);
+	buffer_add_char(out, '\t');
+	for (size_t i = 0; i < COUNT_OF(columns); i++) {
+		columns[i].print(out, json_get(row, columns[i].field));
+		buffer_add_char(out, '\t');
+	}
+	buffer_add(out, sandbox->metadata.data, sandbox->metadata.size);
+	cJSON_Delete(row);
+}
+
+static void print_jsonl_line(struct buffer *out, const struct sandbox *sandbox)
+{
+	buffer_add_string(out, sandbox->row);
+}
+
+static const struct layout {
+	const char *header;
+	void (*print_line)(struct buffer *out, const struct sandbox *sandbox);
+} layouts[TABLE_COUNT] = {
+	[TABLE_TSV] = { "sandboxID\tstate\ttemplate\tstartedAt\tendAt\tcpuCount\tmemoryMB\t"
+			"diskSizeMB\tmetadata\n",
+			print_tsv_line },
+	[TABLE_JSONL] = { "", print_jsonl_line },
+};
+
+static void build(struct content **table, const struct layout *layout,
+		  const struct listing *listing)
+{
+	struct buffer text = { 0 };
+
+	buffer_add_string(&text, layout->header);
+	for (size_t i = 0; i < listing->count; i++) {
+		layout->print_line(&text, listing->sandboxes[i]);
+		buffer_add_char(&text, '\n');
+	}
+	content_replace(table, &text);
+}
+
+int tables_produce(struct tree *tree, const struct source *source, struct demand *demand,
+		   struct content **content)
+{
+	const struct store *store = &tree->cache->fleet.store;
+	int which = source->file->which;
+	int answer = fleet_demand(&tree->cache->fleet, demand);
+
+	if (answer)
+		return answer;
+	if (tree->table_versions[which] != store->version)
+		build(&tree->tables[which], &layouts[which], store->shown);
+	tree->table_versions[which] = store->version;
+	*content = tree->tables[which];
+	return 0;
+}

@@ -1,0 +1,211 @@
+#include "tree/tree.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/timestamp.h"
+#include "tree/node.h"
+#include "tree/root.h"
+
+/* The dead are kept this long for those who have them open, unless there are more than that many.
+ */
+#define MOURNING (60 * SECOND)
+#define MOST_DEAD 4096
+#define TIDY_EVERY (30 * SECOND)
+
+struct tree *tree_new(struct cache *cache)
+{
+	struct tree *tree = xzalloc(sizeof(*tree));
+
+	tree->cache = cache;
+	tree->mounted = timestamp_now();
+	nodes_add(&tree->nodes, &root_type, NULL, "");
+	return tree;
+}
+
+void tree_free(struct tree *tree)
+{
+	if (!tree)
+		return;
+	for (struct directory *open = LIST_FIRST(&tree->open_directories), *next; open;
+	     open = next) {
+		next = LIST_NEXT(open, link);
+		tree_close(open);
+	}
+	nodes_destroy(&tree->nodes);
+	readahead_destroy(&tree->readahead);
+	for (size_t i = 0; i < VIEW_COUNT; i++)
+		index_unref(tree->indexes[i]);
+	for (size_t i = 0; i < TABLE_COUNT; i++)
+		content_unref(tree->tables[i]);
+	content_unref(tree->status);
+	content_unref(tree->readme);
+	free(tree);
+}
+
+/* A pass looks at every node, so it waits until there may be something to gain. */
+static bool is_time_to_tidy(const struct tree *tree, nanos now)
+{
+	size_t before = tree->tidied.nodes;
+
+	if (tree->tidied.version == tree->cache->fleet.store.version && !tree->tidied.dead)
+		return false;
+	return now - tree->tidied.time >= TIDY_EVERY ||
+	       tree->nodes.by_serial.count >= before + before / 4 + MOST_DEAD / 2;
+}
+
+void tree_tidy(struct tree *tree, nanos now)
+{
+	if (!is_time_to_tidy(tree, now))
+		return;
+	nanos kept_for = tree->tidied.dead > MOST_DEAD ? 1 : MOURNING;
+	VECTOR(struct node *) expired = { 0 };
+	struct node *node;
+
+	tree->tidied.dead = 0;
+	MAP_FOREACH (node, &tree->nodes.by_serial) {
+		if (!node->type->is_alive || node->type->is_alive(tree, node)) {
+			node->dead_since = 0;
+		} else if (node->dead_since && now - node->dead_since >= kept_for) {
+			VECTOR_PUSH(&expired, node);
+		} else {
+			node->dead_since = node->dead_since ? node->dead_since : now;
+			tree->tidied.dead++;
+		}
+	}
+	for (size_t i = 0; i < expired.count; i++)
+		nodes_drop(&tree->nodes, expired.items[i]);
+	free(expired.items);
+	tree->tidied.time = now;
+	tree->tidied.version = tree->cache->fleet.store.version;
+	tree->tidied.nodes = tree->nodes.by_serial.count;
+}
+
+static unsigned member_of(node_id id)
+{
+	return (unsigned)(id & ((1U << MEMBER_BITS) - 1));
+}
+
+int tree_lookup(struct tree *tree, node_id parent, const char *name, struct demand *demand,
+		struct entry *entry)
+{
+	struct node *node = nodes_find(&tree->nodes, parent);
+
+	if (!node)
+		return ENOENT;
+	if (strlen(name) > NAME_MAX)
+		return ENAMETOOLONG;
+	return node->type->lookup ? node->type->lookup(tree, node, name, demand, entry) : ENOTDIR;
+}
+
+void tree_forget(struct tree *tree, node_id id, uint64_t lookups)
+{
+	struct node *node = nodes_find(&tree->nodes, id);
+
+	if (!node || id == ROOT_NODE)
+		return;
+	node->lookups -= MIN(lookups, node->lookups);
+	if (!node->lookups)
+		nodes_drop(&tree->nodes, node);
+}
+
+int tree_stat(struct tree *tree, node_id id, bool reading, struct demand *demand,
+	      struct entry *entry)
+{
+	struct node *node = nodes_find(&tree->nodes, id);
+
+	return node ? node->type->stat(tree, node, member_of(id), reading, demand, entry) : ENOENT;
+}
+
+int tree_read(struct tree *tree, node_id id, uint64_t offset, struct span *span)
+{
+	const struct node *node = nodes_find(&tree->nodes, id);
+
+	if (!node)
+		return ENOENT;
+	return node->type->read ? node->type->read(node, member_of(id), offset, span) : EISDIR;
+}
+
+int tree_read_link(struct tree *tree, node_id id, char target[static PATH_MAX])
+{
+	const struct node *node = nodes_find(&tree->nodes, id);
+
+	if (!node || !node->type->read_link)
+		return node ? EINVAL : ENOENT;
+	node->type->read_link(node, target);
+	return 0;
+}
+
+static int pin(struct tree *tree, struct node *node, struct demand *demand,
+	       struct directory *directory)
+{
+	int answer = node->type->open(tree, node, demand, directory);
+
+	if (!answer) {
+		directory->used = false;
+		directory->pinned_until = demand->now + demand->lease;
+	}
+	return answer;
+}
+
+int tree_open(struct tree *tree, node_id id, struct demand *demand, struct directory **directory)
+{
+	struct node *node = nodes_find(&tree->nodes, id);
+
+	if (!node || !node->type->open)
+		return node ? ENOTDIR : ENOENT;
+	size_t parent_length = (size_t)MAX(node_name(node) - node->path - 1, 0);
+	struct directory opened = {
+		.type = node->type,
+		.node = id,
+		.inode = node->inode,
+		.parent_inode = hash_append(hash_string(""), node->path, parent_length),
+	};
+	int answer = pin(tree, node, demand, &opened);
+
+	if (answer)
+		return answer;
+	*directory = xmalloc(sizeof(opened));
+	**directory = opened;
+	LIST_INSERT_HEAD(&tree->open_directories, *directory, link);
+	return 0;
+}
+
+int tree_rewind(struct tree *tree, struct directory *directory, struct demand *demand)
+{
+	if (!directory->used && demand->since < directory->pinned_until)
+		return 0;
+	struct node *node = nodes_find(&tree->nodes, directory->node);
+
+	return node ? pin(tree, node, demand, directory) : ENOENT;
+}
+
+bool tree_next(struct directory *directory, uint64_t *position, struct child *child)
+{
+	directory->used = true;
+	if (*position < 2) {
+		child_set(child, "..", *position + 1, S_IFDIR);
+		child->inode = (*position)++ ? directory->parent_inode : directory->inode;
+		return true;
+	}
+	uint64_t inner = *position - 2;
+
+	if (!directory->type->next(directory, &inner, child))
+		return false;
+	*position = inner + 2;
+	child->inode = inode_of_child(directory->inode, child->name);
+	return true;
+}
+
+void tree_close(struct directory *directory)
+{
+	LIST_REMOVE(directory, link);
+	group_release(&directory->group);
+	free(directory);
+}
+
+enum keeping tree_keeping(const struct directory *directory)
+{
+	return directory->keeping;
+}

@@ -1,0 +1,194 @@
+#include "tree/view_dir.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tree/sandbox_dir.h"
+
+/* The mtime of a view's top moves with the listing, and asking for it never waits. */
+#define TOP_LEASE SECOND
+
+static const struct node_type view_dir_type;
+
+struct index *view_dir_index(struct tree *tree, const struct view *view)
+{
+	return index_current(&tree->indexes[view - views], view, &tree->cache->fleet.store);
+}
+
+/* "user/alice" for /by-metadata/user/alice. */
+static const char *path_in_view(const struct node *node)
+{
+	const char *path = node->path + 1 + strlen(node->view->name);
+
+	return *path ? path + 1 : path;
+}
+
+static unsigned depth_in_view(const struct node *node)
+{
+	unsigned depth = 0;
+
+	for (const char *at = node->path + 1; *at; at++)
+		depth += *at == '/';
+	return depth;
+}
+
+static bool is_alive(struct tree *tree, const struct node *node)
+{
+	const char *path = path_in_view(node);
+
+	return !*path ||
+	       index_has(view_dir_index(tree, node->view), path, node->type == &view_dir_type);
+}
+
+static bool has_child(struct tree *tree, const struct node *node, const char *name, bool directory)
+{
+	const char *parent = path_in_view(node);
+	char *path = xformat("%s%s%s", parent, *parent ? "/" : "", name);
+	bool found = index_has(view_dir_index(tree, node->view), path, directory);
+
+	free(path);
+	return found;
+}
+
+static struct node *share_child(struct tree *tree, const struct node_type *type,
+				const struct node *parent, const char *name,
+				const struct view *view)
+{
+	struct node *node = nodes_share(&tree->nodes, type, parent, name);
+
+	node->view = view;
+	return node;
+}
+
+static void link_read(const struct node *node, char target[static PATH_MAX])
+{
+	static const char ups[] = "../../../../";
+
+	snprintf(target, PATH_MAX, "%.*s%s/%s", 3 * (int)depth_in_view(node), ups,
+		 views[VIEW_ALL].name, node_name(node));
+}
+
+static struct entry link_entry(const struct node *node, const struct sandbox *sandbox, nanos lease)
+{
+	struct entry entry = node_entry(node, LINK_MODE, sandbox->started, lease);
+	char target[PATH_MAX];
+
+	link_read(node, target);
+	entry.size = strlen(target);
+	return entry;
+}
+
+static int link_stat(struct tree *tree, struct node *node, unsigned member, bool reading,
+		     struct demand *demand, struct entry *entry)
+{
+	struct sandbox *sandbox;
+	int answer = cache_find(tree->cache, node_name(node), demand, &sandbox);
+
+	(void)member, (void)reading;
+	if (!answer)
+		*entry = link_entry(node, sandbox, demand->lease);
+	return answer;
+}
+
+static const struct node_type link_type = {
+	.stat = link_stat,
+	.read_link = link_read,
+	.is_alive = is_alive,
+};
+
+static int lookup_sandbox(struct tree *tree, struct node *node, const char *id,
+			  struct demand *demand, struct entry *entry)
+{
+	struct sandbox *sandbox;
+
+	if (!sandbox_id_is_usable(id))
+		return ENOENT;
+	if (node->view == &views[VIEW_ALL])
+		return sandbox_dir_enter(tree, node, id, demand, entry);
+	int answer = cache_discover(tree->cache, id, demand, &sandbox);
+
+	if (answer || !has_child(tree, node, id, false))
+		return answer ? answer : ENOENT;
+	*entry = link_entry(share_child(tree, &link_type, node, id, node->view), sandbox,
+			    demand->lease);
+	return 0;
+}
+
+static struct entry directory_entry(const struct tree *tree, const struct node *node, nanos lease)
+{
+	return node_entry(node, DIRECTORY_MODE, tree->cache->fleet.store.modified, lease);
+}
+
+/* As with a sandbox's directory, one that we know is looked up at once; its stat() waits. */
+static int view_dir_lookup(struct tree *tree, struct node *node, const char *name,
+			   struct demand *demand, struct entry *entry)
+{
+	if (depth_in_view(node) == node->view->depth)
+		return lookup_sandbox(tree, node, name, demand, entry);
+	int answer = fleet_demand(&tree->cache->fleet, demand);
+
+	if (!has_child(tree, node, name, true))
+		return answer ? answer : ENOENT;
+	*entry = directory_entry(tree, share_child(tree, &view_dir_type, node, name, node->view),
+				 answer ? 0 : demand->lease);
+	return 0;
+}
+
+static int view_dir_stat(struct tree *tree, struct node *node, unsigned member, bool reading,
+			 struct demand *demand, struct entry *entry)
+{
+	bool top = !*path_in_view(node);
+	int answer = top ? 0 : fleet_demand(&tree->cache->fleet, demand);
+
+	(void)member, (void)reading;
+	if (answer == PENDING || !is_alive(tree, node))
+		return answer ? answer : ENOENT;
+	*entry = directory_entry(tree, node, top ? TOP_LEASE : demand->lease);
+	return 0;
+}
+
+static int view_dir_open(struct tree *tree, struct node *node, struct demand *demand,
+			 struct directory *directory)
+{
+	demand->strict = true;
+	int answer = fleet_demand(&tree->cache->fleet, demand);
+
+	if (answer || !is_alive(tree, node))
+		return answer ? answer : ENOENT;
+	group_set(&directory->group, view_dir_index(tree, node->view), path_in_view(node));
+	directory->child_type =
+		directory->group.of_sandboxes && node->view->depth ? S_IFLNK : S_IFDIR;
+	if (directory->child_type == S_IFLNK)
+		readahead_note_listed(&tree->readahead, &directory->group);
+	return 0;
+}
+
+static bool view_dir_next(const struct directory *directory, uint64_t *position,
+			  struct child *child)
+{
+	struct span name;
+
+	if (!group_next(&directory->group, position, &name))
+		return false;
+	child_set(child, name.data, name.size, directory->child_type);
+	return true;
+}
+
+static const struct node_type view_dir_type = {
+	.stat = view_dir_stat,
+	.lookup = view_dir_lookup,
+	.open = view_dir_open,
+	.next = view_dir_next,
+	.is_alive = is_alive,
+};
+
+int view_dir_enter(struct tree *tree, const struct node *root, const struct view *view,
+		   struct entry *entry)
+{
+	*entry = directory_entry(tree, share_child(tree, &view_dir_type, root, view->name, view),
+				 TOP_LEASE);
+	entry->name_lease = LONGEST_LEASE;
+	return 0;
+}
