@@ -1,0 +1,154 @@
+"""A simple model of the contract, and a random walk that holds a mount to it.
+
+For each sandbox the model keeps the versions that a reader may see: the current one, and those
+since `ttl` was last outlasted. A version is the text of each file, or None for "not there".
+"""
+
+import os
+import random
+from contextlib import ExitStack
+
+from promised import FILES, outlast_ttl, promised_files
+
+
+class Model:
+    def __init__(self):
+        self.versions = {}
+
+    def record(self, sandbox):
+        version = None if sandbox.state == "gone" else promised_files(sandbox)
+        self.versions.setdefault(sandbox.id, [None]).append(version)
+
+    def forget_the_past(self):
+        self.versions = {name: versions[-1:] for name, versions in self.versions.items()}
+
+    def texts(self, sandbox_id, name):
+        """What a file may hold, with None if it may be missing."""
+        return {version and version[name] for version in self.versions[sandbox_id]}
+
+    def check_listing(self, names, belongs, current_only):
+        assert len(names) == len(set(names)), "a name came twice"
+        assert set(names) <= set(self.versions), "a name was made up"
+        listed = set(names)
+        for sandbox_id, versions in self.versions.items():
+            possible = {bool(version) and belongs(version)
+                        for version in (versions[-1:] if current_only else versions)}
+            assert (sandbox_id in listed) in possible, f"{sandbox_id} is wrongly listed or missing"
+
+
+class Walk(ExitStack):
+    """Each step is a change to the fleet or an operation on the mount, with its check."""
+
+    def __init__(self, api, mount, ttl, seed):
+        super().__init__()
+        self._api, self._mount, self._ttl = api, mount, ttl
+        self._chance = random.Random(seed)
+        self._model = Model()
+        self._cast = self._chance.sample(api.sandboxes(), 12)
+        self._seen_running = set()
+        self._open_files = []
+        self._open_directories = {}
+        for sandbox in api.sandboxes():
+            self._model.record(sandbox)
+        self._model.forget_the_past()
+
+    def step(self):
+        weights = {
+            self._create: 3, self._change: 14, self._wait: 1.5,
+            self._list: 8, self._list_a_view: 4, self._list_a_sandbox: 5,
+            self._read: 25, self._read_from_inside: 12, self._stat: 10,
+            self._open: 5, self._finish_reading: 5,
+        }
+        action, = self._chance.choices(list(weights), list(weights.values()))
+        sandbox, name = self._chance.choice(self._cast[-16:]), self._any_file()
+        print(action.__name__, sandbox, name)  # pytest shows the trail of a failure
+        action(sandbox, name)
+
+    def _any_file(self):
+        return self._chance.choice(self._chance.choice([FILES, ["state", "endAt", "template"]]))
+
+    def _create(self, *unused):
+        metadata = {"text": "é" * self._chance.randrange(5000)}
+        self._cast.append(self._api.add_sandbox(metadata=metadata))
+        self._model.record(self._cast[-1])
+
+    def _change(self, sandbox, unused):
+        chance = self._chance
+        if sandbox.state == "running" and sandbox.id in self._seen_running and chance.random() < .5:
+            sandbox.state = "snapshotting"  # which readers must not notice
+            return
+        changes = {
+            "running": [sandbox.pause, sandbox.pause, sandbox.expire, sandbox.kill,
+                        lambda: sandbox.set_timeout(chance.randrange(60, 9000)),
+                        lambda: sandbox.update(alias=chance.choice([None, "a", "longer-one"]))],
+            "paused": [sandbox.resume] * 4 + [sandbox.kill],
+            "snapshotting": [lambda: sandbox.update(state="running")],
+        }
+        if sandbox.state in changes:
+            chance.choice(changes[sandbox.state])()
+            self._model.record(sandbox)
+            self._seen_running.discard(sandbox.id)
+
+    def _wait(self, *unused):
+        outlast_ttl(self._api, self._mount, max(self._ttl, 0.2))
+        self._model.forget_the_past()
+
+    def _list(self, *unused):
+        self._model.check_listing(self._mount.ids(), bool, current_only=self._ttl == 0)
+        self._seen_running = {one.id for one in self._cast
+                              if self._model.texts(one.id, "state") == {"running\n"}
+                              and len(self._model.versions[one.id]) == 1}
+
+    def _list_a_view(self, *unused):
+        state = self._chance.choice(["running", "paused"])
+        self._model.check_listing(self._mount.ids(f"by-state/{state}"),
+                                  lambda version: version["state"] == f"{state}\n",
+                                  current_only=self._ttl == 0)
+
+    def _list_a_sandbox(self, sandbox, unused):
+        names = _or_none(lambda: sorted(os.listdir(self._path(sandbox))))
+        # The C library reads a directory that is removed while open as empty.
+        assert (names or None) in [files and FILES for files in self._model.versions[sandbox.id]]
+
+    def _read(self, sandbox, name):
+        assert _or_none(lambda: self._mount.read(sandbox, name)) in \
+            self._model.texts(sandbox.id, name)
+
+    def _read_from_inside(self, sandbox, name):
+        def read():
+            if sandbox.id not in self._open_directories:
+                self._open_directories[sandbox.id] = os.open(self._path(sandbox), os.O_DIRECTORY)
+                self.callback(os.close, self._open_directories[sandbox.id])
+            with open(os.open(name, os.O_RDONLY, dir_fd=self._open_directories[sandbox.id]),
+                      "rb") as file:
+                return file.read().decode()
+
+        assert _or_none(read) in self._model.texts(sandbox.id, name)
+
+    def _stat(self, sandbox, name):
+        assert _or_none(lambda: (self._path(sandbox) / name).stat().st_size) in \
+            {None if text is None else len(text.encode())
+             for text in self._model.texts(sandbox.id, name)}
+
+    def _open(self, sandbox, name):
+        texts = self._model.texts(sandbox.id, name)
+        file = _or_none(lambda: self.enter_context((self._path(sandbox) / name).open("rb", 0)))
+        if file:
+            self._open_files.append((file, file.read(self._chance.randrange(4)), texts))
+        else:
+            assert None in texts
+
+    def _finish_reading(self, *unused):
+        if self._open_files:
+            file, start, texts = self._open_files.pop(self._chance.randrange(len(self._open_files)))
+            assert (start + file.read()).decode() in texts
+
+    def _path(self, sandbox):
+        return self._mount / "sandboxes" / sandbox.id
+
+
+def _or_none(operation):
+    try:
+        return operation()
+    except FileNotFoundError:
+        return None
