@@ -18,7 +18,7 @@ struct fleet {
 	struct troubles *troubles;
 	struct store store;
 	struct server server;
-	size_t size, skipped; /* as the last full walk counted */
+	size_t size, skipped; /* of the server's listing, before our own filters */
 	int64_t head;
 
 	struct freshness freshness;

@@ -30,8 +30,8 @@ struct policy {
 };
 
 struct freshness {
-	nanos fetched; /* when the last success ended */
-	nanos started; /* when the fetch under way began */
+	nanos asked, fetched; /* when the last success began and ended */
+	nanos started;	      /* when the fetch under way began */
 	nanos failed, retry_at;
 	unsigned failures; /* in a row */
 	int error;	   /* of the last of those */
@@ -39,7 +39,8 @@ struct freshness {
 	bool busy;
 };
 
-#define FRESHNESS_NONE ((struct freshness){ .fetched = LONG_AGO, .failed = LONG_AGO })
+#define FRESHNESS_NONE                                                                             \
+	((struct freshness){ .asked = LONG_AGO, .fetched = LONG_AGO, .failed = LONG_AGO })
 
 /* Whether @demand calls for a fetch to begin. Ask this first. */
 bool freshness_is_due(const struct freshness *freshness, const struct policy *policy,

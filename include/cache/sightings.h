@@ -21,7 +21,7 @@ struct sightings {
 	struct map by_id;
 };
 
-/* Holds a reference to each. */
+/* Holds a reference to each, in the version that the store has if it has one. */
 struct suspects {
 	struct sandbox **items;
 	size_t count, capacity;

@@ -275,7 +275,7 @@ static struct request *first_expired(const struct client *client, nanos now)
 	struct request *request;
 
 	TAILQ_FOREACH (request, &client->requests, link)
-		if (expiry_time(request) <= now)
+		if (expiry_time(request) <= now) /* NOLINT(*.Malloc): it misreads TAILQ_REMOVE */
 			break;
 	return request;
 }
@@ -293,6 +293,7 @@ void client_run(struct client *client, nanos now)
 		expire(request, now);
 
 	TAILQ_FOREACH (request, &client->requests, link) {
+		/* NOLINTNEXTLINE(*.Malloc): as above */
 		if (!request->transfer && send_time(request) <= now)
 			send_request(request, now);
 		else if (request->transfer && request->twin_at <= now)

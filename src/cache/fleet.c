@@ -35,13 +35,17 @@ nanos fleet_sweep_period(const struct fleet *fleet)
 	return large ? (nanos)(fleet->size + ROWS_PER_PAGE - 1) / ROWS_PER_PAGE * SECOND : 0;
 }
 
+/* The store has the exact size, unless it keeps only a part of what the server lists. */
+static bool keeps_all(const struct fleet *fleet)
+{
+	const struct filter *filter = &fleet->config->filter;
+
+	return !filter->template && !filter->metadata.count && filter->states == STATES_ALL;
+}
+
 static void note_full_walk(struct fleet *fleet, const struct survey_result *result, nanos now)
 {
-	/* Overlapping pages bring some rows twice, so the count is exact only without a filter. */
-	bool filtered = fleet->config->filter.template || fleet->config->filter.metadata.count ||
-			fleet->store.states != STATES_ALL;
-
-	fleet->size = filtered ? result->rows : fleet->store.kept->count;
+	fleet->size = keeps_all(fleet) ? fleet->store.kept->count : result->rows;
 	fleet->skipped = result->skipped;
 	fleet->sweep_due = now + fleet_sweep_period(fleet);
 	if (fleet->size > LARGE_FLEET && fleet->store.states == STATES_PAUSED)
@@ -84,6 +88,8 @@ static void on_refresh_end(void *context, const struct survey_result *result, na
 	fleet->refreshed = timestamp_now();
 	if (fleet->refresh_scope == SCOPE_ALL)
 		note_full_walk(fleet, result, now);
+	else if (keeps_all(fleet))
+		fleet->size = fleet->store.kept->count;
 	freshness_succeed(&fleet->freshness, now);
 	troubles_clear(fleet->troubles, TROUBLE_REFRESH);
 

@@ -19,10 +19,20 @@ static nanos at_least_a_moment(nanos age, const struct demand *demand)
 	return demand->strict ? age : MAX(age, MOMENT);
 }
 
-/* A reader that has waited for a fetch takes its outcome, however long that took. */
-static bool has_outcome(const struct freshness *freshness, const struct demand *demand)
+/* A reader that has waited for a fetch takes its data, however long that took. But with ttl=0, a
+ * readdir must see what happened before it, and so needs a fetch that began after it did. */
+static bool is_served(const struct freshness *freshness, const struct policy *policy,
+		      const struct demand *demand)
 {
-	return MAX(freshness->fetched, freshness->failed) > demand->since;
+	if (demand->strict && !policy->ttl)
+		return freshness->asked >= demand->since;
+	return freshness->fetched > demand->since;
+}
+
+static bool has_outcome(const struct freshness *freshness, const struct policy *policy,
+			const struct demand *demand)
+{
+	return is_served(freshness, policy, demand) || freshness->failed > demand->since;
 }
 
 bool freshness_is_due(const struct freshness *freshness, const struct policy *policy,
@@ -30,7 +40,7 @@ bool freshness_is_due(const struct freshness *freshness, const struct policy *po
 {
 	nanos due = at_least_a_moment(policy->ahead ? policy->ttl / 2 : policy->ttl, demand);
 
-	return !freshness->busy && !has_outcome(freshness, demand) &&
+	return !freshness->busy && !has_outcome(freshness, policy, demand) &&
 	       demand->now >= freshness->retry_at && demand->now - freshness->fetched >= due;
 }
 
@@ -46,7 +56,7 @@ static bool should_wait(const struct freshness *freshness, const struct policy *
 	bool will_fail_slowly =
 		freshness->failed_slowly && freshness->started - freshness->failed < FAILURE_MEMORY;
 
-	if (!freshness->busy || has_outcome(freshness, demand))
+	if (!freshness->busy || has_outcome(freshness, policy, demand))
 		return false;
 	if (!will_fail_slowly && !policy->suspicion)
 		return true;
@@ -62,7 +72,7 @@ int freshness_answer(const struct freshness *freshness, const struct policy *pol
 	nanos age = demand->now - freshness->fetched;
 	bool usable = age < policy->max_stale; /* never so without data: LONG_AGO sees to that */
 
-	if (age < at_least_a_moment(policy->ttl, demand) || freshness->fetched > demand->since) {
+	if (age < at_least_a_moment(policy->ttl, demand) || is_served(freshness, policy, demand)) {
 		/* A longer first lease would hide from us the moment to refresh ahead. */
 		bool early = policy->ahead && age < policy->ttl / 2;
 
@@ -84,8 +94,9 @@ void freshness_begin(struct freshness *freshness, nanos now)
 
 void freshness_succeed(struct freshness *freshness, nanos now)
 {
-	*freshness = FRESHNESS_NONE;
-	freshness->fetched = now;
+	*freshness = (struct freshness){ .asked = freshness->started,
+					 .fetched = now,
+					 .failed = LONG_AGO };
 }
 
 void freshness_fail(struct freshness *freshness, int error, nanos least_wait, nanos now)

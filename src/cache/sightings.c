@@ -110,9 +110,13 @@ void sightings_find_suspects(const struct sightings *sightings, struct suspects 
 	for (size_t i = 0; i < kept->count; i++)
 		if (is_missing(sightings, kept->sandboxes[i]))
 			VECTOR_PUSH(suspects, sandbox_ref(kept->sandboxes[i]));
-	MAP_FOREACH (sighting, &sightings->by_id)
-		if (is_doubtful(sightings, sighting))
-			VECTOR_PUSH(suspects, sandbox_ref(sighting->sandbox));
+	MAP_FOREACH (sighting, &sightings->by_id) {
+		if (!is_doubtful(sightings, sighting))
+			continue;
+		struct sandbox *before = listing_find(kept, sighting->id);
+
+		VECTOR_PUSH(suspects, sandbox_ref(before ? before : sighting->sandbox));
+	}
 }
 
 bool sightings_add_detail(struct sightings *sightings, const struct sandbox *suspect,

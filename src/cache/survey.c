@@ -3,12 +3,16 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/timestamp.h"
+
 /* A sandbox is listed a little after its startedAt. One that is later still is running, and so is
  * found by the next refresh. */
 #define HEAD_MARGIN_MICROS 2000000
 /* Up to here, one page after another is as quick as splitting, and costs less. */
 #define FEW_PAGES 5
 #define FEW_SUSPECTS 16
+/* A snapshot can outlast both walks, so this many unexplained stops are still asked for each. */
+#define MOST_QUESTIONS_OWED 64
 #define QUESTIONS_AT_ONCE 8
 
 enum stage {
@@ -33,7 +37,7 @@ struct survey {
 	struct suspects suspects;
 	struct question questions[QUESTIONS_AT_ONCE];
 	size_t unanswered;
-	bool sampling;	 /* two walks agree on many suspects, so not each is asked for */
+	size_t owed; /* questions to ask; after those, we stop at a round that overturns nothing */
 	bool overturned; /* by an answer in the current round of questions */
 };
 
@@ -83,7 +87,7 @@ static void on_answer(void *context, struct reply *reply, nanos now)
 	question->suspect = NULL;
 	if (--survey->unanswered)
 		return;
-	if (survey->sampling && !survey->overturned)
+	if (!survey->owed && !survey->overturned)
 		finish(survey, NULL, now);
 	else
 		question_suspects(survey, now);
@@ -105,6 +109,7 @@ static void question_suspects(struct survey *survey, nanos now)
 		struct question *question = &survey->questions[survey->unanswered++];
 		struct handler handler = { on_answer, question, is_background(survey) };
 
+		survey->owed -= survey->owed > 0;
 		question->survey = survey;
 		question->suspect = suspects->items[--suspects->count];
 		question->request =
@@ -162,6 +167,23 @@ static size_t pages_since(const struct survey *survey, int64_t since)
 	return pages_for((size_t)rows);
 }
 
+/* Counts those that were running with time left, and moves them to where the questions begin. */
+static size_t put_unexplained_last(struct suspects *suspects)
+{
+	time_t now = timestamp_now().tv_sec;
+	size_t boundary = suspects->count;
+
+	for (size_t i = suspects->count; i-- > 0;) {
+		struct sandbox *suspect = suspects->items[i];
+
+		if (!suspect->paused && suspect->ends.tv_sec > now) {
+			suspects->items[i] = suspects->items[--boundary];
+			suspects->items[boundary] = suspect;
+		}
+	}
+	return suspects->count - boundary;
+}
+
 /* One reply is not proof. The second opinion is by ID or by another walk, whichever costs less. */
 static void confirm(struct survey *survey, nanos now)
 {
@@ -178,7 +200,12 @@ static void confirm(struct survey *survey, nanos now)
 	} else if (suspects->count > pages && survey->stage != SECOND_WALK) {
 		walk(survey, SECOND_WALK, survey->plan.store->states, oldest, pages, now);
 	} else {
-		survey->sampling = survey->stage == SECOND_WALK && suspects->count > FEW_SUSPECTS;
+		survey->owed = SIZE_MAX;
+		if (survey->stage == SECOND_WALK && suspects->count > FEW_SUSPECTS) {
+			size_t unexplained = put_unexplained_last(&survey->suspects);
+
+			survey->owed = unexplained <= MOST_QUESTIONS_OWED ? unexplained : 0;
+		}
 		question_suspects(survey, now);
 	}
 }

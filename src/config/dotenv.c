@@ -9,13 +9,13 @@
 #define BLANK " \t"
 
 static const struct lookalike {
-	unsigned unit;
 	const char *utf8;
+	unsigned unit;
 	char plain;
 } lookalikes[] = {
-	{ 0xFEFF, "\uFEFF", ' ' },  { 0x00A0, "\u00A0", ' ' },	{ 0x200B, "\u200B", ' ' },
-	{ 0x2018, "\u2018", '\'' }, { 0x2019, "\u2019", '\'' }, { 0x201C, "\u201C", '"' },
-	{ 0x201D, "\u201D", '"' },  { 0x0000, "\x1A", '\n' }, /* padding, and DOS's end of file */
+	{ "\uFEFF", 0xFEFF, ' ' },  { "\u00A0", 0x00A0, ' ' },	{ "\u200B", 0x200B, ' ' },
+	{ "\u2018", 0x2018, '\'' }, { "\u2019", 0x2019, '\'' }, { "\u201C", 0x201C, '"' },
+	{ "\u201D", 0x201D, '"' },  { "\x1A", 0x0000, '\n' }, /* padding, and DOS's end of file */
 };
 
 static char take_utf16(const unsigned char **at, bool big_endian)

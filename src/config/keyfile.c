@@ -89,7 +89,7 @@ static bool parse_lines(struct keyfile *file, char *text, bool with_names, struc
 			secret_free(*slot);
 			*slot = *line.value ? xstrdup(line.value) : NULL;
 		}
-		after_key = slot == &file->secret;
+		after_key = slot && slot == &file->secret;
 	}
 	if (!assignments && bare_lines > 1 && text_consists_of(bare, TEXT_ALPHANUMERIC "_-."))
 		return broken_line(fault);

@@ -56,11 +56,11 @@ bool loop_check_access(const struct loop *loop, struct fault *fault)
 	fleet_sweep(fleet);
 	do {
 		nanos wake = cache_run(loop->cache, clock_now());
+		const struct fault *trouble = troubles_worst(&loop->cache->troubles);
 
-		if (fleet->freshness.failures) {
-			*fault = *troubles_worst(&loop->cache->troubles);
-			return false;
-		}
+		if (fleet->freshness.failures)
+			return fail(fault, trouble->code, "%s: %s", fleet->config->api_url,
+				    trouble->message);
 		if (fleet->server.has_answered)
 			return true;
 		client_wait(fleet->client, &signals, 1, wake, clock_now());
