@@ -1,0 +1,79 @@
+"""Logs that stay open: several tails, outages, the end of the sandbox and a full cache."""
+
+import re
+from contextlib import ExitStack
+
+import pytest
+
+from following import messages, tail
+from harness import wait_until
+
+CACHE_LIMIT = 64 << 20
+
+
+@pytest.fixture
+def sandbox(api):
+    sandbox = api.add_sandbox()
+    sandbox.log("before")
+    return sandbox
+
+
+def log_of(mount, sandbox):
+    return mount / "sandboxes" / sandbox.id / "logs"
+
+
+def test_several_tails_each_see_every_entry_once(sandbox, mount):
+    with ExitStack() as stack:
+        tails = []
+        for step, how in enumerate(["-f", "-f", "-F", "-f", "-f"]):
+            tails.append(stack.enter_context(tail(log_of(mount, sandbox), how)))
+            for number in range(150):
+                sandbox.log(f"entry-{step}-{number}")
+            for one in tails:
+                one.wait_for(f"entry-{step}-149\n")
+
+        for one in tails:
+            assert messages(one.output) == [entry.message for entry in sandbox.logs]
+            assert re.fullmatch("[ -~\n]*", one.output) and one.errors == ""
+
+
+def test_tail_outlasts_an_outage_longer_than_max_stale_and_a_pause(api, sandbox, make_mount):
+    mount = make_mount(timeout=1, max_stale=0.3)
+
+    with tail(log_of(mount, sandbox)) as follower:
+        follower.wait_for("before")
+        with api.fail("html"):
+            wait_until(lambda: mount.shell(f"cat {log_of(mount, sandbox)}").returncode)
+            sandbox.log("during")
+        sandbox.pause()
+        wait_until(lambda: mount.read(sandbox, "state") == "paused\n", ignoring=OSError)
+        sandbox.log("after")
+
+        assert messages(follower.wait_for("after")) == ["before", "during", "after"]
+    assert mount.status()["lastError"] is None
+
+
+def test_tail_gets_the_last_entries_of_a_sandbox_that_has_ended(sandbox, mount):
+    with tail(log_of(mount, sandbox)) as follower:
+        follower.wait_for("before")
+
+        sandbox.kill()
+        wait_until(lambda: mount.ids() == [])
+        sandbox.log("last")
+
+        assert messages(follower.wait_for("last")) == ["before", "last"]
+
+
+def test_more_logs_than_the_cache_holds_are_searched_while_a_tail_goes_on(api, sandbox, make_mount):
+    large = [api.add_sandbox(alias="large") for _ in range(80)]
+    for one in large:
+        one.log(f"{one.id} " + "x" * (CACHE_LIMIT // 64))
+    mount = make_mount(ttl=1)
+
+    with tail(log_of(mount, sandbox)) as follower:
+        follower.wait_for("before")
+        result = mount.shell("cut -d ' ' -f 3 by-template/large/*/logs", timeout=50)
+        sandbox.log("after")
+
+        assert (result.stdout.split(), result.stderr) == (sorted(one.id for one in large), "")
+        assert messages(follower.wait_for("after")) == ["before", "after"]

@@ -1,0 +1,176 @@
+"""What the files that cost a request have in common, and the walks that never meet them."""
+
+import errno
+import os
+import re
+import stat
+import time
+
+import pytest
+
+from harness import wait_until
+
+ROUTE_OF = {"logs": "logs", "metrics.json": "batch_metrics", "metrics.tsv": "metrics",
+            "detail.json": "detail"}
+WALKS = ["grep -r nowhere .", "grep -R nowhere .", "find -L . -type f -size +0", "du -aL .",
+         "ls -lRL", "rg -L --no-ignore nowhere .", "tar chf - . | wc -c"]
+
+
+@pytest.fixture
+def sandbox(api):
+    """With something in each live file, and nothing that moves."""
+    sandbox = api.add_sandbox(started_at=time.time() - 600)
+    for number in range(200):
+        sandbox.log(f"entry number {number}")
+    sandbox.add_metric()
+    return sandbox
+
+
+def test_walking_the_whole_mount_costs_no_request_per_sandbox(api, make_mount):
+    api.populate(running=20, paused=10, log_entries=2)
+    mount = make_mount(ttl=1)
+
+    for walk in WALKS:
+        result = mount.shell(walk)
+        assert result.stderr == "" and result.returncode == (1 if "nowhere" in walk else 0), walk
+        assert not re.search(r"\b(logs|metrics\.\w+|detail\.json)\b", result.stdout), walk
+
+    assert {request.route for request in api.requests()} == {"list"}
+
+
+def test_live_files_stay_unlisted_after_they_were_read(sandbox, mount):
+    listed = mount.ids(f"sandboxes/{sandbox.id}")
+
+    assert all(mount.read(sandbox, name) for name in ROUTE_OF)
+
+    assert mount.ids(f"sandboxes/{sandbox.id}") == listed
+    assert not set(listed) & set(ROUTE_OF)
+
+
+def test_nothing_that_is_sent_can_wake_a_paused_sandbox(api, make_mount):
+    sleeper = api.add_sandbox(state="paused", auto_resume=True, metadata={"user": "alice"},
+                              overrides={"domain": f"localhost:{api.port}"})
+    api.add_sandbox()
+    mount = make_mount(env={"E2B_SANDBOX_URL": api.url})
+
+    result = mount.shell(f"grep -R x . && cat sandboxes/*/{{{','.join(ROUTE_OF)}}}")
+
+    assert (result.returncode, result.stderr) == (0, "")
+    # Only connect, resume and traffic to the sandbox itself wake it.
+    assert {(request.method, request.route) for request in api.requests()} == {
+        ("GET", route) for route in ["list", *ROUTE_OF.values()]}
+    assert not any(header.startswith(("e2b-sandbox", "x-access-token"))
+                   for request in api.requests() for header in request.headers)
+    assert mount.read(sleeper, "state") == "paused\n"
+
+
+@pytest.mark.parametrize("name", ROUTE_OF)
+def test_live_file_has_its_true_size_from_the_first_look(sandbox, make_mount, tmp_path, name):
+    path = f"sandboxes/{sandbox.id}/{name}"
+    content = make_mount().read(sandbox, name)
+
+    for command, expected in [(f"stat -c %s {path}", f"{len(content)}\n"),
+                              (f"tail -c 9 {path}", content[-9:]),
+                              (f"cp {path} {tmp_path}/copy && cat {tmp_path}/copy", content)]:
+        result = make_mount().shell(command)
+        assert (result.stdout, result.stderr) == (expected, "")
+
+
+def test_live_files_are_read_only(sandbox, mount):
+    for name in ROUTE_OF:
+        path = mount / "sandboxes" / sandbox.id / name
+        assert path.stat().st_mode == stat.S_IFREG | 0o444
+        with pytest.raises(OSError, match="Read-only file system"):
+            path.open("a")
+
+
+def test_mount_is_idle_again_once_the_live_files_were_read(api, sandbox, mount):
+    assert all(mount.read(sandbox, name) for name in ROUTE_OF)
+    time.sleep(0.5)
+    api.reset_requests()
+
+    time.sleep(1.5)
+
+    assert api.requests() == []
+
+
+@pytest.mark.parametrize("status", [404, 400])
+@pytest.mark.parametrize("feature, names", [("logs", ["logs"]),
+                                            ("metrics", ["metrics.json", "metrics.tsv"])])
+def test_missing_route_fails_its_files_with_the_cause_and_the_rest_works(
+        api, sandbox, make_mount, feature, names, status):
+    api.lack(feature)
+    api.unknown_route_status = status
+    mount = make_mount()
+
+    for name in names * 2:
+        with pytest.raises(OSError) as failure:
+            mount.read(sandbox, name)
+        assert failure.value.errno == errno.EOPNOTSUPP
+
+    cause = f"the server has no {feature} route"
+    assert cause in mount.status()["lastError"]
+    assert 1 <= mount.stderr.count(cause) <= len(names)
+    assert all(mount.read(sandbox, name) for name in {"state", *ROUTE_OF} - set(names))
+    assert mount.ids() == [sandbox.id]
+    assert mount.status()["health"] == "ok"
+
+
+def test_pattern_reports_a_missing_route_without_asking_for_each_sandbox(api, make_mount):
+    api.populate(running=100)
+    api.lack("logs")
+
+    result = make_mount(ttl=600).shell("grep ERROR sandboxes/*/logs")
+
+    assert result.returncode == 2
+    assert result.stderr.count("Operation not supported") == 100
+    assert len(api.requests("logs")) < 20
+
+
+def test_route_that_appears_later_is_used(api, sandbox, mount):
+    api.lack("logs")
+    with pytest.raises(OSError, match="not supported"):
+        mount.read(sandbox, "logs")
+
+    api.lack()
+
+    assert "entry" in wait_until(lambda: mount.read(sandbox, "logs"), ignoring=OSError)
+    assert mount.status()["lastError"] is None
+
+
+@pytest.mark.parametrize("name", ROUTE_OF)
+def test_live_file_that_was_never_fetched_fails_with_the_cause_and_recovers(
+        api, sandbox, mount, name):
+    mount.ids()
+
+    with api.fail(403, route=ROUTE_OF[name]):
+        with pytest.raises(PermissionError):
+            mount.read(sandbox, name)
+        assert os.path.exists(mount / "sandboxes" / sandbox.id / name)
+
+    assert wait_until(lambda: mount.read(sandbox, name), ignoring=PermissionError)
+
+
+@pytest.mark.parametrize("name", ["logs", "detail.json"])
+def test_live_file_is_served_stale_until_max_stale(api, sandbox, make_mount, name):
+    patient, strict = make_mount(), make_mount(max_stale=0.5)
+    content = patient.read(sandbox, name)
+    assert strict.read(sandbox, name) == content
+
+    api.fail(403, route=ROUTE_OF[name])
+
+    wait_until(lambda: strict.shell(f"cat sandboxes/{sandbox.id}/{name}").returncode)
+    with pytest.raises(PermissionError):
+        strict.read(sandbox, name)
+    assert patient.read(sandbox, name) == content
+
+
+@pytest.mark.parametrize("name", ROUTE_OF)
+def test_silent_route_times_out_and_holds_up_nothing_else(api, sandbox, make_mount, name):
+    mount = make_mount(timeout=1)
+    mount.ids()
+    api.fail("silence", route=ROUTE_OF[name])
+
+    result = mount.shell(f"cd sandboxes/{sandbox.id}; cat {name} 2>&1 & sleep 0.1; cat state; wait")
+
+    assert result.stdout == f"running\ncat: {name}: Connection timed out\n"
