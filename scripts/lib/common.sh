@@ -33,6 +33,7 @@ have() {
 	iproute2) PATH=$PATH:/usr/sbin:/sbin command -v ip ;;
 	libc6-dev) gcc -E -x c - <<<'#include <stdio.h>' ;;
 	libcjson-dev) pkg-config --exists libcjson ;;
+	libclang-rt-dev) compgen -G "$(clang -print-resource-dir)/lib/*/libclang_rt.fuzzer*.a" ;;
 	libcmocka-dev) pkg-config --exists cmocka ;;
 	libcurl4-openssl-dev) pkg-config --exists libcurl ;;
 	libfuse3-dev) pkg-config --exists fuse3 ;;
