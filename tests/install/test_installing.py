@@ -23,7 +23,9 @@ def assert_installed(machine, prefix):
     assert as_user("realpath $(man -w e2bfs)").startswith(f"{prefix}/share/man/man1/e2bfs.1")
     assert "-F _e2bfs" in as_user("set +eu; source /usr/share/bash-completion/bash_completion\n"
                                   "_completion_loader e2bfs; complete -p e2bfs")
-    assert "--lazy" in as_user("fish -c 'complete -C \"e2bfs --la\"'")
+    # Debian's fish looks under /usr/local only when this is set, as on a desktop.
+    assert "--lazy" in as_user("export XDG_DATA_DIRS=/usr/local/share:/usr/share\n"
+                               "fish -c 'complete -C \"e2bfs --la\"'")
     unit = as_user("cat $(systemd-analyze --user unit-paths | sed 's|$|/e2bfs.service|') || true")
     assert f'ExecStart="{prefix}/bin/e2bfs"' in unit
 
@@ -67,13 +69,13 @@ def test_clone_installs_with_only_a_compiler_meson_and_the_three_libraries(bare_
     machine = bare_machine
     machine.sh(f"""
         git config --global safe.directory '*'
-        git clone -q {shlex.quote(ROOT.as_uri())} clone
+        git clone -q {shlex.quote(ROOT.as_uri())} /run/clone
         rm -f /usr/include/cmocka*.h /usr/lib/*/pkgconfig/cmocka.pc /usr/lib/*/libcmocka*
         mkdir tools
         ln -s $(which cc ar as ld meson ninja pkg-config sh rm) tools
-        (PATH=$PWD/tools; cd clone; meson setup build && meson install -C build)
+        (PATH=$PWD/tools; cd /run/clone; meson setup build && meson install -C build)
         """, timeout=360)
-    machine.sh("mv clone /run/clone; chown -R alice /run/clone")
+    machine.sh("chown -R alice /run/clone")
     machine.sh("cd /run/clone; meson configure build --prefix ~/.local; meson install -C build",
                "alice")
     machine.sh("rm -r /run/clone")
