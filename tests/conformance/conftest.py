@@ -13,7 +13,7 @@ from simulator.sandbox import network_with_secrets
 @pytest.fixture(scope="session")
 def shared_api():
     with Simulator() as simulator:
-        simulator.populate(running=130, paused=520)
+        simulator.populate(running=130, paused=1000)  # enough for a sweep to split
         simulator.add_sandbox(alias=None, volume_mounts=[{"name": "data", "path": "/data"}])
         simulator.add_sandbox(alias=None, state="paused", volume_mounts=None)
         yield simulator
