@@ -7,7 +7,7 @@ project(
 )
 
 cc = meson.get_compiler('c')
-fuse = dependency('fuse3', version: '>=3.7', include_type: 'system')
+fuse = dependency('fuse3', version: '>=3.9', include_type: 'system')
 curl = dependency('libcurl', version: '>=7.66', include_type: 'system')
 cjson = dependency('libcjson', version: '>=1.7.13', include_type: 'system')
 
@@ -51,3 +51,4 @@ subdir('src')
 e2bfs = executable('e2bfs', mount_sources, dependencies: [core, fuse], install: true)
 
 subdir('scripts/packaging')
+subdir('tests')

@@ -74,6 +74,8 @@ static bool start(struct config *config, struct fault *fault)
 	if (chdir("/") != 0)
 		return fail(fault, errno, "cannot enter /: %s; check its permissions",
 			    strerror(errno));
+	if (config->auto_unmount && !daemon_leave_watcher(config->mountpoint, fault))
+		return false;
 	enum daemon_role role = config->foreground ? DAEMON_CHILD : daemon_fork(&channel, fault);
 
 	return role == DAEMON_CHILD ? run(config, channel, fault) : role == DAEMON_PARENT;
@@ -126,6 +128,7 @@ int main(int argc, char **argv)
 	int status = EXIT_SUCCESS;
 
 	fill_standard_descriptors();
+	alloc_tune();
 	if (!arguments_parse(&config, argv + (argc > 0), &fault))
 		status = EXIT_USAGE;
 	else if (!act(&config, &fault))

@@ -23,6 +23,9 @@
 		 ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare)      \
 		 : (void)0)
 
+/* Suits the allocator to a process that lives for weeks. Call it first. */
+void alloc_tune(void);
+
 /* The caller frees each result. None is NULL. */
 void *xmalloc(size_t size) __attribute__((malloc, returns_nonnull));
 void *xzalloc(size_t size) __attribute__((malloc, returns_nonnull));

@@ -6,6 +6,10 @@
 
 #include "base/buffer.h"
 
+/* The years 0 to 9999, in seconds since 1970. */
+#define TIMESTAMP_FIRST (-62167219200LL)
+#define TIMESTAMP_LAST 253402300799LL
+
 /* Reads RFC 3339 with any fraction and offset. @text may be NULL. A failure leaves @time alone. */
 bool timestamp_parse(const char *text, struct timespec *time);
 /* Appends @time in UTC with @digits (0 to 9) of fraction, so that times sort as text. */

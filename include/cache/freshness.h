@@ -10,6 +10,12 @@
 
 #define SHORTEST_LEASE (SECOND / 10)
 #define LONGEST_LEASE (30 * SECOND)
+/* The least ttl but for a readdir. With less, one `ls -l` would need a refresh for each name. */
+#define MOMENT (SECOND / 5)
+/* How long a reader waits for an attempt that will probably fail as slowly as the last one. */
+#define GRACE (SECOND / 5)
+/* An older failure says nothing of the present: the laptop may have slept since. */
+#define FAILURE_MEMORY (60 * SECOND)
 
 /* One reader's request. It is repeated, with the same .since, until it is not PENDING. */
 struct demand {

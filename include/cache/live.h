@@ -26,5 +26,7 @@ void live_destroy(struct live *live);
  * content and grows; the others get new content when they change. */
 int live_demand(struct live *live, enum live_kind kind, const char *id, struct demand *demand,
 		struct content **content);
+/* How long a file of this kind stays fresh. */
+nanos live_lifetime(const struct live *live, enum live_kind kind);
 /* Fetches a file that will probably be read soon, unless the API is short of patience. */
 void live_prefetch(struct live *live, enum live_kind kind, const char *id, nanos now);

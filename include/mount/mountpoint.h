@@ -8,6 +8,9 @@
  * this machine's FUSE. Call it before there are threads. */
 bool mountpoint_prepare(struct config *config, struct fault *fault);
 
+/* Unmounts @path if this user's e2bfs has died there, and in no other case. */
+void mountpoint_clear_if_dead(const char *path);
+
 /* Keeps another e2bfs from mounting at @path, and checks that none has meanwhile. Returns a
  * descriptor that the caller closes once it has mounted, or -1. */
 int mountpoint_claim(const char *path, struct fault *fault);

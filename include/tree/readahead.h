@@ -12,13 +12,14 @@ struct readahead {
 	struct group listed; /* the directory of links that was opened last */
 	struct trail {
 		char last_id[NAME_MAX + 1];
+		nanos last_served;
 		long direction;
 		unsigned steps; /* in a row, from neighbour to neighbour */
 	} trails[LIVE_KINDS];
 };
 
 void readahead_note_listed(struct readahead *readahead, const struct group *group);
-/* @all is the index of sandboxes/. */
+/* Call it each time that @demand is tried. @all is the index of sandboxes/. */
 void readahead_note_read(struct readahead *readahead, struct live *live, struct index *all,
-			 enum live_kind kind, const char *id, nanos now);
+			 enum live_kind kind, const char *id, const struct demand *demand);
 void readahead_destroy(struct readahead *readahead);

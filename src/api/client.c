@@ -224,6 +224,12 @@ static void receive(struct client *client, struct http_response *response, nanos
 	struct request *request = response->owner;
 	struct reply reply = { 0 };
 
+	/* It has lain unread through a suspend, and would pass for new. */
+	if (now > request->deadline + client->config->timeout) {
+		hang_up(request);
+		request->deadline = now + client->config->timeout;
+		return;
+	}
 	throttle_observe(&client->throttle, response, now);
 	reply_decode(&reply, request->route, response, &client->config->credentials);
 	log_debug("GET %s: %s", request->path, reply.fault.code ? reply.fault.message : "ok");

@@ -12,7 +12,7 @@
 #include "base/text.h"
 
 #define KEPT_CONNECTIONS 20L
-#define MAX_HEADERS ((size_t)1 << 20)
+#define MAX_HEADERS ((size_t)128 << 10) /* below libcurl's own limit, which passes for a reset */
 
 struct http {
 	CURLM *multi;
@@ -128,8 +128,8 @@ static size_t on_header(char *line, size_t unit, size_t count, void *context)
 	if (response->headers.size + size > MAX_HEADERS) {
 		fault_set(
 			&response->fault, EIO,
-			"the API's headers are past the size limit of %zu MiB; check the API's URL",
-			MAX_HEADERS >> 20);
+			"the API's headers are past the size limit of %zu KiB; check the API's URL",
+			MAX_HEADERS >> 10);
 		return 0;
 	}
 	buffer_add(&response->headers, line, size);

@@ -1,5 +1,6 @@
 #include "base/alloc.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,6 +8,14 @@
 #include <sys/param.h>
 
 #include "base/log.h"
+
+void alloc_tune(void)
+{
+#ifdef M_MMAP_THRESHOLD
+	/* Left alone, glibc raises this after one large reply, and keeps such memory for good. */
+	mallopt(M_MMAP_THRESHOLD, 256 << 10);
+#endif
+}
 
 static void *checked(void *memory)
 {

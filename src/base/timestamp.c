@@ -87,7 +87,11 @@ bool timestamp_parse(const char *text, struct timespec *time)
 	    !take_number(&text, 2, 0, 60, &seconds) || !take_fraction(&text, &fraction) ||
 	    !take_offset(&text, &offset) || *text)
 		return false;
-	*time = (struct timespec){ date + clock + seconds - offset, fraction };
+	time_t utc = date + clock + seconds - offset;
+
+	if (utc < TIMESTAMP_FIRST || utc > TIMESTAMP_LAST)
+		return false;
+	*time = (struct timespec){ utc, fraction };
 	return true;
 }
 

@@ -92,6 +92,7 @@ static void on_refresh_end(void *context, const struct survey_result *result, na
 		fleet->size = fleet->store.kept->count;
 	freshness_succeed(&fleet->freshness, now);
 	troubles_clear(fleet->troubles, TROUBLE_REFRESH);
+	troubles_clear(fleet->troubles, TROUBLE_PROBE);
 
 	/* Only use begins a sweep. A new key may be another team's. */
 	unsigned rotations = client_stats(fleet->client)->rotations;

@@ -1,12 +1,5 @@
 #include "cache/freshness.h"
 
-/* With less than this, one `ls -l` would need a refresh for each name. */
-#define MOMENT (SECOND / 5)
-/* How long a reader waits for an attempt that will probably fail as slowly as the last one. */
-#define GRACE (SECOND / 5)
-/* An older failure says nothing of the present: the laptop may have slept since. */
-#define FAILURE_MEMORY (60 * SECOND)
-
 struct demand demand_new(nanos since, nanos now)
 {
 	return (struct demand){

@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "cache/metrics.h"
 
-/* This many failures in a row, the last within that time, are the route's and not one sandbox's. */
+/* This many failures in a row are the route's, and not one sandbox's. */
 #define SUSPICIOUS_STREAK 3
-#define STREAK_MEMORY (60 * SECOND)
+#define MISSING_ROUTE_MEMORY (5 * SECOND)
 
 /* The requests for one file, or for one batch. */
 struct fetch {
@@ -188,19 +188,24 @@ static void on_reply(void *context, struct reply *reply, nanos now)
 	free(fetch);
 }
 
+nanos live_lifetime(const struct live *live, enum live_kind kind)
+{
+	return kinds[kind].lifetime ? kinds[kind].lifetime : MAX(live->fleet->config->ttl, MOMENT);
+}
+
 static struct policy policy_for(const struct live *live, enum live_kind kind, nanos now)
 {
 	const struct fleet *fleet = live->fleet;
 	const struct streak *streak = &live->streaks[kind];
 	struct policy policy = {
-		.ttl = kinds[kind].lifetime ? kinds[kind].lifetime : fleet->config->ttl,
+		.ttl = live_lifetime(live, kind),
 		.max_stale = fleet->config->max_stale,
 		.held = now < client_throttle(fleet->client)->closed_until,
 	};
 
-	if (fleet->freshness.failures && now - fleet->freshness.failed < STREAK_MEMORY)
+	if (fleet->freshness.failures && now - fleet->freshness.failed < FAILURE_MEMORY)
 		policy.suspicion = fleet->freshness.error;
-	else if (streak->failures >= SUSPICIOUS_STREAK && now - streak->latest < STREAK_MEMORY)
+	else if (streak->failures >= SUSPICIOUS_STREAK && now - streak->latest < FAILURE_MEMORY)
 		policy.suspicion = streak->error;
 	return policy;
 }
@@ -261,6 +266,21 @@ static void start_fetch(struct live *live, enum live_kind kind, const char *id, 
 	ask(fetch, now);
 }
 
+/* Whether a route under suspicion has just shown again that it fails, so that a glob over a
+ * thousand files need not find that out for each. */
+static bool is_futile(const struct live *live, enum live_kind kind, int suspicion, nanos now)
+{
+	const struct fetch *fetch;
+
+	if (suspicion == EOPNOTSUPP)
+		return now - live->streaks[kind].latest < MISSING_ROUTE_MEMORY;
+	TAILQ_FOREACH (fetch, &live->fetches, link)
+		if (suspicion && fetch->kind == kind &&
+		    now - fetch->files[0]->freshness.started >= GRACE)
+			return true;
+	return false;
+}
+
 int live_demand(struct live *live, enum live_kind kind, const char *id, struct demand *demand,
 		struct content **content)
 {
@@ -273,7 +293,8 @@ int live_demand(struct live *live, enum live_kind kind, const char *id, struct d
 	struct live_file *file = shelf_use(&live->shelf, kind, id);
 	struct policy policy = policy_for(live, kind, demand->now);
 
-	if (freshness_is_due(&file->freshness, &policy, demand))
+	if (freshness_is_due(&file->freshness, &policy, demand) &&
+	    !is_futile(live, kind, policy.suspicion, demand->now))
 		start_fetch(live, kind, id, demand->now);
 	*content = file->content;
 	return freshness_answer(&file->freshness, &policy, demand);

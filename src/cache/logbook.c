@@ -202,14 +202,16 @@ static void raise_floor(struct logbook *book)
 {
 	VECTOR(int64_t) times = { 0 };
 	const struct tally *tally;
+	int64_t now = millis_of(timestamp_now());
 
+	/* One entry from a wrong clock must not put the floor above all that is yet to come. */
 	MAP_FOREACH (tally, &book->tallies)
-		VECTOR_PUSH(&times, tally->millis);
+		VECTOR_PUSH(&times, MIN(tally->millis, now));
 	if (!times.count)
 		return;
 	VECTOR_SORT(&times, newest_first);
 	book->floor = MAX(book->floor, times.items[0] - OVERLAP_MILLIS);
-	if (times.count > OVERLAP_ENTRIES)
+	if (times.count > OVERLAP_ENTRIES && times.items[OVERLAP_ENTRIES] < now)
 		book->floor = MAX(book->floor, times.items[OVERLAP_ENTRIES]);
 	book->following = true;
 	drop_tallies_before(book, book->floor);

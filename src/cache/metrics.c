@@ -9,11 +9,13 @@
 
 static bool sample_time(const cJSON *sample, struct timespec *time)
 {
-	const cJSON *seconds = json_get(sample, "timestampUnix");
+	const cJSON *number = json_get(sample, "timestampUnix");
+	long long seconds =
+		number && cJSON_IsRaw(number) ? strtoll(number->valuestring, NULL, 10) : -1;
 
-	if (!seconds || !cJSON_IsRaw(seconds))
+	if (seconds < 0 || seconds > TIMESTAMP_LAST)
 		return timestamp_parse(json_get_string(sample, "timestamp"), time);
-	*time = (struct timespec){ .tv_sec = (time_t)strtoll(seconds->valuestring, NULL, 10) };
+	*time = (struct timespec){ .tv_sec = (time_t)seconds };
 	return true;
 }
 

@@ -252,9 +252,12 @@ static bool advance(struct range *range, const struct page *page, const char *to
 	struct walk *walk = range->walk;
 	bool dated = page->last != ANY_TIME;
 
-	if (!token || walk->v1 ||
-	    (dated &&
-	     (range->ascending ? page->last >= range->end : page->last < walk->plan.since))) {
+	if (token && walk->v1)
+		return fail(
+			fault, EIO,
+			"the v1 listing came in pages, which it never does; check the API's URL");
+	if (!token || (dated && (range->ascending ? page->last >= range->end
+						  : page->last < walk->plan.since))) {
 		end_range(range);
 		return true;
 	}

@@ -8,14 +8,15 @@
 
 #define BLANK " \t"
 
+/* Curly double quotes become single ones, which cannot end a string in a JSON file. */
 static const struct lookalike {
 	const char *utf8;
 	unsigned unit;
 	char plain;
 } lookalikes[] = {
 	{ "\uFEFF", 0xFEFF, ' ' },  { "\u00A0", 0x00A0, ' ' },	{ "\u200B", 0x200B, ' ' },
-	{ "\u2018", 0x2018, '\'' }, { "\u2019", 0x2019, '\'' }, { "\u201C", 0x201C, '"' },
-	{ "\u201D", 0x201D, '"' },  { "\x1A", 0x0000, '\n' }, /* padding, and DOS's end of file */
+	{ "\u2018", 0x2018, '\'' }, { "\u2019", 0x2019, '\'' }, { "\u201C", 0x201C, '\'' },
+	{ "\u201D", 0x201D, '\'' }, { "\x1A", 0x0000, '\n' }, /* padding, and DOS's end of file */
 };
 
 static char take_utf16(const unsigned char **at, bool big_endian)

@@ -31,6 +31,9 @@ static const char *find_flaw(const char *url)
 		return "has a user name or password in it";
 	if (!text_consists_of(host, TEXT_ALPHANUMERIC "-._~%:/[]@+"))
 		return "has a space, a query or another stray character in it";
+	/* The v2 listing would then pass for the v1 route of an old server. */
+	if (strcmp(host + length, "/v2") == 0)
+		return "ends in /v2, which is part of the routes";
 	return NULL;
 }
 

@@ -173,7 +173,7 @@ const struct option_type
 	value_text = { parse_text, print_text, "some text" },
 	value_id = { parse_id, print_text, "the ID as the E2B dashboard shows it" },
 	value_url = { parse_url, print_text,
-		"a URL like https://api.e2b.app, with no user name, password or query" },
+		"a URL like https://api.e2b.app, with no user name, password, query or /v2" },
 	value_pair = { parse_pair, print_pairs, "KEY=VALUE, with one value for each key" },
 	value_states = { parse_states, print_states, "running, paused or all" },
 	value_api = { parse_api, print_api, "auto, v2 or v1" },

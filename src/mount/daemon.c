@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "mount/mountpoint.h"
 
 static enum daemon_role await_report(int channel, pid_t child, struct fault *fault)
 {
@@ -35,16 +37,25 @@ static void let_go_of_stdio(void)
 		close(null);
 }
 
+static pid_t fork_with_pipe(int ends[static 2], struct fault *fault)
+{
+	pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+
+	if (child < 0)
+		fault_set(
+			fault, errno,
+			"cannot start a process: %s; raise the limits on processes and open files",
+			strerror(errno));
+	return child;
+}
+
 enum daemon_role daemon_fork(int *channel, struct fault *fault)
 {
 	int ends[2];
-	pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+	pid_t child = fork_with_pipe(ends, fault);
 
-	if (child < 0) {
-		fault_set(fault, errno, "cannot go into the background: %s; try -f",
-			  strerror(errno));
+	if (child < 0)
 		return DAEMON_FAILED;
-	}
 	close(ends[child ? 1 : 0]);
 	if (child)
 		return await_report(ends[0], child, fault);
@@ -66,4 +77,24 @@ bool daemon_report(int channel, const struct fault *fault)
 
 	close(channel);
 	return heard;
+}
+
+bool daemon_leave_watcher(const char *mountpoint, struct fault *fault)
+{
+	int ends[2];
+	char unused;
+	pid_t child = fork_with_pipe(ends, fault);
+
+	if (child < 0)
+		return false;
+	close(ends[child ? 0 : 1]);
+	if (child)
+		return true; /* our end stays open for as long as we live */
+
+	setsid();
+	prctl(PR_SET_NAME, "unmount-e2bfs");
+	let_go_of_stdio();
+	if (read(ends[0], &unused, 1) == 0)
+		mountpoint_clear_if_dead(mountpoint);
+	_exit(0);
 }

@@ -87,7 +87,7 @@ static bool check_vacant(const char *path, struct fault *fault)
 		    path, occupant.type, occupant.is_ours ? "" : ", by another user");
 }
 
-static void clear_dead_mount(const char *path)
+void mountpoint_clear_if_dead(const char *path)
 {
 	struct occupant occupant = find_occupant(path);
 
@@ -143,7 +143,7 @@ static bool has_fusermount(void)
 	return found;
 }
 
-static bool check_fuse(const struct config *config, struct fault *fault)
+static bool check_fuse(struct fault *fault)
 {
 	struct stat status;
 
@@ -156,7 +156,7 @@ static bool check_fuse(const struct config *config, struct fault *fault)
 		return fail(fault, errno,
 			    "cannot open /dev/fuse: %s; as root, run `chmod 666 /dev/fuse`",
 			    strerror(errno));
-	return (geteuid() == 0 && !config->auto_unmount) || has_fusermount() ||
+	return geteuid() == 0 || has_fusermount() ||
 	       fail(fault, ENOENT, FUSERMOUNT " is not installed; install the fuse3 package");
 }
 
@@ -170,9 +170,9 @@ bool mountpoint_prepare(struct config *config, struct fault *fault)
 			    errno == ENOENT ? "create it with mkdir -p"
 					    : "choose another directory");
 	replace_string(&config->mountpoint, path);
-	clear_dead_mount(path);
+	mountpoint_clear_if_dead(path);
 	return check_vacant(path, fault) && check_directory(path, fault) &&
-	       check_files_outside(config, fault) && check_fuse(config, fault);
+	       check_files_outside(config, fault) && check_fuse(fault);
 }
 
 int mountpoint_claim(const char *path, struct fault *fault)

@@ -41,6 +41,8 @@ __attribute__((format(printf, 2, 0))) static void on_log(enum fuse_log_level lev
 }
 
 #ifdef HAVE_FUSE_CUSTOM_IO
+#define OPCODE_STATX 52 /* older headers lack it */
+
 /* Without PARALLEL_DIROPS, one parked LOOKUP blocks its whole directory, and unkillably. libfuse
  * accepts that capability but does not send it, so it is set in the reply to INIT on the way out.
  */
@@ -52,7 +54,7 @@ static struct {
 static ssize_t read_call(int fd, void *buffer, size_t size, void *calls)
 {
 	ssize_t got = read(fd, buffer, size);
-	const struct fuse_in_header *header = buffer;
+	struct fuse_in_header *header = buffer;
 	const struct fuse_init_in *init = (const void *)(header + 1);
 
 	(void)calls;
@@ -60,6 +62,9 @@ static ssize_t read_call(int fd, void *buffer, size_t size, void *calls)
 		init_call.unique = header->unique;
 		init_call.wanted = init->flags & FUSE_PARALLEL_DIROPS;
 	}
+	/* libfuse 3.18, if built without statx, never answers it. An unknown opcode gets ENOSYS. */
+	if (got > 0 && header->opcode == OPCODE_STATX)
+		header->opcode = 0;
 	return got;
 }
 
@@ -94,10 +99,10 @@ static struct fuse_session *new_fuse(const struct config *config, struct calls *
 {
 	char *name =
 		xformat("fsname=%s", config->source && *config->source ? config->source : "e2bfs");
-	char *list = xformat(
-		"ro,default_permissions,subtype=e2bfs%s%s%s%s",
-		config->allow_other ? ",allow_other" : "", config->allow_root ? ",allow_root" : "",
-		config->auto_unmount ? ",auto_unmount" : "", config->debug ? ",debug" : "");
+	char *list =
+		xformat("ro,default_permissions,subtype=e2bfs%s%s%s",
+			config->allow_other ? ",allow_other" : "",
+			config->allow_root ? ",allow_root" : "", config->debug ? ",debug" : "");
 
 	fuse_opt_add_opt_escaped(&list, name);
 	char program[] = "e2bfs", flag[] = "-o";

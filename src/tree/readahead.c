@@ -29,12 +29,14 @@ static long step_in(const struct group *group, const char *from, const char *to)
 }
 
 void readahead_note_read(struct readahead *readahead, struct live *live, struct index *all,
-			 enum live_kind kind, const char *id, nanos now)
+			 enum live_kind kind, const char *id, const struct demand *demand)
 {
 	struct trail *trail = &readahead->trails[kind];
 	struct group everything = { 0 };
+	nanos away = demand->now - trail->last_served;
 
-	if (strcmp(trail->last_id, id) == 0)
+	trail->last_served = demand->now;
+	if (demand->now != demand->since || strcmp(trail->last_id, id) == 0)
 		return;
 	group_set(&everything, all, "");
 	const struct group *group =
@@ -45,15 +47,17 @@ void readahead_note_read(struct readahead *readahead, struct live *live, struct 
 	trail->direction = direction;
 	snprintf(trail->last_id, sizeof(trail->last_id), "%s", id);
 
-	/* Two neighbours can be chance. From the third on, trust grows with each. */
-	long ahead = MIN(4 * ((long)trail->steps - 1), MOST_AHEAD);
+	/* Two neighbours can be chance; from the third on, trust grows with each. But nothing is
+	 * fetched that would be old before a reader of this pace gets to it. */
+	nanos within_reach = live_lifetime(live, kind) / MAX(away, 1);
+	long ahead = MIN(4 * ((long)trail->steps - 1), (long)MIN(within_reach, MOST_AHEAD));
 	long place = group_place_of(group, id);
 
 	for (long i = 1; i <= ahead; i++) {
 		const char *next = group_id_at(group, place + i * direction);
 
 		if (next)
-			live_prefetch(live, kind, next, now);
+			live_prefetch(live, kind, next, demand->now);
 	}
 	group_release(&everything);
 }

@@ -31,6 +31,10 @@ static int root_stat(struct tree *tree, struct node *node, unsigned member, bool
 {
 	(void)member, (void)reading, (void)demand;
 	*entry = node_entry(node, DIRECTORY_MODE, tree->mounted, LONGEST_LEASE);
+	/* For allow_root the kernel admits everyone and libfuse turns the others away, but it never
+	 * hears of what the kernel has cached. */
+	if (tree->cache->fleet.config->allow_root)
+		entry->mode &= ~(mode_t)(S_IRWXG | S_IRWXO);
 	return 0;
 }
 
