@@ -9,11 +9,18 @@
 #include "base/secret.h"
 
 #define MOST_IN_FLIGHT 16
-#define MOST_PAGES_IN_FLIGHT 8
-/* Two short of all, so that stuck logs never keep the listing from being refreshed. */
-#define MOST_OTHERS_IN_FLIGHT (MOST_IN_FLIGHT - 2)
 #define MOST_RETRIES 5
 #define LONGEST_SILENCE (3 * SECOND)
+
+/* Pages are counted apart from the rest. Stuck logs and metrics leave room for a refresh, which
+ * needs a page and perhaps a detail. */
+static const unsigned lane_limits[ROUTE_COUNT] = {
+	[ROUTE_LIST] = 8,
+	[ROUTE_DETAIL] = MOST_IN_FLIGHT - 1,
+	[ROUTE_LOGS] = MOST_IN_FLIGHT - 2,
+	[ROUTE_METRICS_LATEST] = MOST_IN_FLIGHT - 2,
+	[ROUTE_METRICS_HISTORY] = MOST_IN_FLIGHT - 2,
+};
 
 struct request {
 	TAILQ_ENTRY(request) link;
@@ -124,10 +131,9 @@ static struct http_transfer *transmit(struct request *request, nanos now)
 static nanos send_time(const struct request *request)
 {
 	const struct client *client = request->client;
-	unsigned most = request->route == ROUTE_LIST ? MOST_PAGES_IN_FLIGHT : MOST_OTHERS_IN_FLIGHT;
 	bool yields = request->deadline == FOREVER;
 
-	if (*lane_of(request) >= most ||
+	if (*lane_of(request) >= lane_limits[request->route] ||
 	    client->pages_in_flight + client->others_in_flight >= MOST_IN_FLIGHT)
 		return FOREVER;
 	nanos allowed = yields ? client->throttle.scarce_until : client->throttle.closed_until;
@@ -219,6 +225,16 @@ static bool plan_retry(struct request *request, const struct http_response *resp
 	       request->deadline;
 }
 
+/* Waiting in a queue that moves is no sign of trouble. */
+static void restart_waiting_clocks(struct client *client, nanos now)
+{
+	struct request *request;
+
+	TAILQ_FOREACH (request, &client->requests, link)
+		if (!request->asked)
+			request->deadline = MAX(request->deadline, now + client->config->timeout);
+}
+
 static void receive(struct client *client, struct http_response *response, nanos now)
 {
 	struct request *request = response->owner;
@@ -234,6 +250,8 @@ static void receive(struct client *client, struct http_response *response, nanos
 	reply_decode(&reply, request->route, response, &client->config->credentials);
 	log_debug("GET %s: %s", request->path, reply.fault.code ? reply.fault.message : "ok");
 
+	if (!reply.fault.code)
+		restart_waiting_clocks(client, now);
 	if (reply.fault.code && plan_retry(request, response, &reply, now)) {
 		hang_up(request);
 	} else {
