@@ -164,6 +164,13 @@ def test_url_may_have_a_path_prefix_and_a_trailing_slash(make_api, make_mount, p
     assert sandbox.id in mount.read(sandbox, "detail.json")
 
 
+def test_url_that_ends_in_v2_is_refused_and_not_taken_for_an_old_server(api, e2bfs):
+    # Its "/sandboxes" is the paged route, whose first page would pass for the whole fleet.
+    api.populate(running=150)
+
+    assert "URL" in refusal(e2bfs, env={"E2B_API_URL": api.url + "/v2"})
+
+
 @pytest.mark.parametrize("domain", ["e2b.localhost", "https://e2b.localhost/"])
 def test_domain_may_be_pasted_and_an_empty_url_is_unset(e2bfs, domain):
     result = e2bfs.run("--print-config", env={"E2B_API_URL": "", "E2B_DOMAIN": domain})

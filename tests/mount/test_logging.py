@@ -14,7 +14,9 @@ from harness import wait_until
 from trouble import FINAL, error_of, keep_trying, listing_error, wait_for_error, wait_for_health
 
 # A /dev of our own, as the machine's may have no log, or one that is not ours to write to.
+# The namespace's copies of other tests' mounts would keep their daemons from ending.
 WITH_OUR_DEV = """
+umount --all --lazy --no-canonicalize --types fuse.e2bfs 2>/dev/null || true
 cd "$DIRECTORY"
 for node in fuse null urandom; do
     touch dev/$node

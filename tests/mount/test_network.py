@@ -117,7 +117,9 @@ def test_one_silent_connection_condemns_its_neighbours(api, make_mount):
             wait_until(lambda: len(hold.requests) == len(sandboxes))
     silence = api.silence_open_connections()
 
-    assert all(ids == api.ids() for ids in keep_trying(3.5, mount.ids))
+    for pause in (0, 0, 1.2):
+        time.sleep(pause)
+        assert mount.ids() == api.ids()
     assert silence.hits == 1
 
 

@@ -146,17 +146,17 @@ def test_silent_server_holds_only_the_first_readers(api, sandbox, make_mount):
     wait_for_health(mount, "ok")
 
 
-def test_silent_server_costs_a_glob_over_live_files_one_timeout(api, make_mount):
-    api.populate(running=30)
-    mount = make_mount(timeout=2, ttl=60)
+def test_silent_server_holds_only_the_first_files_of_a_glob(api, make_mount):
+    api.populate(running=100)
+    mount = make_mount(timeout=1, ttl=60)
     mount.ids()
     api.fail("silence")
     began = time.monotonic()
 
     result = mount.shell("cat sandboxes/*/logs", timeout=50)
 
-    assert result.stderr.count("timed out") == 30
-    assert time.monotonic() - began < 15
+    assert result.stderr.count("timed out") == 100
+    assert time.monotonic() - began < 12
 
 
 def test_attempts_back_off_however_hard_the_mount_is_read(api, mount):

@@ -43,7 +43,7 @@ def test_endless_body_is_cut_at_the_size_limit(api, make_mount, capped):
     mount = make_mount(timeout=30, **capped(800))
     assert mount.ids() == [sandbox.id]
 
-    with api.fail("huge", size=1 << 50, times=1):
+    with api.fail("huge", size=1 << 50):
         assert "size limit of 256 MiB" in wait_for_error(mount)
     assert mount.ids() == [sandbox.id]
     wait_for_health(mount, "ok")
