@@ -92,7 +92,10 @@ def test_stop_unmounts_cleanly_though_the_mount_is_in_use(machine, cgroup):
         assert systemctl(machine, "show --value -p Result e2bfs") == "success"
 
 
-def test_unit_mounts_again_after_a_crash(machine, api, cgroup):
+@pytest.mark.parametrize("options", ["", "--auto-unmount"])
+def test_unit_mounts_again_after_a_crash(machine, api, cgroup, options):
+    machine.sh(f"echo E2BFS_OPTIONS={options} >>.config/e2bfs.env", "alice")
+
     with logged_in(machine, cgroup):
         machine.crash(POINT, "alice")
 

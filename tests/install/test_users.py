@@ -82,6 +82,17 @@ def test_auto_unmount_leaves_no_mount_after_a_crash(machine, api, user):
     wait_until(lambda: not machine.mounts(POINT))
 
 
+def test_auto_unmount_spares_the_mount_that_follows_a_crash_at_once(machine, api):
+    machine.sh("e2bfs -o auto_unmount e2b", "alice")
+    pid = machine.status(POINT, "alice")["pid"]
+
+    machine.sh(f"kill -9 {pid}; while kill -0 {pid}; do :; done; e2bfs second e2b", "alice")
+
+    wait_until(lambda: machine.attempt("pgrep -x unmount-e2bfs").returncode == 1)
+    assert [source for source, _, _ in machine.mounts(POINT)] == ["second"]
+    assert machine.ids(POINT, "alice") == api.ids()
+
+
 @pytest.mark.parametrize("trouble, named", [
     ("chmod 600 /run/fuse", "/dev/fuse"),
     ("rm /usr/bin/fusermount3", "fusermount3"),
