@@ -1,0 +1,84 @@
+/* A key file gives a secret that is safe in a header, or advice; the same in any encoding. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "config/keyfile.h"
+#include "fuzz.h"
+
+typedef bool parser(struct keyfile *file, const char *data, size_t size, struct fault *fault);
+
+static const struct encoding {
+	const char *mark;
+	bool zero_before, zero_after, crlf;
+} encodings[] = {
+	{ "\xEF\xBB\xBF", .crlf = true },    { "\xFF\xFE", .zero_after = true, .crlf = true },
+	{ "\xFE\xFF", .zero_before = true }, { "", .zero_after = true },
+	{ "", .zero_before = true },
+};
+
+/* "" if there is none. The caller frees it. */
+static char *secret_in(parser *parse, const char *data, size_t size)
+{
+	struct keyfile file = { 0 };
+	struct fault fault = { 0 };
+	bool found = parse(&file, data, size, &fault);
+
+	REQUIRE(found ? text_consists_of(file.secret, TEXT_ALPHANUMERIC "-._~+/=")
+		      : is_explained(&fault));
+	char *secret = xstrdup(found ? file.secret : "");
+
+	keyfile_free(&file);
+	return secret;
+}
+
+static void require_secret(parser *parse, struct buffer *file, const char *expected)
+{
+	char *secret = secret_in(parse, file->data, file->size);
+
+	REQUIRE(strcmp(secret, expected) == 0);
+	free(secret);
+	buffer_free(file);
+}
+
+static void add_encoded(struct buffer *out, const struct encoding *encoding, char byte)
+{
+	buffer_add(out, "", encoding->zero_before);
+	buffer_add_char(out, byte);
+	buffer_add(out, "", encoding->zero_after);
+}
+
+static bool is_plain_ascii(const char *data, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		if ((data[i] < ' ' || data[i] > '~') && data[i] != '\t' && data[i] != '\n')
+			return false;
+	return true;
+}
+
+static void check(parser *parse, const char *data, size_t size)
+{
+	char *secret = secret_in(parse, data, size);
+	struct buffer file = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(encodings) && is_plain_ascii(data, size); i++) {
+		buffer_add_string(&file, encodings[i].mark);
+		for (size_t at = 0; at < size; at++) {
+			if (data[at] == '\n' && encodings[i].crlf)
+				add_encoded(&file, &encodings[i], '\r');
+			add_encoded(&file, &encodings[i], data[at]);
+		}
+		require_secret(parse, &file, secret);
+	}
+	buffer_format(&file, "A=1\nexport E2B_API_KEY='%s' # ours\n", secret);
+	require_secret(keyfile_parse_key, &file, secret);
+	free(secret);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	check(keyfile_parse_key, (const char *)data, size);
+	check(keyfile_parse_token, (const char *)data, size);
+	return 0;
+}

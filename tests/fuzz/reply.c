@@ -1,0 +1,273 @@
+/* The input is a body, after an optional "HTTP 404\nName: value\n\n". It is decoded as the reply of
+ * every route, and handed to what consumes that route's replies. */
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/reply.h"
+#include "api/routes.h"
+#include "api/throttle.h"
+#include "base/json.h"
+#include "base/timestamp.h"
+#include "cache/logbook.h"
+#include "cache/metrics.h"
+#include "cache/sightings.h"
+#include "fuzz.h"
+#include "tree/index.h"
+
+#define KEY "e2b_0123456789abcdef"
+
+static const struct filter no_filter;
+
+/* Each line of @text begins with a time, and has @tabs tabs. Returns how many there are. */
+static size_t check_records(const char *text, size_t tabs)
+{
+	size_t count = 0;
+
+	REQUIRE(is_printable(text, "\t\n"));
+	for (const char *end; *text; text = end + 1, count++) {
+		char *first = xstrndup(text, strcspn(text, " \t"));
+
+		REQUIRE(timestamp_parse(first, &(struct timespec){ 0 }));
+		free(first);
+		end = strchr(text, '\n');
+		REQUIRE(end && count_of_byte(text, (size_t)(end - text), '\t') == tabs);
+	}
+	return count;
+}
+
+static void check_headers_are_hidden(const cJSON *value, bool in_headers)
+{
+	for (const cJSON *child = value->child; child; child = child->next) {
+		if (in_headers && cJSON_IsString(child))
+			REQUIRE(strcmp(child->valuestring, "[redacted]") == 0);
+		check_headers_are_hidden(child, child == json_get(value, "headers"));
+	}
+}
+
+static void check_no_secrets(const cJSON *row)
+{
+	const cJSON *network = json_get(row, "network"), *rules = json_get(network, "rules");
+	const cJSON *proxy = json_get(network, "egressProxy");
+	const char *address = json_get_string(proxy, "address");
+
+	REQUIRE(!json_get(row, "envdAccessToken") && !json_get(row, "trafficAccessToken"));
+	REQUIRE(!json_get(proxy, "username") && !json_get(proxy, "password"));
+	REQUIRE(!address || !strchr(address, '@'));
+	if (rules)
+		check_headers_are_hidden(rules, false);
+}
+
+static void check_sandbox(const struct sandbox *sandbox)
+{
+	cJSON *row = sandbox_parse_row(sandbox), *metadata = sandbox_parse_metadata(sandbox);
+	char *row_text = compact(row), *metadata_text = compact(metadata);
+
+	REQUIRE(strcmp(row_text, sandbox->row) == 0 && is_printable(sandbox->row, ""));
+	REQUIRE(strcmp(json_get_string(row, "template"), sandbox->template) == 0);
+	REQUIRE(*sandbox->state && cJSON_IsObject(metadata));
+	REQUIRE(strlen(metadata_text) == sandbox->metadata.size);
+	REQUIRE(memcmp(metadata_text, sandbox->metadata.data, sandbox->metadata.size) == 0);
+	free(row_text);
+	free(metadata_text);
+	cJSON_Delete(row);
+	cJSON_Delete(metadata);
+}
+
+/* Returns the number of sandboxes below @path. */
+static size_t check_directory(struct index *index, const char *path)
+{
+	struct group group = { 0 };
+	struct span name;
+	size_t count = 0;
+
+	group_set(&group, index, path);
+	for (uint64_t position = 0; group_next(&group, &position, &name);) {
+		char *child =
+			xformat("%s%s%.*s", path, *path ? "/" : "", (int)name.size, name.data);
+
+		REQUIRE(name.size && name.size <= NAME_MAX && is_printable(child, ""));
+		REQUIRE(index_has(index, child, !group.of_sandboxes));
+		count += group.of_sandboxes ? 1 : check_directory(index, child);
+		free(child);
+	}
+	group_release(&group);
+	return count;
+}
+
+static void check_store(const struct store *store)
+{
+	size_t pairs = 0;
+
+	for (size_t i = 0; i < store->shown->count; i++) {
+		cJSON *metadata = sandbox_parse_metadata(store->shown->sandboxes[i]);
+
+		check_sandbox(store->shown->sandboxes[i]);
+		pairs += (size_t)cJSON_GetArraySize(metadata);
+		cJSON_Delete(metadata);
+	}
+	for (const struct view *view = views; view < views + VIEW_COUNT; view++) {
+		bool by_pair = strcmp(view->name, "by-metadata") == 0;
+		struct index *index = NULL;
+
+		REQUIRE(check_directory(index_current(&index, view, store), "") ==
+			(by_pair ? pairs : store->shown->count));
+		index_unref(index);
+	}
+	check_records(store->events->held.data, 4);
+}
+
+/* A commit for each row, so that a repeated ID is a sandbox that changes. */
+static void consume_list(cJSON *rows)
+{
+	struct store store;
+	nanos now = 0;
+
+	store_init(&store, &no_filter);
+	store.loaded = true;
+	for (cJSON *row = rows->child; row; row = row->next) {
+		struct sightings sightings = { .store = &store };
+
+		check_no_secrets(row);
+		if (!sandbox_id_in(row))
+			continue;
+		sightings_add_row(&sightings, row, ++now);
+		sightings_commit(&sightings);
+		sightings_destroy(&sightings);
+		REQUIRE(listing_find(store.shown, sandbox_id_in(row)));
+	}
+	check_store(&store);
+	store_destroy(&store);
+}
+
+static void consume_detail(cJSON *detail)
+{
+	struct store store;
+
+	check_no_secrets(detail);
+	if (!sandbox_id_in(detail))
+		return;
+	store_init(&store, &no_filter);
+	cJSON *copy = cJSON_Duplicate(detail, true);
+	struct sandbox *alone = store_read_detail(&store, copy, NULL);
+	struct sandbox *merged = store_read_detail(&store, detail, alone);
+
+	check_sandbox(alone);
+	REQUIRE(strcmp(alone->row, merged->row) == 0);
+	sandbox_unref(alone);
+	sandbox_unref(merged);
+	cJSON_Delete(copy);
+	store_destroy(&store);
+}
+
+static void consume_logs(cJSON *body)
+{
+	const cJSON *entries = json_get(body, "logs");
+	struct logbook *book = logbook_new();
+	struct buffer text = { 0 };
+	size_t objects = 0;
+
+	for (const cJSON *entry = entries->child; entry; entry = entry->next)
+		objects += cJSON_IsObject(entry) != 0;
+	buffer_add_string(&text, "");
+	/* The second fetch has no news. */
+	for (int fetch = 0; fetch < 2 && cJSON_GetArraySize(entries) < LOG_ENTRIES_PER_PAGE;
+	     fetch++) {
+		logbook_begin(book);
+		REQUIRE(logbook_take_page(book, entries, &text));
+		REQUIRE(check_records(text.data, 0) == objects);
+	}
+	buffer_free(&text);
+	logbook_free(book);
+}
+
+static void consume_latest(cJSON *body)
+{
+	cJSON *row = cJSON_Parse("{\"sandboxID\":\"a\",\"startedAt\":\"2026-01-01T00:00:00Z\"}");
+	struct sandbox *sandbox = sandbox_new(row);
+
+	for (cJSON *sample = json_get(body, "sandboxes")->child; sample; sample = sample->next) {
+		struct buffer text = { 0 };
+		struct fault fault;
+
+		metrics_print_latest(&text, sandbox, sample);
+		cJSON *file = json_parse(text.data, text.size, &fault);
+		const char *id = json_get_string(file, "sandboxID");
+
+		REQUIRE(id ? strcmp(id, "a") == 0 : strcmp(text.data, "{}\n") == 0);
+		cJSON_Delete(file);
+		buffer_free(&text);
+	}
+	sandbox_unref(sandbox);
+	cJSON_Delete(row);
+}
+
+static void consume_history(cJSON *samples)
+{
+	struct buffer text = { 0 };
+
+	metrics_print_history(&text, samples);
+	const char *records = strchr(text.data, '\n');
+
+	REQUIRE(records && !strstr(records, "\t\t") && !strstr(records, "\t\n"));
+	REQUIRE(check_records(records + 1, 7) <= (size_t)cJSON_GetArraySize(samples));
+	buffer_free(&text);
+}
+
+static void (*const consumers[ROUTE_COUNT])(cJSON *body) = {
+	[ROUTE_LIST] = consume_list,
+	[ROUTE_DETAIL] = consume_detail,
+	[ROUTE_LOGS] = consume_logs,
+	[ROUTE_METRICS_LATEST] = consume_latest,
+	[ROUTE_METRICS_HISTORY] = consume_history,
+};
+
+static void check_route(enum route route, struct http_response *response)
+{
+	char source[] = "E2B_API_KEY";
+	struct reply reply = { 0 };
+
+	reply_decode(&reply, route, response,
+		     &(struct credentials){ .secret = KEY, .source = source });
+	REQUIRE(!memmem(response->body.data, response->body.size, KEY, strlen(KEY)));
+	if (reply.body) {
+		REQUIRE(reply.status == 200 && !reply.fault.code);
+		REQUIRE(!reply.next_token ||
+			(*reply.next_token && !strpbrk(reply.next_token, "\r\n")));
+		consumers[route](reply.body);
+	} else if (reply.fault.code == ENOENT) {
+		REQUIRE(route == ROUTE_DETAIL && reply.status == 404);
+	} else {
+		REQUIRE(is_explained(&reply.fault) && !strstr(reply.fault.message, KEY));
+	}
+	reply_free(&reply);
+}
+
+static void check_throttle(const struct http_response *response)
+{
+	struct throttle throttle = { 0 };
+
+	throttle_observe(&throttle, response, 0);
+	REQUIRE(throttle.closed_until <= throttle.scarce_until);
+	REQUIRE(throttle.scarce_until <= 3600 * SECOND);
+	REQUIRE(response->status != 429 || throttle.closed_until > 0);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	const char *input = (const char *)data, *gap = memmem(input, size, "\n\n", 2);
+	size_t head =
+		gap && size > 5 && memcmp(input, "HTTP ", 5) == 0 ? (size_t)(gap - input) + 2 : 0;
+	struct http_response response = { 0 };
+
+	buffer_add(&response.headers, input, head);
+	buffer_add(&response.body, input + head, size - head);
+	response.status = head ? strtol(response.headers.data + 5, NULL, 10) : 200;
+	check_throttle(&response);
+	for (enum route route = 0; route < ROUTE_COUNT; route++)
+		check_route(route, &response);
+	buffer_free(&response.headers);
+	buffer_free(&response.body);
+	return 0;
+}

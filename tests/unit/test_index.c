@@ -1,0 +1,138 @@
+#include "sandboxes.h"
+#include "tree/index.h"
+
+static const struct filter no_filter;
+
+/* The keys sort around '/', which parts the steps of a path. */
+static void stock(struct store *store)
+{
+	static const char *const rows[] = {
+		"{'sandboxID':'ab','alias':'t','metadata':{'k':'v','k-':'','k0':null}}",
+		"{'sandboxID':'a','alias':'t/u','metadata':{'k':'v','k/':'..'}}",
+		"{'sandboxID':'b','state':'odd','metadata':{'k':'v.w'}}",
+	};
+
+	store_init(store, &no_filter);
+	EACH (row, rows)
+		commit_row(store, json(*row), 1);
+}
+
+static struct index *index_of(struct index **slot, const char *name, const struct store *store)
+{
+	const struct view *view = views;
+
+	while (strcmp(view->name, name) != 0)
+		view++;
+	return index_current(slot, view, store);
+}
+
+static void assert_names(const struct group *group, const char *expected)
+{
+	struct buffer names = { 0 };
+	struct span name;
+
+	for (uint64_t position = 0; group_next(group, &position, &name);)
+		add_word(&names, name.data, name.size);
+	assert_text(&names, expected);
+}
+
+TEST(a_directory_lists_each_name_once)
+{
+	static const struct {
+		const char *view, *path, *names;
+		bool of_sandboxes;
+	} cases[] = {
+		{ "sandboxes", "", "a ab b", true },
+		{ "by-state", "", "odd paused running", false },
+		{ "by-state", "running", "a ab", true },
+		{ "by-state", "paused", "", true },
+		{ "by-template", "", "% t%2Fu t", false },
+		{ "by-template", "t", "ab", true },
+		{ "by-metadata", "", "k%2F k- k k0", false },
+		{ "by-metadata", "k", "v.w v", false },
+		{ "by-metadata", "k/v", "a ab", true },
+		{ "by-metadata", "k%2F", "%2E%2E", false },
+		{ "by-metadata", "k0", "null", false },
+		{ "by-metadata", "absent", "", false },
+	};
+	struct store store;
+
+	stock(&store);
+	EACH (row, cases) {
+		struct index *index = NULL;
+		struct group group = { 0 };
+
+		group_set(&group, index_of(&index, row->view, &store), row->path);
+		assert_names(&group, row->names);
+		assert_int_equal(group.of_sandboxes, row->of_sandboxes);
+		group_release(&group);
+		index_unref(index);
+	}
+	store_destroy(&store);
+}
+
+TEST(a_path_is_found_only_whole_and_as_what_it_is)
+{
+	struct index *index = NULL;
+	struct store store;
+
+	stock(&store);
+	index_of(&index, "by-state", &store);
+	assert_true(index_has(index, "paused", true));
+	assert_false(index_has(index, "run", true));
+	assert_false(index_has(index, "running", false));
+	assert_true(index_has(index, "running/a", false));
+	assert_false(index_has(index, "running/a", true));
+	assert_false(index_has(index, "running/b", false));
+	index_unref(index);
+	store_destroy(&store);
+}
+
+TEST(places_count_from_the_start_of_a_directory)
+{
+	struct index *index = NULL;
+	struct group group = { 0 };
+	struct store store;
+
+	stock(&store);
+	group_set(&group, index_of(&index, "by-state", &store), "running");
+	assert_int_equal(group_place_of(&group, "ab"), 1);
+	assert_int_equal(group_place_of(&group, "aa"), -1);
+	assert_string_equal(group_id_at(&group, 0), "a");
+	assert_null(group_id_at(&group, -1));
+	assert_null(group_id_at(&group, 2));
+	group_release(&group);
+	index_unref(index);
+	store_destroy(&store);
+}
+
+TEST(an_open_directory_keeps_its_names_when_the_fleet_changes)
+{
+	struct group opened = { 0 }, later = { 0 };
+	struct index *index = NULL;
+	struct store store;
+
+	stock(&store);
+	group_set(&opened, index_of(&index, "sandboxes", &store), "");
+	assert_ptr_equal(index_of(&index, "sandboxes", &store), opened.index);
+	commit_absence(&store, "ab", 2);
+	group_set(&later, index_of(&index, "sandboxes", &store), "");
+	index_unref(index);
+	store_destroy(&store);
+	assert_names(&opened, "a ab b");
+	assert_names(&later, "a b");
+	group_release(&opened);
+	group_release(&later);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		SEEDED(a_directory_lists_each_name_once),
+		SEEDED(a_path_is_found_only_whole_and_as_what_it_is),
+		SEEDED(places_count_from_the_start_of_a_directory),
+		SEEDED(an_open_directory_keeps_its_names_when_the_fleet_changes),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

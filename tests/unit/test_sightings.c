@@ -1,0 +1,181 @@
+#include <errno.h>
+
+#include "cache/sightings.h"
+#include "sandboxes.h"
+
+/* The store has .kept; a survey's walk lists .listed; if that raises a suspicion, the detail route
+ * says .detail, or that there is no such sandbox. */
+struct story {
+	enum scope scope;
+	bool partial;
+	const char *kept, *listed, *detail;
+	bool suspected, overturned;
+	const char *shown, *events;
+};
+
+static const struct filter no_filter;
+
+static void begin(struct sightings *sightings, struct store *store, const char *kept)
+{
+	store_init(store, &no_filter);
+	if (kept)
+		commit_row(store, row_of(kept), 1);
+	store->loaded = true;
+	*sightings = (struct sightings){ .store = store, .started = 10 };
+}
+
+static void sight(struct sightings *sightings, const char *shorthand, nanos asked)
+{
+	cJSON *row = row_of(shorthand);
+
+	sightings_add_row(sightings, row, asked);
+	cJSON_Delete(row);
+}
+
+static size_t count_suspects(const struct sightings *sightings)
+{
+	struct suspects suspects = { 0 };
+
+	sightings_find_suspects(sightings, &suspects);
+	size_t count = suspects.count;
+
+	suspects_clear(&suspects);
+	return count;
+}
+
+static void end(struct sightings *sightings, const char *shown, const char *events)
+{
+	sightings_commit(sightings);
+	assert_listing(sightings->store->shown, shown);
+	assert_events(sightings->store, events);
+	sightings_destroy(sightings);
+	store_destroy(sightings->store);
+}
+
+static void play(const struct story *story)
+{
+	struct suspects suspects = { 0 };
+	struct sightings sightings;
+	struct store store;
+
+	begin(&sightings, &store, story->kept);
+	sightings.scope = story->scope;
+	sightings.partial = story->partial;
+	if (story->listed)
+		sight(&sightings, story->listed, 11);
+	sightings_find_suspects(&sightings, &suspects);
+	assert_int_equal(suspects.count, story->suspected);
+	if (suspects.count) {
+		struct reply reply = { .body = story->detail ? row_of(story->detail) : NULL,
+				       .asked = 12 };
+
+		reply.fault.code = reply.body ? 0 : ENOENT;
+		assert_int_equal(sightings_add_detail(&sightings, suspects.items[0], &reply, false),
+				 story->overturned);
+		reply_free(&reply);
+	}
+	suspects_clear(&suspects);
+	assert_int_equal(count_suspects(&sightings), 0);
+	end(&sightings, story->shown, story->events);
+}
+
+#define RUNNING "a:running@2"
+#define PAUSED "a:paused@2"
+
+TEST(what_seems_gone_or_paused_is_settled_by_the_detail)
+{
+	static const struct story stories[] = {
+		{ SCOPE_ALL, false, RUNNING, NULL, NULL, true, false, "", "gone a" },
+		{ SCOPE_ALL, false, RUNNING, NULL, RUNNING, true, true, RUNNING, "" },
+		{ SCOPE_ALL, false, RUNNING, PAUSED, PAUSED, true, false, PAUSED, "paused a" },
+		{ SCOPE_ALL, false, RUNNING, PAUSED, NULL, true, false, PAUSED, "paused a" },
+		{ SCOPE_ALL, false, RUNNING, "a:paused@1", RUNNING, true, true, RUNNING, "" },
+		{ SCOPE_ACTIVE, true, RUNNING, NULL, PAUSED, true, true, PAUSED, "paused a" },
+		{ SCOPE_ACTIVE, true, RUNNING, NULL, NULL, true, false, "", "gone a" },
+		{ SCOPE_SETTLED, true, PAUSED, NULL, "a:running@3", true, true, "a:running@3",
+		  "resumed a" },
+	};
+
+	EACH (story, stories)
+		play(story);
+}
+
+TEST(what_is_new_or_resumed_needs_no_confirming)
+{
+	static const struct story stories[] = {
+		{ .listed = PAUSED, .shown = PAUSED, .events = "created a" },
+		{ .kept = PAUSED,
+		  .listed = "a:running@3",
+		  .shown = "a:running@3",
+		  .events = "resumed a" },
+	};
+
+	EACH (story, stories)
+		play(story);
+}
+
+TEST(a_survey_says_nothing_outside_its_scope)
+{
+	static const struct story stories[] = {
+		{ SCOPE_ACTIVE, .kept = PAUSED, .shown = PAUSED, .events = "" },
+		{ SCOPE_SETTLED, .kept = RUNNING, .shown = RUNNING, .events = "" },
+		{ SCOPE_SETTLED, .kept = RUNNING, .listed = PAUSED, .shown = RUNNING,
+		  .events = "" },
+		{ SCOPE_SETTLED, .listed = RUNNING, .shown = "", .events = "" },
+	};
+
+	EACH (story, stories)
+		play(story);
+}
+
+TEST(what_was_learned_during_a_survey_outlasts_it)
+{
+	struct sightings sightings;
+	struct store store;
+
+	begin(&sightings, &store, RUNNING);
+	sight(&sightings, RUNNING, 11);
+	commit_absence(&store, "a", 12);
+	commit_row(&store, row_of("b:running@3"), 12);
+	assert_int_equal(count_suspects(&sightings), 0);
+	end(&sightings, "b:running@3", "gone a created b");
+}
+
+TEST(of_two_rows_the_later_request_counts_and_then_the_later_run)
+{
+	struct sightings sightings;
+	struct store store;
+
+	begin(&sightings, &store, NULL);
+	sight(&sightings, "a:running@3", 12);
+	sight(&sightings, "a:paused@4", 11);
+	sight(&sightings, "b:running@3", 11);
+	sight(&sightings, "b:paused@2", 11);
+	end(&sightings, "a:running@3 b:running@3", "created a created b");
+}
+
+TEST(a_new_sandbox_that_pauses_within_one_survey_is_a_suspect)
+{
+	struct sightings sightings;
+	struct store store;
+
+	begin(&sightings, &store, NULL);
+	sight(&sightings, RUNNING, 11);
+	sight(&sightings, PAUSED, 12);
+	assert_int_equal(count_suspects(&sightings), 1);
+	end(&sightings, PAUSED, "created a");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		SEEDED(what_seems_gone_or_paused_is_settled_by_the_detail),
+		SEEDED(what_is_new_or_resumed_needs_no_confirming),
+		SEEDED(a_survey_says_nothing_outside_its_scope),
+		SEEDED(what_was_learned_during_a_survey_outlasts_it),
+		SEEDED(of_two_rows_the_later_request_counts_and_then_the_later_run),
+		SEEDED(a_new_sandbox_that_pauses_within_one_survey_is_a_suspect),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,84 @@
+#include "api/throttle.h"
+#include "support.h"
+
+#define NOW (100 * SECOND)
+
+static void observe(struct throttle *throttle, long status, const char *headers)
+{
+	struct http_response response = { .status = status };
+
+	buffer_format(&response.headers, "HTTP/1.1 %ld\r\n%s\r\n", status, headers);
+	throttle_observe(throttle, &response, NOW);
+	buffer_free(&response.headers);
+}
+
+static nanos seconds_until(nanos time)
+{
+	return MAX(time - NOW, 0) / SECOND;
+}
+
+TEST(headers_hold_back_what_they_should_for_as_long_as_they_say)
+{
+	static const struct {
+		long status;
+		const char *headers;
+		nanos closed, scarce;
+	} cases[] = {
+		{ 200, "", 0, 0 },
+		{ 200, "Retry-After: 7", 0, 0 },
+		{ 429, "retry-after:7", 7, 7 },
+		{ 503, "Retry-After: 7", 7, 7 },
+		{ 503, "X-Retry-After: 7", 0, 0 },
+		{ 503, "Retry-After: soon", 0, 0 },
+		{ 429, "Retry-After: 99999999999999999999", 3600, 3600 },
+		{ 429, "Retry-After: Fri, 21 Aug 2099 10:00:00 GMT", 3600, 3600 },
+		{ 200, "RateLimit-Limit: 100\nRateLimit-Remaining: 21\nRateLimit-Reset: 9", 0, 0 },
+		{ 200, "RateLimit-Limit: 100\nRateLimit-Remaining: 20\nRateLimit-Reset: 9", 0, 9 },
+		{ 200, "RateLimit-Remaining: 0", 0, 1 },
+	};
+
+	EACH (row, cases) {
+		struct throttle throttle = { 0 };
+
+		observe(&throttle, row->status, row->headers);
+		assert_int_equal(seconds_until(throttle.closed_until), row->closed);
+		assert_int_equal(seconds_until(throttle.scarce_until), row->scarce);
+		assert_true(row->status != 429 || throttle.narrow_until > throttle.closed_until);
+	}
+}
+
+TEST(a_later_reply_does_not_shorten_a_hold)
+{
+	struct throttle throttle = { 0 };
+
+	observe(&throttle, 429, "Retry-After: 20");
+	observe(&throttle, 429, "Retry-After: 1");
+	observe(&throttle, 200, "");
+	assert_int_equal(seconds_until(throttle.closed_until), 20);
+	assert_int_equal(seconds_until(throttle.scarce_until), 20);
+}
+
+TEST(bare_refusals_back_off_to_a_bound_and_a_success_starts_over)
+{
+	struct throttle throttle = { 0 };
+	nanos most = SECOND / 2;
+
+	for (int refusal = 0; refusal < 80; refusal++, most = MIN(2 * most, 10 * SECOND)) {
+		throttle.closed_until = 0;
+		observe(&throttle, 429, "");
+		assert_in_range(throttle.closed_until - NOW, most / 2, most);
+	}
+	observe(&throttle, 200, "");
+	assert_int_equal(throttle.refusals, 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		SEEDED(headers_hold_back_what_they_should_for_as_long_as_they_say),
+		SEEDED(a_later_reply_does_not_shorten_a_hold),
+		SEEDED(bare_refusals_back_off_to_a_bound_and_a_success_starts_over),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
