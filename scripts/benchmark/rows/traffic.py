@@ -32,7 +32,7 @@ def refresh(bench: Bench) -> Iterator[Figure]:
         api.reset()
         for sandbox, action in ((paused, "pause"), (killed, "kill"), (resumed, "resume")):
             api.command("sandbox", id=sandbox, action=action)
-        created = api.command("add")
+        created = api.command("add", metadata={"user": "alice"})
         time.sleep(PAST_TTL)
 
         list_sandboxes(daemon.path, api.ids())

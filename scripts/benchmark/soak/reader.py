@@ -9,6 +9,7 @@ import random
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from simulator import Sandbox
@@ -106,7 +107,9 @@ class Reader:
 
     def unknown_name(self) -> None:
         name = self._chance.choice((".git", f"i{self._chance.getrandbits(80):020x}"))
-        require(not os.path.exists(self._sandboxes / name), f"{name} never existed")
+        with suppress(FileNotFoundError):
+            os.stat(self._sandboxes / name)
+            raise Failure(f"{name} never existed")
 
     def view(self) -> None:
         state, sandboxes = self._steady()

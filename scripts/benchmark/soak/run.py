@@ -24,7 +24,7 @@ _MAX_STALE = 1.5
 _OPTIONS = ("--ttl=0.3", f"--max-stale={_MAX_STALE}", "--timeout=1.5")
 # A short spell is bridged by the cache; a long one outlasts max_stale and timeout.
 _SPELLS = (2.5 * _MAX_STALE, 0.5 * _MAX_STALE)
-_CALM = 0.5
+_CALM = 1.5
 _STEP = 0.03
 _MOST_DESCRIPTORS = 100
 
