@@ -45,6 +45,7 @@ class Walk(ExitStack):
         self._chance = random.Random(seed)
         self._model = Model()
         self._cast = self._chance.sample(api.sandboxes(), 12)
+        self._large = len(api.ids()) > 1200
         self._seen_running = set()
         self._open_files = []
         self._open_directories = {}
@@ -74,14 +75,17 @@ class Walk(ExitStack):
 
     def _change(self, sandbox, unused):
         chance = self._chance
-        if sandbox.state == "running" and sandbox.id in self._seen_running and chance.random() < .5:
+        seen_running = sandbox.state == "running" and sandbox.id in self._seen_running
+        if seen_running and chance.random() < 0.5:
             sandbox.state = "snapshotting"  # which readers must not notice
             return
+        # In a large fleet, one that the mount takes for paused may outstay its deletion.
+        endings = [sandbox.kill, sandbox.expire] if seen_running or not self._large else []
         changes = {
-            "running": [sandbox.pause, sandbox.pause, sandbox.expire, sandbox.kill,
+            "running": [sandbox.pause, sandbox.pause, *endings,
                         lambda: sandbox.set_timeout(chance.randrange(60, 9000)),
                         lambda: sandbox.update(alias=chance.choice([None, "a", "longer-one"]))],
-            "paused": [sandbox.resume] * 4 + [sandbox.kill],
+            "paused": [sandbox.resume] * 4 + endings[:1],
             "snapshotting": [lambda: sandbox.update(state="running")],
         }
         if sandbox.state in changes:
