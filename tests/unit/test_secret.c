@@ -8,10 +8,11 @@
 
 TEST(each_occurrence_is_masked_even_past_a_nul)
 {
-	char data[] = SIXTEEN SIXTEEN "\0x" SIXTEEN;
+	char data[] = SIXTEEN SIXTEEN "-" SIXTEEN;
 
+	data[strcspn(data, "-")] = '\0';
 	secret_mask(data, sizeof(data) - 1, SIXTEEN);
-	assert_memory_equal(data, MASKED MASKED "\0x" MASKED, sizeof(data));
+	assert_memory_equal(data, MASKED MASKED "\0" MASKED, sizeof(data));
 }
 
 TEST(a_secret_that_could_be_ordinary_text_is_left)

@@ -4,12 +4,11 @@
 #include "sandboxes.h"
 
 /* The store has .kept; a survey's walk lists .listed; if that raises a suspicion, the detail route
- * says .detail, or that there is no such sandbox. */
+ * says .detail, or that there is no such sandbox, and perhaps overturns the walk's word. */
 struct story {
 	enum scope scope;
-	bool partial;
+	bool overturned;
 	const char *kept, *listed, *detail;
-	bool suspected, overturned;
 	const char *shown, *events;
 };
 
@@ -52,7 +51,7 @@ static void end(struct sightings *sightings, const char *shown, const char *even
 	store_destroy(sightings->store);
 }
 
-static void play(const struct story *story)
+static void play(const struct story *story, size_t suspected)
 {
 	struct suspects suspects = { 0 };
 	struct sightings sightings;
@@ -60,11 +59,11 @@ static void play(const struct story *story)
 
 	begin(&sightings, &store, story->kept);
 	sightings.scope = story->scope;
-	sightings.partial = story->partial;
+	sightings.partial = story->scope != SCOPE_ALL;
 	if (story->listed)
 		sight(&sightings, story->listed, 11);
 	sightings_find_suspects(&sightings, &suspects);
-	assert_int_equal(suspects.count, story->suspected);
+	assert_int_equal(suspects.count, suspected);
 	if (suspects.count) {
 		struct reply reply = { .body = story->detail ? row_of(story->detail) : NULL,
 				       .asked = 12 };
@@ -85,19 +84,18 @@ static void play(const struct story *story)
 TEST(what_seems_gone_or_paused_is_settled_by_the_detail)
 {
 	static const struct story stories[] = {
-		{ SCOPE_ALL, false, RUNNING, NULL, NULL, true, false, "", "gone a" },
-		{ SCOPE_ALL, false, RUNNING, NULL, RUNNING, true, true, RUNNING, "" },
-		{ SCOPE_ALL, false, RUNNING, PAUSED, PAUSED, true, false, PAUSED, "paused a" },
-		{ SCOPE_ALL, false, RUNNING, PAUSED, NULL, true, false, PAUSED, "paused a" },
-		{ SCOPE_ALL, false, RUNNING, "a:paused@1", RUNNING, true, true, RUNNING, "" },
-		{ SCOPE_ACTIVE, true, RUNNING, NULL, PAUSED, true, true, PAUSED, "paused a" },
-		{ SCOPE_ACTIVE, true, RUNNING, NULL, NULL, true, false, "", "gone a" },
-		{ SCOPE_SETTLED, true, PAUSED, NULL, "a:running@3", true, true, "a:running@3",
-		  "resumed a" },
+		{ SCOPE_ALL, false, RUNNING, NULL, NULL, "", "gone a" },
+		{ SCOPE_ALL, true, RUNNING, NULL, RUNNING, RUNNING, "" },
+		{ SCOPE_ALL, false, RUNNING, PAUSED, PAUSED, PAUSED, "paused a" },
+		{ SCOPE_ALL, false, RUNNING, PAUSED, NULL, PAUSED, "paused a" },
+		{ SCOPE_ALL, true, RUNNING, "a:paused@1", RUNNING, RUNNING, "" },
+		{ SCOPE_ACTIVE, true, RUNNING, NULL, PAUSED, PAUSED, "paused a" },
+		{ SCOPE_ACTIVE, false, RUNNING, NULL, NULL, "", "gone a" },
+		{ SCOPE_SETTLED, true, PAUSED, NULL, "a:running@3", "a:running@3", "resumed a" },
 	};
 
 	EACH (story, stories)
-		play(story);
+		play(story, 1);
 }
 
 TEST(what_is_new_or_resumed_needs_no_confirming)
@@ -111,7 +109,7 @@ TEST(what_is_new_or_resumed_needs_no_confirming)
 	};
 
 	EACH (story, stories)
-		play(story);
+		play(story, 0);
 }
 
 TEST(a_survey_says_nothing_outside_its_scope)
@@ -125,7 +123,7 @@ TEST(a_survey_says_nothing_outside_its_scope)
 	};
 
 	EACH (story, stories)
-		play(story);
+		play(story, 0);
 }
 
 TEST(what_was_learned_during_a_survey_outlasts_it)
