@@ -35,6 +35,7 @@ SAVED = {
     "single_quotes": f"E2B_API_KEY='{KEY}'\n".encode(),
     "double_quotes": f' E2B_API_KEY = "{KEY}" # it\'s "ours"\n'.encode(),
     "comment_after": f"E2B_API_KEY={KEY} # production\n".encode(),
+    "envrc": f"if true; then\n  export E2B_API_KEY={KEY}\nfi\n".encode(),
     "last_of_two": f"E2B_API_KEY={OTHER}\nE2B_API_KEY={KEY}\n".encode(),
     "among_others": (f"OLD_E2B_API_KEY={OTHER}\nNAME=it's\nE2B_API_KEY={KEY}\nE2B_API_URL=\n"
                      f"E2B_API_KEY_2={OTHER}\n#E2B_API_KEY={OTHER}\n"
@@ -54,6 +55,7 @@ UNUSABLE = {
     "line_break_in_quotes": (f'E2B_API_KEY="{HEAD}\r\n{TAIL}"\n', "line break"),
     "line_break_in_login": (json.dumps({"teamApiKey": f"{HEAD}\r\nX: {TAIL}"}), "line break"),
     "space_inside": (f"{HEAD} {TAIL}\n", "space"),
+    "semicolon_after": (f"E2B_API_KEY={KEY};\n", "stray character"),
     "unexpanded_variable": ("E2B_API_KEY=${SECRET}\n", "not expanded"),
 }
 
@@ -164,11 +166,13 @@ def test_url_may_have_a_path_prefix_and_a_trailing_slash(make_api, make_mount, p
     assert sandbox.id in mount.read(sandbox, "detail.json")
 
 
-def test_url_that_ends_in_v2_is_refused_and_not_taken_for_an_old_server(api, e2bfs):
+@pytest.mark.parametrize("prefix", ["", "/e2b"])
+def test_url_that_ends_in_v2_is_refused_and_not_taken_for_an_old_server(make_api, e2bfs, prefix):
     # Its "/sandboxes" is the paged route, whose first page would pass for the whole fleet.
-    api.populate(running=150)
+    server = make_api(prefix=prefix)
+    server.populate(running=150)
 
-    assert "URL" in refusal(e2bfs, env={"E2B_API_URL": api.url + "/v2"})
+    assert "/v2" in refusal(e2bfs, env={"E2B_API_URL": server.url + "/v2"})
 
 
 @pytest.mark.parametrize("domain", ["e2b.localhost", "https://e2b.localhost/"])

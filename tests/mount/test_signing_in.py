@@ -55,6 +55,14 @@ def test_banned_team_gets_other_advice_than_a_bad_key(api, e2bfs):
     assert banned.rpartition("; ")[2] != unknown.rpartition("; ")[2]
 
 
+def test_firewalls_403_is_not_blamed_on_the_team(api, e2bfs):
+    api.fail(403, body=b"<html>Blocked by policy</html>")
+
+    message = refusal(e2bfs)
+
+    assert "firewall" in message and "billing" not in message
+
+
 @pytest.mark.parametrize("status", [401, 403])
 def test_key_rotated_in_time_fails_no_reader(api, make_mount, key_file, status):
     mount = make_mount(key_file=key_file, ttl=0, max_stale=0)
