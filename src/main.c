@@ -38,7 +38,9 @@ static struct session *mount_tree(const struct config *config, const struct loop
 /* Mounts and serves. If a parent waits on @channel, it hears how the mounting went. */
 static bool run(struct config *config, int channel, struct fault *fault)
 {
-	struct loop loop = { .signals = loop_catch_signals(fault) };
+	bool watched =
+		!config->auto_unmount || daemon_leave_watcher(config->mountpoint, channel, fault);
+	struct loop loop = { .signals = watched ? loop_catch_signals(fault) : -1 };
 	struct client *client = loop.signals < 0 ? NULL : client_new(config, fault);
 	struct session *session = NULL;
 
@@ -74,8 +76,6 @@ static bool start(struct config *config, struct fault *fault)
 	if (chdir("/") != 0)
 		return fail(fault, errno, "cannot enter /: %s; check its permissions",
 			    strerror(errno));
-	if (config->auto_unmount && !daemon_leave_watcher(config->mountpoint, fault))
-		return false;
 	enum daemon_role role = config->foreground ? DAEMON_CHILD : daemon_fork(&channel, fault);
 
 	return role == DAEMON_CHILD ? run(config, channel, fault) : role == DAEMON_PARENT;

@@ -6,7 +6,7 @@
 #include "base/buffer.h"
 #include "cache/sandbox.h"
 
-#define EVENTS_FILE_LIMIT ((size_t)16 << 20)
+#define EVENTS_FILE_LIMIT ((size_t)2 << 20)
 
 /* Says what happened between two versions, if anything did. One of them may be NULL; if that is
  * @after, @filtered tells whether the sandbox may still exist. */

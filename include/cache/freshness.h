@@ -21,7 +21,7 @@
 struct demand {
 	nanos since, now;
 	bool strict;  /* a readdir: with a tiny ttl it is not content with data a moment old */
-	bool passive; /* made in passing, so not worth a request of its own */
+	bool passive; /* made in passing: not worth a request, and dropped if PENDING */
 	nanos lease;  /* lowered to how long the answer may be kept */
 	nanos wake;   /* lowered to when a PENDING may end with no reply having come */
 };

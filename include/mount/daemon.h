@@ -16,6 +16,7 @@ enum daemon_role daemon_fork(int *channel, struct fault *fault);
 /* Sends @fault, or success for NULL, and closes @channel. False if nobody is waiting any more. */
 bool daemon_report(int channel, const struct fault *fault);
 
-/* For auto_unmount: leaves a process that clears @mountpoint once we, and our forks, have ended.
+/* For auto_unmount: leaves a process that clears @mountpoint once we have ended. It closes
+ * its copy of @channel, which may be -1.
  * fusermount3 offers the same, but before 3.17 that works for root only. */
-bool daemon_leave_watcher(const char *mountpoint, struct fault *fault);
+bool daemon_leave_watcher(const char *mountpoint, int channel, struct fault *fault);

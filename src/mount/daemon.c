@@ -79,7 +79,7 @@ bool daemon_report(int channel, const struct fault *fault)
 	return heard;
 }
 
-bool daemon_leave_watcher(const char *mountpoint, struct fault *fault)
+bool daemon_leave_watcher(const char *mountpoint, int channel, struct fault *fault)
 {
 	int ends[2];
 	char unused;
@@ -92,6 +92,8 @@ bool daemon_leave_watcher(const char *mountpoint, struct fault *fault)
 		return true; /* our end stays open for as long as we live */
 
 	setsid();
+	if (channel >= 0)
+		close(channel);
 	prctl(PR_SET_NAME, "unmount-e2bfs");
 	let_go_of_stdio();
 	if (read(ends[0], &unused, 1) == 0)

@@ -107,6 +107,9 @@ static int lookup_sandbox(struct tree *tree, struct node *node, const char *id,
 		return ENOENT;
 	if (node->view == &views[VIEW_ALL])
 		return sandbox_dir_enter(tree, node, id, demand, entry);
+	/* Most walks skip links, and a node for each would outweigh the sandboxes themselves. */
+	if (demand->passive)
+		return PENDING;
 	int answer = cache_discover(tree->cache, id, demand, &sandbox);
 
 	if (answer || !has_child(tree, node, id, false))

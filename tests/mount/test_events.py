@@ -14,7 +14,7 @@ from harness import wait_until
 from simulator.wire import SECOND, parse_time
 
 Event = namedtuple("Event", "time kind id template metadata")
-FILE_LIMIT = 16 << 20
+FILE_LIMIT = 2 << 20
 
 
 def parse(text):
@@ -215,7 +215,7 @@ def test_new_file_starts_at_the_limit_and_a_tail_reads_straight_on(api, mount):
 
     with tail(path) as follower:
         for _ in range(3):
-            sandbox = api.add_sandbox(metadata={"pad": "x" * (3 << 20)})
+            sandbox = api.add_sandbox(metadata={"pad": "x" * (3 << 17)})
             follower.wait_for(f"created\t{sandbox.id}")
             sandbox.kill()
             follower.wait_for(f"gone\t{sandbox.id}")
