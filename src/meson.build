@@ -16,6 +16,7 @@ core_sources = files(
   'base/log.c',
   'base/map.c',
   'base/path.c',
+  'base/recycler.c',
   'base/secret.c',
   'base/text.c',
   'base/timestamp.c',

@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
+#include "base/recycler.h"
 #include "base/text.h"
 
 /* A number goes through cJSON as a string that starts with this byte, which UTF-8 never has. */
@@ -226,7 +227,11 @@ static bool check_tree(cJSON *root, const char *rest, const char *end, struct fa
 /* With this, cJSON fails for bad syntax alone, and no caller needs to check its allocations. */
 __attribute__((constructor)) static void use_our_allocator(void)
 {
+#ifdef E2BFS_SANITIZED /* recycling would hide a use after free */
 	cJSON_InitHooks(&(cJSON_Hooks){ xmalloc, free });
+#else
+	cJSON_InitHooks(&(cJSON_Hooks){ recycler_alloc, recycler_free });
+#endif
 }
 
 cJSON *json_parse(const char *data, size_t size, struct fault *fault)
@@ -261,8 +266,15 @@ const char *json_get_string(const cJSON *object, const char *key)
 
 void json_set(cJSON *object, const char *key, cJSON *value)
 {
+	cJSON_DeleteItemFromObjectCaseSensitive(object, key);
 	cJSON_AddItemToObject(object, key, value);
-	sort_members(object);
+	/* What belongs after it moves there. An item keeps its key when it is added as to an array.
+	 */
+	for (cJSON *member = object->child, *next; member != value; member = next) {
+		next = member->next;
+		if (text_compare(member->string, key) > 0)
+			cJSON_AddItemToArray(object, cJSON_DetachItemViaPointer(object, member));
+	}
 }
 
 bool json_is_blank(const cJSON *value)
