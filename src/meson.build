@@ -70,6 +70,7 @@ mount_sources = files(
   'mount/operations.c',
   'mount/reader.c',
   'mount/session.c',
+  'mount/writes.c',
 )
 
 headers = include_directories('../include')

@@ -2,4 +2,4 @@
 #pragma once
 #include "mount/libfuse.h"
 
-extern const struct fuse_lowlevel_ops operations;
+struct fuse_lowlevel_ops operations_table(void);

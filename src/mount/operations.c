@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "mount/calls.h"
+#include "mount/writes.h"
 
 _Static_assert(ROOT_NODE == FUSE_ROOT_ID, "node IDs go to the kernel as they are");
 
@@ -34,6 +35,8 @@ static void on_init(void *calls, struct fuse_conn_info *connection)
 	kernel.skips_open = connection->capable & FUSE_CAP_NO_OPEN_SUPPORT;
 	/* A node's bytes never change; and one readdirplus renews a whole directory's leases. */
 	connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_READDIRPLUS_AUTO);
+	/* With no open call, the kernel would truncate its copy of a file without asking. */
+	connection->want &= ~(unsigned)FUSE_CAP_ATOMIC_O_TRUNC;
 #ifdef FUSE_CAP_CACHE_SYMLINKS
 	connection->want |= connection->capable & FUSE_CAP_CACHE_SYMLINKS;
 #endif
@@ -271,18 +274,23 @@ static void on_statfs(fuse_req_t request, fuse_ino_t node)
 	fuse_reply_statfs(request, &empty);
 }
 
-/* The mount is read-only, so the kernel refuses every write itself. */
-const struct fuse_lowlevel_ops operations = {
-	.init = on_init,
-	.lookup = on_lookup,
-	.forget = on_forget,
-	.getattr = on_getattr,
-	.readlink = on_readlink,
-	.open = on_open,
-	.read = on_read,
-	.opendir = on_opendir,
-	.readdir = on_readdir,
-	.readdirplus = on_readdirplus,
-	.releasedir = on_releasedir,
-	.statfs = on_statfs,
-};
+struct fuse_lowlevel_ops operations_table(void)
+{
+	struct fuse_lowlevel_ops table = {
+		.init = on_init,
+		.lookup = on_lookup,
+		.forget = on_forget,
+		.getattr = on_getattr,
+		.readlink = on_readlink,
+		.open = on_open,
+		.read = on_read,
+		.opendir = on_opendir,
+		.readdir = on_readdir,
+		.readdirplus = on_readdirplus,
+		.releasedir = on_releasedir,
+		.statfs = on_statfs,
+	};
+
+	writes_refuse(&table);
+	return table;
+}

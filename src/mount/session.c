@@ -107,6 +107,7 @@ static struct fuse_session *new_fuse(const struct config *config, struct calls *
 	fuse_opt_add_opt_escaped(&list, name);
 	char program[] = "e2bfs", flag[] = "-o";
 	struct fuse_args arguments = FUSE_ARGS_INIT(3, ((char *[]){ program, flag, list, NULL }));
+	struct fuse_lowlevel_ops operations = operations_table();
 	struct fuse_session *fuse =
 		fuse_session_new(&arguments, &operations, sizeof(operations), calls);
 

@@ -106,3 +106,17 @@ def test_line_can_mount_for_a_plain_user(machine, api, fstab, option, mounter):
     assert machine.ids(POINT, "alice") == api.ids()
     assert f"user_id={USERS['alice']}" in machine.mounts(POINT)[0][2]
     machine.sh(f"fusermount3 -u {POINT}", "alice")
+
+
+def test_writes_get_erofs_even_after_a_remount_as_read_write(machine, api, fstab):
+    fstab("defaults")
+    directory = f"{POINT}/sandboxes/{api.ids('running')[0]}"
+    machine.sh(f"mount {POINT} && mount -i -o remount,rw {POINT}")
+    [(_, _, flags)] = machine.mounts(POINT)
+    assert "rw" in flags
+
+    for write in ["mkdir new", "mkfifo new", "touch new", "rm state", "mv state new",
+                  "ln state new", "ln -s state new", "chmod 644 state", "echo x | tee state",
+                  "echo x | tee -a state"]:
+        assert "Read-only file system" in machine.sh(f"cd {directory}; ({write}) 2>&1 || true")
+        assert machine.sh(f"cat {directory}/state") == "running\n", write
