@@ -152,6 +152,15 @@ TEST(in_any_history_nobody_waits_for_nothing_or_gets_data_past_max_stale)
 	}
 }
 
+TEST(a_reader_does_not_wait_long_for_a_fetch_whose_like_keep_failing)
+{
+	struct policy suspicious = { .ttl = SECOND, .max_stale = SECOND, .suspicion = ETIMEDOUT };
+	struct freshness freshness = FRESHNESS_NONE;
+
+	assert_int_equal(ask_at(&freshness, &suspicious, 0, 0), PENDING);
+	assert_int_equal(ask_at(&freshness, &suspicious, 0, SECOND / 5), ETIMEDOUT);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -162,6 +171,7 @@ int main(void)
 		SEEDED(only_the_first_readers_wait_out_a_slow_failure),
 		SEEDED(nobody_waits_for_the_rate_limit_while_there_is_data),
 		SEEDED(in_any_history_nobody_waits_for_nothing_or_gets_data_past_max_stale),
+		SEEDED(a_reader_does_not_wait_long_for_a_fetch_whose_like_keep_failing),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,8 @@
 #include "cache/logbook.h"
 #include "support.h"
 
+#define WEEK_MICROS ((int64_t)7 * 24 * 3600 * 1000000)
+
 struct entry {
 	int64_t micros;
 	size_t message;
@@ -58,6 +60,8 @@ static cJSON *serve(const struct world *world, bool forward, int64_t cursor)
 
 		if (cursor != ANY_TIME &&
 		    (forward ? entry.micros < cursor * 1000 : entry.micros > cursor * 1000))
+			continue;
+		if (cursor != ANY_TIME && llabs(entry.micros - cursor * 1000) > WEEK_MICROS)
 			continue;
 		buffer_cut(&time, 0);
 		timestamp_print(&time, timestamp_from_micros(entry.micros), 6);
@@ -188,6 +192,34 @@ TEST(a_millisecond_with_more_than_a_page_does_not_stall_the_reader)
 	world_free(&world);
 }
 
+TEST(a_log_that_was_quiet_for_over_a_week_still_grows)
+{
+	struct world world = world_new();
+
+	VECTOR_PUSH(&world.entries, ((struct entry){ an_hour_ago() - 2 * WEEK_MICROS, 1 }));
+	assert_true(fetch(&world, 1));
+	VECTOR_PUSH(&world.entries, ((struct entry){ an_hour_ago(), 2 }));
+	assert_true(fetch(&world, 1));
+	assert_read_all_from(&world, 0);
+	world_free(&world);
+}
+
+TEST(a_fetch_ends_even_if_the_server_ignores_the_cursor)
+{
+	struct world world = world_new();
+	int pages = 1;
+
+	write_entries(&world, LOG_ENTRIES_PER_PAGE);
+	cJSON *page = serve(&world, false, ANY_TIME);
+
+	logbook_begin(world.book);
+	while (!logbook_take_page(world.book, page, &world.read))
+		assert_true(++pages < 200);
+	assert_read_all_from(&world, 0);
+	cJSON_Delete(page);
+	world_free(&world);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -196,6 +228,8 @@ int main(void)
 		SEEDED(a_growing_log_is_read_without_loss_or_repeats_though_fetches_break_off),
 		SEEDED(an_entry_that_arrives_late_is_appended),
 		SEEDED(a_millisecond_with_more_than_a_page_does_not_stall_the_reader),
+		SEEDED(a_log_that_was_quiet_for_over_a_week_still_grows),
+		SEEDED(a_fetch_ends_even_if_the_server_ignores_the_cursor),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

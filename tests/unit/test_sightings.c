@@ -89,6 +89,8 @@ TEST(what_seems_gone_or_paused_is_settled_by_the_detail)
 		{ SCOPE_ALL, false, RUNNING, PAUSED, PAUSED, PAUSED, "paused a" },
 		{ SCOPE_ALL, false, RUNNING, PAUSED, NULL, PAUSED, "paused a" },
 		{ SCOPE_ALL, true, RUNNING, "a:paused@1", RUNNING, RUNNING, "" },
+		{ SCOPE_ALL, true, PAUSED, "a:paused@1", "a:running@3", "a:running@3",
+		  "resumed a" },
 		{ SCOPE_ACTIVE, true, RUNNING, NULL, PAUSED, PAUSED, "paused a" },
 		{ SCOPE_ACTIVE, false, RUNNING, NULL, NULL, "", "gone a" },
 		{ SCOPE_SETTLED, true, PAUSED, NULL, "a:running@3", "a:running@3", "resumed a" },
@@ -135,8 +137,10 @@ TEST(what_was_learned_during_a_survey_outlasts_it)
 	sight(&sightings, RUNNING, 11);
 	commit_absence(&store, "a", 12);
 	commit_row(&store, row_of("b:running@3"), 12);
+	sight(&sightings, "c:paused@2", 11);
+	commit_row(&store, row_of("c:running@3"), 12);
 	assert_int_equal(count_suspects(&sightings), 0);
-	end(&sightings, "b:running@3", "gone a created b");
+	end(&sightings, "b:running@3 c:running@3", "gone a created b created c");
 }
 
 TEST(of_two_rows_the_later_request_counts_and_then_the_later_run)
@@ -164,6 +168,23 @@ TEST(a_new_sandbox_that_pauses_within_one_survey_is_a_suspect)
 	end(&sightings, PAUSED, "created a");
 }
 
+TEST(an_absence_that_may_be_a_pause_is_not_called_gone)
+{
+	for (int asked_by_id = 0; asked_by_id < 2; asked_by_id++) {
+		struct reply reply = { .body = row_of(PAUSED), .asked = 12 };
+		struct sightings sightings;
+		struct store store;
+
+		begin(&sightings, &store, RUNNING);
+		sightings.partial = true;
+		if (asked_by_id)
+			assert_false(sightings_add_detail(&sightings, store.kept->sandboxes[0],
+							  &reply, true));
+		reply_free(&reply);
+		end(&sightings, "", "left a");
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -173,6 +194,7 @@ int main(void)
 		SEEDED(what_was_learned_during_a_survey_outlasts_it),
 		SEEDED(of_two_rows_the_later_request_counts_and_then_the_later_run),
 		SEEDED(a_new_sandbox_that_pauses_within_one_survey_is_a_suspect),
+		SEEDED(an_absence_that_may_be_a_pause_is_not_called_gone),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
