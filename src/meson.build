@@ -21,6 +21,7 @@ core_sources = files(
   'base/text.c',
   'base/timestamp.c',
   'cache/cache.c',
+  'cache/confirmation.c',
   'cache/events.c',
   'cache/filter.c',
   'cache/fleet.c',

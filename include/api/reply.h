@@ -20,10 +20,11 @@ enum route {
 struct reply {
 	/* ENOENT: the API says that there is no such sandbox. EOPNOTSUPP: it has no such route. */
 	struct fault fault;
-	long status;	  /* 0 if no whole response came */
-	cJSON *body;	  /* in the route's shape; NULL with a fault */
-	char *next_token; /* NULL on the last page */
-	nanos asked;	  /* when the request went out: the data is no older */
+	bool route_disowned; /* with EOPNOTSUPP: the API itself says so, and not just any 404 */
+	long status;	     /* 0 if no whole response came */
+	cJSON *body;	     /* in the route's shape; NULL with a fault */
+	char *next_token;    /* NULL on the last page */
+	nanos asked;	     /* when the request went out: the data is no older */
 };
 
 /* Fills in an all-zero @reply, which the caller frees. Masks the key in @response on the way. */

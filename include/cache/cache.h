@@ -22,6 +22,8 @@ void cache_free(struct cache *cache);
  */
 nanos cache_run(struct cache *cache, nanos now);
 
+/* Whether @id is in the listing as it stands. This fetches nothing. */
+bool cache_has(const struct cache *cache, const char *id);
 /* Returns 0, PENDING, ENOENT or the errno of an outage. Whatever that is, *@sandbox lends the last
  * version that we know until the next cache_run(), or is NULL. */
 int cache_find(struct cache *cache, const char *id, struct demand *demand,

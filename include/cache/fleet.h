@@ -29,7 +29,7 @@ struct fleet {
 
 	struct survey *sweep;
 	nanos sweep_due;
-	bool sweep_wanted;
+	bool full_read_wanted;
 	unsigned rotations; /* of the key, at the last refresh */
 };
 
@@ -42,10 +42,12 @@ void fleet_destroy(struct fleet *fleet);
 int fleet_demand(struct fleet *fleet, struct demand *demand);
 /* Has the whole listing read at the next fleet_run(), or as soon as the walk under way has ended.
  */
-void fleet_sweep(struct fleet *fleet);
-/* Does what the poll option or fleet_sweep() has made due; returns when to be called again. */
+void fleet_read_all(struct fleet *fleet);
+/* Does what the poll option or fleet_read_all() has made due; returns when to be called again. */
 nanos fleet_run(struct fleet *fleet, nanos now);
 
+/* How the first request went: 0, PENDING, or an errno with @fault filled in. */
+int fleet_access(const struct fleet *fleet, struct fault *fault);
 /* The time between sweeps; 0 while every refresh reads the whole listing. */
 nanos fleet_sweep_period(const struct fleet *fleet);
 /* "loading", "ok", "stale" or "failing". */

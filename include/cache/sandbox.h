@@ -12,6 +12,7 @@
 struct sandbox {
 	unsigned refs;
 	bool running, paused; /* neither, in a state that we do not know */
+	bool has_snapshot;    /* we have seen it paused, so it will not just end when it expires */
 	nanos seen;	      /* when the latest request that vouched for it went out */
 	struct timespec started, ends;
 	const char *state, *template;

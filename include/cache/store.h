@@ -50,3 +50,6 @@ void store_commit(struct store *store, const struct finding *findings, size_t co
 void store_forget_graves(struct store *store);
 /* Notes in the events that changes may have gone unseen. */
 void store_note_gap(struct store *store);
+/* The two ways in which .loaded and .states change. */
+void store_note_loaded(struct store *store);
+void store_keep_all_states(struct store *store);

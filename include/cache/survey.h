@@ -21,6 +21,9 @@ struct survey_plan {
 	size_t fleet_size; /* as the server last listed it; 0 if unknown */
 	int64_t head;	   /* SCOPE_ACTIVE: the store has all that started before this */
 	const unsigned *width;
+	/* Old data cannot stand in much longer. So if the detail route fails, as it might for one
+	 * sandbox for ever, a second walk decides and the survey does not fail. */
+	bool overdue;
 
 	void *context;
 	/* Called once, unless the survey is cancelled. The survey ends on return. */

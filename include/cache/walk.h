@@ -16,6 +16,7 @@
 /* What walks have learned of the server. It outlives them. */
 struct server {
 	enum api_version api; /* API_AUTO until a route has answered */
+	bool api_is_certain;  /* until then, each walk tries v2 first */
 	bool ignores_order;
 	bool has_answered;
 };
@@ -24,7 +25,7 @@ struct walk_result {
 	const struct fault *fault; /* NULL on success */
 	int64_t newest; /* the latest startedAt as it began; ANY_TIME if there was none */
 	size_t pages;
-	size_t skipped; /* rows without a usable ID */
+	size_t rows, skipped; /* with and without a usable ID, not counting overlaps */
 };
 
 struct walk_plan {

@@ -16,7 +16,7 @@ struct call {
 	struct directory *directory;
 	size_t size;
 	uint64_t offset;
-	bool reading, with_attributes;
+	bool about_to_read, with_attributes;
 };
 
 /* All zeroes but .tree is ready for use. */

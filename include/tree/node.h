@@ -44,7 +44,7 @@ struct directory {
 
 /* As the functions of tree.h. A type leaves out what does not apply to it. */
 struct node_type {
-	int (*stat)(struct tree *tree, struct node *node, unsigned member, bool reading,
+	int (*stat)(struct tree *tree, struct node *node, unsigned member, bool about_to_read,
 		    struct demand *demand, struct entry *entry);
 	int (*lookup)(struct tree *tree, struct node *node, const char *name, struct demand *demand,
 		      struct entry *entry);

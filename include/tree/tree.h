@@ -44,8 +44,8 @@ void tree_tidy(struct tree *tree, nanos now);
 int tree_lookup(struct tree *tree, node_id parent, const char *name, struct demand *demand,
 		struct entry *entry);
 void tree_forget(struct tree *tree, node_id id, uint64_t lookups);
-/* @reading: the caller is about to read, and so must hear of a failure that stat() is spared. */
-int tree_stat(struct tree *tree, node_id id, bool reading, struct demand *demand,
+/* With @about_to_read, the caller must hear of a failure that stat() is spared. */
+int tree_stat(struct tree *tree, node_id id, bool about_to_read, struct demand *demand,
 	      struct entry *entry);
 /* Lends a file's bytes from @offset on, until the next call into the tree or the cache. */
 int tree_read(struct tree *tree, node_id id, uint64_t offset, struct span *span);

@@ -62,12 +62,15 @@ static void explain_refusal(struct fault *fault, long status, const char *said,
 }
 
 /* @said is the message of the API's own error body, or NULL if something else has answered. */
-static void explain_status(struct fault *fault, enum route route, long status, const char *said,
+static void explain_status(struct reply *reply, enum route route, const char *said,
 			   const struct credentials *credentials)
 {
 	bool no_route = said && strstr(said, "no matching operation");
 	const char *name = shapes[route].name;
+	struct fault *fault = &reply->fault;
+	long status = reply->status;
 
+	reply->route_disowned = no_route;
 	if (status == 401 || status == 403)
 		explain_refusal(fault, status, said, credentials);
 	else if (status == 404 && route == ROUTE_DETAIL && said && !no_route)
@@ -130,8 +133,7 @@ void reply_decode(struct reply *reply, enum route route, struct http_response *r
 
 	reply->status = response->status;
 	if (reply->status != 200) {
-		explain_status(&reply->fault, route, reply->status,
-			       json_get_string(body, "message"), credentials);
+		explain_status(reply, route, json_get_string(body, "message"), credentials);
 	} else if (check_body(shape, body, text->data, &syntax, &reply->fault)) {
 		if (shape->redact)
 			shape->redact(body);

@@ -49,6 +49,11 @@ nanos cache_run(struct cache *cache, nanos now)
 	return fleet_run(fleet, now);
 }
 
+bool cache_has(const struct cache *cache, const char *id)
+{
+	return listing_find(cache->fleet.store.shown, id) != NULL;
+}
+
 int cache_find(struct cache *cache, const char *id, struct demand *demand, struct sandbox **sandbox)
 {
 	int answer = fleet_demand(&cache->fleet, demand);

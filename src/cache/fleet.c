@@ -14,7 +14,7 @@ void fleet_init(struct fleet *fleet, const struct config *config, struct client 
 		.config = config,
 		.client = client,
 		.troubles = troubles,
-		.server.api = config->api,
+		.server = { .api = config->api, .api_is_certain = config->api != API_AUTO },
 		.freshness = FRESHNESS_NONE,
 	};
 	store_init(&fleet->store, &config->filter);
@@ -27,12 +27,16 @@ void fleet_destroy(struct fleet *fleet)
 	store_destroy(&fleet->store);
 }
 
+static bool is_large(const struct fleet *fleet)
+{
+	return fleet->size > LARGE_FLEET && fleet->store.states == STATES_ALL &&
+	       fleet->server.api == API_V2;
+}
+
 nanos fleet_sweep_period(const struct fleet *fleet)
 {
-	bool large = fleet->size > LARGE_FLEET && fleet->store.states == STATES_ALL &&
-		     fleet->server.api == API_V2;
-
-	return large ? (nanos)(fleet->size + ROWS_PER_PAGE - 1) / ROWS_PER_PAGE * SECOND : 0;
+	return is_large(fleet) ? (nanos)(fleet->size + ROWS_PER_PAGE - 1) / ROWS_PER_PAGE * SECOND
+			       : 0;
 }
 
 /* The store has the exact size, unless it keeps only a part of what the server lists. */
@@ -49,7 +53,7 @@ static void note_full_walk(struct fleet *fleet, const struct survey_result *resu
 	fleet->skipped = result->skipped;
 	fleet->sweep_due = now + fleet_sweep_period(fleet);
 	if (fleet->size > LARGE_FLEET && fleet->store.states == STATES_PAUSED)
-		fleet->store.states = STATES_ALL;
+		store_keep_all_states(&fleet->store);
 	troubles_clear(fleet->troubles, TROUBLE_SWEEP);
 }
 
@@ -83,7 +87,7 @@ static void on_refresh_end(void *context, const struct survey_result *result, na
 	if (was_unobserved(fleet))
 		store_note_gap(&fleet->store);
 	sightings_commit(result->sightings);
-	fleet->store.loaded = true;
+	store_note_loaded(&fleet->store);
 	fleet->head = result->newest;
 	fleet->refreshed = timestamp_now();
 	if (fleet->refresh_scope == SCOPE_ALL)
@@ -97,9 +101,9 @@ static void on_refresh_end(void *context, const struct survey_result *result, na
 	/* Only use begins a sweep. A new key may be another team's. */
 	unsigned rotations = client_stats(fleet->client)->rotations;
 
-	if (fleet_sweep_period(fleet) &&
+	if (is_large(fleet) &&
 	    ((now >= fleet->sweep_due && !fleet->sweep) || rotations != fleet->rotations))
-		fleet->sweep_wanted = true;
+		fleet->full_read_wanted = true;
 	fleet->rotations = rotations;
 }
 
@@ -128,6 +132,8 @@ static struct survey *start_survey(struct fleet *fleet, enum scope scope, nanos 
 		.fleet_size = fleet->size,
 		.head = fleet->head,
 		.width = sweep ? &sweep_width : &fleet->refresh_width,
+		.overdue = sweep || now - fleet->freshness.fetched >=
+					    MIN(fleet->config->max_stale, FAILURE_MEMORY) / 2,
 		.context = fleet,
 		.on_end = sweep ? on_sweep_end : on_refresh_end,
 	};
@@ -139,7 +145,7 @@ static struct survey *start_survey(struct fleet *fleet, enum scope scope, nanos 
 static void start_refresh(struct fleet *fleet, nanos now)
 {
 	freshness_begin(&fleet->freshness, now);
-	fleet->refresh_scope = fleet_sweep_period(fleet) ? SCOPE_ACTIVE : SCOPE_ALL;
+	fleet->refresh_scope = is_large(fleet) ? SCOPE_ACTIVE : SCOPE_ALL;
 	fleet->refresh_width = fleet->store.loaded ? 1 : WALK_MOST_RANGES;
 	fleet->refresh = start_survey(fleet, fleet->refresh_scope, now);
 }
@@ -163,18 +169,18 @@ int fleet_demand(struct fleet *fleet, struct demand *demand)
 	return answer;
 }
 
-void fleet_sweep(struct fleet *fleet)
+void fleet_read_all(struct fleet *fleet)
 {
-	fleet->sweep_wanted = true;
+	fleet->full_read_wanted = true;
 }
 
-static void start_wanted_sweep(struct fleet *fleet, nanos now)
+static void start_full_read(struct fleet *fleet, nanos now)
 {
-	bool large = fleet_sweep_period(fleet) > 0;
+	bool large = is_large(fleet);
 
 	if (large ? fleet->sweep : fleet->refresh)
 		return;
-	fleet->sweep_wanted = false;
+	fleet->full_read_wanted = false;
 	if (large)
 		fleet->sweep = start_survey(fleet, SCOPE_SETTLED, now);
 	else
@@ -185,8 +191,8 @@ nanos fleet_run(struct fleet *fleet, nanos now)
 {
 	const struct freshness *freshness = &fleet->freshness;
 
-	if (fleet->sweep_wanted)
-		start_wanted_sweep(fleet, now);
+	if (fleet->full_read_wanted)
+		start_full_read(fleet, now);
 	if (!fleet->config->poll || freshness->busy)
 		return FOREVER;
 	nanos due = MAX(freshness->fetched, freshness->failed) + fleet->config->poll;
@@ -196,6 +202,16 @@ nanos fleet_run(struct fleet *fleet, nanos now)
 		return due;
 	start_refresh(fleet, now);
 	return FOREVER;
+}
+
+int fleet_access(const struct fleet *fleet, struct fault *fault)
+{
+	const struct fault *trouble = &fleet->troubles->faults[TROUBLE_REFRESH];
+
+	if (!trouble->code)
+		return fleet->server.has_answered ? 0 : PENDING;
+	fault_set(fault, trouble->code, "%s: %s", fleet->config->api_url, trouble->message);
+	return fault->code;
 }
 
 const char *fleet_health(const struct fleet *fleet, nanos now)

@@ -10,7 +10,9 @@
 
 /* This many failures in a row are the route's, and not one sandbox's. */
 #define SUSPICIOUS_STREAK 3
-#define MISSING_ROUTE_MEMORY (5 * SECOND)
+/* How long a missing route is not asked for again, and one file's error outlasts others' success.
+ */
+#define ROUTE_MEMORY (5 * SECOND)
 
 /* The requests for one file, or for one batch. */
 struct fetch {
@@ -85,20 +87,35 @@ static bool take_history(struct live_file *file, const struct sandbox *sandbox, 
 	return true;
 }
 
+static void open_logbook(struct fetch *fetch, nanos now)
+{
+	struct live_file *file = fetch->files[0];
+
+	(void)now;
+	if (!file->logbook)
+		file->logbook = logbook_new();
+	logbook_begin(file->logbook);
+}
+
+static void fill_batch(struct fetch *fetch, nanos now);
+
 static const struct kind {
 	struct request *(*ask)(struct client *client, const struct fetch *fetch,
 			       struct handler handler, nanos now);
 	/* Appends to @text, and tells whether the file is complete. @sandbox may be NULL. */
 	bool (*take)(struct live_file *file, const struct sandbox *sandbox, cJSON *body,
 		     struct buffer *text);
-	nanos lifetime; /* 0 for ttl */
 	enum trouble trouble;
+	nanos lifetime;				       /* 0 for ttl */
+	void (*begin)(struct fetch *fetch, nanos now); /* before the first request, if need be */
+	bool grows;
 } kinds[LIVE_KINDS] = {
-	[LIVE_LOGS] = { ask_logs, take_logs, 0, TROUBLE_LOGS },
-	[LIVE_DETAIL] = { ask_detail, take_detail, 0, TROUBLE_DETAIL },
-	[LIVE_METRICS_LATEST] = { ask_latest, take_latest, METRICS_PERIOD, TROUBLE_METRICS_LATEST },
-	[LIVE_METRICS_HISTORY] = { ask_history, take_history, METRICS_PERIOD,
-				   TROUBLE_METRICS_HISTORY },
+	[LIVE_LOGS] = { ask_logs, take_logs, TROUBLE_LOGS, .begin = open_logbook, .grows = true },
+	[LIVE_DETAIL] = { ask_detail, take_detail, .trouble = TROUBLE_DETAIL },
+	[LIVE_METRICS_LATEST] = { ask_latest, take_latest, TROUBLE_METRICS_LATEST,
+				  .lifetime = METRICS_PERIOD, .begin = fill_batch },
+	[LIVE_METRICS_HISTORY] = { ask_history, take_history, TROUBLE_METRICS_HISTORY,
+				   .lifetime = METRICS_PERIOD },
 };
 
 void live_init(struct live *live, struct fleet *fleet)
@@ -128,7 +145,7 @@ static bool take_reply(struct live *live, struct live_file *file, cJSON *body)
 	struct buffer text = { 0 };
 	bool complete = kinds[file->kind].take(file, sandbox, body, &text);
 
-	if (file->logbook && file->content)
+	if (kinds[file->kind].grows && file->content)
 		content_append(file->content, &text, LOG_FILE_LIMIT);
 	else if (complete)
 		content_replace(&file->content, &text);
@@ -147,8 +164,8 @@ static void note_outcome(struct fetch *fetch, const struct fault *fault, nanos n
 		*streak = (struct streak){ streak->failures + 1, fault->code, now };
 		troubles_report(live->fleet->troubles, trouble, fault);
 	} else {
-		/* Another sandbox's success does not end one sandbox's trouble. */
-		if (fetch->files[0]->freshness.failures || streak->failures >= SUSPICIOUS_STREAK)
+		if (fetch->files[0]->freshness.failures || streak->failures >= SUSPICIOUS_STREAK ||
+		    now - streak->latest >= ROUTE_MEMORY)
 			troubles_clear(live->fleet->troubles, trouble);
 		streak->failures = 0;
 	}
@@ -193,6 +210,11 @@ nanos live_lifetime(const struct live *live, enum live_kind kind)
 	return kinds[kind].lifetime ? kinds[kind].lifetime : MAX(live->fleet->config->ttl, MOMENT);
 }
 
+static bool is_failing(const struct streak *streak, nanos now)
+{
+	return streak->failures >= SUSPICIOUS_STREAK && now - streak->latest < FAILURE_MEMORY;
+}
+
 static struct policy policy_for(const struct live *live, enum live_kind kind, nanos now)
 {
 	const struct fleet *fleet = live->fleet;
@@ -203,9 +225,11 @@ static struct policy policy_for(const struct live *live, enum live_kind kind, na
 		.held = now < client_throttle(fleet->client)->closed_until,
 	};
 
-	if (fleet->freshness.failures && now - fleet->freshness.failed < FAILURE_MEMORY)
-		policy.suspicion = fleet->freshness.error;
-	else if (streak->failures >= SUSPICIOUS_STREAK && now - streak->latest < FAILURE_MEMORY)
+	/* Other errors come quickly, so each file can find out for itself. */
+	if (fleet->freshness.error == ETIMEDOUT && now - fleet->freshness.failed < FAILURE_MEMORY)
+		policy.suspicion = ETIMEDOUT;
+	else if (is_failing(streak, now) &&
+		 (streak->error == ETIMEDOUT || streak->error == EOPNOTSUPP))
 		policy.suspicion = streak->error;
 	return policy;
 }
@@ -255,14 +279,8 @@ static void start_fetch(struct live *live, enum live_kind kind, const char *id, 
 	fetch->kind = kind;
 	TAILQ_INSERT_TAIL(&live->fetches, fetch, link);
 	add_file(fetch, id, now);
-	if (kind == LIVE_METRICS_LATEST)
-		fill_batch(fetch, now);
-	if (kind == LIVE_LOGS) {
-		struct live_file *file = fetch->files[0];
-
-		file->logbook = file->logbook ? file->logbook : logbook_new();
-		logbook_begin(file->logbook);
-	}
+	if (kinds[kind].begin)
+		kinds[kind].begin(fetch, now);
 	ask(fetch, now);
 }
 
@@ -273,7 +291,7 @@ static bool is_futile(const struct live *live, enum live_kind kind, int suspicio
 	const struct fetch *fetch;
 
 	if (suspicion == EOPNOTSUPP)
-		return now - live->streaks[kind].latest < MISSING_ROUTE_MEMORY;
+		return now - live->streaks[kind].latest < ROUTE_MEMORY;
 	TAILQ_FOREACH (fetch, &live->fetches, link)
 		if (suspicion && fetch->kind == kind &&
 		    now - fetch->files[0]->freshness.started >= GRACE)
@@ -302,7 +320,8 @@ int live_demand(struct live *live, enum live_kind kind, const char *id, struct d
 
 void live_prefetch(struct live *live, enum live_kind kind, const char *id, nanos now)
 {
-	if (kind != LIVE_METRICS_LATEST && !policy_for(live, kind, now).suspicion &&
+	if (kind != LIVE_METRICS_LATEST && !live->fleet->freshness.failures &&
+	    !is_failing(&live->streaks[kind], now) &&
 	    now >= client_throttle(live->fleet->client)->scarce_until &&
 	    is_worth_fetching(live, kind, id, now))
 		start_fetch(live, kind, id, now);

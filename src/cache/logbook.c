@@ -32,8 +32,8 @@ struct line {
 };
 
 struct logbook {
-	bool following; /* the first fetch is complete */
-	int64_t floor;	/* nothing older is new to us; all from here on is in .tallies */
+	bool going_forward; /* the first fetch is complete */
+	int64_t floor;	    /* nothing older is new to us; all from here on is in .tallies */
 	struct map tallies;
 	unsigned page; /* counts on from fetch to fetch */
 
@@ -86,7 +86,7 @@ static int64_t millis_of(struct timespec time)
 
 void logbook_begin(struct logbook *book)
 {
-	if (!book->following) {
+	if (!book->going_forward) {
 		drop_lines(book);
 		drop_tallies_before(book, INT64_MAX);
 		book->floor = ANY_TIME;
@@ -99,7 +99,7 @@ void logbook_begin(struct logbook *book)
 
 void logbook_next_page(const struct logbook *book, bool *forward, int64_t *cursor)
 {
-	*forward = book->following;
+	*forward = book->going_forward;
 	*cursor = book->cursor;
 }
 
@@ -182,7 +182,7 @@ static void hand_out(struct logbook *book, struct buffer *out)
 {
 	size_t first = 0;
 
-	if (!book->following) {
+	if (!book->going_forward) {
 		VECTOR_SORT(&book->lines, compare_lines);
 		first = book->lines.count - MIN(book->lines.count, LOG_FIRST_ENTRIES);
 	}
@@ -213,7 +213,7 @@ static void raise_floor(struct logbook *book)
 	book->floor = MAX(book->floor, times.items[0] - OVERLAP_MILLIS);
 	if (times.count > OVERLAP_ENTRIES && times.items[OVERLAP_ENTRIES] < now)
 		book->floor = MAX(book->floor, times.items[OVERLAP_ENTRIES]);
-	book->following = true;
+	book->going_forward = true;
 	drop_tallies_before(book, book->floor);
 	free(times.items);
 }
@@ -222,8 +222,8 @@ static void raise_floor(struct logbook *book)
 static void move_cursor(struct logbook *book, int64_t last)
 {
 	if (book->cursor == ANY_TIME)
-		book->cursor = book->following ? MAX(last, book->floor) : last + 1;
-	else if (book->following)
+		book->cursor = book->going_forward ? MAX(last, book->floor) : last + 1;
+	else if (book->going_forward)
 		book->cursor = MAX(last, book->cursor + 1);
 	else
 		book->cursor = MIN(last + 1, book->cursor - 1);
@@ -242,9 +242,9 @@ bool logbook_take_page(struct logbook *book, const cJSON *entries, struct buffer
 	move_cursor(book, millis_of(time));
 
 	bool complete = count < LOG_ENTRIES_PER_PAGE || !--book->pages_left ||
-			(!book->following && book->lines.count >= LOG_FIRST_ENTRIES);
+			(!book->going_forward && book->lines.count >= LOG_FIRST_ENTRIES);
 
-	if (complete || book->following)
+	if (complete || book->going_forward)
 		hand_out(book, out);
 	if (complete)
 		raise_floor(book);

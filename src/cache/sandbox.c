@@ -190,6 +190,7 @@ void sandbox_succeed(struct sandbox *sandbox, const struct sandbox *old, struct 
 	cJSON_Delete(rows[1]);
 	history_free(sandbox->history);
 	sandbox->history = history;
+	sandbox->has_snapshot = old->has_snapshot || old->paused;
 }
 
 struct timespec sandbox_changed(const struct sandbox *sandbox, const char *field)

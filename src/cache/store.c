@@ -201,3 +201,13 @@ void store_note_gap(struct store *store)
 	events_describe_gap(&line, timestamp_now());
 	add_events(store, &line);
 }
+
+void store_note_loaded(struct store *store)
+{
+	store->loaded = true;
+}
+
+void store_keep_all_states(struct store *store)
+{
+	store->states = STATES_ALL;
+}

@@ -1,9 +1,8 @@
 #include "cache/survey.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
-#include "base/timestamp.h"
+#include "cache/confirmation.h"
 
 /* A sandbox is listed a little after its startedAt. One that is later still is running, and so is
  * found by the next refresh. */
@@ -11,20 +10,11 @@
 /* Up to here, one page after another is as quick as splitting, and costs less. */
 #define FEW_PAGES 5
 #define FEW_SUSPECTS 16
-/* A snapshot can outlast both walks, so this many unexplained stops are still asked for each. */
-#define MOST_QUESTIONS_OWED 64
-#define QUESTIONS_AT_ONCE 8
 
 enum stage {
 	FIRST_WALK,
 	HEAD_WALK,
 	SECOND_WALK,
-};
-
-struct question {
-	struct survey *survey;
-	struct sandbox *suspect;
-	struct request *request;
 };
 
 struct survey {
@@ -33,12 +23,8 @@ struct survey {
 	struct sightings sightings;
 	enum stage stage;
 	struct walk *walk;
-
-	struct suspects suspects;
-	struct question questions[QUESTIONS_AT_ONCE];
-	size_t unanswered;
-	size_t owed; /* questions to ask; after those, we stop at a round that overturns nothing */
-	bool overturned; /* by an answer in the current round of questions */
+	struct confirmation *confirmation;
+	bool detail_fails; /* so that the second walk has the last word */
 };
 
 void survey_cancel(struct survey *survey)
@@ -46,11 +32,7 @@ void survey_cancel(struct survey *survey)
 	if (!survey)
 		return;
 	walk_cancel(survey->walk);
-	for (size_t i = 0; i < QUESTIONS_AT_ONCE; i++) {
-		client_cancel(survey->questions[i].request);
-		sandbox_unref(survey->questions[i].suspect);
-	}
-	suspects_clear(&survey->suspects);
+	confirmation_cancel(survey->confirmation);
 	sightings_destroy(&survey->sightings);
 	free(survey);
 }
@@ -68,60 +50,10 @@ static bool is_background(const struct survey *survey)
 	return survey->plan.scope == SCOPE_SETTLED;
 }
 
-static void question_suspects(struct survey *survey, nanos now);
-
-static void on_answer(void *context, struct reply *reply, nanos now)
-{
-	struct question *question = context;
-	struct survey *survey = question->survey;
-	int code = reply->fault.code;
-
-	question->request = NULL;
-	if (code && code != ENOENT && code != EOPNOTSUPP) {
-		finish(survey, &reply->fault, now);
-		return;
-	}
-	survey->overturned |= sightings_add_detail(&survey->sightings, question->suspect, reply,
-						   survey->plan.server->api == API_V1);
-	sandbox_unref(question->suspect);
-	question->suspect = NULL;
-	if (--survey->unanswered)
-		return;
-	if (!survey->owed && !survey->overturned)
-		finish(survey, NULL, now);
-	else
-		question_suspects(survey, now);
-}
-
-static void question_suspects(struct survey *survey, nanos now)
-{
-	struct suspects *suspects = &survey->suspects;
-
-	/* The store may have changed while we asked. */
-	if (!suspects->count)
-		sightings_find_suspects(&survey->sightings, suspects);
-	if (!suspects->count) {
-		finish(survey, NULL, now);
-		return;
-	}
-	survey->overturned = false;
-	while (suspects->count && survey->unanswered < QUESTIONS_AT_ONCE) {
-		struct question *question = &survey->questions[survey->unanswered++];
-		struct handler handler = { on_answer, question, is_background(survey) };
-
-		survey->owed -= survey->owed > 0;
-		question->survey = survey;
-		question->suspect = suspects->items[--suspects->count];
-		question->request =
-			routes_detail(survey->plan.client, question->suspect->id, handler, now);
-	}
-}
-
 static void on_row(void *context, cJSON *row, nanos asked)
 {
 	struct survey *survey = context;
 
-	survey->result.rows += survey->stage == FIRST_WALK;
 	sightings_add_row(&survey->sightings, row, asked);
 }
 
@@ -167,47 +99,54 @@ static size_t pages_since(const struct survey *survey, int64_t since)
 	return pages_for((size_t)rows);
 }
 
-/* Counts those that were running with time left, and moves them to where the questions begin. */
-static size_t put_unexplained_last(struct suspects *suspects)
+static void on_confirmation_end(void *context, const struct fault *fault, nanos now);
+
+static void ask_by_id(struct survey *survey, struct suspects *suspects, nanos now)
 {
-	time_t now = timestamp_now().tv_sec;
-	size_t boundary = suspects->count;
+	struct confirmation_plan plan = {
+		.client = survey->plan.client,
+		.sightings = &survey->sightings,
+		.only_running = survey->plan.server->api == API_V1,
+		.background = is_background(survey),
+		.sampling = survey->stage == SECOND_WALK && suspects->count > FEW_SUSPECTS,
+		.context = survey,
+		.on_end = on_confirmation_end,
+	};
 
-	for (size_t i = suspects->count; i-- > 0;) {
-		struct sandbox *suspect = suspects->items[i];
-
-		if (!suspect->paused && suspect->ends.tv_sec > now) {
-			suspects->items[i] = suspects->items[--boundary];
-			suspects->items[boundary] = suspect;
-		}
-	}
-	return suspects->count - boundary;
+	survey->confirmation = confirmation_start(&plan, suspects, now);
 }
 
 /* One reply is not proof. The second opinion is by ID or by another walk, whichever costs less. */
 static void confirm(struct survey *survey, nanos now)
 {
-	const struct suspects *suspects = &survey->suspects;
+	struct suspects suspects = { 0 };
 	int64_t oldest = INT64_MAX;
 
-	sightings_find_suspects(&survey->sightings, &survey->suspects);
-	for (size_t i = 0; i < suspects->count; i++)
-		oldest = MIN(oldest, sandbox_start_micros(suspects->items[i]));
-	size_t pages = suspects->count > FEW_SUSPECTS ? pages_since(survey, oldest) : SIZE_MAX;
+	sightings_find_suspects(&survey->sightings, &suspects);
+	for (size_t i = 0; i < suspects.count; i++)
+		oldest = MIN(oldest, sandbox_start_micros(suspects.items[i]));
+	size_t pages = suspects.count ? pages_since(survey, oldest) : 0;
+	bool may_walk = survey->stage != SECOND_WALK;
 
-	if (!suspects->count) {
+	if (!suspects.count || (survey->detail_fails && !may_walk))
 		finish(survey, NULL, now);
-	} else if (suspects->count > pages && survey->stage != SECOND_WALK) {
+	else if (may_walk && (survey->detail_fails || suspects.count > MAX(pages, FEW_SUSPECTS)))
 		walk(survey, SECOND_WALK, survey->plan.store->states, oldest, pages, now);
-	} else {
-		survey->owed = SIZE_MAX;
-		if (survey->stage == SECOND_WALK && suspects->count > FEW_SUSPECTS) {
-			size_t unexplained = put_unexplained_last(&survey->suspects);
+	else
+		ask_by_id(survey, &suspects, now);
+	suspects_clear(&suspects);
+}
 
-			survey->owed = unexplained <= MOST_QUESTIONS_OWED ? unexplained : 0;
-		}
-		question_suspects(survey, now);
-	}
+static void on_confirmation_end(void *context, const struct fault *fault, nanos now)
+{
+	struct survey *survey = context;
+
+	survey->confirmation = NULL;
+	survey->detail_fails = fault != NULL;
+	if (fault && survey->plan.overdue)
+		confirm(survey, now);
+	else
+		finish(survey, fault, now);
 }
 
 static void on_walk_end(void *context, const struct walk_result *result, nanos now)
@@ -220,8 +159,10 @@ static void on_walk_end(void *context, const struct walk_result *result, nanos n
 	survey->result.pages += result->pages;
 	survey->sightings.partial =
 		plan->store->states != STATES_ALL || plan->server->api == API_V1;
-	if (survey->stage == FIRST_WALK)
+	if (survey->stage == FIRST_WALK) {
+		survey->result.rows = result->rows;
 		survey->result.skipped = result->skipped;
+	}
 	if (survey->stage != SECOND_WALK)
 		survey->result.newest = result->newest;
 

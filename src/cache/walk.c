@@ -29,7 +29,7 @@ struct range {
 struct walk {
 	struct walk_plan plan;
 	struct walk_result result;
-	bool v1;
+	bool v1, v2_disowned;
 	size_t splits;
 	char *turning_token; /* where newest-first stopped, in case we have to go on from there */
 	struct range ranges[WALK_MOST_RANGES];
@@ -176,10 +176,9 @@ static struct page take_rows(struct range *range, const struct reply *reply)
 			page.first_id = page.first_id ? page.first_id : id;
 			page.last_id = id;
 			walk->plan.on_row(walk->plan.context, row, reply->asked);
-		} else if (!range->ascending ||
-			   start < range->end) { /* else another range has it */
-			walk->result.skipped++;
 		}
+		if (!range->ascending || start < range->end) /* else another range has it */
+			++*(id ? &walk->result.rows : &walk->result.skipped);
 	}
 	return page;
 }
@@ -282,29 +281,35 @@ static bool adapt(struct range *range, const struct reply *reply)
 {
 	struct walk *walk = range->walk;
 
-	if (reply->fault.code == EOPNOTSUPP && walk->plan.server->api == API_AUTO && !walk->v1)
-		walk->v1 = true;
-	else if (reply->status == 400 && range->ascending)
+	if (reply->status == 400 && range->ascending) {
 		turn_back(walk);
-	else
+		return true;
+	}
+	/* v1 lists no paused sandboxes, and must not be taken to say that there are none. */
+	if (reply->fault.code != EOPNOTSUPP || walk->plan.server->api_is_certain || walk->v1 ||
+	    walk->plan.states == STATES_PAUSED)
 		return false;
+	walk->v1 = true;
+	walk->v2_disowned = reply->route_disowned;
 	return true;
 }
 
 static bool take_page(struct range *range, struct reply *reply, nanos now)
 {
 	struct walk *walk = range->walk;
-	size_t skipped = walk->result.skipped;
+	struct walk_result before = walk->result;
 	struct page page = take_rows(range, reply);
 
-	/* Settled by a success only: a captive portal's 404 must not hide the paused for good. */
+	/* A stray 404, as from a gateway, must not hide the paused for good. */
+	walk->plan.server->api_is_certain |= !walk->v1 || walk->v2_disowned;
 	walk->plan.server->api = walk->v1 ? API_V1 : API_V2;
 	walk->plan.server->has_answered = true;
 	if (!walk->result.pages++)
 		walk->result.newest = page.first;
 	if (!range->ascending || is_as_asked(range, &page))
 		return advance(range, &page, reply->next_token, &reply->fault, now);
-	walk->result.skipped = skipped;
+	walk->result.rows = before.rows;
+	walk->result.skipped = before.skipped;
 	turn_back(walk);
 	return true;
 }
@@ -325,7 +330,7 @@ struct walk *walk_start(const struct walk_plan *plan, nanos now)
 	struct walk *walk = xzalloc(sizeof(*walk));
 
 	walk->plan = *plan;
-	walk->v1 = plan->server->api == API_V1;
+	walk->v1 = plan->server->api == API_V1 && plan->server->api_is_certain;
 	for (EACH_RANGE(range, walk))
 		range->walk = walk;
 	walk->ranges[0].open = true;

@@ -43,7 +43,7 @@ static bool obey_signals(const struct loop *loop)
 	while (read(loop->signals, &caught, sizeof(caught)) == sizeof(caught)) {
 		if (caught.ssi_signo != SIGUSR1)
 			return false;
-		fleet_sweep(&loop->cache->fleet);
+		fleet_read_all(&loop->cache->fleet);
 	}
 	return true;
 }
@@ -53,16 +53,13 @@ bool loop_check_access(const struct loop *loop, struct fault *fault)
 	struct fleet *fleet = &loop->cache->fleet;
 	struct pollfd signals = { .fd = loop->signals, .events = POLLIN };
 
-	fleet_sweep(fleet);
+	fleet_read_all(fleet);
 	do {
 		nanos wake = cache_run(loop->cache, clock_now());
-		const struct fault *trouble = troubles_worst(&loop->cache->troubles);
+		int access = fleet_access(fleet, fault);
 
-		if (fleet->freshness.failures)
-			return fail(fault, trouble->code, "%s: %s", fleet->config->api_url,
-				    trouble->message);
-		if (fleet->server.has_answered)
-			return true;
+		if (access != PENDING)
+			return access == 0;
 		client_wait(fleet->client, &signals, 1, wake, clock_now());
 	} while (obey_signals(loop));
 	return fail(fault, EINTR,

@@ -96,7 +96,7 @@ static void on_forget(fuse_req_t request, fuse_ino_t node, uint64_t lookups)
 static int attempt_getattr(struct tree *tree, const struct call *call, struct demand *demand)
 {
 	struct entry entry;
-	int answer = tree_stat(tree, call->node, call->reading, demand, &entry);
+	int answer = tree_stat(tree, call->node, call->about_to_read, demand, &entry);
 
 	if (answer)
 		return answer;
@@ -109,7 +109,7 @@ static int attempt_getattr(struct tree *tree, const struct call *call, struct de
 /* The kernel names a file only when it asks on behalf of read() or lseek(). */
 static void on_getattr(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)
 {
-	serve((struct call){ request, attempt_getattr, node, .reading = file != NULL });
+	serve((struct call){ request, attempt_getattr, node, .about_to_read = file != NULL });
 }
 
 static void on_readlink(fuse_req_t request, fuse_ino_t node)

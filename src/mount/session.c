@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fuse.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +19,7 @@
 #define LONGEST_TURN (2 * MILLISECOND)
 /* A program that walks the tree is back within microseconds, sooner than we would wake from sleep.
  */
-#define LINGER (50 * MICROSECOND)
+#define LINGER (200 * MICROSECOND)
 
 struct session {
 	struct calls calls;
@@ -145,13 +146,23 @@ static bool mount_quietly(struct fuse_session *fuse, const char *mountpoint, str
 			      "mount here (a container needs CAP_SYS_ADMIN)");
 }
 
+/* On one processor, lingering would only keep the reader from running. */
+static nanos choose_linger(void)
+{
+	cpu_set_t processors;
+
+	return sched_getaffinity(0, sizeof(processors), &processors) == 0 &&
+			       CPU_COUNT(&processors) == 1
+		       ? 0
+		       : LINGER;
+}
+
 struct session *session_mount(const struct config *config, struct tree *tree, struct fault *fault)
 {
 	struct session *session = xzalloc(sizeof(*session));
 
 	session->calls.tree = tree;
-	/* On one processor, lingering would only keep the reader from running. */
-	session->linger = sysconf(_SC_NPROCESSORS_ONLN) > 1 ? LINGER : 0;
+	session->linger = choose_linger();
 	session->fuse = new_fuse(config, &session->calls);
 	if (!session->fuse) {
 		fault_set(fault, EIO, "libfuse refused to start; reinstall the fuse3 package");

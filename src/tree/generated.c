@@ -83,7 +83,7 @@ static bool generated_is_alive(struct tree *tree, const struct node *node)
 {
 	const char *id = node->reading->sandbox_id;
 
-	return !id || listing_find(tree->cache->fleet.store.shown, id);
+	return !id || cache_has(tree->cache, id);
 }
 
 static void generated_release(struct node *node)

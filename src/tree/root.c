@@ -26,10 +26,10 @@ static const struct generated files[] = {
 	{ "status.json", .produce = status_produce },
 };
 
-static int root_stat(struct tree *tree, struct node *node, unsigned member, bool reading,
+static int root_stat(struct tree *tree, struct node *node, unsigned member, bool about_to_read,
 		     struct demand *demand, struct entry *entry)
 {
-	(void)member, (void)reading, (void)demand;
+	(void)member, (void)about_to_read, (void)demand;
 	*entry = node_entry(node, DIRECTORY_MODE, tree->mounted, LONGEST_LEASE);
 	/* For allow_root the kernel admits everyone and libfuse turns the others away, but it never
 	 * hears of what the kernel has cached. */

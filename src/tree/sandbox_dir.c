@@ -47,10 +47,10 @@ static int sandbox_dir_lookup(struct tree *tree, struct node *node, const char *
 		return ENOENT;
 	int answer = cache_find(tree->cache, node_name(node), demand, &sandbox);
 
+	if (live_file && sandbox && (!answer || answer == PENDING))
+		return generated_enter(tree, node, live_file, entry);
 	if (answer)
 		return answer;
-	if (live_file)
-		return generated_enter(tree, node, live_file, entry);
 	*entry = sheet_enter(&tree->nodes, node, sandbox, (unsigned)member);
 	entry->name_lease = demand->lease;
 	if (demand->passive)
@@ -59,13 +59,13 @@ static int sandbox_dir_lookup(struct tree *tree, struct node *node, const char *
 }
 
 /* In an outage it still answers, or a shell would lose its working directory. */
-static int sandbox_dir_stat(struct tree *tree, struct node *node, unsigned member, bool reading,
-			    struct demand *demand, struct entry *entry)
+static int sandbox_dir_stat(struct tree *tree, struct node *node, unsigned member,
+			    bool about_to_read, struct demand *demand, struct entry *entry)
 {
 	struct sandbox *sandbox;
 	int answer = cache_find(tree->cache, node_name(node), demand, &sandbox);
 
-	(void)member, (void)reading;
+	(void)member, (void)about_to_read;
 	if (answer == PENDING || !sandbox)
 		return answer;
 	*entry = node_entry(node, DIRECTORY_MODE, sandbox->started, demand->lease);
@@ -96,7 +96,7 @@ static bool sandbox_dir_next(const struct directory *directory, uint64_t *positi
 
 static bool sandbox_dir_is_alive(struct tree *tree, const struct node *node)
 {
-	return listing_find(tree->cache->fleet.store.shown, node_name(node)) != NULL;
+	return cache_has(tree->cache, node_name(node));
 }
 
 static const struct node_type sandbox_dir_type = {

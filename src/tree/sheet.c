@@ -120,10 +120,10 @@ static struct entry entry_for(const struct node *node, unsigned member)
 	return entry;
 }
 
-static int sheet_stat(struct tree *tree, struct node *node, unsigned member, bool reading,
+static int sheet_stat(struct tree *tree, struct node *node, unsigned member, bool about_to_read,
 		      struct demand *demand, struct entry *entry)
 {
-	(void)tree, (void)reading, (void)demand;
+	(void)tree, (void)about_to_read, (void)demand;
 	*entry = entry_for(node, member);
 	return 0;
 }
@@ -140,7 +140,7 @@ static int sheet_read(const struct node *node, unsigned member, uint64_t offset,
 
 static bool sheet_is_alive(struct tree *tree, const struct node *node)
 {
-	return listing_find(tree->cache->fleet.store.shown, node->sheet->sandbox->id) != NULL;
+	return cache_has(tree->cache, node->sheet->sandbox->id);
 }
 
 static void sheet_release(struct node *node)

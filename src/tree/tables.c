@@ -15,16 +15,26 @@ static void print_time_cell(struct buffer *out, const cJSON *value)
 		json_print_cell(out, value);
 }
 
+/* Those between the state and the metadata, which the sandbox has ready. */
+static const struct column {
+	const char *field;
+	void (*print)(struct buffer *out, const cJSON *value);
+} columns[] = {
+	{ "template", json_print_cell }, { "startedAt", print_time_cell },
+	{ "endAt", print_time_cell },	 { "cpuCount", json_print_cell },
+	{ "memoryMB", json_print_cell }, { "diskSizeMB", json_print_cell },
+};
+
+static void print_tsv_header(struct buffer *out)
+{
+	buffer_add_string(out, "sandboxID\tstate\t");
+	for (size_t i = 0; i < COUNT_OF(columns); i++)
+		buffer_format(out, "%s\t", columns[i].field);
+	buffer_add_string(out, "metadata\n");
+}
+
 static void print_tsv_line(struct buffer *out, const struct sandbox *sandbox)
 {
-	static const struct column {
-		const char *field;
-		void (*print)(struct buffer *out, const cJSON *value);
-	} columns[] = {
-		{ "template", json_print_cell }, { "startedAt", print_time_cell },
-		{ "endAt", print_time_cell },	 { "cpuCount", json_print_cell },
-		{ "memoryMB", json_print_cell }, { "diskSizeMB", json_print_cell },
-	};
 	cJSON *row = sandbox_parse_row(sandbox);
 
 	buffer_add_string(out, sandbox->id);
@@ -45,13 +55,11 @@ static void print_jsonl_line(struct buffer *out, const struct sandbox *sandbox)
 }
 
 static const struct layout {
-	const char *header;
+	void (*print_header)(struct buffer *out);
 	void (*print_line)(struct buffer *out, const struct sandbox *sandbox);
 } layouts[TABLE_COUNT] = {
-	[TABLE_TSV] = { "sandboxID\tstate\ttemplate\tstartedAt\tendAt\tcpuCount\tmemoryMB\t"
-			"diskSizeMB\tmetadata\n",
-			print_tsv_line },
-	[TABLE_JSONL] = { "", print_jsonl_line },
+	[TABLE_TSV] = { print_tsv_header, print_tsv_line },
+	[TABLE_JSONL] = { NULL, print_jsonl_line },
 };
 
 static void build(struct content **table, const struct layout *layout,
@@ -59,7 +67,8 @@ static void build(struct content **table, const struct layout *layout,
 {
 	struct buffer text = { 0 };
 
-	buffer_add_string(&text, layout->header);
+	if (layout->print_header)
+		layout->print_header(&text);
 	for (size_t i = 0; i < listing->count; i++) {
 		layout->print_line(&text, listing->sandboxes[i]);
 		buffer_add_char(&text, '\n');

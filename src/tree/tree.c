@@ -110,12 +110,13 @@ void tree_forget(struct tree *tree, node_id id, uint64_t lookups)
 		nodes_drop(&tree->nodes, node);
 }
 
-int tree_stat(struct tree *tree, node_id id, bool reading, struct demand *demand,
+int tree_stat(struct tree *tree, node_id id, bool about_to_read, struct demand *demand,
 	      struct entry *entry)
 {
 	struct node *node = nodes_find(&tree->nodes, id);
 
-	return node ? node->type->stat(tree, node, member_of(id), reading, demand, entry) : ENOENT;
+	return node ? node->type->stat(tree, node, member_of(id), about_to_read, demand, entry)
+		    : ENOENT;
 }
 
 int tree_read(struct tree *tree, node_id id, uint64_t offset, struct span *span)

@@ -80,13 +80,13 @@ static struct entry link_entry(const struct node *node, const struct sandbox *sa
 	return entry;
 }
 
-static int link_stat(struct tree *tree, struct node *node, unsigned member, bool reading,
+static int link_stat(struct tree *tree, struct node *node, unsigned member, bool about_to_read,
 		     struct demand *demand, struct entry *entry)
 {
 	struct sandbox *sandbox;
 	int answer = cache_find(tree->cache, node_name(node), demand, &sandbox);
 
-	(void)member, (void)reading;
+	(void)member, (void)about_to_read;
 	if (!answer)
 		*entry = link_entry(node, sandbox, demand->lease);
 	return answer;
@@ -139,13 +139,13 @@ static int view_dir_lookup(struct tree *tree, struct node *node, const char *nam
 	return 0;
 }
 
-static int view_dir_stat(struct tree *tree, struct node *node, unsigned member, bool reading,
+static int view_dir_stat(struct tree *tree, struct node *node, unsigned member, bool about_to_read,
 			 struct demand *demand, struct entry *entry)
 {
 	bool top = !*path_in_view(node);
 	int answer = top ? 0 : fleet_demand(&tree->cache->fleet, demand);
 
-	(void)member, (void)reading;
+	(void)member, (void)about_to_read;
 	if (answer == PENDING || !is_alive(tree, node))
 		return answer ? answer : ENOENT;
 	*entry = directory_entry(tree, node, top ? TOP_LEASE : demand->lease);

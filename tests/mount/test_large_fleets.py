@@ -204,3 +204,11 @@ def test_a_fleet_is_followed_as_it_grows_past_1200_and_shrinks_again(api, e2bfs)
     api.sandboxes()[-1].kill()
     assert mount.ids() == api.ids()
     assert mount.status()["sweepPeriod"] is None
+
+
+def test_a_filtered_mount_does_not_count_overlapping_pages_toward_1200(api, e2bfs):
+    fleet = api.populate(running=0, paused=1190)
+    mount = e2bfs.mount(template=fleet[0].template_id)
+    mount.ids()
+
+    assert mount.status()["sweepPeriod"] is None

@@ -139,3 +139,21 @@ def test_a_connection_that_the_server_closed_is_replaced_unnoticed(api, e2bfs):
 
     assert mount.ids() == api.ids()
     assert mount.status()["lastError"] is None
+
+
+def test_a_stray_404_does_not_hide_the_paused_for_good(api, e2bfs):
+    api.populate(running=3, paused=3)
+    api.fail(404, route="list", times=1, body=b"<html>Not Found</html>")
+    mount = e2bfs.mount(ttl=0)
+
+    assert mount.ids() == api.ids()
+    assert mount.status()["api"] == "v2"
+
+
+def test_a_server_without_v2_cannot_be_mounted_for_the_paused_alone(api, e2bfs):
+    api.lack("v2")
+
+    result = e2bfs.run("--state=paused", e2bfs.mount_point())
+
+    assert result.returncode == 1
+    assert "no listing route" in result.stderr

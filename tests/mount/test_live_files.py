@@ -174,3 +174,32 @@ def test_silent_route_times_out_and_holds_up_nothing_else(api, sandbox, make_mou
     result = mount.shell(f"cd sandboxes/{sandbox.id}; cat {name} 2>&1 & sleep 0.1; cat state; wait")
 
     assert result.stdout == f"running\ncat: {name}: Connection timed out\n"
+
+
+def test_failing_logs_of_some_sandboxes_do_not_fail_anothers(api, make_mount):
+    *bad, good = api.populate(running=4)
+    good.log("fine")
+    for sandbox in bad:
+        api.fail(500, route="logs", sandbox_id=sandbox.id, headers={"Should-Retry": "false"})
+    mount = make_mount(ttl=600)
+    for sandbox in bad:
+        with pytest.raises(OSError):
+            mount.read(sandbox, "logs")
+    api.latency = 0.5
+
+    assert "fine" in mount.read(good, "logs")
+
+
+def test_last_error_of_one_log_passes_while_others_are_read(api, mount):
+    bad, good = api.populate(running=2)
+    api.fail(500, route="logs", sandbox_id=bad.id, headers={"Should-Retry": "false"})
+    wait_until(lambda: mount.ids() == api.ids())
+    with pytest.raises(OSError):
+        mount.read(bad, "logs")
+    assert "logs route" in mount.status()["lastError"]
+
+    def has_passed():
+        mount.read(good, "logs")
+        return mount.status()["lastError"] is None
+
+    wait_until(has_passed, timeout=30)

@@ -1,0 +1,29 @@
+/* Asks by ID about a survey's suspects, a few at a time, and adds the answers to its sightings. */
+#pragma once
+#include <stdbool.h>
+
+#include "api/client.h"
+#include "cache/sightings.h"
+
+struct confirmation_plan {
+	struct client *client;
+	struct sightings *sightings;
+	bool only_running; /* as for sightings_add_detail() */
+	bool background;
+	/* Two walks agree on many suspects. Those whose end has no ready explanation are still
+	 * asked about, within a bound; the others only until a whole round bears the walks out. */
+	bool sampling;
+
+	void *context;
+	/* The last call; the confirmation is gone by then. @fault is that of a request that failed,
+	 * or NULL. */
+	void (*on_end)(void *context, const struct fault *fault, nanos now);
+};
+
+struct confirmation;
+
+/* Takes over @suspects, of which there is at least one, leaving that empty. */
+struct confirmation *confirmation_start(const struct confirmation_plan *plan,
+					struct suspects *suspects, nanos now);
+/* Ends it without another call. NULL is fine. */
+void confirmation_cancel(struct confirmation *confirmation);

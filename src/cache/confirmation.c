@@ -1,0 +1,126 @@
+#include "cache/confirmation.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "api/routes.h"
+#include "base/timestamp.h"
+
+#define QUESTIONS_A_ROUND 8
+#define MOST_UNEXPLAINED 64
+
+struct question {
+	struct confirmation *confirmation;
+	struct sandbox *suspect;
+	struct request *request;
+};
+
+struct confirmation {
+	struct confirmation_plan plan;
+	struct suspects suspects; /* not yet asked about; the last goes first */
+	size_t unexplained;	  /* how many of those at the end are */
+	struct question round[QUESTIONS_A_ROUND];
+	size_t unanswered;
+	bool overturned; /* in this round */
+	struct fault fault;
+};
+
+void confirmation_cancel(struct confirmation *confirmation)
+{
+	if (!confirmation)
+		return;
+	for (size_t i = 0; i < QUESTIONS_A_ROUND; i++) {
+		client_cancel(confirmation->round[i].request);
+		sandbox_unref(confirmation->round[i].suspect);
+	}
+	suspects_clear(&confirmation->suspects);
+	free(confirmation);
+}
+
+static void on_answer(void *context, struct reply *reply, nanos now);
+
+static void ask_round(struct confirmation *confirmation, nanos now)
+{
+	const struct confirmation_plan *plan = &confirmation->plan;
+	struct suspects *suspects = &confirmation->suspects;
+
+	confirmation->overturned = false;
+	while (suspects->count && confirmation->unanswered < QUESTIONS_A_ROUND) {
+		struct question *question = &confirmation->round[confirmation->unanswered++];
+		struct handler handler = { on_answer, question, plan->background };
+
+		confirmation->unexplained -= confirmation->unexplained > 0;
+		question->confirmation = confirmation;
+		question->suspect = suspects->items[--suspects->count];
+		question->request =
+			routes_detail(plan->client, question->suspect->id, handler, now);
+	}
+}
+
+static bool needs_another_round(struct confirmation *confirmation)
+{
+	if (confirmation->fault.code || (confirmation->plan.sampling &&
+					 !confirmation->unexplained && !confirmation->overturned))
+		return false;
+	/* The store may have changed while we asked. */
+	if (!confirmation->suspects.count)
+		sightings_find_suspects(confirmation->plan.sightings, &confirmation->suspects);
+	return confirmation->suspects.count > 0;
+}
+
+static void on_answer(void *context, struct reply *reply, nanos now)
+{
+	struct question *question = context;
+	struct confirmation *confirmation = question->confirmation;
+	struct confirmation_plan plan = confirmation->plan;
+	int code = reply->fault.code;
+
+	if (code && code != ENOENT && code != EOPNOTSUPP)
+		confirmation->fault = reply->fault;
+	else if (sightings_add_detail(plan.sightings, question->suspect, reply, plan.only_running))
+		confirmation->overturned = true;
+	sandbox_unref(question->suspect);
+	*question = (struct question){ 0 };
+
+	if (--confirmation->unanswered)
+		return;
+	if (needs_another_round(confirmation)) {
+		ask_round(confirmation, now);
+		return;
+	}
+	struct fault fault = confirmation->fault;
+
+	confirmation_cancel(confirmation);
+	plan.on_end(plan.context, fault.code ? &fault : NULL, now);
+}
+
+/* Counts those that had time left, or a snapshot to expire into, and moves them to the end. */
+static size_t put_unexplained_last(struct suspects *suspects)
+{
+	time_t now = timestamp_now().tv_sec;
+	size_t boundary = suspects->count;
+
+	for (size_t i = suspects->count; i-- > 0;) {
+		struct sandbox *suspect = suspects->items[i];
+
+		if (!suspect->paused && (suspect->ends.tv_sec > now || suspect->has_snapshot)) {
+			suspects->items[i] = suspects->items[--boundary];
+			suspects->items[boundary] = suspect;
+		}
+	}
+	return suspects->count - boundary;
+}
+
+struct confirmation *confirmation_start(const struct confirmation_plan *plan,
+					struct suspects *suspects, nanos now)
+{
+	struct confirmation *confirmation = xzalloc(sizeof(*confirmation));
+	size_t unexplained = put_unexplained_last(suspects);
+
+	confirmation->plan = *plan;
+	confirmation->suspects = *suspects;
+	confirmation->unexplained = unexplained <= MOST_UNEXPLAINED ? unexplained : 0;
+	*suspects = (struct suspects){ 0 };
+	ask_round(confirmation, now);
+	return confirmation;
+}
