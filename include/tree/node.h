@@ -52,7 +52,8 @@ struct node_type {
 		    struct directory *directory);
 	/* Sets the name and the type. Positions start at 0, without "." and "..". */
 	bool (*next)(const struct directory *directory, uint64_t *position, struct child *child);
-	int (*read)(const struct node *node, unsigned member, uint64_t offset, struct span *span);
+	int (*read)(struct tree *tree, const struct node *node, unsigned member, uint64_t offset,
+		    struct span *span);
 	void (*read_link)(const struct node *node, char target[static PATH_MAX]);
 	bool (*is_alive)(struct tree *tree, const struct node *node);
 	void (*release)(struct node *node);
@@ -81,6 +82,11 @@ struct tree {
 	struct content *tables[TABLE_COUNT];
 	uint64_t table_versions[TABLE_COUNT];
 	struct content *status, *readme;
+
+	struct {
+		uint64_t serial; /* of the sheet's node; 0 for none */
+		struct buffer text;
+	} printed;
 
 	struct {
 		nanos time;

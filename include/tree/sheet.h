@@ -9,5 +9,5 @@ int sheet_member(const char *name);
 const char *sheet_name(uint64_t member);
 
 /* Completes the lookup of @member in @directory, for this version of @sandbox. */
-struct entry sheet_enter(struct nodes *nodes, const struct node *directory, struct sandbox *sandbox,
+struct entry sheet_enter(struct tree *tree, const struct node *directory, struct sandbox *sandbox,
 			 unsigned member);

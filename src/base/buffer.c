@@ -4,14 +4,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
+
+/* Room for a whole row at once: growing by small steps costs more than printing does. */
+#define FIRST_CAPACITY 1000
 
 /* Lengthens @buffer by @size bytes and returns where they go. */
 static char *extend(struct buffer *buffer, size_t size)
 {
 	if (buffer->size + size >= buffer->capacity)
-		buffer->data = xgrow(buffer->data, &buffer->capacity, buffer->size + size + 1, 1);
+		buffer->data = xgrow(buffer->data, &buffer->capacity,
+				     MAX(buffer->size + size + 1, FIRST_CAPACITY), 1);
 	buffer->size += size;
 	buffer->data[buffer->size] = '\0';
 	return buffer->data + buffer->size - size;

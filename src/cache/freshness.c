@@ -67,7 +67,7 @@ int freshness_answer(const struct freshness *freshness, const struct policy *pol
 
 	if (age < at_least_a_moment(policy->ttl, demand) || is_served(freshness, policy, demand)) {
 		/* A longer first lease would hide from us the moment to refresh ahead. */
-		bool early = policy->ahead && age < policy->ttl / 2;
+		bool early = policy->ahead && !demand->covered && age < policy->ttl / 2;
 
 		return grant(demand, (early ? policy->ttl / 2 : policy->ttl) - age);
 	}

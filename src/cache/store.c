@@ -9,6 +9,13 @@
 #include "cache/events.h"
 #include "cache/filter.h"
 
+/* A finding that changes the listing. */
+struct news {
+	char head[8]; /* of the ID: sorting a large fleet by pointers misses the cache at each step
+		       */
+	const struct finding *finding;
+};
+
 struct grave {
 	nanos asked;
 	char id[];
@@ -124,23 +131,26 @@ static bool weigh(struct store *store, const struct finding *finding, struct tim
 	return true;
 }
 
-static int compare_findings(const void *left, const void *right)
+static int compare_news(const void *a, const void *b)
 {
-	return strcmp(((const struct finding *)left)->id, ((const struct finding *)right)->id);
+	const struct news *left = a, *right = b;
+	int order = memcmp(left->head, right->head, sizeof(left->head));
+
+	return order ? order : strcmp(left->finding->id, right->finding->id);
 }
 
-/* Edits *@listing by those of the sorted @findings that pass @states. */
-static void apply(struct listing **listing, const struct finding *findings, size_t count,
+/* Edits *@listing by those of the sorted @news that pass @states. */
+static void apply(struct listing **listing, const struct news *news, size_t count,
 		  enum states states)
 {
 	struct edit *edits = xmalloc(count * sizeof(*edits));
 	struct listing *old = *listing;
 
 	for (size_t i = 0; i < count; i++) {
-		struct sandbox *sandbox = findings[i].sandbox;
+		struct sandbox *sandbox = news[i].finding->sandbox;
 		bool admitted = sandbox && filter_admits_state(states, sandbox);
 
-		edits[i] = (struct edit){ findings[i].id, admitted ? sandbox : NULL };
+		edits[i] = (struct edit){ news[i].finding->id, admitted ? sandbox : NULL };
 	}
 	*listing = listing_edit(old, edits, count);
 	listing_unref(old);
@@ -154,27 +164,27 @@ static void add_events(struct store *store, struct buffer *lines)
 	buffer_free(lines);
 }
 
-static void publish(struct store *store, const struct finding *findings, size_t count,
+static void publish(struct store *store, const struct news *news, size_t count,
 		    struct timespec time)
 {
 	struct listing *before = listing_ref(store->shown);
 	struct listing *holding_ids = listing_ref(store->kept);
 	struct buffer lines = { 0 };
 
-	apply(&store->kept, findings, count, STATES_ALL);
+	apply(&store->kept, news, count, STATES_ALL);
 	if (store->states == store->filter->states) {
 		listing_unref(store->shown);
 		store->shown = listing_ref(store->kept);
 	} else {
-		apply(&store->shown, findings, count, store->filter->states);
+		apply(&store->shown, news, count, store->filter->states);
 	}
 	store->version++;
 	store->modified = time;
 
 	for (size_t i = 0; store->loaded && i < count; i++)
-		events_describe(&lines, time, listing_find(before, findings[i].id),
-				listing_find(store->shown, findings[i].id),
-				findings[i].filtered || findings[i].sandbox);
+		events_describe(&lines, time, listing_find(before, news[i].finding->id),
+				listing_find(store->shown, news[i].finding->id),
+				news[i].finding->filtered || news[i].finding->sandbox);
 	add_events(store, &lines);
 	listing_unref(holding_ids);
 	listing_unref(before);
@@ -182,13 +192,18 @@ static void publish(struct store *store, const struct finding *findings, size_t 
 
 void store_commit(struct store *store, const struct finding *findings, size_t count)
 {
-	VECTOR(struct finding) news = { 0 };
+	VECTOR(struct news) news = { 0 };
 	struct timespec time = timestamp_now();
 
-	for (size_t i = 0; i < count; i++)
-		if (weigh(store, &findings[i], time))
-			VECTOR_PUSH(&news, findings[i]);
-	VECTOR_SORT(&news, compare_findings);
+	for (const struct finding *finding = findings; count--; finding++) {
+		struct news item = { .finding = finding };
+
+		if (!weigh(store, finding, time))
+			continue;
+		memcpy(item.head, finding->id, strnlen(finding->id, sizeof(item.head)));
+		VECTOR_PUSH(&news, item);
+	}
+	VECTOR_SORT(&news, compare_news);
 	if (news.count)
 		publish(store, news.items, news.count, time);
 	free(news.items);

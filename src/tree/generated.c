@@ -68,12 +68,12 @@ static int generated_stat(struct tree *tree, struct node *node, unsigned member,
 	return 0;
 }
 
-static int generated_read(const struct node *node, unsigned member, uint64_t offset,
-			  struct span *span)
+static int generated_read(struct tree *tree, const struct node *node, unsigned member,
+			  uint64_t offset, struct span *span)
 {
 	const struct reading *reading = node->reading;
 
-	(void)member;
+	(void)tree, (void)member;
 	if (reading->content && content_read(reading->content, reading->origin + offset, span))
 		return 0;
 	return reading->error ? reading->error : ESTALE;

@@ -45,13 +45,15 @@ static int sandbox_dir_lookup(struct tree *tree, struct node *node, const char *
 
 	if (member < 0 && !live_file)
 		return ENOENT;
+	demand->covered =
+		true; /* by the directory's attributes, which every path through it needs */
 	int answer = cache_find(tree->cache, node_name(node), demand, &sandbox);
 
 	if (live_file && sandbox && (!answer || answer == PENDING))
 		return generated_enter(tree, node, live_file, entry);
 	if (answer)
 		return answer;
-	*entry = sheet_enter(&tree->nodes, node, sandbox, (unsigned)member);
+	*entry = sheet_enter(tree, node, sandbox, (unsigned)member);
 	entry->name_lease = demand->lease;
 	if (demand->passive)
 		node->leased_until = demand->now + demand->lease;

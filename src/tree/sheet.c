@@ -65,10 +65,14 @@ static const struct file {
 
 _Static_assert(COUNT_OF(files) <= 1 << MEMBER_BITS, "each file needs a member number");
 
+/* A sheet up to this size is printed again when it is read. The kernel then keeps the pages, and we
+ * need not hold a large fleet twice. */
+#define LARGEST_REPRINTED 4096
+
 struct sheet {
 	struct sandbox *sandbox;
+	char *text;			       /* NULL if it is reprinted */
 	uint32_t offsets[COUNT_OF(files) + 1]; /* the limits on a reply keep them in range */
-	char text[];
 };
 
 int sheet_member(const char *name)
@@ -84,24 +88,36 @@ const char *sheet_name(uint64_t member)
 	return member < COUNT_OF(files) ? files[member].name : NULL;
 }
 
-static struct sheet *sheet_new(struct sandbox *sandbox)
+/* A reader wants the files of one sandbox in a row, so the text of the last sheet is at hand. */
+static const char *print_sheet(struct tree *tree, const struct node *node)
 {
-	struct sheet head = { .sandbox = sandbox_ref(sandbox) };
-	cJSON *row = sandbox_parse_row(sandbox);
-	struct buffer text = { 0 };
+	struct sheet *sheet = node->sheet;
+	struct buffer *text = &tree->printed.text;
 
+	if (tree->printed.serial == node->serial)
+		return text->data;
+	cJSON *row = sandbox_parse_row(sheet->sandbox);
+
+	buffer_cut(text, 0);
 	for (size_t i = 0; i < COUNT_OF(files); i++) {
-		files[i].print(&text, sandbox, json_get(row, files[i].field));
-		buffer_add_string(&text, text.size > head.offsets[i] ? "\n" : "");
-		head.offsets[i + 1] = (uint32_t)text.size;
+		files[i].print(text, sheet->sandbox, json_get(row, files[i].field));
+		buffer_add_string(text, text->size > sheet->offsets[i] ? "\n" : "");
+		sheet->offsets[i + 1] = (uint32_t)text->size;
 	}
-	struct sheet *sheet = xmalloc(sizeof(*sheet) + text.size);
-
-	*sheet = head;
-	memcpy(sheet->text, text.data, text.size);
-	buffer_free(&text);
 	cJSON_Delete(row);
-	return sheet;
+	tree->printed.serial = node->serial;
+	return text->data;
+}
+
+static void add_sheet(struct tree *tree, struct node *node, struct sandbox *sandbox)
+{
+	node->sheet = xzalloc(sizeof(*node->sheet));
+	node->sheet->sandbox = sandbox_ref(sandbox);
+	print_sheet(tree, node);
+	if (tree->printed.text.size > LARGEST_REPRINTED) {
+		node->sheet->text = buffer_take(&tree->printed.text);
+		tree->printed.serial = 0;
+	}
 }
 
 /* The attributes never change, and so only the name needs a short lease. */
@@ -128,13 +144,15 @@ static int sheet_stat(struct tree *tree, struct node *node, unsigned member, boo
 	return 0;
 }
 
-static int sheet_read(const struct node *node, unsigned member, uint64_t offset, struct span *span)
+static int sheet_read(struct tree *tree, const struct node *node, unsigned member, uint64_t offset,
+		      struct span *span)
 {
 	const struct sheet *sheet = node->sheet;
+	const char *text = sheet->text ? sheet->text : print_sheet(tree, node);
 	size_t size = sheet->offsets[member + 1] - sheet->offsets[member];
 	size_t skipped = (size_t)MIN(offset, size);
 
-	*span = (struct span){ sheet->text + sheet->offsets[member] + skipped, size - skipped };
+	*span = (struct span){ text + sheet->offsets[member] + skipped, size - skipped };
 	return 0;
 }
 
@@ -146,6 +164,7 @@ static bool sheet_is_alive(struct tree *tree, const struct node *node)
 static void sheet_release(struct node *node)
 {
 	sandbox_unref(node->sheet->sandbox);
+	free(node->sheet->text);
 	free(node->sheet);
 }
 
@@ -157,15 +176,16 @@ static const struct node_type sheet_type = {
 };
 
 /* The node's own name is "", so its path is what each member's path begins with. */
-struct entry sheet_enter(struct nodes *nodes, const struct node *directory, struct sandbox *sandbox,
+struct entry sheet_enter(struct tree *tree, const struct node *directory, struct sandbox *sandbox,
 			 unsigned member)
 {
+	struct nodes *nodes = &tree->nodes;
 	struct node *node = nodes_find_child(nodes, directory, "");
 
 	if (node && node->sheet->sandbox != sandbox)
 		nodes_retire(nodes, node);
 	node = nodes_share(nodes, &sheet_type, directory, "");
 	if (!node->sheet)
-		node->sheet = sheet_new(sandbox);
+		add_sheet(tree, node, sandbox);
 	return entry_for(node, member);
 }

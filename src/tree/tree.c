@@ -41,6 +41,7 @@ void tree_free(struct tree *tree)
 		content_unref(tree->tables[i]);
 	content_unref(tree->status);
 	content_unref(tree->readme);
+	buffer_free(&tree->printed.text);
 	free(tree);
 }
 
@@ -125,7 +126,8 @@ int tree_read(struct tree *tree, node_id id, uint64_t offset, struct span *span)
 
 	if (!node)
 		return ENOENT;
-	return node->type->read ? node->type->read(node, member_of(id), offset, span) : EISDIR;
+	return node->type->read ? node->type->read(tree, node, member_of(id), offset, span)
+				: EISDIR;
 }
 
 int tree_read_link(struct tree *tree, node_id id, char target[static PATH_MAX])
