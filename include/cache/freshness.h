@@ -22,8 +22,7 @@ struct demand {
 	nanos since, now;
 	bool strict;  /* a readdir: with a tiny ttl it is not content with data a moment old */
 	bool passive; /* made in passing: not worth a request, and dropped if PENDING */
-	bool covered; /* another lease brings the kernel back at half of ttl, so this one need not
-		       */
+	bool covered; /* by another lease, which brings the kernel back at half of ttl */
 	nanos lease;  /* lowered to how long the answer may be kept */
 	nanos wake;   /* lowered to when a PENDING may end with no reply having come */
 };

@@ -208,8 +208,8 @@ void http_work(struct http *http)
 		curl_multi_perform(http->multi, &running);
 }
 
-/* The words are ours and not libcurl's, whose times and ports would make each failure a new cause.
- */
+/* The words are ours and not libcurl's, whose times and ports would make each failure a
+ * new cause. */
 static void explain(struct http_transfer *transfer, CURLcode result)
 {
 	struct http_response *response = &transfer->response;

@@ -1,6 +1,6 @@
 /* cJSON does the grammar. A pass before it rewrites what it would cut, round, refuse or let
- * through, and applies the limits before any tree is built; a pass after it puts the keys in order.
- */
+ * through, and applies the limits before any tree is built; a pass after it puts the keys
+ * in order. */
 #include "base/json.h"
 
 #include <ctype.h>
@@ -268,8 +268,8 @@ void json_set(cJSON *object, const char *key, cJSON *value)
 {
 	cJSON_DeleteItemFromObjectCaseSensitive(object, key);
 	cJSON_AddItemToObject(object, key, value);
-	/* What belongs after it moves there. An item keeps its key when it is added as to an array.
-	 */
+	/* What belongs after it moves there. An item keeps its key when it is added as to
+	 * an array. */
 	for (cJSON *member = object->child, *next; member != value; member = next) {
 		next = member->next;
 		if (text_compare(member->string, key) > 0)

@@ -10,8 +10,8 @@
 
 /* This many failures in a row are the route's, and not one sandbox's. */
 #define SUSPICIOUS_STREAK 3
-/* How long a missing route is not asked for again, and one file's error outlasts others' success.
- */
+/* How long a missing route is not asked for again, and one file's error outlasts
+ * others' success. */
 #define ROUTE_MEMORY (5 * SECOND)
 
 /* The requests for one file, or for one batch. */
@@ -106,9 +106,9 @@ static const struct kind {
 	bool (*take)(struct live_file *file, const struct sandbox *sandbox, cJSON *body,
 		     struct buffer *text);
 	enum trouble trouble;
+	bool grows;
 	nanos lifetime;				       /* 0 for ttl */
 	void (*begin)(struct fetch *fetch, nanos now); /* before the first request, if need be */
-	bool grows;
 } kinds[LIVE_KINDS] = {
 	[LIVE_LOGS] = { ask_logs, take_logs, TROUBLE_LOGS, .begin = open_logbook, .grows = true },
 	[LIVE_DETAIL] = { ask_detail, take_detail, .trouble = TROUBLE_DETAIL },

@@ -76,8 +76,8 @@ int probes_demand(struct probes *probes, const char *id, const struct demand *de
 
 	if (found >= 0 && (probe->request || probe->ended > demand->since))
 		return probe->request ? PENDING : probe->error;
-	/* Only on arrival: a reader that has been told to make do with the listing keeps to that.
-	 */
+	/* Only on arrival: a reader that has been told to make do with the listing keeps
+	 * to that. */
 	if (!probe || now != demand->since || probes->debt_until + PROBE_COST > now + credit)
 		return NOT_ASKED;
 

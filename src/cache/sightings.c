@@ -129,8 +129,8 @@ bool sightings_add_detail(struct sightings *sightings, const struct sandbox *sus
 	sighting->confirmed = true;
 	sighting->filtered = reply->body || (reply->fault.code != ENOENT && sightings->partial);
 	if (!reply->body) {
-		/* What is listed stays: a sandbox that is expiring into its snapshot gives a 404.
-		 */
+		/* What is listed stays: a sandbox that is expiring into its snapshot gives
+		 * a 404. */
 		if (!listed)
 			record(sighting, NULL, reply->asked);
 		return false;

@@ -11,8 +11,7 @@
 
 /* A finding that changes the listing. */
 struct news {
-	char head[8]; /* of the ID: sorting a large fleet by pointers misses the cache at each step
-		       */
+	char head[8]; /* of the ID, so that sorting does not chase pointers */
 	const struct finding *finding;
 };
 

@@ -81,8 +81,8 @@ static double rows_left(const struct range *range)
 	return range->density > 0 ? (double)(range->end - range->reached) * range->density : 0;
 }
 
-/* Halves the fullest range into @unused. The bound on splits holds whatever the guesses are worth.
- */
+/* Halves the fullest range into @unused. The bound on splits holds whatever the guesses
+ * are worth. */
 static bool split(struct walk *walk, struct range *unused)
 {
 	struct range *fullest = walk->ranges;
@@ -183,8 +183,7 @@ static struct page take_rows(struct range *range, const struct reply *reply)
 	return page;
 }
 
-/* Whether the server has heeded order and startedAfter. Rows that start together come by falling
- * ID. */
+/* Whether the server has heeded order and startedAfter. Ties come by falling ID. */
 static bool is_as_asked(const struct range *range, const struct page *page)
 {
 	if (page->first == ANY_TIME)

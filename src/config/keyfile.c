@@ -39,14 +39,17 @@ static bool parse_cli_config(struct keyfile *file, const char *text, struct faul
 		    "has no key (no projectApiKey or teamApiKey); run `e2b auth login`");
 }
 
-static char **slot_for(struct keyfile *file, const char *name)
+/* As in a shell, the last assignment wins. */
+static void assign(struct keyfile *file, const struct dotenv_line *line)
 {
 	char **slots[COUNT_OF(variables)] = { &file->secret, &file->api_url, &file->domain };
 
-	for (size_t i = 0; i < COUNT_OF(variables); i++)
-		if (strcmp(name, variables[i]) == 0)
-			return slots[i];
-	return NULL;
+	for (size_t i = 0; i < COUNT_OF(variables); i++) {
+		if (strcmp(line->name, variables[i]) == 0) {
+			secret_free(*slots[i]);
+			*slots[i] = *line->value ? xstrdup(line->value) : NULL;
+		}
+	}
 }
 
 /* To pass over a setting that we cannot read might send the key to the wrong server. */
@@ -73,11 +76,10 @@ static bool parse_lines(struct keyfile *file, char *text, bool with_names, struc
 	bool after_key = false;
 
 	while (dotenv_next(&text, with_names, &line)) {
-		char **slot = line.name ? slot_for(file, line.name) : NULL;
-
 		if (with_names && !check_understood(&line, fault))
 			return false;
 		if (line.name) {
+			assign(file, &line);
 			assignments++;
 		} else if (after_key && text_consists_of(line.value, "0123456789abcdef")) {
 			return broken_line(fault);
@@ -85,11 +87,7 @@ static bool parse_lines(struct keyfile *file, char *text, bool with_names, struc
 			bare = line.value;
 			bare_lines++;
 		}
-		if (slot) {
-			secret_free(*slot);
-			*slot = *line.value ? xstrdup(line.value) : NULL;
-		}
-		after_key = slot && slot == &file->secret;
+		after_key = line.name && strcmp(line.name, variables[0]) == 0;
 	}
 	if (!assignments && bare_lines > 1 && text_consists_of(bare, TEXT_ALPHANUMERIC "_-."))
 		return broken_line(fault);

@@ -17,8 +17,8 @@
 
 /* Then the network gets its turn. */
 #define LONGEST_TURN (2 * MILLISECOND)
-/* A program that walks the tree is back within microseconds, sooner than we would wake from sleep.
- */
+/* A program that walks the tree is back within microseconds, sooner than we would wake
+ * from sleep. */
 #define LINGER (200 * MICROSECOND)
 
 struct session {
@@ -45,8 +45,8 @@ __attribute__((format(printf, 2, 0))) static void on_log(enum fuse_log_level lev
 #define OPCODE_STATX 52 /* older headers lack it */
 
 /* Without PARALLEL_DIROPS, one parked LOOKUP blocks its whole directory, and unkillably. libfuse
- * accepts that capability but does not send it, so it is set in the reply to INIT on the way out.
- */
+ * accepts that capability but does not send it, so it is set in the reply to INIT on the
+ * way out. */
 static struct {
 	uint64_t unique;
 	uint32_t wanted; /* 0 once the reply has gone */

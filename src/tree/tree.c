@@ -8,8 +8,8 @@
 #include "tree/node.h"
 #include "tree/root.h"
 
-/* The dead are kept this long for those who have them open, unless there are more than that many.
- */
+/* The dead are kept this long for those who have them open, unless there are more than
+ * that many. */
 #define MOURNING (60 * SECOND)
 #define MOST_DEAD 4096
 #define TIDY_EVERY (30 * SECOND)
