@@ -18,6 +18,7 @@ struct sightings {
 	enum scope scope;
 	nanos started;
 	bool partial; /* the walks leave out a state, so absence may be a change of state */
+	VECTOR(struct sighting *) all; /* as they came, which is how they lie in memory */
 	struct map by_id;
 };
 

@@ -30,6 +30,7 @@ static struct sighting *find_or_add(struct sightings *sightings, const char *id)
 		sighting = xzalloc(sizeof(*sighting) + strlen(id) + 1);
 		memcpy(sighting->id, id, strlen(id) + 1);
 		map_add(&sightings->by_id, hash_string(id), sighting);
+		VECTOR_PUSH(&sightings->all, sighting);
 	}
 	return sighting;
 }
@@ -104,13 +105,14 @@ void suspects_clear(struct suspects *suspects)
 void sightings_find_suspects(const struct sightings *sightings, struct suspects *suspects)
 {
 	const struct listing *kept = sightings->store->kept;
-	const struct sighting *sighting;
 
 	suspects_clear(suspects);
 	for (size_t i = 0; i < kept->count; i++)
 		if (is_missing(sightings, kept->sandboxes[i]))
 			VECTOR_PUSH(suspects, sandbox_ref(kept->sandboxes[i]));
-	MAP_FOREACH (sighting, &sightings->by_id) {
+	for (size_t i = 0; i < sightings->all.count; i++) {
+		const struct sighting *sighting = sightings->all.items[i];
+
 		if (!is_doubtful(sightings, sighting))
 			continue;
 		struct sandbox *before = listing_find(kept, sighting->id);
@@ -152,7 +154,6 @@ bool sightings_add_detail(struct sightings *sightings, const struct sandbox *sus
 void sightings_commit(const struct sightings *sightings)
 {
 	const struct listing *kept = sightings->store->kept;
-	const struct sighting *sighting;
 	VECTOR(struct finding) findings = { 0 };
 
 	for (size_t i = 0; i < kept->count; i++) {
@@ -162,7 +163,8 @@ void sightings_commit(const struct sightings *sightings)
 		if (is_missing(sightings, kept->sandboxes[i]))
 			VECTOR_PUSH(&findings, finding);
 	}
-	MAP_FOREACH (sighting, &sightings->by_id) {
+	for (size_t i = 0; i < sightings->all.count; i++) {
+		const struct sighting *sighting = sightings->all.items[i];
 		struct finding finding = { sighting->id, sighting->sandbox, sighting->filtered,
 					   sighting->asked };
 
@@ -175,11 +177,10 @@ void sightings_commit(const struct sightings *sightings)
 
 void sightings_destroy(struct sightings *sightings)
 {
-	struct sighting *sighting;
-
-	MAP_FOREACH (sighting, &sightings->by_id) {
-		sandbox_unref(sighting->sandbox);
-		free(sighting);
+	for (size_t i = 0; i < sightings->all.count; i++) {
+		sandbox_unref(sightings->all.items[i]->sandbox);
+		free(sightings->all.items[i]);
 	}
+	free(sightings->all.items);
 	map_free(&sightings->by_id);
 }
