@@ -15,6 +15,7 @@ struct content {
 	uint64_t start;	    /* where the current file begins */
 	uint64_t base;	    /* where .held begins */
 	struct buffer held; /* reaches to the stream's end */
+	uint64_t digest;    /* of what was discarded */
 };
 
 /* Bytes on loan. */
@@ -37,6 +38,8 @@ void content_append(struct content *content, const struct buffer *lines, size_t 
 /* Frees the bytes now, whoever holds a reference. */
 void content_discard(struct content *content);
 
+/* Whether @content begins with all that @discarded had, so that a reader can go on there. */
+bool content_continues(const struct content *content, const struct content *discarded);
 uint64_t content_end(const struct content *content);
 /* Lends all from @offset on, until @content next changes. False if that is no longer held. */
 bool content_read(const struct content *content, uint64_t offset, struct span *span);

@@ -26,6 +26,8 @@ void live_destroy(struct live *live);
  * content and grows; the others get new content when they change. */
 int live_demand(struct live *live, enum live_kind kind, const char *id, struct demand *demand,
 		struct content **content);
+/* After a live_demand() for it: a reader has come back for more of this file. */
+void live_note_followed(struct live *live, enum live_kind kind, const char *id);
 /* How long a file of this kind stays fresh. */
 nanos live_lifetime(const struct live *live, enum live_kind kind);
 /* Fetches a file that will probably be read soon, unless the API is short of patience. */

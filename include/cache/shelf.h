@@ -10,6 +10,9 @@
 #define SHELF_LIMIT ((size_t)64 << 20)
 /* The most recently used stay whatever their size, so that a reader can finish. */
 #define SHELF_SPARED 32
+/* So do logs that someone follows, up to this much: tail -f is slow to come back, a grep is quick.
+ */
+#define SHELF_FOLLOWED_LIMIT (SHELF_LIMIT / 2)
 
 enum live_kind {
 	LIVE_LOGS,
@@ -27,6 +30,7 @@ struct live_file {
 	struct content *content; /* NULL until fetched */
 	struct logbook *logbook; /* of a log */
 	size_t cost;
+	bool followed;
 	char id[];
 };
 
@@ -34,7 +38,7 @@ struct live_file {
 struct shelf {
 	struct map by_id[LIVE_KINDS];
 	TAILQ_HEAD(live_files, live_file) by_use; /* latest first */
-	size_t count, cost;
+	size_t count, cost, followed_cost;
 };
 
 void shelf_init(struct shelf *shelf);
@@ -46,5 +50,6 @@ struct live_file *shelf_find(const struct shelf *shelf, enum live_kind kind, con
 struct live_file *shelf_use(struct shelf *shelf, enum live_kind kind, const char *id);
 /* Call it after @file has changed in size. */
 void shelf_weigh(struct shelf *shelf, struct live_file *file);
+void shelf_note_followed(struct shelf *shelf, struct live_file *file);
 /* Drops the least recently used until the rest fits. Whoever has one open then gets ESTALE. */
 void shelf_trim(struct shelf *shelf);

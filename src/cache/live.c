@@ -318,6 +318,11 @@ int live_demand(struct live *live, enum live_kind kind, const char *id, struct d
 	return freshness_answer(&file->freshness, &policy, demand);
 }
 
+void live_note_followed(struct live *live, enum live_kind kind, const char *id)
+{
+	shelf_note_followed(&live->shelf, shelf_use(&live->shelf, kind, id));
+}
+
 void live_prefetch(struct live *live, enum live_kind kind, const char *id, nanos now)
 {
 	if (kind != LIVE_METRICS_LATEST && !live->fleet->freshness.failures &&

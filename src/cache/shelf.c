@@ -14,12 +14,20 @@ void shelf_init(struct shelf *shelf)
 	TAILQ_INIT(&shelf->by_use);
 }
 
+static void set_cost(struct shelf *shelf, struct live_file *file, size_t cost)
+{
+	shelf->cost = shelf->cost - file->cost + cost;
+	if (file->followed)
+		shelf->followed_cost = shelf->followed_cost - file->cost + cost;
+	file->cost = cost;
+}
+
 static void drop(struct shelf *shelf, struct live_file *file)
 {
 	map_remove(&shelf->by_id[file->kind], hash_string(file->id), file);
 	TAILQ_REMOVE(&shelf->by_use, file, link);
 	shelf->count--;
-	shelf->cost -= file->cost;
+	set_cost(shelf, file, 0);
 	/* The kernel keeps a node, and the node its content, long after the last close. */
 	if (file->content)
 		content_discard(file->content);
@@ -69,10 +77,16 @@ struct live_file *shelf_use(struct shelf *shelf, enum live_kind kind, const char
 
 void shelf_weigh(struct shelf *shelf, struct live_file *file)
 {
-	shelf->cost -= file->cost;
-	file->cost = OVERHEAD + (file->content ? file->content->held.capacity : 0) +
-		     (file->logbook ? logbook_size(file->logbook) : 0);
-	shelf->cost += file->cost;
+	set_cost(shelf, file,
+		 OVERHEAD + (file->content ? file->content->held.capacity : 0) +
+			 (file->logbook ? logbook_size(file->logbook) : 0));
+}
+
+void shelf_note_followed(struct shelf *shelf, struct live_file *file)
+{
+	if (!file->followed)
+		shelf->followed_cost += file->cost;
+	file->followed = true;
 }
 
 void shelf_trim(struct shelf *shelf)
@@ -82,7 +96,8 @@ void shelf_trim(struct shelf *shelf)
 	for (size_t rank = shelf->count; rank > SHELF_SPARED && shelf->cost > SHELF_LIMIT; rank--) {
 		struct live_file *newer = TAILQ_PREV(file, live_files, link);
 
-		if (!file->freshness.busy)
+		if (!file->freshness.busy &&
+		    (!file->followed || shelf->followed_cost > SHELF_FOLLOWED_LIMIT))
 			drop(shelf, file);
 		file = newer;
 	}

@@ -15,14 +15,21 @@ struct reading {
 };
 
 /* A follower outlasts an outage: its file just stops growing for a while. */
-static int follow(struct tree *tree, const struct reading *reading, struct demand *demand)
+static int follow(struct tree *tree, struct reading *reading, struct demand *demand)
 {
 	struct source source = { reading->file, reading->sandbox_id, true };
 	struct content *content = NULL;
 
 	if (reading->file->produce(tree, &source, demand, &content) == PENDING)
 		return PENDING;
-	return content == reading->content ? 0 : ESTALE;
+	if (!content || content == reading->content)
+		return 0;
+	/* The cache has dropped the reader's copy, and fetched the file again. */
+	if (!content_continues(content, reading->content))
+		return ESTALE;
+	content_unref(reading->content);
+	reading->content = content_ref(content);
+	return 0;
 }
 
 static int bind_content(struct tree *tree, struct reading *reading, struct demand *demand)

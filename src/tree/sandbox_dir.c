@@ -14,7 +14,9 @@ static int produce_live(struct tree *tree, const struct source *source, struct d
 	enum live_kind kind = (enum live_kind)source->file->which;
 	int answer = live_demand(live, kind, source->sandbox_id, demand, content);
 
-	if (!source->following)
+	if (source->following)
+		live_note_followed(live, kind, source->sandbox_id);
+	else
 		readahead_note_read(&tree->readahead, live, view_dir_index(tree, &views[VIEW_ALL]),
 				    kind, source->sandbox_id, demand);
 	return answer;

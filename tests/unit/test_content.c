@@ -104,6 +104,23 @@ TEST(discarded_bytes_fail_to_read_and_do_not_pass_for_the_end)
 	content_unref(content);
 }
 
+TEST(only_content_with_the_same_beginning_continues_what_was_discarded)
+{
+	static const char *const texts[] = { "abc", "abcd", "ab", "abxd", "bcd" };
+	struct buffer text = text_of("abc");
+	struct content *discarded = content_new(&text);
+
+	content_discard(discarded);
+	for (size_t i = 0; i < sizeof(texts) / sizeof(*texts); i++) {
+		text = text_of(texts[i]);
+		struct content *content = content_new(&text);
+
+		assert_int_equal(content_continues(content, discarded), i < 2);
+		content_unref(content);
+	}
+	content_unref(discarded);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -111,6 +128,7 @@ int main(void)
 		SEEDED(a_new_file_starts_past_the_limit_and_the_one_before_is_held),
 		SEEDED(a_follower_less_than_a_file_behind_reads_every_byte_once),
 		SEEDED(discarded_bytes_fail_to_read_and_do_not_pass_for_the_end),
+		SEEDED(only_content_with_the_same_beginning_continues_what_was_discarded),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -89,6 +89,20 @@ TEST(files_without_content_count_against_the_limit_too)
 	shelf_destroy(&shelf);
 }
 
+TEST(followed_logs_go_last_while_they_take_under_half)
+{
+	struct shelf shelf;
+
+	fill(&shelf, 100, SHELF_LIMIT / 50);
+	for (size_t i = 0; i < 30; i++)
+		shelf_note_followed(&shelf, find(&shelf, i));
+	shelf_trim(&shelf);
+	assert_true(shelf.cost <= SHELF_LIMIT);
+	for (size_t i = 0; i < 40; i++)
+		assert_int_equal(find(&shelf, i) != NULL, i >= 6 && i < 30);
+	shelf_destroy(&shelf);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -96,6 +110,7 @@ int main(void)
 		SEEDED(the_least_recently_used_go_until_the_rest_fits_but_not_while_being_fetched),
 		SEEDED(the_most_recent_stay_whatever_their_size_and_a_dropped_one_frees_its_bytes),
 		SEEDED(files_without_content_count_against_the_limit_too),
+		SEEDED(followed_logs_go_last_while_they_take_under_half),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
