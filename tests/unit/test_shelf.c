@@ -93,13 +93,13 @@ TEST(followed_logs_go_last_while_they_take_under_half)
 {
 	struct shelf shelf;
 
-	fill(&shelf, 100, SHELF_LIMIT / 50);
-	for (size_t i = 0; i < 30; i++)
+	fill(&shelf, 200, SHELF_LIMIT / 100);
+	for (size_t i = 0; i < 60; i++)
 		shelf_note_followed(&shelf, find(&shelf, i));
 	shelf_trim(&shelf);
 	assert_true(shelf.cost <= SHELF_LIMIT);
-	for (size_t i = 0; i < 40; i++)
-		assert_int_equal(find(&shelf, i) != NULL, i >= 6 && i < 30);
+	for (size_t i = 0; i < 100; i++)
+		assert_int_equal(find(&shelf, i) != NULL, i >= 11 && i < 60);
 	shelf_destroy(&shelf);
 }
 
