@@ -49,6 +49,7 @@ core_sources = files(
   'config/values.c',
   'tree/generated.c',
   'tree/index.c',
+  'tree/link.c',
   'tree/name.c',
   'tree/node.c',
   'tree/readahead.c',

@@ -22,7 +22,7 @@ struct node {
 	uint64_t lookups;
 	nanos dead_since; /* 0 while alive */
 	union {
-		const struct view *view; /* a directory of a view, or a link in it */
+		const struct view *view; /* a directory of a view */
 		nanos leased_until;	 /* a sandbox's directory: its files' leases */
 		struct sheet *sheet;	 /* one version of a sandbox's files */
 		struct reading *reading; /* a generated file */
@@ -35,6 +35,7 @@ struct directory {
 	const struct node_type *type;
 	node_id node;
 	uint64_t inode, parent_inode;
+	uint64_t child_inode_base; /* .inode, unless the children are in other directories too */
 	enum keeping keeping;
 	bool used;
 	nanos pinned_until; /* when the names get too old for a reader who has yet to start */
@@ -54,7 +55,7 @@ struct node_type {
 	bool (*next)(const struct directory *directory, uint64_t *position, struct child *child);
 	int (*read)(struct tree *tree, const struct node *node, unsigned member, uint64_t offset,
 		    struct span *span);
-	void (*read_link)(const struct node *node, char target[static PATH_MAX]);
+	void (*read_link)(const struct node *node, unsigned member, char target[static PATH_MAX]);
 	bool (*is_alive)(struct tree *tree, const struct node *node);
 	void (*release)(struct node *node);
 };

@@ -136,7 +136,7 @@ int tree_read_link(struct tree *tree, node_id id, char target[static PATH_MAX])
 
 	if (!node || !node->type->read_link)
 		return node ? EINVAL : ENOENT;
-	node->type->read_link(node, target);
+	node->type->read_link(node, member_of(id), target);
 	return 0;
 }
 
@@ -163,6 +163,7 @@ int tree_open(struct tree *tree, node_id id, struct demand *demand, struct direc
 		.type = node->type,
 		.node = id,
 		.inode = node->inode,
+		.child_inode_base = node->inode,
 		.parent_inode = hash_append(hash_string(""), node->path, parent_length),
 	};
 	int answer = pin(tree, node, demand, &opened);
@@ -197,7 +198,7 @@ bool tree_next(struct directory *directory, uint64_t *position, struct child *ch
 	if (!directory->type->next(directory, &inner, child))
 		return false;
 	*position = inner + 2;
-	child->inode = inode_of_child(directory->inode, child->name);
+	child->inode = inode_of_child(directory->child_inode_base, child->name);
 	return true;
 }
 

@@ -1,10 +1,10 @@
 #include "tree/view_dir.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "tree/link.h"
 #include "tree/sandbox_dir.h"
 
 /* The mtime of a view's top moves with the listing, and asking for it never waits. */
@@ -38,8 +38,7 @@ static bool is_alive(struct tree *tree, const struct node *node)
 {
 	const char *path = path_in_view(node);
 
-	return !*path ||
-	       index_has(view_dir_index(tree, node->view), path, node->type == &view_dir_type);
+	return !*path || index_has(view_dir_index(tree, node->view), path, true);
 }
 
 static bool has_child(struct tree *tree, const struct node *node, const char *name, bool directory)
@@ -52,51 +51,14 @@ static bool has_child(struct tree *tree, const struct node *node, const char *na
 	return found;
 }
 
-static struct node *share_child(struct tree *tree, const struct node_type *type,
-				const struct node *parent, const char *name,
-				const struct view *view)
+static struct node *share_directory(struct tree *tree, const struct node *parent, const char *name,
+				    const struct view *view)
 {
-	struct node *node = nodes_share(&tree->nodes, type, parent, name);
+	struct node *node = nodes_share(&tree->nodes, &view_dir_type, parent, name);
 
 	node->view = view;
 	return node;
 }
-
-static void link_read(const struct node *node, char target[static PATH_MAX])
-{
-	static const char ups[] = "../../../../";
-
-	snprintf(target, PATH_MAX, "%.*s%s/%s", 3 * (int)depth_in_view(node), ups,
-		 views[VIEW_ALL].name, node_name(node));
-}
-
-static struct entry link_entry(const struct node *node, const struct sandbox *sandbox, nanos lease)
-{
-	struct entry entry = node_entry(node, LINK_MODE, sandbox->started, lease);
-	char target[PATH_MAX];
-
-	link_read(node, target);
-	entry.size = strlen(target);
-	return entry;
-}
-
-static int link_stat(struct tree *tree, struct node *node, unsigned member, bool about_to_read,
-		     struct demand *demand, struct entry *entry)
-{
-	struct sandbox *sandbox;
-	int answer = cache_find(tree->cache, node_name(node), demand, &sandbox);
-
-	(void)member, (void)about_to_read;
-	if (!answer)
-		*entry = link_entry(node, sandbox, demand->lease);
-	return answer;
-}
-
-static const struct node_type link_type = {
-	.stat = link_stat,
-	.read_link = link_read,
-	.is_alive = is_alive,
-};
 
 static int lookup_sandbox(struct tree *tree, struct node *node, const char *id,
 			  struct demand *demand, struct entry *entry)
@@ -107,15 +69,14 @@ static int lookup_sandbox(struct tree *tree, struct node *node, const char *id,
 		return ENOENT;
 	if (node->view == &views[VIEW_ALL])
 		return sandbox_dir_enter(tree, node, id, demand, entry);
-	/* Most walks skip links, and a node for each would outweigh the sandboxes themselves. */
+	/* Most walks skip links, and need not pay for their nodes. */
 	if (demand->passive)
 		return PENDING;
 	int answer = cache_discover(tree->cache, id, demand, &sandbox);
 
 	if (answer || !has_child(tree, node, id, false))
 		return answer ? answer : ENOENT;
-	*entry = link_entry(share_child(tree, &link_type, node, id, node->view), sandbox,
-			    demand->lease);
+	*entry = link_enter(tree, node->view, sandbox, demand->lease);
 	return 0;
 }
 
@@ -134,7 +95,7 @@ static int view_dir_lookup(struct tree *tree, struct node *node, const char *nam
 
 	if (!has_child(tree, node, name, true))
 		return answer ? answer : ENOENT;
-	*entry = directory_entry(tree, share_child(tree, &view_dir_type, node, name, node->view),
+	*entry = directory_entry(tree, share_directory(tree, node, name, node->view),
 				 answer ? 0 : demand->lease);
 	return 0;
 }
@@ -163,8 +124,10 @@ static int view_dir_open(struct tree *tree, struct node *node, struct demand *de
 	group_set(&directory->group, view_dir_index(tree, node->view), path_in_view(node));
 	directory->child_type =
 		directory->group.of_sandboxes && node->view->depth ? S_IFLNK : S_IFDIR;
-	if (directory->child_type == S_IFLNK)
+	if (directory->child_type == S_IFLNK) {
+		directory->child_inode_base = link_inode_base(node->view);
 		readahead_note_listed(&tree->readahead, &directory->group);
+	}
 	return 0;
 }
 
@@ -190,8 +153,7 @@ static const struct node_type view_dir_type = {
 int view_dir_enter(struct tree *tree, const struct node *root, const struct view *view,
 		   struct entry *entry)
 {
-	*entry = directory_entry(tree, share_child(tree, &view_dir_type, root, view->name, view),
-				 TOP_LEASE);
+	*entry = directory_entry(tree, share_directory(tree, root, view->name, view), TOP_LEASE);
 	entry->name_lease = LONGEST_LEASE;
 	return 0;
 }

@@ -78,7 +78,7 @@ def test_a_files_time_moves_only_when_its_content_does(api, e2bfs):
         assert (directory.stat().st_mtime_ns, after["endAt"]) == sandbox.listed()[1:]
 
 
-def test_each_path_keeps_an_inode_number_of_its_own(api, e2bfs):
+def test_each_file_keeps_an_inode_number_of_its_own(api, e2bfs):
     fleet = api.populate(running=20)
     mount = e2bfs.mount()
 
@@ -87,7 +87,10 @@ def test_each_path_keeps_an_inode_number_of_its_own(api, e2bfs):
         return dict(map(str.split, lines))
 
     before = inodes()
-    assert len(set(before.values())) == len(before) > len(fleet) * len(FILES)
+    # Links with the same target are one file.
+    files = {(os.readlink(mount / path) if (mount / path).is_symlink() else path, inode)
+             for path, inode in before.items()}
+    assert len(dict(files)) == len(set(before.values())) == len(files) > len(fleet) * len(FILES)
     for sandbox in fleet:
         sandbox.update(cpu_count=64, end_at=time.time() + 99)
     outlast_ttl(api, mount)
@@ -95,13 +98,15 @@ def test_each_path_keeps_an_inode_number_of_its_own(api, e2bfs):
 
 
 def test_readdir_and_stat_agree_on_types_and_inode_numbers(api, e2bfs):
-    sandbox = api.add_sandbox()
+    api.add_sandbox(metadata={"user": "alice"})
     mount = e2bfs.mount()
 
-    for directory in (mount.path, mount / "sandboxes", mount / "sandboxes" / sandbox.id):
+    for directory, _, _ in os.walk(mount.path):
         for entry in list(os.scandir(directory)):
             status = os.lstat(entry.path)
-            assert (entry.inode(), entry.is_dir()) == (status.st_ino, stat.S_ISDIR(status.st_mode))
+            assert entry.inode() == status.st_ino
+            assert entry.is_dir(follow_symlinks=False) == stat.S_ISDIR(status.st_mode)
+            assert entry.is_symlink() == stat.S_ISLNK(status.st_mode)
 
 
 @pytest.mark.parametrize("arguments", [(), ("-o", "rw")], ids=["by default", "after -o rw"])

@@ -83,6 +83,35 @@ def test_member_is_a_relative_symlink_dated_at_its_start(api, make_mount, group)
     assert [entry.is_symlink() for entry in os.scandir(mount / group)] == [True]
 
 
+@pytest.mark.parametrize("command", [
+    "cp -a by-* {to}", "rsync -aH by-* {to}", "tar -cf - by-* | tar -xf - -C {to}"])
+def test_copy_of_the_views_has_every_link(api, make_mount, tmp_path, command):
+    sandbox = api.add_sandbox(metadata={"user": "alice", "job": "build"})
+    copy = tmp_path / "copy"
+    copy.mkdir()
+
+    assert make_mount().shell(command.format(to=copy)).returncode == 0
+
+    assert {str(link.parent.relative_to(copy)): os.readlink(link)
+            for link in copy.rglob("*") if link.is_symlink()} == {
+        "by-state/running": f"../../sandboxes/{sandbox.id}",
+        "by-template/base": f"../../sandboxes/{sandbox.id}",
+        "by-metadata/user/alice": f"../../../sandboxes/{sandbox.id}",
+        "by-metadata/job/build": f"../../../sandboxes/{sandbox.id}"}
+
+
+def test_link_that_left_one_view_is_not_kept_alive_by_another(api, make_mount):
+    sandbox = api.add_sandbox()
+    mount = make_mount()
+    leaving, staying = (mount / group / sandbox.id
+                        for group in ("by-state/running", "by-template/base"))
+    assert leaving.is_symlink() and staying.is_symlink()
+
+    sandbox.pause()
+
+    wait_until(lambda: staying.is_symlink() and not leaving.is_symlink())
+
+
 def test_group_resolves_only_its_own_members(api, make_mount):
     sandbox = api.add_sandbox(metadata={"user": "alice"})
     api.add_sandbox(state="paused", alias="other", metadata={"user": "bob", "job": "alice"})
