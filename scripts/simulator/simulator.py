@@ -46,13 +46,13 @@ class Simulator(Service):
         self._before: list[tuple[Selector, Hook]] = []
         self._after: list[tuple[Selector, Hook]] = []
 
-        tls = None
+        self.tls: ssl.SSLContext | None = None
         if cert_file:
-            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            tls.load_cert_chain(cert_file, key_file)
-        self._server = Server(port, tls, self._handle, self._finish)
+            self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            self.tls.load_cert_chain(cert_file, key_file)
+        self._server = Server(port, self.tls, self._handle, self._finish)
         self.port = self._server.port
-        self.origin = f"{'https' if tls else 'http'}://{HOST}:{self.port}"
+        self.origin = f"{'https' if self.tls else 'http'}://{HOST}:{self.port}"
         self.url = self.origin + self.prefix
         self.listen()
 

@@ -57,8 +57,6 @@ static const struct failure {
 	{ CURLE_GOT_NOTHING, ECONNRESET, true, "the connection to the API was reset",
 	  NETWORK_ADVICE },
 	{ CURLE_PARTIAL_FILE, EIO, true, "the API's reply was cut off", NETWORK_ADVICE },
-	{ CURLE_HTTP2, EIO, true, "the HTTP/2 connection to the API broke", NETWORK_ADVICE },
-	{ CURLE_HTTP2_STREAM, EIO, true, "the HTTP/2 connection to the API broke", NETWORK_ADVICE },
 };
 
 struct http *http_new(const char *ca_file, struct fault *fault)
@@ -165,6 +163,8 @@ struct http_transfer *http_start(struct http *http, const struct http_request *r
 	curl_easy_setopt(easy, CURLOPT_URL, request->url);
 	curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->headers);
 	curl_easy_setopt(easy, CURLOPT_USERAGENT, "e2bfs/" E2BFS_VERSION);
+	/* With HTTP/2, requests that overlap would keep a dead connection in use for ever. */
+	curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
 	curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
 	curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
 	curl_easy_setopt(easy, CURLOPT_MAXFILESIZE_LARGE, (curl_off_t)HTTP_MAX_BODY);

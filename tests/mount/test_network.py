@@ -107,6 +107,14 @@ def test_reused_connection_that_goes_silent_is_replaced(api, https_api, certific
     assert mount.status()["lastError"] is None
 
 
+def test_offer_of_http2_is_declined(https_api, certificates, make_mount):
+    # The simulator could not keep its word, so a client that accepts gets no listing.
+    https_api.tls.set_alpn_protocols(["h2", "http/1.1"])
+    sandbox = https_api.add_sandbox()
+
+    assert make_mount(api=https_api, ca_file=certificates.ca_file).ids() == [sandbox.id]
+
+
 def test_one_silent_connection_condemns_its_neighbours(api, make_mount):
     sandboxes = api.populate(running=20)[::5]
     mount = make_mount(ttl=0, timeout=3)
