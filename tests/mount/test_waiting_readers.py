@@ -12,7 +12,7 @@ import pytest
 from harness import TTL, is_mounted, wait_until
 from trouble import seconds_for
 
-# The promise is one second. Unkept, the wait would be the mount's timeout of 40.
+# scripts/bench times the promised second. Unkept, the wait would be the mount's timeout of 40.
 SOON = 3
 
 # Each waits in another FUSE operation. {new} is a sandbox that the mount has not seen.

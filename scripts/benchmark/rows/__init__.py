@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from ..bench import Bench
 from ..report import Figure
-from . import live, memory, speed, traffic
+from . import live, memory, signals, speed, traffic
 
 ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "cold": speed.cold,
@@ -21,6 +21,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "scale": memory.scale,
     "churn": memory.churn,
     "idle": traffic.idle,
+    "signals": signals.signals,
     "logs": live.logs,
     "metrics": live.metrics,
     "log-cache": live.log_cache,
