@@ -8,7 +8,7 @@ PYTHON=/usr/bin/python3
 export PYTHONPYCACHEPREFIX=$ROOT/.build/pycache
 
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libfuse3-dev libcurl4-openssl-dev
-	libcjson-dev fuse3 python3)
+	libcjson-dev fuse3 ca-certificates python3)
 PYTEST_PACKAGES=(python3-pytest python3-pytest-timeout python3-pytest-xdist)
 export BUILD_PACKAGES PYTEST_PACKAGES
 NPM_TOOLS=$ROOT/.build/conformance-tools
@@ -27,7 +27,8 @@ have() {
 	case $1 in
 	bash-completion) [[ -f /usr/share/bash-completion/bash_completion ]] ;;
 	bsdextrautils) command -v column ;;
-	ca-certificates) [[ -s /etc/ssl/certs/ca-certificates.crt ]] ;;
+	# Other systems keep them elsewhere.
+	ca-certificates) [[ -s /etc/ssl/certs/ca-certificates.crt || ! -f /etc/debian_version ]] ;;
 	dpkg-dev) command -v dpkg-shlibdeps ;;
 	fuse3) command -v fusermount3 ;;
 	iproute2) PATH=$PATH:/usr/sbin:/sbin command -v ip ;;

@@ -47,7 +47,7 @@ static const struct failure {
 	{ CURLE_PEER_FAILED_VERIFICATION, EIO, false, "the API's TLS certificate is not trusted",
 	  TRUST_ADVICE },
 	{ CURLE_SSL_CACERT_BADFILE, EIO, false, "cannot load the certificates to trust",
-	  "ca_file must be a PEM file" },
+	  "install the ca-certificates package, or give a PEM file as ca_file" },
 	{ CURLE_SSL_CONNECT_ERROR, EIO, true, "the TLS handshake with the API failed",
 	  "check that the API's URL has the right scheme and port" },
 	{ CURLE_SEND_ERROR, ECONNRESET, true, "the connection to the API was reset",
