@@ -111,7 +111,8 @@ def test_line_can_mount_for_a_plain_user(machine, api, fstab, option, mounter):
 def test_writes_get_erofs_even_after_a_remount_as_read_write(machine, api, fstab):
     fstab("defaults")
     directory = f"{POINT}/sandboxes/{api.ids('running')[0]}"
-    machine.sh(f"mount {POINT} && mount -i -o remount,rw {POINT}")
+    # Through the newer mount API, the kernel refuses the remount itself.
+    machine.sh(f"mount {POINT} && LIBMOUNT_FORCE_MOUNT2=always mount -i -o remount,rw {POINT}")
     [(_, _, flags)] = machine.mounts(POINT)
     assert "rw" in flags
 

@@ -19,7 +19,8 @@ SESSION = {"XDG_RUNTIME_DIR": RUNTIME, "E2B_API_URL": None, "E2B_API_KEY": None}
 @pytest.fixture
 def cgroup():
     """A new child of our own cgroup, delegated to the user as logind would."""
-    hierarchy = next(entry.path for entry in mount_table() if entry.type == "cgroup2")
+    hierarchy = next((entry.path for entry in mount_table() if entry.type == "cgroup2"), None)
+    assert hierarchy, "these tests need cgroup2 mounted, as on a booted system"
     ours = Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip()
     path = Path(tempfile.mkdtemp(prefix="e2bfs-test-", dir=hierarchy / ours))
     for name in (".", "cgroup.procs", "cgroup.subtree_control"):
