@@ -45,16 +45,16 @@ def peak(bench: Bench) -> Iterator[Figure]:
 
 
 def scale(bench: Bench) -> Iterator[Figure]:
-    """CPU time and memory from starting to a complete ls: 300,000, once, against 30,000."""
+    """CPU time and memory from starting to a complete ls: 300,000 against 30,000."""
     def cost(api: Api) -> tuple[float, float]:
         with bench.mount(api) as daemon:
             api.settled_traffic()
             return daemon.cpu_seconds(), daemon.peak_mib()
 
-    costs = [cost(bench.api(LARGE)) for _ in range(repeats(LARGE))]
-    cpu, memory = (median(column) for column in zip(*costs))
+    # In turns, so that both sides meet the same load.
     with Api(_VAST) as vast:
-        vast_cpu, vast_memory = cost(vast)
+        costs = [(*cost(bench.api(LARGE)), *cost(vast)) for _ in range(repeats(LARGE))]
+    cpu, memory, vast_cpu, vast_memory = (median(column) for column in zip(*costs))
     what = f"to mount and list {_VAST}, against {LARGE}"
     yield at_most(f"CPU time {what}", vast_cpu / cpu, 12, "x",
                   f"{duration(vast_cpu)} against {duration(cpu)}")
