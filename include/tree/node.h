@@ -116,6 +116,8 @@ void nodes_destroy(struct nodes *nodes);
 uint64_t inode_of_child(uint64_t parent_inode, const char *name);
 /* Lends the last part of the path. */
 const char *node_name(const struct node *node);
+/* Whether that is the ID of a sandbox in the listing: the .is_alive of nodes named after one. */
+bool node_names_a_sandbox(struct tree *tree, const struct node *node);
 /* An entry for member 0 of @node, empty, with both leases as given. */
 struct entry node_entry(const struct node *node, mode_t mode, struct timespec modified,
 			nanos lease);

@@ -53,15 +53,10 @@ static int link_stat(struct tree *tree, struct node *node, unsigned depth, bool 
 	return answer;
 }
 
-static bool link_is_alive(struct tree *tree, const struct node *node)
-{
-	return cache_has(tree->cache, node_name(node));
-}
-
 static const struct node_type link_type = {
 	.stat = link_stat,
 	.read_link = link_read,
-	.is_alive = link_is_alive,
+	.is_alive = node_names_a_sandbox,
 };
 
 /* The node is in no one directory, so it is filed under "//ID", which is no file's path. */

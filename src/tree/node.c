@@ -101,6 +101,11 @@ const char *node_name(const struct node *node)
 	return slash ? slash + 1 : node->path;
 }
 
+bool node_names_a_sandbox(struct tree *tree, const struct node *node)
+{
+	return cache_has(tree->cache, node_name(node));
+}
+
 struct entry node_entry(const struct node *node, mode_t mode, struct timespec modified, nanos lease)
 {
 	return (struct entry){

@@ -47,8 +47,8 @@ static int sandbox_dir_lookup(struct tree *tree, struct node *node, const char *
 
 	if (member < 0 && !live_file)
 		return ENOENT;
-	demand->covered =
-		true; /* by the directory's attributes, which every path through it needs */
+	/* By the directory's attributes, which every path through it needs. */
+	demand->covered = true;
 	int answer = cache_find(tree->cache, node_name(node), demand, &sandbox);
 
 	if (live_file && sandbox && (!answer || answer == PENDING))
@@ -98,17 +98,12 @@ static bool sandbox_dir_next(const struct directory *directory, uint64_t *positi
 	return name != NULL;
 }
 
-static bool sandbox_dir_is_alive(struct tree *tree, const struct node *node)
-{
-	return cache_has(tree->cache, node_name(node));
-}
-
 static const struct node_type sandbox_dir_type = {
 	.stat = sandbox_dir_stat,
 	.lookup = sandbox_dir_lookup,
 	.open = sandbox_dir_open,
 	.next = sandbox_dir_next,
-	.is_alive = sandbox_dir_is_alive,
+	.is_alive = node_names_a_sandbox,
 };
 
 /* A second reader of a name that is being looked up cannot even be killed. So a sandbox that we
