@@ -8,6 +8,7 @@
 #include "config/config.h"
 
 #define ROWS_PER_PAGE 100
+#define PAGES_FOR(rows) (((rows) + ROWS_PER_PAGE - 1) / ROWS_PER_PAGE)
 #define LOG_ENTRIES_PER_PAGE 1000
 #define SAMPLES_PER_BATCH 100
 /* In place of a time: no bound. */

@@ -35,8 +35,7 @@ static bool is_large(const struct fleet *fleet)
 
 nanos fleet_sweep_period(const struct fleet *fleet)
 {
-	return is_large(fleet) ? (nanos)(fleet->size + ROWS_PER_PAGE - 1) / ROWS_PER_PAGE * SECOND
-			       : 0;
+	return is_large(fleet) ? (nanos)PAGES_FOR(fleet->size) * SECOND : 0;
 }
 
 /* The store has the exact size, unless it keeps only a part of what the server lists. */

@@ -81,11 +81,6 @@ static void walk(struct survey *survey, enum stage stage, enum states states, in
 	survey->walk = walk_start(&walk_plan, now);
 }
 
-static size_t pages_for(size_t rows)
-{
-	return (rows + ROWS_PER_PAGE - 1) / ROWS_PER_PAGE;
-}
-
 /* A guess at the pages that the server has from @since on, of which we may keep only a part. */
 static size_t pages_since(const struct survey *survey, int64_t since)
 {
@@ -96,7 +91,7 @@ static size_t pages_since(const struct survey *survey, int64_t since)
 		rows += sandbox_start_micros(kept->sandboxes[i]) >= since;
 	if (kept->count && survey->plan.fleet_size > kept->count)
 		rows = rows * survey->plan.fleet_size / kept->count;
-	return pages_for((size_t)rows);
+	return PAGES_FOR((size_t)rows);
 }
 
 static void on_confirmation_end(void *context, const struct fault *fault, nanos now);
@@ -125,12 +120,13 @@ static void confirm(struct survey *survey, nanos now)
 	sightings_find_suspects(&survey->sightings, &suspects);
 	for (size_t i = 0; i < suspects.count; i++)
 		oldest = MIN(oldest, sandbox_start_micros(suspects.items[i]));
-	size_t pages = suspects.count ? pages_since(survey, oldest) : 0;
-	bool may_walk = survey->stage != SECOND_WALK;
+	bool walked_twice = survey->stage == SECOND_WALK;
+	bool may_walk = !walked_twice && suspects.count > (survey->detail_fails ? 0 : FEW_SUSPECTS);
+	size_t pages = may_walk ? pages_since(survey, oldest) : 0;
 
-	if (!suspects.count || (survey->detail_fails && !may_walk))
+	if (!suspects.count || (survey->detail_fails && walked_twice))
 		finish(survey, NULL, now);
-	else if (may_walk && (survey->detail_fails || suspects.count > MAX(pages, FEW_SUSPECTS)))
+	else if (may_walk && (survey->detail_fails || suspects.count > pages))
 		walk(survey, SECOND_WALK, survey->plan.store->states, oldest, pages, now);
 	else
 		ask_by_id(survey, &suspects, now);
@@ -197,9 +193,9 @@ struct survey *survey_start(const struct survey_plan *plan, nanos now)
 		(struct sightings){ .store = store, .scope = plan->scope, .started = now };
 	if (plan->scope == SCOPE_ACTIVE)
 		walk(survey, FIRST_WALK, STATES_RUNNING, ANY_TIME,
-		     pages_for(count_active(store->kept)), now);
+		     PAGES_FOR(count_active(store->kept)), now);
 	else
 		walk(survey, FIRST_WALK, store->states, ANY_TIME,
-		     store->loaded ? pages_for(plan->fleet_size) : SIZE_MAX, now);
+		     store->loaded ? PAGES_FOR(plan->fleet_size) : SIZE_MAX, now);
 	return survey;
 }
