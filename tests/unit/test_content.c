@@ -111,7 +111,7 @@ TEST(only_content_with_the_same_beginning_continues_what_was_discarded)
 	struct content *discarded = content_new(&text);
 
 	content_discard(discarded);
-	for (size_t i = 0; i < sizeof(texts) / sizeof(*texts); i++) {
+	for (size_t i = 0; i < COUNT_OF(texts); i++) {
 		text = text_of(texts[i]);
 		struct content *content = content_new(&text);
 
