@@ -1,46 +1,16 @@
 """The two metrics routes: samples, buckets and the batch."""
 
-from __future__ import annotations
-
-import math
-import zlib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from .messages import ApiError, Reply, Request
+from .samples import Sample, made_up, second_of
+from .sandbox import Sandbox
 from .wire import SECOND, encode, format_time
-
-if TYPE_CHECKING:
-    from .sandbox import Sandbox
-
-Sample = dict[str, float]
 
 _PERIOD = 5
 _RETENTION = 7 * 86400
-_MIB = 1 << 20
 # A range shorter than the first number gets buckets of the second.
 _BUCKETS = ((3600, 5), (6 * 3600, 30), (12 * 3600, 60), (86400, 120), (7 * 86400, 300))
-
-
-def second_of(sample: Sample) -> int:
-    return int(sample["timestampUnix"])
-
-
-def made_up(sandbox: Sandbox, second: int) -> Sample:
-    """Moves with time, and is the same whenever it is asked for."""
-    character = zlib.crc32(sandbox.id.encode())
-    wave = (1 + math.sin(second / 23 + character)) / 2
-    memory, disk = sandbox.memory_mb * _MIB, sandbox.disk_size_mb * _MIB
-    return {
-        "cpuCount": sandbox.cpu_count,
-        "cpuUsedPct": round((5 + character % 90) * (0.3 + 0.7 * wave), 2),
-        "diskTotal": disk,
-        "diskUsed": disk * (10 + character % 40) // 100,
-        "memCache": memory // 10,
-        "memTotal": memory,
-        "memUsed": int(memory * (0.15 + 0.5 * wave)),
-        "timestampUnix": second,
-    }
 
 
 def history(sandbox: Sandbox | None, request: Request, now: int) -> Reply:

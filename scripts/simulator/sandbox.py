@@ -1,20 +1,27 @@
 """One sandbox: its life cycle, and how the list and detail routes show it."""
 
-from __future__ import annotations
-
 import hashlib
+import threading
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
 
-from . import metrics
 from .logs import NO_FIELDS, LogEntry, insert_entry
+from .samples import Sample, made_up, second_of
 from .wire import MICROSECOND, SECOND, encode_row, format_time, nanoseconds
-
-if TYPE_CHECKING:
-    from .fleet import Fleet
 
 _LISTED_AS_PAUSED = ("paused", "pausing")
 _OUT_OF_THE_LIVE_SET = ("snapshotting", "killing")
+
+
+class Owner(Protocol):
+    """What a sandbox needs from the fleet that holds it."""
+
+    lock: threading.RLock
+
+    def now(self) -> int: ...
+
+    def reindexing(self, sandbox: "Sandbox") -> AbstractContextManager[None]: ...
 
 
 class Sandbox:
@@ -48,13 +55,13 @@ class Sandbox:
     raw_row: bytes | None = None  # replaces the whole row in listings
 
     logs: Sequence[LogEntry] = ()
-    samples: Sequence[metrics.Sample] = ()
+    samples: Sequence[Sample] = ()
     moving_metrics: bool = False  # make up a sample for every 5 s of the latest run
 
-    _fleet: Fleet
+    _fleet: Owner
     _row: bytes | None = None
 
-    def __init__(self, fleet: Fleet, fields: Mapping[str, Any]) -> None:
+    def __init__(self, fleet: Owner, fields: Mapping[str, Any]) -> None:
         if not _FIELDS.issuperset(fields):
             raise AttributeError(f"a sandbox has no {sorted(set(fields) - _FIELDS)}")
         vars(self).update(fields, _fleet=fleet)
@@ -118,8 +125,8 @@ class Sandbox:
     def add_metric(self, at: float | None = None, **values: float) -> None:
         """Adds a sample; `values` go by wire name, such as cpuUsedPct."""
         second = self._fleet.now() // SECOND if at is None else int(at)
-        sample = metrics.made_up(self, second) | values
-        self.samples = sorted([*self.samples, sample], key=metrics.second_of)
+        sample = made_up(self, second) | values
+        self.samples = sorted([*self.samples, sample], key=second_of)
 
     def listed(self) -> tuple[str, int, int] | None:
         """The state, startedAt and endAt that a listing shows, or None if it shows nothing."""
