@@ -1,10 +1,10 @@
 /* The caching layer as a whole. It never blocks, and never reads the clock that ages count on: the
  * time comes in as an argument. */
 #pragma once
-#include "cache/fleet.h"
-#include "cache/live.h"
-#include "cache/probes.h"
-#include "cache/troubles.h"
+#include "cache/fleet/fleet.h"
+#include "cache/fleet/probes.h"
+#include "cache/health.h"
+#include "cache/live/live.h"
 
 struct cache {
 	struct troubles troubles;

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
-#include "cache/store.h"
+#include "cache/fleet/store.h"
 
 enum {
 	VIEW_ALL, /* sandboxes/ itself */

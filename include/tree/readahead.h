@@ -4,7 +4,7 @@
 #pragma once
 #include <limits.h>
 
-#include "cache/live.h"
+#include "cache/live/live.h"
 #include "tree/index.h"
 
 /* All zeroes is ready for use. */

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "mount/reader.h"
+#include "mount/caller.h"
 
 /* The kernel tells of a call's first signal only, so after that we have to look. */
 #define WATCH_EVERY (SECOND / 10)

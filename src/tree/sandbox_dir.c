@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "tree/field_files.h"
 #include "tree/generated.h"
-#include "tree/sheet.h"
 #include "tree/view_dir.h"
 
 static int produce_live(struct tree *tree, const struct source *source, struct demand *demand,

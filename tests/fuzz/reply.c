@@ -10,9 +10,9 @@
 #include "api/throttle.h"
 #include "base/json.h"
 #include "base/timestamp.h"
-#include "cache/logbook.h"
-#include "cache/metrics.h"
-#include "cache/sightings.h"
+#include "cache/fleet/observations.h"
+#include "cache/live/log_merge.h"
+#include "cache/live/metrics.h"
 #include "fuzz.h"
 #include "tree/index.h"
 

@@ -1,6 +1,6 @@
 /* Sandboxes in shorthand: "a:running@2" is the sandbox a, in the run that began at second 2. */
 #pragma once
-#include "cache/store.h"
+#include "cache/fleet/store.h"
 #include "support.h"
 
 /* The caller owns each result. */

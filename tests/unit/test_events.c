@@ -1,4 +1,4 @@
-#include "cache/events.h"
+#include "cache/fleet/events.h"
 #include "sandboxes.h"
 
 #define TIME ((struct timespec){ 60, 999999999 })

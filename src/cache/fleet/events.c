@@ -1,4 +1,4 @@
-#include "cache/events.h"
+#include "cache/fleet/events.h"
 
 #include "base/text.h"
 #include "base/timestamp.h"

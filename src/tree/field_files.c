@@ -1,4 +1,4 @@
-#include "tree/sheet.h"
+#include "tree/field_files.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "cache/walk.h"
+#include "cache/fleet/pager.h"
 
 #include <errno.h>
 #include <stdlib.h>

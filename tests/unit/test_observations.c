@@ -1,6 +1,6 @@
 #include <errno.h>
 
-#include "cache/sightings.h"
+#include "cache/fleet/observations.h"
 #include "sandboxes.h"
 
 /* The store has .kept; a survey's walk lists .listed; if that raises a suspicion, the detail route

@@ -1,4 +1,4 @@
-#include "mount/reader.h"
+#include "mount/caller.h"
 
 #include <signal.h>
 #include <stdint.h>

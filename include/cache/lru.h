@@ -5,7 +5,7 @@
 #include "base/content.h"
 #include "base/map.h"
 #include "cache/freshness.h"
-#include "cache/logbook.h"
+#include "cache/live/log_merge.h"
 
 #define SHELF_LIMIT ((size_t)64 << 20)
 /* The most recently used stay whatever their size, so that a reader can finish. */

@@ -1,4 +1,4 @@
-#include "cache/live.h"
+#include "cache/live/live.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "base/json_print.h"
 #include "base/text.h"
-#include "cache/metrics.h"
+#include "cache/live/metrics.h"
 
 /* This many failures in a row are the route's, and not one sandbox's. */
 #define SUSPICIOUS_STREAK 3

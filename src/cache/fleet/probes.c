@@ -1,4 +1,4 @@
-#include "cache/probes.h"
+#include "cache/fleet/probes.h"
 
 #include <errno.h>
 #include <string.h>

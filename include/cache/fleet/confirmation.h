@@ -3,7 +3,7 @@
 #include <stdbool.h>
 
 #include "api/client.h"
-#include "cache/sightings.h"
+#include "cache/fleet/observations.h"
 
 struct confirmation_plan {
 	struct client *client;

@@ -1,4 +1,4 @@
-#include "cache/filter.h"
+#include "cache/fleet/filter.h"
 
 #include <string.h>
 

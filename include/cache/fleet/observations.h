@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #include "api/reply.h"
-#include "cache/store.h"
+#include "cache/fleet/store.h"
 
 /* Which sandboxes the survey answers for. */
 enum scope {

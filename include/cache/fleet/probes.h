@@ -2,7 +2,7 @@
 #pragma once
 #include <stdbool.h>
 
-#include "cache/fleet.h"
+#include "cache/fleet/fleet.h"
 
 #define PROBE_BURST 20
 #define PROBES_A_SECOND 5

@@ -1,4 +1,4 @@
-#include "cache/confirmation.h"
+#include "cache/fleet/confirmation.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "cache/logbook.h"
+#include "cache/live/log_merge.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "api/routes.h"
 #include "base/timestamp.h"
-#include "cache/logbook.h"
+#include "cache/live/log_merge.h"
 #include "support.h"
 
 #define WEEK_MICROS ((int64_t)7 * 24 * 3600 * 1000000)

@@ -1,4 +1,4 @@
-#include "cache/troubles.h"
+#include "cache/health.h"
 
 #include <string.h>
 

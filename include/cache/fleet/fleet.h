@@ -3,10 +3,10 @@
 #include <stdbool.h>
 #include <time.h>
 
+#include "cache/fleet/refresh.h"
+#include "cache/fleet/store.h"
 #include "cache/freshness.h"
-#include "cache/store.h"
-#include "cache/survey.h"
-#include "cache/troubles.h"
+#include "cache/health.h"
 
 /* Past this many sandboxes, a refresh leaves the paused ones to a background sweep. */
 #define LARGE_FLEET 1200

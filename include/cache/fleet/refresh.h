@@ -1,8 +1,8 @@
 /* Brings the store up to date, wholly or not at all: it walks the listing, reads the head again for
  * what was created or resumed meanwhile, and confirms what seems to have stopped. */
 #pragma once
-#include "cache/sightings.h"
-#include "cache/walk.h"
+#include "cache/fleet/observations.h"
+#include "cache/fleet/pager.h"
 
 struct survey_result {
 	const struct fault *fault; /* NULL on success, and only then are the next three set */

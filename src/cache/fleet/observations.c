@@ -1,4 +1,4 @@
-#include "cache/sightings.h"
+#include "cache/fleet/observations.h"
 
 #include <errno.h>
 #include <stdlib.h>

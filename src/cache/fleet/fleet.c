@@ -1,4 +1,4 @@
-#include "cache/fleet.h"
+#include "cache/fleet/fleet.h"
 
 #include <errno.h>
 

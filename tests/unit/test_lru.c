@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "cache/shelf.h"
+#include "cache/lru.h"
 #include "support.h"
 
 static const char *id_of(size_t number)

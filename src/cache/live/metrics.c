@@ -1,4 +1,4 @@
-#include "cache/metrics.h"
+#include "cache/live/metrics.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "cache/store.h"
+#include "cache/fleet/store.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,8 +6,8 @@
 #include "api/redact.h"
 #include "base/json.h"
 #include "base/timestamp.h"
-#include "cache/events.h"
-#include "cache/filter.h"
+#include "cache/fleet/events.h"
+#include "cache/fleet/filter.h"
 
 /* A finding that changes the listing. */
 struct news {

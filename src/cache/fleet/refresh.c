@@ -1,8 +1,8 @@
-#include "cache/survey.h"
+#include "cache/fleet/refresh.h"
 
 #include <stdlib.h>
 
-#include "cache/confirmation.h"
+#include "cache/fleet/confirmation.h"
 
 /* A sandbox is listed a little after its startedAt. One that is later still is running, and so is
  * found by the next refresh. */

@@ -1,4 +1,4 @@
-#include "cache/shelf.h"
+#include "cache/lru.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,8 +2,8 @@
 #pragma once
 #include <sys/queue.h>
 
-#include "cache/fleet.h"
-#include "cache/shelf.h"
+#include "cache/fleet/fleet.h"
+#include "cache/lru.h"
 
 /* It must not move once initialised. */
 struct live {

@@ -1,0 +1,16 @@
+core_sources += files(
+  'alloc.c',
+  'buffer.c',
+  'clock.c',
+  'content.c',
+  'fault.c',
+  'json.c',
+  'json_print.c',
+  'log.c',
+  'map.c',
+  'path.c',
+  'recycler.c',
+  'secret.c',
+  'text.c',
+  'timestamp.c',
+)

@@ -1,0 +1,5 @@
+core_sources += files(
+  'live.c',
+  'log_merge.c',
+  'metrics.c',
+)

@@ -1,0 +1,10 @@
+core_sources += files(
+  'cache.c',
+  'freshness.c',
+  'health.c',
+  'listing.c',
+  'lru.c',
+  'sandbox.c',
+)
+subdir('fleet')
+subdir('live')

@@ -1,0 +1,11 @@
+core_sources += files(
+  'arguments.c',
+  'config.c',
+  'credentials.c',
+  'dotenv.c',
+  'keyfile.c',
+  'options.c',
+  'url.c',
+  'usage.c',
+  'values.c',
+)

@@ -1,0 +1,16 @@
+core_sources += files(
+  'field_files.c',
+  'generated.c',
+  'index.c',
+  'link.c',
+  'name.c',
+  'node.c',
+  'readahead.c',
+  'readme.c',
+  'root.c',
+  'sandbox_dir.c',
+  'status.c',
+  'tables.c',
+  'tree.c',
+  'view_dir.c',
+)
