@@ -7,7 +7,7 @@
 #include "cache/live/live.h"
 
 struct cache {
-	struct troubles troubles;
+	struct health health;
 	struct fleet fleet;
 	struct probes probes;
 	struct live live;

@@ -5,26 +5,26 @@
 #include "base/fault.h"
 
 /* In order of importance. */
-enum trouble {
-	TROUBLE_REFRESH,
-	TROUBLE_RATE_LIMIT,
-	TROUBLE_SWEEP,
-	TROUBLE_PROBE,
-	TROUBLE_LOGS,
-	TROUBLE_DETAIL,
-	TROUBLE_METRICS_LATEST,
-	TROUBLE_METRICS_HISTORY,
-	TROUBLE_COUNT,
+enum activity {
+	ACTIVITY_REFRESH,
+	ACTIVITY_RATE_LIMIT,
+	ACTIVITY_SWEEP,
+	ACTIVITY_PROBE,
+	ACTIVITY_LOGS,
+	ACTIVITY_DETAIL,
+	ACTIVITY_METRICS_LATEST,
+	ACTIVITY_METRICS_HISTORY,
+	ACTIVITY_COUNT,
 };
 
-/* All zeroes is no trouble, and no logging: until the mount is up, main() does the reporting. */
-struct troubles {
+/* All zeroes is no activity, and no logging: until the mount is up, main() does the reporting. */
+struct health {
 	bool logging;
-	struct fault faults[TROUBLE_COUNT];
+	struct fault faults[ACTIVITY_COUNT];
 };
 
-void troubles_report(struct troubles *troubles, enum trouble trouble, const struct fault *fault);
+void health_report(struct health *health, enum activity activity, const struct fault *fault);
 /* Also clears the others that had the same cause. */
-void troubles_clear(struct troubles *troubles, enum trouble trouble);
+void health_clear(struct health *health, enum activity activity);
 /* Lends the most important one, or gives NULL. */
-const struct fault *troubles_worst(const struct troubles *troubles);
+const struct fault *health_worst(const struct health *health);

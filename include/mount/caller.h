@@ -5,4 +5,4 @@
 
 /* Whether @thread has KILL, INT, TERM, HUP or QUIT pending. True as well if we cannot see it: a
  * needless EINTR is better than a process that cannot be killed. */
-bool reader_is_told_to_stop(pid_t thread);
+bool caller_is_told_to_stop(pid_t thread);

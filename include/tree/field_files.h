@@ -4,10 +4,10 @@
 #include "tree/node.h"
 
 /* The member that is called @name, or -1. */
-int sheet_member(const char *name);
+int field_files_member(const char *name);
 /* The name of @member; NULL past the last. */
-const char *sheet_name(uint64_t member);
+const char *field_files_name(uint64_t member);
 
 /* Completes the lookup of @member in @directory, for this version of @sandbox. */
-struct entry sheet_enter(struct tree *tree, const struct node *directory, struct sandbox *sandbox,
-			 unsigned member);
+struct entry field_files_enter(struct tree *tree, const struct node *directory,
+			       struct sandbox *sandbox, unsigned member);

@@ -22,10 +22,10 @@ struct node {
 	uint64_t lookups;
 	nanos dead_since; /* 0 while alive */
 	union {
-		const struct view *view; /* a directory of a view */
-		nanos leased_until;	 /* a sandbox's directory: its files' leases */
-		struct sheet *sheet;	 /* one version of a sandbox's files */
-		struct reading *reading; /* a generated file */
+		const struct view *view;    /* a directory of a view */
+		nanos leased_until;	    /* a sandbox's directory: its files' leases */
+		struct field_files *fields; /* one version of a sandbox's files */
+		struct reading *reading;    /* a generated file */
 	};
 	char path[]; /* "" for the root, else "/sandboxes/ID" and the like */
 };
@@ -36,7 +36,7 @@ struct directory {
 	node_id node;
 	uint64_t inode, parent_inode;
 	uint64_t child_inode_base; /* .inode, unless the children are in other directories too */
-	enum keeping keeping;
+	enum caching caching;
 	bool used;
 	nanos pinned_until; /* when the names get too old for a reader who has yet to start */
 	struct group group; /* the names, where they come from the listing */
@@ -85,7 +85,7 @@ struct tree {
 	struct content *status, *readme;
 
 	struct {
-		uint64_t serial; /* of the sheet's node; 0 for none */
+		uint64_t serial; /* of the fields's node; 0 for none */
 		struct buffer text;
 	} printed;
 
@@ -93,7 +93,7 @@ struct tree {
 		nanos time;
 		uint64_t version;
 		size_t nodes, dead;
-	} tidied;
+	} collected;
 };
 
 /* Lends the node that has @id, or gives NULL if it has been dropped. */

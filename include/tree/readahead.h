@@ -10,12 +10,12 @@
 /* All zeroes is ready for use. */
 struct readahead {
 	struct group listed; /* the directory of links that was opened last */
-	struct trail {
+	struct sequence {
 		char last_id[NAME_MAX + 1];
 		nanos last_served;
 		long direction;
 		unsigned steps; /* in a row, from neighbour to neighbour */
-	} trails[LIVE_KINDS];
+	} sequences[LIVE_KINDS];
 };
 
 void readahead_note_listed(struct readahead *readahead, const struct group *group);

@@ -38,7 +38,7 @@ struct tree *tree_new(struct cache *cache);
 /* Also closes the directories that are still open. NULL is fine. */
 void tree_free(struct tree *tree);
 /* Now and then drops the nodes of what is long gone, which the kernel would never forget. */
-void tree_tidy(struct tree *tree, nanos now);
+void tree_collect(struct tree *tree, nanos now);
 
 /* A success keeps the node alive, until tree_forget() has counted it off. */
 int tree_lookup(struct tree *tree, node_id parent, const char *name, struct demand *demand,
@@ -60,10 +60,10 @@ bool tree_next(struct directory *directory, uint64_t *position, struct child *ch
 void tree_close(struct directory *directory);
 
 /* For how a directory's names may be cached. */
-enum keeping {
-	KEEP_NOTHING, /* the names change */
-	KEEP_ANEW,    /* they do not, but reading them again renews their leases in one go */
-	KEEP_ALL,
+enum caching {
+	CACHE_NOTHING, /* the names change */
+	CACHE_ANEW,    /* they do not, but reading them again renews their leases in one go */
+	CACHE_ALL,
 };
 
-enum keeping tree_keeping(const struct directory *directory);
+enum caching tree_caching(const struct directory *directory);

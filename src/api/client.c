@@ -30,8 +30,8 @@ struct request {
 	struct handler handler;
 
 	struct http_transfer *transfer; /* NULL while queued */
-	struct http_transfer *twin;	/* the same request, on a new connection */
-	nanos asked, not_before, twin_at, deadline;
+	struct http_transfer *hedge;	/* the same request, on a new connection */
+	nanos asked, not_before, hedge_at, deadline;
 	unsigned retries;
 	unsigned rotation; /* of the key that it was sent with */
 };
@@ -89,20 +89,20 @@ static unsigned *lane_of(const struct request *request)
 	return request->route == ROUTE_LIST ? &client->pages_in_flight : &client->others_in_flight;
 }
 
-static void hang_up(struct request *request)
+static void end_transfers(struct request *request)
 {
 	if (request->transfer)
 		--*lane_of(request);
 	http_end(request->transfer);
-	http_end(request->twin);
-	request->transfer = request->twin = NULL;
+	http_end(request->hedge);
+	request->transfer = request->hedge = NULL;
 }
 
 void client_cancel(struct request *request)
 {
 	if (!request)
 		return;
-	hang_up(request);
+	end_transfers(request);
 	TAILQ_REMOVE(&request->client->requests, request, link);
 	free(request->path);
 	free(request);
@@ -151,22 +151,22 @@ static void send_request(struct request *request, nanos now)
 	request->asked = now;
 	request->rotation = request->client->stats.rotations;
 	request->deadline = MIN(request->deadline, now + timeout);
-	request->twin_at = now + MIN(timeout / 2, LONGEST_SILENCE);
+	request->hedge_at = now + MIN(timeout / 2, LONGEST_SILENCE);
 	++*lane_of(request);
 }
 
 /* After a change of network an old connection swallows requests without a word. It may also be
  * that the server is slow, so the first request stays, and the first reply wins. */
-static void send_twin_if_silent(struct request *request, nanos now)
+static void hedge_if_silent(struct request *request, nanos now)
 {
 	struct client *client = request->client;
 
-	request->twin_at = FOREVER;
+	request->hedge_at = FOREVER;
 	if (http_has_answered(request->transfer) || !http_is_on_old_connection(request->transfer) ||
 	    now < client->throttle.closed_until)
 		return;
 	http_distrust_connections(client->http, now);
-	request->twin = transmit(request, now);
+	request->hedge = transmit(request, now);
 }
 
 static void deliver(struct request *request, struct reply *reply, nanos now)
@@ -242,7 +242,7 @@ static void receive(struct client *client, struct http_response *response, nanos
 
 	/* It has lain unread through a suspend, and would pass for new. */
 	if (now > request->deadline + client->config->timeout) {
-		hang_up(request);
+		end_transfers(request);
 		request->deadline = now + client->config->timeout;
 		return;
 	}
@@ -253,7 +253,7 @@ static void receive(struct client *client, struct http_response *response, nanos
 	if (!reply.fault.code)
 		restart_waiting_clocks(client, now);
 	if (reply.fault.code && plan_retry(request, response, &reply, now)) {
-		hang_up(request);
+		end_transfers(request);
 	} else {
 		client->route_is_down[request->route] = reply.fault.code && is_transient(response);
 		deliver(request, &reply, now);
@@ -320,8 +320,8 @@ void client_run(struct client *client, nanos now)
 		/* NOLINTNEXTLINE(*.Malloc): as above */
 		if (!request->transfer && send_time(request) <= now)
 			send_request(request, now);
-		else if (request->transfer && request->twin_at <= now)
-			send_twin_if_silent(request, now);
+		else if (request->transfer && request->hedge_at <= now)
+			hedge_if_silent(request, now);
 	}
 }
 
@@ -331,7 +331,7 @@ void client_wait(struct client *client, struct pollfd *watched, size_t count, na
 	const struct request *request;
 
 	TAILQ_FOREACH (request, &client->requests, link) {
-		nanos next = request->transfer ? request->twin_at : send_time(request);
+		nanos next = request->transfer ? request->hedge_at : send_time(request);
 
 		until = MIN(until, MIN(next, expiry_time(request)));
 	}

@@ -7,7 +7,7 @@ struct cache *cache_new(const struct config *config, struct client *client)
 {
 	struct cache *cache = xzalloc(sizeof(*cache));
 
-	fleet_init(&cache->fleet, config, client, &cache->troubles);
+	fleet_init(&cache->fleet, config, client, &cache->health);
 	cache->probes.fleet = &cache->fleet;
 	live_init(&cache->live, &cache->fleet);
 	return cache;
@@ -29,10 +29,10 @@ static void watch_rate_limit(struct cache *cache)
 	struct fault fault;
 
 	if (!client_throttle(cache->fleet.client)->refusals) {
-		troubles_clear(&cache->troubles, TROUBLE_RATE_LIMIT);
-	} else if (!cache->troubles.faults[TROUBLE_RATE_LIMIT].code) {
+		health_clear(&cache->health, ACTIVITY_RATE_LIMIT);
+	} else if (!cache->health.faults[ACTIVITY_RATE_LIMIT].code) {
 		reply_rate_limited(&fault);
-		troubles_report(&cache->troubles, TROUBLE_RATE_LIMIT, &fault);
+		health_report(&cache->health, ACTIVITY_RATE_LIMIT, &fault);
 	}
 }
 
@@ -41,11 +41,11 @@ nanos cache_run(struct cache *cache, nanos now)
 	struct fleet *fleet = &cache->fleet;
 
 	/* Before the replies, so that those who wait for one get it before it can be dropped. */
-	shelf_trim(&cache->live.shelf);
+	lru_trim(&cache->live.lru);
 	client_run(fleet->client, now);
 	watch_rate_limit(cache);
 	if (!fleet->refresh && !fleet->sweep && !probes_are_busy(&cache->probes))
-		store_forget_graves(&fleet->store);
+		store_forget_tombstones(&fleet->store);
 	return fleet_run(fleet, now);
 }
 

@@ -9,34 +9,34 @@ static bool same_cause(const struct fault *left, const struct fault *right)
 	return left->code == right->code && strcmp(left->message, right->message) == 0;
 }
 
-void troubles_report(struct troubles *troubles, enum trouble trouble, const struct fault *fault)
+void health_report(struct health *health, enum activity activity, const struct fault *fault)
 {
 	bool known = false;
 
-	for (int i = 0; i < TROUBLE_COUNT; i++)
-		known = known || same_cause(&troubles->faults[i], fault);
-	if (!known && troubles->logging)
+	for (int i = 0; i < ACTIVITY_COUNT; i++)
+		known = known || same_cause(&health->faults[i], fault);
+	if (!known && health->logging)
 		log_error("%s", fault->message);
-	troubles->faults[trouble] = *fault;
+	health->faults[activity] = *fault;
 }
 
-void troubles_clear(struct troubles *troubles, enum trouble trouble)
+void health_clear(struct health *health, enum activity activity)
 {
-	if (!troubles->faults[trouble].code)
+	if (!health->faults[activity].code)
 		return;
-	struct fault over = troubles->faults[trouble];
+	struct fault over = health->faults[activity];
 
-	for (int i = 0; i < TROUBLE_COUNT; i++)
-		if (same_cause(&troubles->faults[i], &over))
-			troubles->faults[i].code = 0;
-	if (trouble == TROUBLE_REFRESH && troubles->logging)
+	for (int i = 0; i < ACTIVITY_COUNT; i++)
+		if (same_cause(&health->faults[i], &over))
+			health->faults[i].code = 0;
+	if (activity == ACTIVITY_REFRESH && health->logging)
 		log_notice("the API answers again");
 }
 
-const struct fault *troubles_worst(const struct troubles *troubles)
+const struct fault *health_worst(const struct health *health)
 {
-	for (int i = 0; i < TROUBLE_COUNT; i++)
-		if (troubles->faults[i].code)
-			return &troubles->faults[i];
+	for (int i = 0; i < ACTIVITY_COUNT; i++)
+		if (health->faults[i].code)
+			return &health->faults[i];
 	return NULL;
 }

@@ -8,42 +8,42 @@
 /* A guess at a file's share of the maps, its node and the allocator's own words. */
 #define OVERHEAD 512
 
-void shelf_init(struct shelf *shelf)
+void lru_init(struct lru *lru)
 {
-	*shelf = (struct shelf){ 0 };
-	TAILQ_INIT(&shelf->by_use);
+	*lru = (struct lru){ 0 };
+	TAILQ_INIT(&lru->by_use);
 }
 
-static void set_cost(struct shelf *shelf, struct live_file *file, size_t cost)
+static void set_cost(struct lru *lru, struct live_file *file, size_t cost)
 {
-	shelf->cost = shelf->cost - file->cost + cost;
+	lru->cost = lru->cost - file->cost + cost;
 	if (file->followed)
-		shelf->followed_cost = shelf->followed_cost - file->cost + cost;
+		lru->followed_cost = lru->followed_cost - file->cost + cost;
 	file->cost = cost;
 }
 
-static void drop(struct shelf *shelf, struct live_file *file)
+static void drop(struct lru *lru, struct live_file *file)
 {
-	map_remove(&shelf->by_id[file->kind], hash_string(file->id), file);
-	TAILQ_REMOVE(&shelf->by_use, file, link);
-	shelf->count--;
-	set_cost(shelf, file, 0);
+	map_remove(&lru->by_id[file->kind], hash_string(file->id), file);
+	TAILQ_REMOVE(&lru->by_use, file, link);
+	lru->count--;
+	set_cost(lru, file, 0);
 	/* The kernel keeps a node, and the node its content, long after the last close. */
 	if (file->content)
 		content_discard(file->content);
 	content_unref(file->content);
-	logbook_free(file->logbook);
+	log_merge_free(file->log_merge);
 	free(file);
 }
 
-void shelf_destroy(struct shelf *shelf)
+void lru_destroy(struct lru *lru)
 {
-	for (struct live_file *file = TAILQ_FIRST(&shelf->by_use), *next; file; file = next) {
+	for (struct live_file *file = TAILQ_FIRST(&lru->by_use), *next; file; file = next) {
 		next = TAILQ_NEXT(file, link);
-		drop(shelf, file);
+		drop(lru, file);
 	}
 	for (int kind = 0; kind < LIVE_KINDS; kind++)
-		map_free(&shelf->by_id[kind]);
+		map_free(&lru->by_id[kind]);
 }
 
 static bool file_matches(const void *file, const void *id)
@@ -51,54 +51,54 @@ static bool file_matches(const void *file, const void *id)
 	return strcmp(((const struct live_file *)file)->id, id) == 0;
 }
 
-struct live_file *shelf_find(const struct shelf *shelf, enum live_kind kind, const char *id)
+struct live_file *lru_find(const struct lru *lru, enum live_kind kind, const char *id)
 {
-	return map_find(&shelf->by_id[kind], hash_string(id), file_matches, id);
+	return map_find(&lru->by_id[kind], hash_string(id), file_matches, id);
 }
 
-struct live_file *shelf_use(struct shelf *shelf, enum live_kind kind, const char *id)
+struct live_file *lru_use(struct lru *lru, enum live_kind kind, const char *id)
 {
-	struct live_file *file = shelf_find(shelf, kind, id);
+	struct live_file *file = lru_find(lru, kind, id);
 
 	if (file) {
-		TAILQ_REMOVE(&shelf->by_use, file, link);
+		TAILQ_REMOVE(&lru->by_use, file, link);
 	} else {
 		file = xzalloc(sizeof(*file) + strlen(id) + 1);
 		file->kind = kind;
 		file->freshness = FRESHNESS_NONE;
 		memcpy(file->id, id, strlen(id) + 1);
-		map_add(&shelf->by_id[kind], hash_string(id), file);
-		shelf->count++;
-		shelf_weigh(shelf, file);
+		map_add(&lru->by_id[kind], hash_string(id), file);
+		lru->count++;
+		lru_weigh(lru, file);
 	}
-	TAILQ_INSERT_HEAD(&shelf->by_use, file, link);
+	TAILQ_INSERT_HEAD(&lru->by_use, file, link);
 	return file;
 }
 
-void shelf_weigh(struct shelf *shelf, struct live_file *file)
+void lru_weigh(struct lru *lru, struct live_file *file)
 {
-	set_cost(shelf, file,
+	set_cost(lru, file,
 		 OVERHEAD + (file->content ? file->content->held.capacity : 0) +
-			 (file->logbook ? logbook_size(file->logbook) : 0));
+			 (file->log_merge ? log_merge_size(file->log_merge) : 0));
 }
 
-void shelf_note_followed(struct shelf *shelf, struct live_file *file)
+void lru_note_followed(struct lru *lru, struct live_file *file)
 {
 	if (!file->followed)
-		shelf->followed_cost += file->cost;
+		lru->followed_cost += file->cost;
 	file->followed = true;
 }
 
-void shelf_trim(struct shelf *shelf)
+void lru_trim(struct lru *lru)
 {
-	struct live_file *file = TAILQ_LAST(&shelf->by_use, live_files);
+	struct live_file *file = TAILQ_LAST(&lru->by_use, live_files);
 
-	for (size_t rank = shelf->count; rank > SHELF_SPARED && shelf->cost > SHELF_LIMIT; rank--) {
+	for (size_t rank = lru->count; rank > LRU_SPARED && lru->cost > LRU_LIMIT; rank--) {
 		struct live_file *newer = TAILQ_PREV(file, live_files, link);
 
 		if (!file->freshness.busy &&
-		    (!file->followed || shelf->followed_cost > SHELF_FOLLOWED_LIMIT))
-			drop(shelf, file);
+		    (!file->followed || lru->followed_cost > LRU_FOLLOWED_LIMIT))
+			drop(lru, file);
 		file = newer;
 	}
 }

@@ -17,7 +17,7 @@ static uint64_t mask_if(const char *line, const char *label)
 	return text_starts_with(line, label) ? strtoull(line + strlen(label), NULL, 16) : 0;
 }
 
-bool reader_is_told_to_stop(pid_t thread)
+bool caller_is_told_to_stop(pid_t thread)
 {
 	char path[32], line[256];
 	uint64_t pending = 0, blocked = 0;

@@ -58,12 +58,12 @@ void calls_serve(struct calls *calls, const struct call *call)
 }
 
 /* EINTR for every signal would break programs with timers. */
-static bool reader_gives_up(struct parked *parked, nanos now)
+static bool caller_gives_up(struct parked *parked, nanos now)
 {
 	if (now < parked->watch_at)
 		return false;
 	parked->watch_at = now + WATCH_EVERY;
-	return reader_is_told_to_stop(fuse_req_ctx(parked->call.request)->pid);
+	return caller_is_told_to_stop(fuse_req_ctx(parked->call.request)->pid);
 }
 
 nanos calls_retry(struct calls *calls, nanos now)
@@ -77,7 +77,7 @@ nanos calls_retry(struct calls *calls, nanos now)
 		next = LIST_NEXT(parked, link);
 		if (answer != PENDING)
 			unpark(parked, answer);
-		else if (reader_gives_up(parked, now))
+		else if (caller_gives_up(parked, now))
 			unpark(parked, EINTR);
 		else
 			wake = MIN(wake, MIN(demand.wake, parked->watch_at));

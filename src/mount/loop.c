@@ -73,13 +73,13 @@ void loop_serve(const struct loop *loop, struct session *session)
 		[WATCH_KERNEL] = { .fd = session_fd(session), .events = POLLIN },
 	};
 
-	loop->cache->troubles.logging = true;
+	loop->cache->health.logging = true;
 	for (;;) {
 		nanos now = clock_now();
 		nanos cache_wake = cache_run(loop->cache, now);
 		nanos call_wake = session_retry(session, now);
 
-		tree_tidy(loop->tree, now);
+		tree_collect(loop->tree, now);
 		client_wait(loop->cache->fleet.client, watched, WATCH_COUNT,
 			    MIN(cache_wake, call_wake), clock_now());
 		if (watched[WATCH_SIGNALS].revents && !obey_signals(loop))

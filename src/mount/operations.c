@@ -156,8 +156,8 @@ static int attempt_opendir(struct tree *tree, const struct call *call, struct de
 		return answer;
 	struct fuse_file_info file = {
 		.fh = (uintptr_t)directory,
-		.cache_readdir = tree_keeping(directory) != KEEP_NOTHING,
-		.keep_cache = tree_keeping(directory) == KEEP_ALL,
+		.cache_readdir = tree_caching(directory) != CACHE_NOTHING,
+		.keep_cache = tree_caching(directory) == CACHE_ALL,
 	};
 
 	if (fuse_reply_open(call->request, &file) != 0)

@@ -19,13 +19,13 @@
 #define LONGEST_TURN (2 * MILLISECOND)
 /* A program that walks the tree is back within microseconds, sooner than we would wake
  * from sleep. */
-#define LINGER (200 * MICROSECOND)
+#define BUSY_POLL (200 * MICROSECOND)
 
 struct session {
 	struct calls calls;
 	struct fuse_session *fuse;
 	struct fuse_buf buffer;
-	nanos linger;
+	nanos busy_poll;
 };
 
 __attribute__((format(printf, 2, 0))) static void on_log(enum fuse_log_level level,
@@ -147,14 +147,14 @@ static bool mount_quietly(struct fuse_session *fuse, const char *mountpoint, str
 }
 
 /* On one processor, lingering would only keep the reader from running. */
-static nanos choose_linger(void)
+static nanos choose_busy_poll(void)
 {
 	cpu_set_t processors;
 
 	return sched_getaffinity(0, sizeof(processors), &processors) == 0 &&
 			       CPU_COUNT(&processors) == 1
 		       ? 0
-		       : LINGER;
+		       : BUSY_POLL;
 }
 
 struct session *session_mount(const struct config *config, struct tree *tree, struct fault *fault)
@@ -162,7 +162,7 @@ struct session *session_mount(const struct config *config, struct tree *tree, st
 	struct session *session = xzalloc(sizeof(*session));
 
 	session->calls.tree = tree;
-	session->linger = choose_linger();
+	session->busy_poll = choose_busy_poll();
 	session->fuse = new_fuse(config, &session->calls);
 	if (!session->fuse) {
 		fault_set(fault, EIO, "libfuse refused to start; reinstall the fuse3 package");
@@ -206,7 +206,7 @@ bool session_serve(struct session *session)
 			served = clock_now();
 		} else if (size != -EAGAIN && size != -EINTR) {
 			return false;
-		} else if (now - served >= session->linger) {
+		} else if (now - served >= session->busy_poll) {
 			break;
 		}
 	}

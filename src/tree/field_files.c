@@ -65,17 +65,17 @@ static const struct file {
 
 _Static_assert(COUNT_OF(files) <= 1 << MEMBER_BITS, "each file needs a member number");
 
-/* A sheet up to this size is printed again when it is read. The kernel then keeps the pages, and we
- * need not hold a large fleet twice. */
+/* A fields up to this size is printed again when it is read. The kernel then keeps the pages, and
+ * we need not hold a large fleet twice. */
 #define LARGEST_REPRINTED 4096
 
-struct sheet {
+struct field_files {
 	struct sandbox *sandbox;
 	char *text;			       /* NULL if it is reprinted */
 	uint32_t offsets[COUNT_OF(files) + 1]; /* the limits on a reply keep them in range */
 };
 
-int sheet_member(const char *name)
+int field_files_member(const char *name)
 {
 	for (size_t i = 0; i < COUNT_OF(files); i++)
 		if (strcmp(files[i].name, name) == 0)
@@ -83,39 +83,39 @@ int sheet_member(const char *name)
 	return -1;
 }
 
-const char *sheet_name(uint64_t member)
+const char *field_files_name(uint64_t member)
 {
 	return member < COUNT_OF(files) ? files[member].name : NULL;
 }
 
-/* A reader wants the files of one sandbox in a row, so the text of the last sheet is at hand. */
-static const char *print_sheet(struct tree *tree, const struct node *node)
+/* A reader wants the files of one sandbox in a row, so the text of the last fields is at hand. */
+static const char *print_fields(struct tree *tree, const struct node *node)
 {
-	struct sheet *sheet = node->sheet;
+	struct field_files *fields = node->fields;
 	struct buffer *text = &tree->printed.text;
 
 	if (tree->printed.serial == node->serial)
 		return text->data;
-	cJSON *row = sandbox_parse_row(sheet->sandbox);
+	cJSON *row = sandbox_parse_row(fields->sandbox);
 
 	buffer_cut(text, 0);
 	for (size_t i = 0; i < COUNT_OF(files); i++) {
-		files[i].print(text, sheet->sandbox, json_get(row, files[i].field));
-		buffer_add_string(text, text->size > sheet->offsets[i] ? "\n" : "");
-		sheet->offsets[i + 1] = (uint32_t)text->size;
+		files[i].print(text, fields->sandbox, json_get(row, files[i].field));
+		buffer_add_string(text, text->size > fields->offsets[i] ? "\n" : "");
+		fields->offsets[i + 1] = (uint32_t)text->size;
 	}
 	cJSON_Delete(row);
 	tree->printed.serial = node->serial;
 	return text->data;
 }
 
-static void add_sheet(struct tree *tree, struct node *node, struct sandbox *sandbox)
+static void add_fields(struct tree *tree, struct node *node, struct sandbox *sandbox)
 {
-	node->sheet = xzalloc(sizeof(*node->sheet));
-	node->sheet->sandbox = sandbox_ref(sandbox);
-	print_sheet(tree, node);
+	node->fields = xzalloc(sizeof(*node->fields));
+	node->fields->sandbox = sandbox_ref(sandbox);
+	print_fields(tree, node);
 	if (tree->printed.text.size > LARGEST_REPRINTED) {
-		node->sheet->text = buffer_take(&tree->printed.text);
+		node->fields->text = buffer_take(&tree->printed.text);
 		tree->printed.serial = 0;
 	}
 }
@@ -124,68 +124,68 @@ static void add_sheet(struct tree *tree, struct node *node, struct sandbox *sand
 static struct entry entry_for(const struct node *node, unsigned member)
 {
 	const struct file *file = &files[member];
-	const struct sheet *sheet = node->sheet;
+	const struct field_files *fields = node->fields;
 	struct timespec modified = strcmp(file->field, "endAt") == 0
-					   ? sheet->sandbox->ends
-					   : sandbox_changed(sheet->sandbox, file->field);
+					   ? fields->sandbox->ends
+					   : sandbox_changed(fields->sandbox, file->field);
 	struct entry entry = node_entry(node, FILE_MODE, modified, 3600 * SECOND);
 
 	entry.node |= member;
 	entry.inode = hash_append(node->inode, file->name, strlen(file->name));
-	entry.size = sheet->offsets[member + 1] - sheet->offsets[member];
+	entry.size = fields->offsets[member + 1] - fields->offsets[member];
 	return entry;
 }
 
-static int sheet_stat(struct tree *tree, struct node *node, unsigned member, bool about_to_read,
-		      struct demand *demand, struct entry *entry)
+static int field_files_stat(struct tree *tree, struct node *node, unsigned member,
+			    bool about_to_read, struct demand *demand, struct entry *entry)
 {
 	(void)tree, (void)about_to_read, (void)demand;
 	*entry = entry_for(node, member);
 	return 0;
 }
 
-static int sheet_read(struct tree *tree, const struct node *node, unsigned member, uint64_t offset,
-		      struct span *span)
+static int field_files_read(struct tree *tree, const struct node *node, unsigned member,
+			    uint64_t offset, struct span *span)
 {
-	const struct sheet *sheet = node->sheet;
-	const char *text = sheet->text ? sheet->text : print_sheet(tree, node);
-	size_t size = sheet->offsets[member + 1] - sheet->offsets[member];
+	const struct field_files *fields = node->fields;
+	const char *text = fields->text ? fields->text : print_fields(tree, node);
+	size_t size = fields->offsets[member + 1] - fields->offsets[member];
 	size_t skipped = (size_t)MIN(offset, size);
 
-	*span = (struct span){ text + sheet->offsets[member] + skipped, size - skipped };
+	*span = (struct span){ text + fields->offsets[member] + skipped, size - skipped };
 	return 0;
 }
 
-static bool sheet_is_alive(struct tree *tree, const struct node *node)
+static bool field_files_is_alive(struct tree *tree, const struct node *node)
 {
-	return cache_has(tree->cache, node->sheet->sandbox->id);
+	return cache_has(tree->cache, node->fields->sandbox->id);
 }
 
-static void sheet_release(struct node *node)
+static void field_files_release(struct node *node)
 {
-	sandbox_unref(node->sheet->sandbox);
-	free(node->sheet->text);
-	free(node->sheet);
+	sandbox_unref(node->fields->sandbox);
+	free(node->fields->text);
+	free(node->fields);
 }
 
-static const struct node_type sheet_type = {
-	.stat = sheet_stat,
-	.read = sheet_read,
-	.is_alive = sheet_is_alive,
-	.release = sheet_release,
+static const struct node_type field_files_type = {
+	.stat = field_files_stat,
+	.read = field_files_read,
+	.is_alive = field_files_is_alive,
+	.release = field_files_release,
 };
 
 /* The node's own name is "", so its path is what each member's path begins with. */
-struct entry sheet_enter(struct tree *tree, const struct node *directory, struct sandbox *sandbox,
-			 unsigned member)
+struct entry field_files_enter(struct tree *tree, const struct node *directory,
+			       struct sandbox *sandbox, unsigned member)
 {
 	struct nodes *nodes = &tree->nodes;
 	struct node *node = nodes_find_child(nodes, directory, "");
 
-	if (node && node->sheet->sandbox != sandbox)
+	if (node && node->fields->sandbox != sandbox)
 		nodes_retire(nodes, node);
-	node = nodes_share(nodes, &sheet_type, directory, "");
-	if (!node->sheet)
-		add_sheet(tree, node, sandbox);
+	node = nodes_share(nodes, &field_files_type, directory, "");
+	if (!node->fields)
+		add_fields(tree, node, sandbox);
 	return entry_for(node, member);
 }

@@ -31,26 +31,29 @@ static long step_in(const struct group *group, const char *from, const char *to)
 void readahead_note_read(struct readahead *readahead, struct live *live, struct index *all,
 			 enum live_kind kind, const char *id, const struct demand *demand)
 {
-	struct trail *trail = &readahead->trails[kind];
+	struct sequence *sequence = &readahead->sequences[kind];
 	struct group everything = { 0 };
-	nanos away = demand->now - trail->last_served;
+	nanos away = demand->now - sequence->last_served;
 
-	trail->last_served = demand->now;
-	if (demand->now != demand->since || strcmp(trail->last_id, id) == 0)
+	sequence->last_served = demand->now;
+	if (demand->now != demand->since || strcmp(sequence->last_id, id) == 0)
 		return;
 	group_set(&everything, all, "");
-	const struct group *group =
-		step_in(&readahead->listed, trail->last_id, id) ? &readahead->listed : &everything;
-	long direction = step_in(group, trail->last_id, id);
+	const struct group *group = step_in(&readahead->listed, sequence->last_id, id)
+					    ? &readahead->listed
+					    : &everything;
+	long direction = step_in(group, sequence->last_id, id);
 
-	trail->steps = !direction ? 0 : direction == trail->direction ? trail->steps + 1 : 1;
-	trail->direction = direction;
-	snprintf(trail->last_id, sizeof(trail->last_id), "%s", id);
+	sequence->steps = !direction			     ? 0
+			  : direction == sequence->direction ? sequence->steps + 1
+							     : 1;
+	sequence->direction = direction;
+	snprintf(sequence->last_id, sizeof(sequence->last_id), "%s", id);
 
 	/* Two neighbours can be chance; from the third on, trust grows with each. But nothing is
 	 * fetched that would be old before a reader of this pace gets to it. */
 	nanos within_reach = live_lifetime(live, kind) / MAX(away, 1);
-	long ahead = MIN(4 * ((long)trail->steps - 1), (long)MIN(within_reach, MOST_AHEAD));
+	long ahead = MIN(4 * ((long)sequence->steps - 1), (long)MIN(within_reach, MOST_AHEAD));
 	long place = group_place_of(group, id);
 
 	for (long i = 1; i <= ahead; i++) {

@@ -41,7 +41,7 @@ static const struct generated *find_live_file(const char *name)
 static int sandbox_dir_lookup(struct tree *tree, struct node *node, const char *name,
 			      struct demand *demand, struct entry *entry)
 {
-	int member = sheet_member(name);
+	int member = field_files_member(name);
 	const struct generated *live_file = member < 0 ? find_live_file(name) : NULL;
 	struct sandbox *sandbox;
 
@@ -55,7 +55,7 @@ static int sandbox_dir_lookup(struct tree *tree, struct node *node, const char *
 		return generated_enter(tree, node, live_file, entry);
 	if (answer)
 		return answer;
-	*entry = sheet_enter(tree, node, sandbox, (unsigned)member);
+	*entry = field_files_enter(tree, node, sandbox, (unsigned)member);
 	entry->name_lease = demand->lease;
 	if (demand->passive)
 		node->leased_until = demand->now + demand->lease;
@@ -83,14 +83,14 @@ static int sandbox_dir_open(struct tree *tree, struct node *node, struct demand 
 	/* With less of the lease left, each file would soon be looked up on its own. */
 	bool leased = demand->now + SHORTEST_LEASE / 10 < node->leased_until;
 
-	directory->keeping = leased ? KEEP_ALL : KEEP_ANEW;
+	directory->caching = leased ? CACHE_ALL : CACHE_ANEW;
 	return cache_find(tree->cache, node_name(node), demand, &sandbox);
 }
 
 static bool sandbox_dir_next(const struct directory *directory, uint64_t *position,
 			     struct child *child)
 {
-	const char *name = sheet_name((*position)++);
+	const char *name = field_files_name((*position)++);
 
 	(void)directory;
 	if (name)

@@ -54,7 +54,7 @@ static cJSON *describe_filters(const struct filter *filter)
 static cJSON *describe(const struct cache *cache, nanos now)
 {
 	const struct fleet *fleet = &cache->fleet;
-	const struct fault *trouble = troubles_worst(&cache->troubles);
+	const struct fault *failure = health_worst(&cache->health);
 	nanos sweep_period = fleet_sweep_period(fleet);
 	cJSON *status = cJSON_CreateObject();
 	struct buffer refreshed = { 0 };
@@ -64,9 +64,9 @@ static cJSON *describe(const struct cache *cache, nanos now)
 	set_text(status, "api", api_version_names[fleet->server.api]);
 	set_text(status, "apiUrl", fleet->config->api_url);
 	json_set(status, "filters", describe_filters(&fleet->config->filter));
-	set_text(status, "health", fleet_health(fleet, now));
+	set_text(status, "health", fleet_state(fleet, now));
 	set_text(status, "keySource", fleet->config->credentials.source);
-	set_text(status, "lastError", trouble ? trouble->message : NULL);
+	set_text(status, "lastError", failure ? failure->message : NULL);
 	set_text(status, "lastRefresh", refreshed.data);
 	set_number(status, "pid", getpid());
 	set_number(status, "requests", (double)client_stats(fleet->client)->requests);

@@ -10,9 +10,9 @@
 
 /* The dead are kept this long for those who have them open, unless there are more than
  * that many. */
-#define MOURNING (60 * SECOND)
+#define DEAD_NODE_GRACE (60 * SECOND)
 #define MOST_DEAD 4096
-#define TIDY_EVERY (30 * SECOND)
+#define COLLECT_EVERY (30 * SECOND)
 
 struct tree *tree_new(struct cache *cache)
 {
@@ -46,25 +46,25 @@ void tree_free(struct tree *tree)
 }
 
 /* A pass looks at every node, so it waits until there may be something to gain. */
-static bool is_time_to_tidy(const struct tree *tree, nanos now)
+static bool is_time_to_collect(const struct tree *tree, nanos now)
 {
-	size_t before = tree->tidied.nodes;
+	size_t before = tree->collected.nodes;
 
-	if (tree->tidied.version == tree->cache->fleet.store.version && !tree->tidied.dead)
+	if (tree->collected.version == tree->cache->fleet.store.version && !tree->collected.dead)
 		return false;
-	return now - tree->tidied.time >= TIDY_EVERY ||
+	return now - tree->collected.time >= COLLECT_EVERY ||
 	       tree->nodes.by_serial.count >= before + before / 4 + MOST_DEAD / 2;
 }
 
-void tree_tidy(struct tree *tree, nanos now)
+void tree_collect(struct tree *tree, nanos now)
 {
-	if (!is_time_to_tidy(tree, now))
+	if (!is_time_to_collect(tree, now))
 		return;
-	nanos kept_for = tree->tidied.dead > MOST_DEAD ? 1 : MOURNING;
+	nanos kept_for = tree->collected.dead > MOST_DEAD ? 1 : DEAD_NODE_GRACE;
 	VECTOR(struct node *) expired = { 0 };
 	struct node *node;
 
-	tree->tidied.dead = 0;
+	tree->collected.dead = 0;
 	MAP_FOREACH (node, &tree->nodes.by_serial) {
 		if (!node->type->is_alive || node->type->is_alive(tree, node)) {
 			node->dead_since = 0;
@@ -72,15 +72,15 @@ void tree_tidy(struct tree *tree, nanos now)
 			VECTOR_PUSH(&expired, node);
 		} else {
 			node->dead_since = node->dead_since ? node->dead_since : now;
-			tree->tidied.dead++;
+			tree->collected.dead++;
 		}
 	}
 	for (size_t i = 0; i < expired.count; i++)
 		nodes_drop(&tree->nodes, expired.items[i]);
 	free(expired.items);
-	tree->tidied.time = now;
-	tree->tidied.version = tree->cache->fleet.store.version;
-	tree->tidied.nodes = tree->nodes.by_serial.count;
+	tree->collected.time = now;
+	tree->collected.version = tree->cache->fleet.store.version;
+	tree->collected.nodes = tree->nodes.by_serial.count;
 }
 
 static unsigned member_of(node_id id)
@@ -209,7 +209,7 @@ void tree_close(struct directory *directory)
 	free(directory);
 }
 
-enum keeping tree_keeping(const struct directory *directory)
+enum caching tree_caching(const struct directory *directory)
 {
-	return directory->keeping;
+	return directory->caching;
 }

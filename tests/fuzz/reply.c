@@ -127,14 +127,14 @@ static void consume_list(cJSON *rows)
 	store_init(&store, &no_filter);
 	store.loaded = true;
 	for (cJSON *row = rows->child; row; row = row->next) {
-		struct sightings sightings = { .store = &store };
+		struct observations observations = { .store = &store };
 
 		check_no_secrets(row);
 		if (!sandbox_id_in(row))
 			continue;
-		sightings_add_row(&sightings, row, ++now);
-		sightings_commit(&sightings);
-		sightings_destroy(&sightings);
+		observations_add_row(&observations, row, ++now);
+		observations_commit(&observations);
+		observations_destroy(&observations);
 		REQUIRE(listing_find(store.shown, sandbox_id_in(row)));
 	}
 	check_store(&store);
@@ -164,7 +164,7 @@ static void consume_detail(cJSON *detail)
 static void consume_logs(cJSON *body)
 {
 	const cJSON *entries = json_get(body, "logs");
-	struct logbook *book = logbook_new();
+	struct log_merge *merge = log_merge_new();
 	struct buffer text = { 0 };
 	size_t objects = 0;
 
@@ -174,12 +174,12 @@ static void consume_logs(cJSON *body)
 	/* The second fetch has no news. */
 	for (int fetch = 0; fetch < 2 && cJSON_GetArraySize(entries) < LOG_ENTRIES_PER_PAGE;
 	     fetch++) {
-		logbook_begin(book);
-		REQUIRE(logbook_take_page(book, entries, &text));
+		log_merge_begin(merge);
+		REQUIRE(log_merge_take_page(merge, entries, &text));
 		REQUIRE(check_records(text.data, 0) == objects);
 	}
 	buffer_free(&text);
-	logbook_free(book);
+	log_merge_free(merge);
 }
 
 static void consume_latest(cJSON *body)

@@ -13,18 +13,18 @@ struct entry {
 /* A model of the log route, and a reader of it. */
 struct world {
 	VECTOR(struct entry) entries; /* oldest first */
-	struct logbook *book;
+	struct log_merge *merge;
 	struct buffer read;
 };
 
 static struct world world_new(void)
 {
-	return (struct world){ .book = logbook_new() };
+	return (struct world){ .merge = log_merge_new() };
 }
 
 static void world_free(struct world *world)
 {
-	logbook_free(world->book);
+	log_merge_free(world->merge);
 	free(world->entries.items);
 	buffer_free(&world->read);
 }
@@ -79,12 +79,12 @@ static bool fetch(struct world *world, int pages)
 	bool complete = false, forward;
 	int64_t cursor;
 
-	logbook_begin(world->book);
+	log_merge_begin(world->merge);
 	while (!complete && pages--) {
-		logbook_next_page(world->book, &forward, &cursor);
+		log_merge_next_page(world->merge, &forward, &cursor);
 		cJSON *page = serve(world, forward, cursor);
 
-		complete = logbook_take_page(world->book, page, &world->read);
+		complete = log_merge_take_page(world->merge, page, &world->read);
 		cJSON_Delete(page);
 	}
 	return complete;
@@ -122,8 +122,8 @@ TEST(an_entry_is_one_line)
 		char *expected = xformat("2026-08-21T10:00:01.250Z %s\n", row->line);
 		struct world world = world_new();
 
-		logbook_begin(world.book);
-		assert_true(logbook_take_page(world.book, page, &world.read));
+		log_merge_begin(world.merge);
+		assert_true(log_merge_take_page(world.merge, page, &world.read));
 		assert_text(&world.read, expected);
 		free(expected);
 		cJSON_Delete(page);
@@ -155,7 +155,7 @@ TEST(a_growing_log_is_read_without_loss_or_repeats_though_fetches_break_off)
 			fetch(&world, 1);
 		assert_true(fetch(&world, 10));
 		assert_read_all_from(&world, 0);
-		assert_true(logbook_size(world.book) < 100000);
+		assert_true(log_merge_size(world.merge) < 100000);
 	}
 	world_free(&world);
 }
@@ -212,8 +212,8 @@ TEST(a_fetch_ends_even_if_the_server_ignores_the_cursor)
 	write_entries(&world, LOG_ENTRIES_PER_PAGE);
 	cJSON *page = serve(&world, false, ANY_TIME);
 
-	logbook_begin(world.book);
-	while (!logbook_take_page(world.book, page, &world.read))
+	log_merge_begin(world.merge);
+	while (!log_merge_take_page(world.merge, page, &world.read))
 		assert_true(++pages < 200);
 	assert_read_all_from(&world, 0);
 	cJSON_Delete(page);

@@ -3,7 +3,7 @@
 #include "cache/fleet/observations.h"
 #include "sandboxes.h"
 
-/* The store has .kept; a survey's walk lists .listed; if that raises a suspicion, the detail route
+/* The store has .kept; a refresh's walk lists .listed; if that raises a suspicion, the detail route
  * says .detail, or that there is no such sandbox, and perhaps overturns the walk's word. */
 struct story {
 	enum scope scope;
@@ -14,68 +14,69 @@ struct story {
 
 static const struct filter no_filter;
 
-static void begin(struct sightings *sightings, struct store *store, const char *kept)
+static void begin(struct observations *observations, struct store *store, const char *kept)
 {
 	store_init(store, &no_filter);
 	if (kept)
 		commit_row(store, row_of(kept), 1);
 	store->loaded = true;
-	*sightings = (struct sightings){ .store = store, .started = 10 };
+	*observations = (struct observations){ .store = store, .started = 10 };
 }
 
-static void sight(struct sightings *sightings, const char *shorthand, nanos asked)
+static void sight(struct observations *observations, const char *shorthand, nanos asked)
 {
 	cJSON *row = row_of(shorthand);
 
-	sightings_add_row(sightings, row, asked);
+	observations_add_row(observations, row, asked);
 	cJSON_Delete(row);
 }
 
-static size_t count_suspects(const struct sightings *sightings)
+static size_t count_suspects(const struct observations *observations)
 {
 	struct suspects suspects = { 0 };
 
-	sightings_find_suspects(sightings, &suspects);
+	observations_find_suspects(observations, &suspects);
 	size_t count = suspects.count;
 
 	suspects_clear(&suspects);
 	return count;
 }
 
-static void end(struct sightings *sightings, const char *shown, const char *events)
+static void end(struct observations *observations, const char *shown, const char *events)
 {
-	sightings_commit(sightings);
-	assert_listing(sightings->store->shown, shown);
-	assert_events(sightings->store, events);
-	sightings_destroy(sightings);
-	store_destroy(sightings->store);
+	observations_commit(observations);
+	assert_listing(observations->store->shown, shown);
+	assert_events(observations->store, events);
+	observations_destroy(observations);
+	store_destroy(observations->store);
 }
 
 static void play(const struct story *story, size_t suspected)
 {
 	struct suspects suspects = { 0 };
-	struct sightings sightings;
+	struct observations observations;
 	struct store store;
 
-	begin(&sightings, &store, story->kept);
-	sightings.scope = story->scope;
-	sightings.partial = story->scope != SCOPE_ALL;
+	begin(&observations, &store, story->kept);
+	observations.scope = story->scope;
+	observations.partial = story->scope != SCOPE_ALL;
 	if (story->listed)
-		sight(&sightings, story->listed, 11);
-	sightings_find_suspects(&sightings, &suspects);
+		sight(&observations, story->listed, 11);
+	observations_find_suspects(&observations, &suspects);
 	assert_int_equal(suspects.count, suspected);
 	if (suspects.count) {
 		struct reply reply = { .body = story->detail ? row_of(story->detail) : NULL,
 				       .asked = 12 };
 
 		reply.fault.code = reply.body ? 0 : ENOENT;
-		assert_int_equal(sightings_add_detail(&sightings, suspects.items[0], &reply, false),
-				 story->overturned);
+		assert_int_equal(
+			observations_add_detail(&observations, suspects.items[0], &reply, false),
+			story->overturned);
 		reply_free(&reply);
 	}
 	suspects_clear(&suspects);
-	assert_int_equal(count_suspects(&sightings), 0);
-	end(&sightings, story->shown, story->events);
+	assert_int_equal(count_suspects(&observations), 0);
+	end(&observations, story->shown, story->events);
 }
 
 #define RUNNING "a:running@2"
@@ -114,7 +115,7 @@ TEST(what_is_new_or_resumed_needs_no_confirming)
 		play(story, 0);
 }
 
-TEST(a_survey_says_nothing_outside_its_scope)
+TEST(a_refresh_says_nothing_outside_its_scope)
 {
 	static const struct story stories[] = {
 		{ SCOPE_ACTIVE, .kept = PAUSED, .shown = PAUSED, .events = "" },
@@ -128,60 +129,60 @@ TEST(a_survey_says_nothing_outside_its_scope)
 		play(story, 0);
 }
 
-TEST(what_was_learned_during_a_survey_outlasts_it)
+TEST(what_was_learned_during_a_refresh_outlasts_it)
 {
-	struct sightings sightings;
+	struct observations observations;
 	struct store store;
 
-	begin(&sightings, &store, RUNNING);
-	sight(&sightings, RUNNING, 11);
+	begin(&observations, &store, RUNNING);
+	sight(&observations, RUNNING, 11);
 	commit_absence(&store, "a", 12);
 	commit_row(&store, row_of("b:running@3"), 12);
-	sight(&sightings, "c:paused@2", 11);
+	sight(&observations, "c:paused@2", 11);
 	commit_row(&store, row_of("c:running@3"), 12);
-	assert_int_equal(count_suspects(&sightings), 0);
-	end(&sightings, "b:running@3 c:running@3", "gone a created b created c");
+	assert_int_equal(count_suspects(&observations), 0);
+	end(&observations, "b:running@3 c:running@3", "gone a created b created c");
 }
 
 TEST(of_two_rows_the_later_request_counts_and_then_the_later_run)
 {
-	struct sightings sightings;
+	struct observations observations;
 	struct store store;
 
-	begin(&sightings, &store, NULL);
-	sight(&sightings, "a:running@3", 12);
-	sight(&sightings, "a:paused@4", 11);
-	sight(&sightings, "b:running@3", 11);
-	sight(&sightings, "b:paused@2", 11);
-	end(&sightings, "a:running@3 b:running@3", "created a created b");
+	begin(&observations, &store, NULL);
+	sight(&observations, "a:running@3", 12);
+	sight(&observations, "a:paused@4", 11);
+	sight(&observations, "b:running@3", 11);
+	sight(&observations, "b:paused@2", 11);
+	end(&observations, "a:running@3 b:running@3", "created a created b");
 }
 
-TEST(a_new_sandbox_that_pauses_within_one_survey_is_a_suspect)
+TEST(a_new_sandbox_that_pauses_within_one_refresh_is_a_suspect)
 {
-	struct sightings sightings;
+	struct observations observations;
 	struct store store;
 
-	begin(&sightings, &store, NULL);
-	sight(&sightings, RUNNING, 11);
-	sight(&sightings, PAUSED, 12);
-	assert_int_equal(count_suspects(&sightings), 1);
-	end(&sightings, PAUSED, "created a");
+	begin(&observations, &store, NULL);
+	sight(&observations, RUNNING, 11);
+	sight(&observations, PAUSED, 12);
+	assert_int_equal(count_suspects(&observations), 1);
+	end(&observations, PAUSED, "created a");
 }
 
 TEST(an_absence_that_may_be_a_pause_is_not_called_gone)
 {
 	for (int asked_by_id = 0; asked_by_id < 2; asked_by_id++) {
 		struct reply reply = { .body = row_of(PAUSED), .asked = 12 };
-		struct sightings sightings;
+		struct observations observations;
 		struct store store;
 
-		begin(&sightings, &store, RUNNING);
-		sightings.partial = true;
+		begin(&observations, &store, RUNNING);
+		observations.partial = true;
 		if (asked_by_id)
-			assert_false(sightings_add_detail(&sightings, store.kept->sandboxes[0],
-							  &reply, true));
+			assert_false(observations_add_detail(
+				&observations, store.kept->sandboxes[0], &reply, true));
 		reply_free(&reply);
-		end(&sightings, "", "left a");
+		end(&observations, "", "left a");
 	}
 }
 
@@ -190,10 +191,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SEEDED(what_seems_gone_or_paused_is_settled_by_the_detail),
 		SEEDED(what_is_new_or_resumed_needs_no_confirming),
-		SEEDED(a_survey_says_nothing_outside_its_scope),
-		SEEDED(what_was_learned_during_a_survey_outlasts_it),
+		SEEDED(a_refresh_says_nothing_outside_its_scope),
+		SEEDED(what_was_learned_during_a_refresh_outlasts_it),
 		SEEDED(of_two_rows_the_later_request_counts_and_then_the_later_run),
-		SEEDED(a_new_sandbox_that_pauses_within_one_survey_is_a_suspect),
+		SEEDED(a_new_sandbox_that_pauses_within_one_refresh_is_a_suspect),
 		SEEDED(an_absence_that_may_be_a_pause_is_not_called_gone),
 	};
 

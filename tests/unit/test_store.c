@@ -9,7 +9,7 @@ static void open_store(struct store *store, enum states states)
 	store->loaded = true;
 }
 
-TEST(a_grave_keeps_an_older_reply_from_bringing_a_sandbox_back)
+TEST(a_tombstone_keeps_an_older_reply_from_bringing_a_sandbox_back)
 {
 	struct store store;
 
@@ -18,7 +18,7 @@ TEST(a_grave_keeps_an_older_reply_from_bringing_a_sandbox_back)
 	commit_absence(&store, "a", 3);
 	commit_row(&store, row_of("a:running@1"), 4);
 	assert_listing(store.shown, "");
-	store_forget_graves(&store);
+	store_forget_tombstones(&store);
 	commit_row(&store, row_of("a:running@1"), 4);
 	assert_listing(store.shown, "a:running@1");
 	store_destroy(&store);
@@ -126,7 +126,7 @@ TEST(a_detail_changes_only_what_can_change_in_a_row)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		SEEDED(a_grave_keeps_an_older_reply_from_bringing_a_sandbox_back),
+		SEEDED(a_tombstone_keeps_an_older_reply_from_bringing_a_sandbox_back),
 		SEEDED(the_latest_request_wins_in_whatever_order_replies_arrive),
 		SEEDED(an_unchanged_row_changes_nothing),
 		SEEDED(findings_in_any_order_make_one_version_and_no_events_before_loading),

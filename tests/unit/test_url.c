@@ -8,7 +8,7 @@ struct example {
 	const char *text, *expected;
 };
 
-TEST(what_people_paste_is_tidied)
+TEST(what_people_paste_is_collected)
 {
 	static const struct example cases[] = {
 		{ url_from_text, " https://a.test//\r\n", "https://a.test" },
@@ -55,7 +55,7 @@ TEST(a_refusal_names_the_setting_and_never_its_value)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		SEEDED(what_people_paste_is_tidied),
+		SEEDED(what_people_paste_is_collected),
 		SEEDED(a_refusal_names_the_setting_and_never_its_value),
 	};
 

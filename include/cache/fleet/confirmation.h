@@ -1,4 +1,5 @@
-/* Asks by ID about a survey's suspects, a few at a time, and adds the answers to its sightings. */
+/* Asks by ID about a refresh's suspects, a few at a time, and adds the answers to its observations.
+ */
 #pragma once
 #include <stdbool.h>
 
@@ -7,8 +8,8 @@
 
 struct confirmation_plan {
 	struct client *client;
-	struct sightings *sightings;
-	bool only_running; /* as for sightings_add_detail() */
+	struct observations *observations;
+	bool only_running; /* as for observations_add_detail() */
 	bool background;
 	/* Two walks agree on many suspects. Those whose end has no ready explanation are still
 	 * asked about, within a bound; the others only until a whole round bears the walks out. */

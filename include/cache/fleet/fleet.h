@@ -15,7 +15,7 @@
 struct fleet {
 	const struct config *config;
 	struct client *client;
-	struct troubles *troubles;
+	struct health *health;
 	struct store store;
 	struct server server;
 	size_t size, skipped; /* of the server's listing, before our own filters */
@@ -23,11 +23,11 @@ struct fleet {
 
 	struct freshness freshness;
 	struct timespec refreshed;
-	struct survey *refresh;
+	struct refresh *refresh;
 	enum scope refresh_scope;
 	unsigned refresh_width;
 
-	struct survey *sweep;
+	struct refresh *sweep;
 	nanos sweep_due;
 	bool full_read_wanted;
 	unsigned rotations; /* of the key, at the last refresh */
@@ -35,7 +35,7 @@ struct fleet {
 
 /* The three pointers must outlive @fleet. */
 void fleet_init(struct fleet *fleet, const struct config *config, struct client *client,
-		struct troubles *troubles);
+		struct health *health);
 void fleet_destroy(struct fleet *fleet);
 
 /* Starts what @demand calls for. 0 if .store may be used, PENDING, or an errno. */
@@ -51,4 +51,4 @@ int fleet_access(const struct fleet *fleet, struct fault *fault);
 /* The time between sweeps; 0 while every refresh reads the whole listing. */
 nanos fleet_sweep_period(const struct fleet *fleet);
 /* "loading", "ok", "stale" or "failing". */
-const char *fleet_health(const struct fleet *fleet, nanos now);
+const char *fleet_state(const struct fleet *fleet, nanos now);

@@ -2,7 +2,7 @@
  * splits the rest of the time axis into ranges and reads those at once, each oldest first.
  *
  * Every sandbox that keeps its startedAt throughout is reported, some twice. Those created or
- * resumed meanwhile may be missed: survey.h deals with that. */
+ * resumed meanwhile may be missed: refresh.h deals with that. */
 #pragma once
 #include <cJSON.h>
 #include <stdbool.h>
@@ -10,8 +10,8 @@
 
 #include "api/routes.h"
 
-#define WALK_MOST_RANGES 8
-#define WALK_MOST_PAGES 20000
+#define PAGER_MOST_RANGES 8
+#define PAGER_MOST_PAGES 20000
 
 /* What walks have learned of the server. It outlives them. */
 struct server {
@@ -21,14 +21,14 @@ struct server {
 	bool has_answered;
 };
 
-struct walk_result {
+struct pager_result {
 	const struct fault *fault; /* NULL on success */
 	int64_t newest; /* the latest startedAt as it began; ANY_TIME if there was none */
 	size_t pages;
 	size_t rows, skipped; /* with and without a usable ID, not counting overlaps */
 };
 
-struct walk_plan {
+struct pager_plan {
 	struct client *client;
 	struct server *server;
 	const struct filter *filter;
@@ -42,11 +42,11 @@ struct walk_plan {
 	/* @row has a usable ID. It is on loan for the call, and may be edited. */
 	void (*on_row)(void *context, cJSON *row, nanos asked);
 	/* The last call. The walk is gone by then. */
-	void (*on_end)(void *context, const struct walk_result *result, nanos now);
+	void (*on_end)(void *context, const struct pager_result *result, nanos now);
 };
 
-struct walk;
+struct pager;
 
-struct walk *walk_start(const struct walk_plan *plan, nanos now);
-/* Ends @walk without another call. NULL is fine. */
-void walk_cancel(struct walk *walk);
+struct pager *pager_start(const struct pager_plan *plan, nanos now);
+/* Ends @pager without another call. NULL is fine. */
+void pager_cancel(struct pager *pager);

@@ -4,16 +4,16 @@
 #include "cache/fleet/observations.h"
 #include "cache/fleet/pager.h"
 
-struct survey_result {
+struct refresh_result {
 	const struct fault *fault; /* NULL on success, and only then are the next three set */
-	int64_t newest;		   /* the next survey's .head */
+	int64_t newest;		   /* the next refresh's .head */
 	size_t rows, skipped;	   /* that the first walk met, before our own filters */
 	size_t pages;
 	/* On success the callee commits these; they are on loan for the call. */
-	const struct sightings *sightings;
+	const struct observations *observations;
 };
 
-struct survey_plan {
+struct refresh_plan {
 	struct client *client;
 	struct server *server;
 	struct store *store;
@@ -22,16 +22,16 @@ struct survey_plan {
 	int64_t head;	   /* SCOPE_ACTIVE: the store has all that started before this */
 	const unsigned *width;
 	/* Old data cannot stand in much longer. So if the detail route fails, as it might for one
-	 * sandbox for ever, a second walk decides and the survey does not fail. */
+	 * sandbox for ever, a second walk decides and the refresh does not fail. */
 	bool overdue;
 
 	void *context;
-	/* Called once, unless the survey is cancelled. The survey ends on return. */
-	void (*on_end)(void *context, const struct survey_result *result, nanos now);
+	/* Called once, unless the refresh is cancelled. The refresh ends on return. */
+	void (*on_end)(void *context, const struct refresh_result *result, nanos now);
 };
 
-struct survey;
+struct refresh;
 
-struct survey *survey_start(const struct survey_plan *plan, nanos now);
+struct refresh *refresh_start(const struct refresh_plan *plan, nanos now);
 /* NULL is fine. */
-void survey_cancel(struct survey *survey);
+void refresh_cancel(struct refresh *refresh);

@@ -21,7 +21,7 @@ struct store {
 	struct timespec modified;
 	bool loaded; /* a whole listing has arrived, so that differences are events */
 	struct content *events;
-	struct map graves; /* the removed, so that an older reply cannot bring them back */
+	struct map tombstones; /* the removed, so that an older reply cannot bring them back */
 };
 
 /* What one request has said of one sandbox. */
@@ -47,7 +47,7 @@ struct sandbox *store_read_detail(const struct store *store, cJSON *detail,
  */
 void store_commit(struct store *store, const struct finding *findings, size_t count);
 /* Call it when no request for rows is under way. */
-void store_forget_graves(struct store *store);
+void store_forget_tombstones(struct store *store);
 /* Notes in the events that changes may have gone unseen. */
 void store_note_gap(struct store *store);
 /* The two ways in which .loaded and .states change. */

@@ -8,7 +8,7 @@
 /* It must not move once initialised. */
 struct live {
 	struct fleet *fleet;
-	struct shelf shelf;
+	struct lru lru;
 	TAILQ_HEAD(, fetch) fetches;
 	struct content *no_sample;
 	struct streak {

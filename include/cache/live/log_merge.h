@@ -10,18 +10,18 @@
 #define LOG_FIRST_ENTRIES 10000
 #define LOG_FILE_LIMIT ((size_t)16 << 20)
 
-struct logbook;
+struct log_merge;
 
-struct logbook *logbook_new(void);
+struct log_merge *log_merge_new(void);
 /* NULL is fine. */
-void logbook_free(struct logbook *book);
+void log_merge_free(struct log_merge *merge);
 
 /* Begins a fetch, whatever became of the last. The first goes back from the newest entry; later
  * ones go forward from a little before it, for entries that arrive late. */
-void logbook_begin(struct logbook *book);
+void log_merge_begin(struct log_merge *merge);
 /* The page to ask for. *@cursor may be ANY_TIME. */
-void logbook_next_page(const struct logbook *book, bool *forward, int64_t *cursor);
+void log_merge_next_page(const struct log_merge *merge, bool *forward, int64_t *cursor);
 /* Takes that page, appends to @out the lines that are ready, and tells if the fetch is complete. */
-bool logbook_take_page(struct logbook *book, const cJSON *entries, struct buffer *out);
+bool log_merge_take_page(struct log_merge *merge, const cJSON *entries, struct buffer *out);
 /* Roughly the memory that it holds between fetches. */
-size_t logbook_size(const struct logbook *book);
+size_t log_merge_size(const struct log_merge *merge);

@@ -64,7 +64,8 @@ static bool needs_another_round(struct confirmation *confirmation)
 		return false;
 	/* The store may have changed while we asked. */
 	if (!confirmation->suspects.count)
-		sightings_find_suspects(confirmation->plan.sightings, &confirmation->suspects);
+		observations_find_suspects(confirmation->plan.observations,
+					   &confirmation->suspects);
 	return confirmation->suspects.count > 0;
 }
 
@@ -77,7 +78,8 @@ static void on_answer(void *context, struct reply *reply, nanos now)
 
 	if (code && code != ENOENT && code != EOPNOTSUPP)
 		confirmation->fault = reply->fault;
-	else if (sightings_add_detail(plan.sightings, question->suspect, reply, plan.only_running))
+	else if (observations_add_detail(plan.observations, question->suspect, reply,
+					 plan.only_running))
 		confirmation->overturned = true;
 	sandbox_unref(question->suspect);
 	*question = (struct question){ 0 };

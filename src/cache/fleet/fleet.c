@@ -5,15 +5,15 @@
 #include "base/timestamp.h"
 
 /* Half of what is allowed, so that a refresh never queues behind a sweep. */
-static const unsigned sweep_width = WALK_MOST_RANGES / 2;
+static const unsigned sweep_width = PAGER_MOST_RANGES / 2;
 
 void fleet_init(struct fleet *fleet, const struct config *config, struct client *client,
-		struct troubles *troubles)
+		struct health *health)
 {
 	*fleet = (struct fleet){
 		.config = config,
 		.client = client,
-		.troubles = troubles,
+		.health = health,
 		.server = { .api = config->api, .api_is_certain = config->api != API_AUTO },
 		.freshness = FRESHNESS_NONE,
 	};
@@ -22,8 +22,8 @@ void fleet_init(struct fleet *fleet, const struct config *config, struct client 
 
 void fleet_destroy(struct fleet *fleet)
 {
-	survey_cancel(fleet->refresh);
-	survey_cancel(fleet->sweep);
+	refresh_cancel(fleet->refresh);
+	refresh_cancel(fleet->sweep);
 	store_destroy(&fleet->store);
 }
 
@@ -46,14 +46,14 @@ static bool keeps_all(const struct fleet *fleet)
 	return !filter->template && !filter->metadata.count && filter->states == STATES_ALL;
 }
 
-static void note_full_walk(struct fleet *fleet, const struct survey_result *result, nanos now)
+static void note_full_walk(struct fleet *fleet, const struct refresh_result *result, nanos now)
 {
 	fleet->size = keeps_all(fleet) ? fleet->store.kept->count : result->rows;
 	fleet->skipped = result->skipped;
 	fleet->sweep_due = now + fleet_sweep_period(fleet);
 	if (fleet->size > LARGE_FLEET && fleet->store.states == STATES_PAUSED)
 		store_keep_all_states(&fleet->store);
-	troubles_clear(fleet->troubles, TROUBLE_SWEEP);
+	health_clear(fleet->health, ACTIVITY_SWEEP);
 }
 
 /* "No such sandbox" and "no such route" would mislead as the errno of a listing. */
@@ -70,7 +70,7 @@ static bool was_unobserved(const struct fleet *fleet)
 	return fleet->freshness.started - fleet->freshness.fetched > 2 * usual;
 }
 
-static void on_refresh_end(void *context, const struct survey_result *result, nanos now)
+static void on_refresh_end(void *context, const struct refresh_result *result, nanos now)
 {
 	struct fleet *fleet = context;
 
@@ -80,12 +80,12 @@ static void on_refresh_end(void *context, const struct survey_result *result, na
 		nanos rest = (nanos)result->pages * SECOND / 10;
 
 		freshness_fail(&fleet->freshness, errno_for(result->fault), rest, now);
-		troubles_report(fleet->troubles, TROUBLE_REFRESH, result->fault);
+		health_report(fleet->health, ACTIVITY_REFRESH, result->fault);
 		return;
 	}
 	if (was_unobserved(fleet))
 		store_note_gap(&fleet->store);
-	sightings_commit(result->sightings);
+	observations_commit(result->observations);
 	store_note_loaded(&fleet->store);
 	fleet->head = result->newest;
 	fleet->refreshed = timestamp_now();
@@ -94,8 +94,8 @@ static void on_refresh_end(void *context, const struct survey_result *result, na
 	else if (keeps_all(fleet))
 		fleet->size = fleet->store.kept->count;
 	freshness_succeed(&fleet->freshness, now);
-	troubles_clear(fleet->troubles, TROUBLE_REFRESH);
-	troubles_clear(fleet->troubles, TROUBLE_PROBE);
+	health_clear(fleet->health, ACTIVITY_REFRESH);
+	health_clear(fleet->health, ACTIVITY_PROBE);
 
 	/* Only use begins a sweep. A new key may be another team's. */
 	unsigned rotations = client_stats(fleet->client)->rotations;
@@ -106,24 +106,24 @@ static void on_refresh_end(void *context, const struct survey_result *result, na
 	fleet->rotations = rotations;
 }
 
-static void on_sweep_end(void *context, const struct survey_result *result, nanos now)
+static void on_sweep_end(void *context, const struct refresh_result *result, nanos now)
 {
 	struct fleet *fleet = context;
 
 	fleet->sweep = NULL;
 	if (result->fault) {
 		fleet->sweep_due = now + (nanos)(result->pages + 5) * SECOND;
-		troubles_report(fleet->troubles, TROUBLE_SWEEP, result->fault);
+		health_report(fleet->health, ACTIVITY_SWEEP, result->fault);
 		return;
 	}
-	sightings_commit(result->sightings);
+	observations_commit(result->observations);
 	note_full_walk(fleet, result, now);
 }
 
-static struct survey *start_survey(struct fleet *fleet, enum scope scope, nanos now)
+static struct refresh *start_scope(struct fleet *fleet, enum scope scope, nanos now)
 {
 	bool sweep = scope == SCOPE_SETTLED;
-	struct survey_plan plan = {
+	struct refresh_plan plan = {
 		.client = fleet->client,
 		.server = &fleet->server,
 		.store = &fleet->store,
@@ -137,7 +137,7 @@ static struct survey *start_survey(struct fleet *fleet, enum scope scope, nanos 
 		.on_end = sweep ? on_sweep_end : on_refresh_end,
 	};
 
-	return survey_start(&plan, now);
+	return refresh_start(&plan, now);
 }
 
 /* A refresh that nobody waits for takes one page at a time, which costs the fewest requests. */
@@ -145,8 +145,8 @@ static void start_refresh(struct fleet *fleet, nanos now)
 {
 	freshness_begin(&fleet->freshness, now);
 	fleet->refresh_scope = is_large(fleet) ? SCOPE_ACTIVE : SCOPE_ALL;
-	fleet->refresh_width = fleet->store.loaded ? 1 : WALK_MOST_RANGES;
-	fleet->refresh = start_survey(fleet, fleet->refresh_scope, now);
+	fleet->refresh_width = fleet->store.loaded ? 1 : PAGER_MOST_RANGES;
+	fleet->refresh = start_scope(fleet, fleet->refresh_scope, now);
 }
 
 int fleet_demand(struct fleet *fleet, struct demand *demand)
@@ -164,7 +164,7 @@ int fleet_demand(struct fleet *fleet, struct demand *demand)
 	int answer = freshness_answer(&fleet->freshness, &policy, demand);
 
 	if (answer == PENDING)
-		fleet->refresh_width = WALK_MOST_RANGES - (fleet->sweep ? sweep_width : 0);
+		fleet->refresh_width = PAGER_MOST_RANGES - (fleet->sweep ? sweep_width : 0);
 	return answer;
 }
 
@@ -181,7 +181,7 @@ static void start_full_read(struct fleet *fleet, nanos now)
 		return;
 	fleet->full_read_wanted = false;
 	if (large)
-		fleet->sweep = start_survey(fleet, SCOPE_SETTLED, now);
+		fleet->sweep = start_scope(fleet, SCOPE_SETTLED, now);
 	else
 		start_refresh(fleet, now);
 }
@@ -205,15 +205,15 @@ nanos fleet_run(struct fleet *fleet, nanos now)
 
 int fleet_access(const struct fleet *fleet, struct fault *fault)
 {
-	const struct fault *trouble = &fleet->troubles->faults[TROUBLE_REFRESH];
+	const struct fault *failure = &fleet->health->faults[ACTIVITY_REFRESH];
 
-	if (!trouble->code)
+	if (!failure->code)
 		return fleet->server.has_answered ? 0 : PENDING;
-	fault_set(fault, trouble->code, "%s: %s", fleet->config->api_url, trouble->message);
+	fault_set(fault, failure->code, "%s: %s", fleet->config->api_url, failure->message);
 	return fault->code;
 }
 
-const char *fleet_health(const struct fleet *fleet, nanos now)
+const char *fleet_state(const struct fleet *fleet, nanos now)
 {
 	const struct freshness *freshness = &fleet->freshness;
 	bool held = freshness->busy && now < client_throttle(fleet->client)->closed_until;

@@ -4,94 +4,96 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct sighting {
+struct observation {
 	struct sandbox *sandbox; /* NULL if asked for by ID and not found */
 	nanos asked;
-	bool was_active; /* not paused, in any of this survey's replies */
+	bool was_active; /* not paused, in any of this refresh's replies */
 	bool confirmed, filtered;
 	char id[];
 };
 
-static bool sighting_matches(const void *sighting, const void *id)
+static bool observation_matches(const void *observation, const void *id)
 {
-	return strcmp(((const struct sighting *)sighting)->id, id) == 0;
+	return strcmp(((const struct observation *)observation)->id, id) == 0;
 }
 
-static struct sighting *find(const struct sightings *sightings, const char *id)
+static struct observation *find(const struct observations *observations, const char *id)
 {
-	return map_find(&sightings->by_id, hash_string(id), sighting_matches, id);
+	return map_find(&observations->by_id, hash_string(id), observation_matches, id);
 }
 
-static struct sighting *find_or_add(struct sightings *sightings, const char *id)
+static struct observation *find_or_add(struct observations *observations, const char *id)
 {
-	struct sighting *sighting = find(sightings, id);
+	struct observation *observation = find(observations, id);
 
-	if (!sighting) {
-		sighting = xzalloc(sizeof(*sighting) + strlen(id) + 1);
-		memcpy(sighting->id, id, strlen(id) + 1);
-		map_add(&sightings->by_id, hash_string(id), sighting);
-		VECTOR_PUSH(&sightings->all, sighting);
+	if (!observation) {
+		observation = xzalloc(sizeof(*observation) + strlen(id) + 1);
+		memcpy(observation->id, id, strlen(id) + 1);
+		map_add(&observations->by_id, hash_string(id), observation);
+		VECTOR_PUSH(&observations->all, observation);
 	}
-	return sighting;
+	return observation;
 }
 
 /* Takes over the reference to @sandbox. */
-static void record(struct sighting *sighting, struct sandbox *sandbox, nanos asked)
+static void record(struct observation *observation, struct sandbox *sandbox, nanos asked)
 {
-	sandbox_unref(sighting->sandbox);
-	sighting->sandbox = sandbox;
-	sighting->asked = asked;
+	sandbox_unref(observation->sandbox);
+	observation->sandbox = sandbox;
+	observation->asked = asked;
 }
 
-void sightings_add_row(struct sightings *sightings, cJSON *row, nanos asked)
+void observations_add_row(struct observations *observations, cJSON *row, nanos asked)
 {
-	struct sandbox *sandbox = store_read_row(sightings->store, row);
+	struct sandbox *sandbox = store_read_row(observations->store, row);
 
 	if (!sandbox)
 		return;
-	struct sighting *sighting = find_or_add(sightings, sandbox->id);
-	const struct sandbox *rival = sighting->sandbox;
+	struct observation *observation = find_or_add(observations, sandbox->id);
+	const struct sandbox *rival = observation->sandbox;
 
-	sighting->was_active |= !sandbox->paused;
+	observation->was_active |= !sandbox->paused;
 	/* Pages asked for together have no order in time; then the later run is the later word. */
-	if (!rival || asked > sighting->asked ||
-	    (asked == sighting->asked &&
+	if (!rival || asked > observation->asked ||
+	    (asked == observation->asked &&
 	     sandbox_start_micros(sandbox) >= sandbox_start_micros(rival)))
-		record(sighting, sandbox, asked);
+		record(observation, sandbox, asked);
 	else
 		sandbox_unref(sandbox);
 }
 
 /* Whether @kept should have turned up, and has not. */
-static bool is_missing(const struct sightings *sightings, const struct sandbox *kept)
+static bool is_missing(const struct observations *observations, const struct sandbox *kept)
 {
-	return sightings->scope != (kept->paused ? SCOPE_ACTIVE : SCOPE_SETTLED) &&
-	       kept->seen <= sightings->started && !find(sightings, kept->id);
+	return observations->scope != (kept->paused ? SCOPE_ACTIVE : SCOPE_SETTLED) &&
+	       kept->seen <= observations->started && !find(observations, kept->id);
 }
 
-static bool is_in_scope(const struct sightings *sightings, const struct sighting *sighting)
+static bool is_in_scope(const struct observations *observations,
+			const struct observation *observation)
 {
-	if (sightings->scope != SCOPE_SETTLED || sighting->confirmed)
+	if (observations->scope != SCOPE_SETTLED || observation->confirmed)
 		return true;
-	const struct sandbox *kept = listing_find(sightings->store->kept, sighting->id);
+	const struct sandbox *kept = listing_find(observations->store->kept, observation->id);
 
-	return sighting->sandbox->paused && (!kept || kept->paused);
+	return observation->sandbox->paused && (!kept || kept->paused);
 }
 
 /* A sandbox in mid-snapshot is listed as its previous snapshot: paused, and perhaps older. */
-static bool is_doubtful(const struct sightings *sightings, const struct sighting *sighting)
+static bool is_doubtful(const struct observations *observations,
+			const struct observation *observation)
 {
-	if (sighting->confirmed)
+	if (observation->confirmed)
 		return false;
-	const struct sandbox *sighted = sighting->sandbox;
-	const struct sandbox *kept = listing_find(sightings->store->kept, sighting->id);
+	const struct sandbox *observed = observation->sandbox;
+	const struct sandbox *kept = listing_find(observations->store->kept, observation->id);
 
-	if (kept && kept->seen > sighting->asked)
+	if (kept && kept->seen > observation->asked)
 		return false;
-	bool stopped = sighted->paused && (sighting->was_active || (kept && !kept->paused));
-	bool went_back = kept && sandbox_start_micros(sighted) < sandbox_start_micros(kept);
+	bool stopped = observed->paused && (observation->was_active || (kept && !kept->paused));
+	bool went_back = kept && sandbox_start_micros(observed) < sandbox_start_micros(kept);
 
-	return (stopped || went_back) && is_in_scope(sightings, sighting);
+	return (stopped || went_back) && is_in_scope(observations, observation);
 }
 
 void suspects_clear(struct suspects *suspects)
@@ -102,85 +104,86 @@ void suspects_clear(struct suspects *suspects)
 	*suspects = (struct suspects){ 0 };
 }
 
-void sightings_find_suspects(const struct sightings *sightings, struct suspects *suspects)
+void observations_find_suspects(const struct observations *observations, struct suspects *suspects)
 {
-	const struct listing *kept = sightings->store->kept;
+	const struct listing *kept = observations->store->kept;
 
 	suspects_clear(suspects);
 	for (size_t i = 0; i < kept->count; i++)
-		if (is_missing(sightings, kept->sandboxes[i]))
+		if (is_missing(observations, kept->sandboxes[i]))
 			VECTOR_PUSH(suspects, sandbox_ref(kept->sandboxes[i]));
-	for (size_t i = 0; i < sightings->all.count; i++) {
-		const struct sighting *sighting = sightings->all.items[i];
+	for (size_t i = 0; i < observations->all.count; i++) {
+		const struct observation *observation = observations->all.items[i];
 
-		if (!is_doubtful(sightings, sighting))
+		if (!is_doubtful(observations, observation))
 			continue;
-		struct sandbox *before = listing_find(kept, sighting->id);
+		struct sandbox *before = listing_find(kept, observation->id);
 
-		VECTOR_PUSH(suspects, sandbox_ref(before ? before : sighting->sandbox));
+		VECTOR_PUSH(suspects, sandbox_ref(before ? before : observation->sandbox));
 	}
 }
 
-bool sightings_add_detail(struct sightings *sightings, const struct sandbox *suspect,
-			  struct reply *reply, bool only_running)
+bool observations_add_detail(struct observations *observations, const struct sandbox *suspect,
+			     struct reply *reply, bool only_running)
 {
-	struct sighting *sighting = find_or_add(sightings, suspect->id);
-	const struct sandbox *listed = sighting->sandbox;
-	const struct sandbox *kept = listing_find(sightings->store->kept, suspect->id);
+	struct observation *observation = find_or_add(observations, suspect->id);
+	const struct sandbox *listed = observation->sandbox;
+	const struct sandbox *kept = listing_find(observations->store->kept, suspect->id);
 
-	sighting->confirmed = true;
-	sighting->filtered = reply->body || (reply->fault.code != ENOENT && sightings->partial);
+	observation->confirmed = true;
+	observation->filtered =
+		reply->body || (reply->fault.code != ENOENT && observations->partial);
 	if (!reply->body) {
 		/* What is listed stays: a sandbox that is expiring into its snapshot gives
 		 * a 404. */
 		if (!listed)
-			record(sighting, NULL, reply->asked);
+			record(observation, NULL, reply->asked);
 		return false;
 	}
 	struct sandbox *told =
-		store_read_detail(sightings->store, reply->body, kept ? kept : suspect);
+		store_read_detail(observations->store, reply->body, kept ? kept : suspect);
 
 	/* Where the two agree the listing's row stays, as the detail's differs in small ways. */
 	if (told && told->paused && (only_running || (listed && listed->paused))) {
 		sandbox_unref(told);
 		if (!listed)
-			record(sighting, NULL, reply->asked);
+			record(observation, NULL, reply->asked);
 		return false;
 	}
-	record(sighting, told, reply->asked);
+	record(observation, told, reply->asked);
 	return told != NULL;
 }
 
-void sightings_commit(const struct sightings *sightings)
+void observations_commit(const struct observations *observations)
 {
-	const struct listing *kept = sightings->store->kept;
+	const struct listing *kept = observations->store->kept;
 	VECTOR(struct finding) findings = { 0 };
 
 	for (size_t i = 0; i < kept->count; i++) {
-		struct finding finding = { kept->sandboxes[i]->id, NULL, sightings->partial,
-					   sightings->started };
+		struct finding finding = { kept->sandboxes[i]->id, NULL, observations->partial,
+					   observations->started };
 
-		if (is_missing(sightings, kept->sandboxes[i]))
+		if (is_missing(observations, kept->sandboxes[i]))
 			VECTOR_PUSH(&findings, finding);
 	}
-	for (size_t i = 0; i < sightings->all.count; i++) {
-		const struct sighting *sighting = sightings->all.items[i];
-		struct finding finding = { sighting->id, sighting->sandbox, sighting->filtered,
-					   sighting->asked };
+	for (size_t i = 0; i < observations->all.count; i++) {
+		const struct observation *observation = observations->all.items[i];
+		struct finding finding = { observation->id, observation->sandbox,
+					   observation->filtered, observation->asked };
 
-		if (is_in_scope(sightings, sighting))
+		if (is_in_scope(observations, observation))
 			VECTOR_PUSH(&findings, finding);
 	}
-	store_commit(sightings->store, findings.items, findings.count);
+	store_commit(observations->store, findings.items, findings.count);
 	free(findings.items);
 }
 
-void sightings_destroy(struct sightings *sightings)
+void observations_destroy(struct observations *observations)
 {
-	for (size_t i = 0; i < sightings->all.count; i++) {
-		sandbox_unref(sightings->all.items[i]->sandbox);
-		free(sightings->all.items[i]);
+	for (size_t i = 0; i < observations->all.count; i++) {
+		sandbox_unref(observations->all.items[i]->sandbox);
+		free(observations->all.items[i]);
 	}
-	free(sightings->all.items);
-	map_free(&sightings->by_id);
+	free(observations->all.items);
+	map_free(&observations->by_id);
 }

@@ -15,7 +15,7 @@
 
 /* Times are startedAt in microseconds. */
 struct range {
-	struct walk *walk;
+	struct pager *pager;
 	bool open, ascending;
 	int64_t from, end; /* ascending: from inclusive, end exclusive */
 	int64_t reached;
@@ -26,13 +26,13 @@ struct range {
 	unsigned idle_pages;
 };
 
-struct walk {
-	struct walk_plan plan;
-	struct walk_result result;
+struct pager {
+	struct pager_plan plan;
+	struct pager_result result;
 	bool v1, v2_disowned;
 	size_t splits;
 	char *turning_token; /* where newest-first stopped, in case we have to go on from there */
-	struct range ranges[WALK_MOST_RANGES];
+	struct range ranges[PAGER_MOST_RANGES];
 };
 
 /* A page, as far as paging goes. Times are ANY_TIME, and IDs NULL, if no row had one. */
@@ -43,9 +43,9 @@ struct page {
 	bool rising;
 };
 
-#define EACH_RANGE(range, walk)                                                                    \
-	struct range *range = (walk)->ranges;                                                      \
-	(range) < (walk)->ranges + WALK_MOST_RANGES;                                               \
+#define EACH_RANGE(range, pager)                                                                   \
+	struct range *range = (pager)->ranges;                                                     \
+	(range) < (pager)->ranges + PAGER_MOST_RANGES;                                             \
 	(range)++
 
 static void end_range(struct range *range)
@@ -53,25 +53,25 @@ static void end_range(struct range *range)
 	client_cancel(range->request);
 	free(range->token);
 	map_free(&range->visited);
-	*range = (struct range){ .walk = range->walk };
+	*range = (struct range){ .pager = range->pager };
 }
 
-void walk_cancel(struct walk *walk)
+void pager_cancel(struct pager *pager)
 {
-	if (!walk)
+	if (!pager)
 		return;
-	for (EACH_RANGE(range, walk))
+	for (EACH_RANGE(range, pager))
 		end_range(range);
-	free(walk->turning_token);
-	free(walk);
+	free(pager->turning_token);
+	free(pager);
 }
 
-static void finish(struct walk *walk, const struct fault *fault, nanos now)
+static void finish(struct pager *pager, const struct fault *fault, nanos now)
 {
-	struct walk_plan plan = walk->plan;
-	struct walk_result result = walk->result;
+	struct pager_plan plan = pager->plan;
+	struct pager_result result = pager->result;
 
-	walk_cancel(walk);
+	pager_cancel(pager);
 	result.fault = fault;
 	plan.on_end(plan.context, &result, now);
 }
@@ -83,17 +83,17 @@ static double rows_left(const struct range *range)
 
 /* Halves the fullest range into @unused. The bound on splits holds whatever the guesses
  * are worth. */
-static bool split(struct walk *walk, struct range *unused)
+static bool split(struct pager *pager, struct range *unused)
 {
-	struct range *fullest = walk->ranges;
+	struct range *fullest = pager->ranges;
 
-	for (EACH_RANGE(range, walk))
+	for (EACH_RANGE(range, pager))
 		if (rows_left(range) > rows_left(fullest))
 			fullest = range;
 	if (rows_left(fullest) < FEWEST_ROWS_TO_SPLIT ||
-	    walk->splits >= 20 + walk->result.pages / 10)
+	    pager->splits >= 20 + pager->result.pages / 10)
 		return false;
-	walk->splits++;
+	pager->splits++;
 	unused->open = unused->ascending = true;
 	unused->from = unused->reached =
 		fullest->reached + (fullest->end - fullest->reached + 1) / 2;
@@ -103,19 +103,19 @@ static bool split(struct walk *walk, struct range *unused)
 	return true;
 }
 
-static unsigned width(const struct walk *walk, nanos now)
+static unsigned width(const struct pager *pager, nanos now)
 {
-	return now < client_throttle(walk->plan.client)->narrow_until ? 1 : *walk->plan.width;
+	return now < client_throttle(pager->plan.client)->narrow_until ? 1 : *pager->plan.width;
 }
 
 static void on_page(void *context, struct reply *reply, nanos now);
 
 static void ask(struct range *range, nanos now)
 {
-	const struct walk_plan *plan = &range->walk->plan;
+	const struct pager_plan *plan = &range->pager->plan;
 	struct page_query query = {
 		.filter = plan->filter,
-		.v1 = range->walk->v1,
+		.v1 = range->pager->v1,
 		.states = plan->states,
 		.ascending = range->ascending,
 		.started_after = range->from,
@@ -127,26 +127,26 @@ static void ask(struct range *range, nanos now)
 }
 
 /* Keeps as many requests going as the width allows, and ends the walk when none is left. */
-static void proceed(struct walk *walk, nanos now)
+static void proceed(struct pager *pager, nanos now)
 {
 	unsigned busy = 0;
 
-	for (EACH_RANGE(range, walk))
+	for (EACH_RANGE(range, pager))
 		busy += range->request != NULL;
-	for (EACH_RANGE(range, walk)) {
-		if (range->open && !range->request && busy < width(walk, now)) {
+	for (EACH_RANGE(range, pager)) {
+		if (range->open && !range->request && busy < width(pager, now)) {
 			ask(range, now);
 			busy++;
 		}
 	}
-	for (EACH_RANGE(range, walk)) {
-		if (!range->open && busy < width(walk, now) && split(walk, range)) {
+	for (EACH_RANGE(range, pager)) {
+		if (!range->open && busy < width(pager, now) && split(pager, range)) {
 			ask(range, now);
 			busy++;
 		}
 	}
 	if (!busy)
-		finish(walk, NULL, now);
+		finish(pager, NULL, now);
 }
 
 static int64_t start_of(const cJSON *row)
@@ -159,7 +159,7 @@ static int64_t start_of(const cJSON *row)
 
 static struct page take_rows(struct range *range, const struct reply *reply)
 {
-	struct walk *walk = range->walk;
+	struct pager *pager = range->pager;
 	struct page page = { .first = ANY_TIME, .last = ANY_TIME, .rising = true };
 
 	for (cJSON *row = reply->body->child; row; row = row->next) {
@@ -175,10 +175,10 @@ static struct page take_rows(struct range *range, const struct reply *reply)
 		if (id) {
 			page.first_id = page.first_id ? page.first_id : id;
 			page.last_id = id;
-			walk->plan.on_row(walk->plan.context, row, reply->asked);
+			pager->plan.on_row(pager->plan.context, row, reply->asked);
 		}
 		if (!range->ascending || start < range->end) /* else another range has it */
-			++*(id ? &walk->result.rows : &walk->result.skipped);
+			++*(id ? &pager->result.rows : &pager->result.skipped);
 	}
 	return page;
 }
@@ -196,24 +196,24 @@ static bool is_as_asked(const struct range *range, const struct page *page)
 
 static void turn_to_ranges(struct range *range, int64_t reached)
 {
-	struct walk *walk = range->walk;
+	struct pager *pager = range->pager;
 
-	walk->turning_token = range->token;
+	pager->turning_token = range->token;
 	range->token = NULL;
 	end_range(range);
 	range->open = range->ascending = true;
-	range->from = walk->plan.since;
+	range->from = pager->plan.since;
 	range->end = reached + 1;
 }
 
-static void turn_back(struct walk *walk)
+static void turn_back(struct pager *pager)
 {
-	walk->plan.server->ignores_order = true;
-	for (EACH_RANGE(range, walk))
+	pager->plan.server->ignores_order = true;
+	for (EACH_RANGE(range, pager))
 		end_range(range);
-	walk->ranges[0].open = true;
-	walk->ranges[0].token = walk->turning_token;
-	walk->turning_token = NULL;
+	pager->ranges[0].open = true;
+	pager->ranges[0].token = pager->turning_token;
+	pager->turning_token = NULL;
 }
 
 static bool is_first_visit(struct range *range, uint64_t hash)
@@ -235,11 +235,11 @@ static bool check_progress(struct range *range, const struct page *page, const c
 			fault, EIO,
 			"the API's paging loops: a next token or a page repeats; try again, and "
 			"use api=v1 if it lasts");
-	if (range->walk->result.pages >= WALK_MOST_PAGES)
+	if (range->pager->result.pages >= PAGER_MOST_PAGES)
 		return fail(fault, EIO,
 			    "the listing is past the limit of %d pages; narrow the mount with "
 			    "state or metadata",
-			    WALK_MOST_PAGES);
+			    PAGER_MOST_PAGES);
 	return true;
 }
 
@@ -247,15 +247,15 @@ static bool check_progress(struct range *range, const struct page *page, const c
 static bool advance(struct range *range, const struct page *page, const char *token,
 		    struct fault *fault, nanos now)
 {
-	struct walk *walk = range->walk;
+	struct pager *pager = range->pager;
 	bool dated = page->last != ANY_TIME;
 
-	if (token && walk->v1)
+	if (token && pager->v1)
 		return fail(
 			fault, EIO,
 			"the v1 listing came in pages, which it never does; check the API's URL");
 	if (!token || (dated && (range->ascending ? page->last >= range->end
-						  : page->last < walk->plan.since))) {
+						  : page->last < pager->plan.since))) {
 		end_range(range);
 		return true;
 	}
@@ -268,8 +268,8 @@ static bool advance(struct range *range, const struct page *page, const char *to
 
 		range->reached = page->last;
 		range->density = span ? (double)page->rows / (double)span : 0;
-	} else if (!range->ascending && dated && !walk->plan.server->ignores_order &&
-		   walk->result.pages >= walk->plan.pages_in_a_row && width(walk, now) > 1) {
+	} else if (!range->ascending && dated && !pager->plan.server->ignores_order &&
+		   pager->result.pages >= pager->plan.pages_in_a_row && width(pager, now) > 1) {
 		turn_to_ranges(range, page->last);
 	}
 	return true;
@@ -278,38 +278,38 @@ static bool advance(struct range *range, const struct page *page, const char *to
 /* Whether an older server is a possible reason for @reply, and the walk has adapted to that. */
 static bool adapt(struct range *range, const struct reply *reply)
 {
-	struct walk *walk = range->walk;
+	struct pager *pager = range->pager;
 
 	if (reply->status == 400 && range->ascending) {
-		turn_back(walk);
+		turn_back(pager);
 		return true;
 	}
 	/* v1 lists no paused sandboxes, and must not be taken to say that there are none. */
-	if (reply->fault.code != EOPNOTSUPP || walk->plan.server->api_is_certain || walk->v1 ||
-	    walk->plan.states == STATES_PAUSED)
+	if (reply->fault.code != EOPNOTSUPP || pager->plan.server->api_is_certain || pager->v1 ||
+	    pager->plan.states == STATES_PAUSED)
 		return false;
-	walk->v1 = true;
-	walk->v2_disowned = reply->route_disowned;
+	pager->v1 = true;
+	pager->v2_disowned = reply->route_disowned;
 	return true;
 }
 
 static bool take_page(struct range *range, struct reply *reply, nanos now)
 {
-	struct walk *walk = range->walk;
-	struct walk_result before = walk->result;
+	struct pager *pager = range->pager;
+	struct pager_result before = pager->result;
 	struct page page = take_rows(range, reply);
 
 	/* A stray 404, as from a gateway, must not hide the paused for good. */
-	walk->plan.server->api_is_certain |= !walk->v1 || walk->v2_disowned;
-	walk->plan.server->api = walk->v1 ? API_V1 : API_V2;
-	walk->plan.server->has_answered = true;
-	if (!walk->result.pages++)
-		walk->result.newest = page.first;
+	pager->plan.server->api_is_certain |= !pager->v1 || pager->v2_disowned;
+	pager->plan.server->api = pager->v1 ? API_V1 : API_V2;
+	pager->plan.server->has_answered = true;
+	if (!pager->result.pages++)
+		pager->result.newest = page.first;
 	if (!range->ascending || is_as_asked(range, &page))
 		return advance(range, &page, reply->next_token, &reply->fault, now);
-	walk->result.rows = before.rows;
-	walk->result.skipped = before.skipped;
-	turn_back(walk);
+	pager->result.rows = before.rows;
+	pager->result.skipped = before.skipped;
+	turn_back(pager);
 	return true;
 }
 
@@ -319,20 +319,20 @@ static void on_page(void *context, struct reply *reply, nanos now)
 
 	range->request = NULL;
 	if (reply->fault.code ? adapt(range, reply) : take_page(range, reply, now))
-		proceed(range->walk, now);
+		proceed(range->pager, now);
 	else
-		finish(range->walk, &reply->fault, now);
+		finish(range->pager, &reply->fault, now);
 }
 
-struct walk *walk_start(const struct walk_plan *plan, nanos now)
+struct pager *pager_start(const struct pager_plan *plan, nanos now)
 {
-	struct walk *walk = xzalloc(sizeof(*walk));
+	struct pager *pager = xzalloc(sizeof(*pager));
 
-	walk->plan = *plan;
-	walk->v1 = plan->server->api == API_V1 && plan->server->api_is_certain;
-	for (EACH_RANGE(range, walk))
-		range->walk = walk;
-	walk->ranges[0].open = true;
-	ask(&walk->ranges[0], now);
-	return walk;
+	pager->plan = *plan;
+	pager->v1 = plan->server->api == API_V1 && plan->server->api_is_certain;
+	for (EACH_RANGE(range, pager))
+		range->pager = pager;
+	pager->ranges[0].open = true;
+	ask(&pager->ranges[0], now);
+	return pager;
 }

@@ -39,9 +39,9 @@ static void on_reply(void *context, struct reply *reply, nanos now)
 	probe->ended = now;
 	probe->error = code == EOPNOTSUPP ? NOT_ASKED : code == ENOENT ? 0 : code;
 	if (probe->error > 0)
-		troubles_report(fleet->troubles, TROUBLE_PROBE, &reply->fault);
+		health_report(fleet->health, ACTIVITY_PROBE, &reply->fault);
 	else
-		troubles_clear(fleet->troubles, TROUBLE_PROBE);
+		health_clear(fleet->health, ACTIVITY_PROBE);
 	if (reply->body)
 		take_detail(fleet, probe->id, reply);
 }

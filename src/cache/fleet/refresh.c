@@ -17,53 +17,53 @@ enum stage {
 	SECOND_WALK,
 };
 
-struct survey {
-	struct survey_plan plan;
-	struct survey_result result;
-	struct sightings sightings;
+struct refresh {
+	struct refresh_plan plan;
+	struct refresh_result result;
+	struct observations observations;
 	enum stage stage;
-	struct walk *walk;
+	struct pager *pager;
 	struct confirmation *confirmation;
 	bool detail_fails; /* so that the second walk has the last word */
 };
 
-void survey_cancel(struct survey *survey)
+void refresh_cancel(struct refresh *refresh)
 {
-	if (!survey)
+	if (!refresh)
 		return;
-	walk_cancel(survey->walk);
-	confirmation_cancel(survey->confirmation);
-	sightings_destroy(&survey->sightings);
-	free(survey);
+	pager_cancel(refresh->pager);
+	confirmation_cancel(refresh->confirmation);
+	observations_destroy(&refresh->observations);
+	free(refresh);
 }
 
-static void finish(struct survey *survey, const struct fault *fault, nanos now)
+static void finish(struct refresh *refresh, const struct fault *fault, nanos now)
 {
-	survey->result.fault = fault;
-	survey->result.sightings = &survey->sightings;
-	survey->plan.on_end(survey->plan.context, &survey->result, now);
-	survey_cancel(survey);
+	refresh->result.fault = fault;
+	refresh->result.observations = &refresh->observations;
+	refresh->plan.on_end(refresh->plan.context, &refresh->result, now);
+	refresh_cancel(refresh);
 }
 
-static bool is_background(const struct survey *survey)
+static bool is_background(const struct refresh *refresh)
 {
-	return survey->plan.scope == SCOPE_SETTLED;
+	return refresh->plan.scope == SCOPE_SETTLED;
 }
 
 static void on_row(void *context, cJSON *row, nanos asked)
 {
-	struct survey *survey = context;
+	struct refresh *refresh = context;
 
-	sightings_add_row(&survey->sightings, row, asked);
+	observations_add_row(&refresh->observations, row, asked);
 }
 
-static void on_walk_end(void *context, const struct walk_result *result, nanos now);
+static void on_walk_end(void *context, const struct pager_result *result, nanos now);
 
-static void walk(struct survey *survey, enum stage stage, enum states states, int64_t since,
+static void walk(struct refresh *refresh, enum stage stage, enum states states, int64_t since,
 		 size_t expected_pages, nanos now)
 {
-	const struct survey_plan *plan = &survey->plan;
-	struct walk_plan walk_plan = {
+	const struct refresh_plan *plan = &refresh->plan;
+	struct pager_plan pager_plan = {
 		.client = plan->client,
 		.server = plan->server,
 		.filter = plan->store->filter,
@@ -71,106 +71,107 @@ static void walk(struct survey *survey, enum stage stage, enum states states, in
 		.since = since,
 		.pages_in_a_row = expected_pages <= FEW_PAGES ? FEW_PAGES : 1,
 		.width = plan->width,
-		.background = is_background(survey),
-		.context = survey,
+		.background = is_background(refresh),
+		.context = refresh,
 		.on_row = on_row,
 		.on_end = on_walk_end,
 	};
 
-	survey->stage = stage;
-	survey->walk = walk_start(&walk_plan, now);
+	refresh->stage = stage;
+	refresh->pager = pager_start(&pager_plan, now);
 }
 
 /* A guess at the pages that the server has from @since on, of which we may keep only a part. */
-static size_t pages_since(const struct survey *survey, int64_t since)
+static size_t pages_since(const struct refresh *refresh, int64_t since)
 {
-	const struct listing *kept = survey->plan.store->kept;
+	const struct listing *kept = refresh->plan.store->kept;
 	uint64_t rows = 0;
 
 	for (size_t i = 0; i < kept->count; i++)
 		rows += sandbox_start_micros(kept->sandboxes[i]) >= since;
-	if (kept->count && survey->plan.fleet_size > kept->count)
-		rows = rows * survey->plan.fleet_size / kept->count;
+	if (kept->count && refresh->plan.fleet_size > kept->count)
+		rows = rows * refresh->plan.fleet_size / kept->count;
 	return PAGES_FOR((size_t)rows);
 }
 
 static void on_confirmation_end(void *context, const struct fault *fault, nanos now);
 
-static void ask_by_id(struct survey *survey, struct suspects *suspects, nanos now)
+static void ask_by_id(struct refresh *refresh, struct suspects *suspects, nanos now)
 {
 	struct confirmation_plan plan = {
-		.client = survey->plan.client,
-		.sightings = &survey->sightings,
-		.only_running = survey->plan.server->api == API_V1,
-		.background = is_background(survey),
-		.sampling = survey->stage == SECOND_WALK && suspects->count > FEW_SUSPECTS,
-		.context = survey,
+		.client = refresh->plan.client,
+		.observations = &refresh->observations,
+		.only_running = refresh->plan.server->api == API_V1,
+		.background = is_background(refresh),
+		.sampling = refresh->stage == SECOND_WALK && suspects->count > FEW_SUSPECTS,
+		.context = refresh,
 		.on_end = on_confirmation_end,
 	};
 
-	survey->confirmation = confirmation_start(&plan, suspects, now);
+	refresh->confirmation = confirmation_start(&plan, suspects, now);
 }
 
 /* One reply is not proof. The second opinion is by ID or by another walk, whichever costs less. */
-static void confirm(struct survey *survey, nanos now)
+static void confirm(struct refresh *refresh, nanos now)
 {
 	struct suspects suspects = { 0 };
 	int64_t oldest = INT64_MAX;
 
-	sightings_find_suspects(&survey->sightings, &suspects);
+	observations_find_suspects(&refresh->observations, &suspects);
 	for (size_t i = 0; i < suspects.count; i++)
 		oldest = MIN(oldest, sandbox_start_micros(suspects.items[i]));
-	bool walked_twice = survey->stage == SECOND_WALK;
-	bool may_walk = !walked_twice && suspects.count > (survey->detail_fails ? 0 : FEW_SUSPECTS);
-	size_t pages = may_walk ? pages_since(survey, oldest) : 0;
+	bool walked_twice = refresh->stage == SECOND_WALK;
+	bool may_walk =
+		!walked_twice && suspects.count > (refresh->detail_fails ? 0 : FEW_SUSPECTS);
+	size_t pages = may_walk ? pages_since(refresh, oldest) : 0;
 
-	if (!suspects.count || (survey->detail_fails && walked_twice))
-		finish(survey, NULL, now);
-	else if (may_walk && (survey->detail_fails || suspects.count > pages))
-		walk(survey, SECOND_WALK, survey->plan.store->states, oldest, pages, now);
+	if (!suspects.count || (refresh->detail_fails && walked_twice))
+		finish(refresh, NULL, now);
+	else if (may_walk && (refresh->detail_fails || suspects.count > pages))
+		walk(refresh, SECOND_WALK, refresh->plan.store->states, oldest, pages, now);
 	else
-		ask_by_id(survey, &suspects, now);
+		ask_by_id(refresh, &suspects, now);
 	suspects_clear(&suspects);
 }
 
 static void on_confirmation_end(void *context, const struct fault *fault, nanos now)
 {
-	struct survey *survey = context;
+	struct refresh *refresh = context;
 
-	survey->confirmation = NULL;
-	survey->detail_fails = fault != NULL;
-	if (fault && survey->plan.overdue)
-		confirm(survey, now);
+	refresh->confirmation = NULL;
+	refresh->detail_fails = fault != NULL;
+	if (fault && refresh->plan.overdue)
+		confirm(refresh, now);
 	else
-		finish(survey, fault, now);
+		finish(refresh, fault, now);
 }
 
-static void on_walk_end(void *context, const struct walk_result *result, nanos now)
+static void on_walk_end(void *context, const struct pager_result *result, nanos now)
 {
-	struct survey *survey = context;
-	const struct survey_plan *plan = &survey->plan;
+	struct refresh *refresh = context;
+	const struct refresh_plan *plan = &refresh->plan;
 	bool active = plan->scope == SCOPE_ACTIVE;
 
-	survey->walk = NULL;
-	survey->result.pages += result->pages;
-	survey->sightings.partial =
+	refresh->pager = NULL;
+	refresh->result.pages += result->pages;
+	refresh->observations.partial =
 		plan->store->states != STATES_ALL || plan->server->api == API_V1;
-	if (survey->stage == FIRST_WALK) {
-		survey->result.rows = result->rows;
-		survey->result.skipped = result->skipped;
+	if (refresh->stage == FIRST_WALK) {
+		refresh->result.rows = result->rows;
+		refresh->result.skipped = result->skipped;
 	}
-	if (survey->stage != SECOND_WALK)
-		survey->result.newest = result->newest;
+	if (refresh->stage != SECOND_WALK)
+		refresh->result.newest = result->newest;
 
 	if (result->fault) {
-		finish(survey, result->fault, now);
-	} else if (survey->stage == FIRST_WALK && (active || result->pages > 1)) {
+		finish(refresh, result->fault, now);
+	} else if (refresh->stage == FIRST_WALK && (active || result->pages > 1)) {
 		int64_t head = active ? plan->head : result->newest;
 
-		walk(survey, HEAD_WALK, plan->store->states,
+		walk(refresh, HEAD_WALK, plan->store->states,
 		     head == ANY_TIME ? ANY_TIME : head - HEAD_MARGIN_MICROS, 1, now);
 	} else {
-		confirm(survey, now);
+		confirm(refresh, now);
 	}
 }
 
@@ -183,19 +184,19 @@ static size_t count_active(const struct listing *listing)
 	return count;
 }
 
-struct survey *survey_start(const struct survey_plan *plan, nanos now)
+struct refresh *refresh_start(const struct refresh_plan *plan, nanos now)
 {
-	struct survey *survey = xzalloc(sizeof(*survey));
+	struct refresh *refresh = xzalloc(sizeof(*refresh));
 	struct store *store = plan->store;
 
-	survey->plan = *plan;
-	survey->sightings =
-		(struct sightings){ .store = store, .scope = plan->scope, .started = now };
+	refresh->plan = *plan;
+	refresh->observations =
+		(struct observations){ .store = store, .scope = plan->scope, .started = now };
 	if (plan->scope == SCOPE_ACTIVE)
-		walk(survey, FIRST_WALK, STATES_RUNNING, ANY_TIME,
+		walk(refresh, FIRST_WALK, STATES_RUNNING, ANY_TIME,
 		     PAGES_FOR(count_active(store->kept)), now);
 	else
-		walk(survey, FIRST_WALK, store->states, ANY_TIME,
+		walk(refresh, FIRST_WALK, store->states, ANY_TIME,
 		     store->loaded ? PAGES_FOR(plan->fleet_size) : SIZE_MAX, now);
-	return survey;
+	return refresh;
 }

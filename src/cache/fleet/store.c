@@ -15,7 +15,7 @@ struct news {
 	const struct finding *finding;
 };
 
-struct grave {
+struct tombstone {
 	nanos asked;
 	char id[];
 };
@@ -35,7 +35,7 @@ void store_init(struct store *store, const struct filter *filter)
 
 void store_destroy(struct store *store)
 {
-	store_forget_graves(store);
+	store_forget_tombstones(store);
 	listing_unref(store->kept);
 	listing_unref(store->shown);
 	content_unref(store->events);
@@ -77,47 +77,47 @@ struct sandbox *store_read_detail(const struct store *store, cJSON *detail,
 	return sandbox;
 }
 
-static bool grave_matches(const void *grave, const void *id)
+static bool tombstone_matches(const void *tombstone, const void *id)
 {
-	return strcmp(((const struct grave *)grave)->id, id) == 0;
+	return strcmp(((const struct tombstone *)tombstone)->id, id) == 0;
 }
 
-static struct grave *find_grave(const struct store *store, const char *id)
+static struct tombstone *find_tombstone(const struct store *store, const char *id)
 {
-	return map_find(&store->graves, hash_string(id), grave_matches, id);
+	return map_find(&store->tombstones, hash_string(id), tombstone_matches, id);
 }
 
-static void dig_grave(struct store *store, const char *id, nanos asked)
+static void add_tombstone(struct store *store, const char *id, nanos asked)
 {
-	struct grave *grave = find_grave(store, id);
+	struct tombstone *tombstone = find_tombstone(store, id);
 
-	if (!grave) {
-		grave = xmalloc(sizeof(*grave) + strlen(id) + 1);
-		memcpy(grave->id, id, strlen(id) + 1);
-		map_add(&store->graves, hash_string(id), grave);
+	if (!tombstone) {
+		tombstone = xmalloc(sizeof(*tombstone) + strlen(id) + 1);
+		memcpy(tombstone->id, id, strlen(id) + 1);
+		map_add(&store->tombstones, hash_string(id), tombstone);
 	}
-	grave->asked = asked;
+	tombstone->asked = asked;
 }
 
-void store_forget_graves(struct store *store)
+void store_forget_tombstones(struct store *store)
 {
-	struct grave *grave;
+	struct tombstone *tombstone;
 
-	MAP_FOREACH (grave, &store->graves)
-		free(grave);
-	map_free(&store->graves);
+	MAP_FOREACH (tombstone, &store->tombstones)
+		free(tombstone);
+	map_free(&store->tombstones);
 }
 
 /* Takes note of @finding, and tells whether the listing must change for it. */
 static bool weigh(struct store *store, const struct finding *finding, struct timespec time)
 {
 	struct sandbox *old = listing_find(store->kept, finding->id), *new = finding->sandbox;
-	const struct grave *grave = old ? NULL : find_grave(store, finding->id);
+	const struct tombstone *tombstone = old ? NULL : find_tombstone(store, finding->id);
 
-	if (finding->asked < (old ? old->seen : grave ? grave->asked : LONG_AGO))
+	if (finding->asked < (old ? old->seen : tombstone ? tombstone->asked : LONG_AGO))
 		return false;
 	if (!new) {
-		dig_grave(store, finding->id, finding->asked);
+		add_tombstone(store, finding->id, finding->asked);
 		return old != NULL;
 	}
 	if (old && (old == new || strcmp(old->row, new->row) == 0)) {

@@ -30,7 +30,7 @@ static struct request *ask_logs(struct client *client, const struct fetch *fetch
 	bool forward;
 	int64_t cursor;
 
-	logbook_next_page(fetch->files[0]->logbook, &forward, &cursor);
+	log_merge_next_page(fetch->files[0]->log_merge, &forward, &cursor);
 	return routes_logs(client, fetch->files[0]->id, forward, cursor, handler, now);
 }
 
@@ -60,7 +60,7 @@ static bool take_logs(struct live_file *file, const struct sandbox *sandbox, cJS
 		      struct buffer *text)
 {
 	(void)sandbox;
-	return logbook_take_page(file->logbook, json_get(body, "logs"), text);
+	return log_merge_take_page(file->log_merge, json_get(body, "logs"), text);
 }
 
 static bool take_detail(struct live_file *file, const struct sandbox *sandbox, cJSON *body,
@@ -87,14 +87,14 @@ static bool take_history(struct live_file *file, const struct sandbox *sandbox, 
 	return true;
 }
 
-static void open_logbook(struct fetch *fetch, nanos now)
+static void begin_log_merge(struct fetch *fetch, nanos now)
 {
 	struct live_file *file = fetch->files[0];
 
 	(void)now;
-	if (!file->logbook)
-		file->logbook = logbook_new();
-	logbook_begin(file->logbook);
+	if (!file->log_merge)
+		file->log_merge = log_merge_new();
+	log_merge_begin(file->log_merge);
 }
 
 static void fill_batch(struct fetch *fetch, nanos now);
@@ -105,16 +105,17 @@ static const struct kind {
 	/* Appends to @text, and tells whether the file is complete. @sandbox may be NULL. */
 	bool (*take)(struct live_file *file, const struct sandbox *sandbox, cJSON *body,
 		     struct buffer *text);
-	enum trouble trouble;
+	enum activity activity;
 	bool grows;
 	nanos lifetime;				       /* 0 for ttl */
 	void (*begin)(struct fetch *fetch, nanos now); /* before the first request, if need be */
 } kinds[LIVE_KINDS] = {
-	[LIVE_LOGS] = { ask_logs, take_logs, TROUBLE_LOGS, .begin = open_logbook, .grows = true },
-	[LIVE_DETAIL] = { ask_detail, take_detail, .trouble = TROUBLE_DETAIL },
-	[LIVE_METRICS_LATEST] = { ask_latest, take_latest, TROUBLE_METRICS_LATEST,
+	[LIVE_LOGS] = { ask_logs, take_logs, ACTIVITY_LOGS, .begin = begin_log_merge,
+			.grows = true },
+	[LIVE_DETAIL] = { ask_detail, take_detail, .activity = ACTIVITY_DETAIL },
+	[LIVE_METRICS_LATEST] = { ask_latest, take_latest, ACTIVITY_METRICS_LATEST,
 				  .lifetime = METRICS_PERIOD, .begin = fill_batch },
-	[LIVE_METRICS_HISTORY] = { ask_history, take_history, TROUBLE_METRICS_HISTORY,
+	[LIVE_METRICS_HISTORY] = { ask_history, take_history, ACTIVITY_METRICS_HISTORY,
 				   .lifetime = METRICS_PERIOD },
 };
 
@@ -124,7 +125,7 @@ void live_init(struct live *live, struct fleet *fleet)
 
 	metrics_print_latest(&text, NULL, NULL);
 	*live = (struct live){ .fleet = fleet, .no_sample = content_new(&text) };
-	shelf_init(&live->shelf);
+	lru_init(&live->lru);
 	TAILQ_INIT(&live->fetches);
 }
 
@@ -135,7 +136,7 @@ void live_destroy(struct live *live)
 		client_cancel(fetch->request);
 		free(fetch);
 	}
-	shelf_destroy(&live->shelf);
+	lru_destroy(&live->lru);
 	content_unref(live->no_sample);
 }
 
@@ -150,7 +151,7 @@ static bool take_reply(struct live *live, struct live_file *file, cJSON *body)
 	else if (complete)
 		content_replace(&file->content, &text);
 	buffer_free(&text);
-	shelf_weigh(&live->shelf, file);
+	lru_weigh(&live->lru, file);
 	return complete;
 }
 
@@ -158,15 +159,15 @@ static void note_outcome(struct fetch *fetch, const struct fault *fault, nanos n
 {
 	struct live *live = fetch->live;
 	struct streak *streak = &live->streaks[fetch->kind];
-	enum trouble trouble = kinds[fetch->kind].trouble;
+	enum activity activity = kinds[fetch->kind].activity;
 
 	if (fault->code && fault->code != ENOENT) {
 		*streak = (struct streak){ streak->failures + 1, fault->code, now };
-		troubles_report(live->fleet->troubles, trouble, fault);
+		health_report(live->fleet->health, activity, fault);
 	} else {
 		if (fetch->files[0]->freshness.failures || streak->failures >= SUSPICIOUS_STREAK ||
 		    now - streak->latest >= ROUTE_MEMORY)
-			troubles_clear(live->fleet->troubles, trouble);
+			health_clear(live->fleet->health, activity);
 		streak->failures = 0;
 	}
 	for (size_t i = 0; i < fetch->count; i++) {
@@ -238,7 +239,7 @@ static struct policy policy_for(const struct live *live, enum live_kind kind, na
 static bool is_worth_fetching(const struct live *live, enum live_kind kind, const char *id,
 			      nanos now)
 {
-	const struct live_file *file = shelf_find(&live->shelf, kind, id);
+	const struct live_file *file = lru_find(&live->lru, kind, id);
 	struct policy policy = policy_for(live, kind, now);
 	struct demand demand = demand_new(now, now);
 
@@ -248,7 +249,7 @@ static bool is_worth_fetching(const struct live *live, enum live_kind kind, cons
 
 static void add_file(struct fetch *fetch, const char *id, nanos now)
 {
-	struct live_file *file = shelf_use(&fetch->live->shelf, fetch->kind, id);
+	struct live_file *file = lru_use(&fetch->live->lru, fetch->kind, id);
 
 	freshness_begin(&file->freshness, now);
 	fetch->files[fetch->count++] = file;
@@ -308,7 +309,7 @@ int live_demand(struct live *live, enum live_kind kind, const char *id, struct d
 		*content = live->no_sample;
 		return 0;
 	}
-	struct live_file *file = shelf_use(&live->shelf, kind, id);
+	struct live_file *file = lru_use(&live->lru, kind, id);
 	struct policy policy = policy_for(live, kind, demand->now);
 
 	if (freshness_is_due(&file->freshness, &policy, demand) &&
@@ -320,7 +321,7 @@ int live_demand(struct live *live, enum live_kind kind, const char *id, struct d
 
 void live_note_followed(struct live *live, enum live_kind kind, const char *id)
 {
-	shelf_note_followed(&live->shelf, shelf_use(&live->shelf, kind, id));
+	lru_note_followed(&live->lru, lru_use(&live->lru, kind, id));
 }
 
 void live_prefetch(struct live *live, enum live_kind kind, const char *id, nanos now)

@@ -31,7 +31,7 @@ struct line {
 	char *text;
 };
 
-struct logbook {
+struct log_merge {
 	bool going_forward; /* the first fetch is complete */
 	int64_t floor;	    /* nothing older is new to us; all from here on is in .tallies */
 	struct map tallies;
@@ -42,41 +42,41 @@ struct logbook {
 	VECTOR(struct line) lines; /* not yet handed out */
 };
 
-struct logbook *logbook_new(void)
+struct log_merge *log_merge_new(void)
 {
-	return xzalloc(sizeof(struct logbook));
+	return xzalloc(sizeof(struct log_merge));
 }
 
-static void drop_lines(struct logbook *book)
+static void drop_lines(struct log_merge *merge)
 {
-	for (size_t i = 0; i < book->lines.count; i++)
-		free(book->lines.items[i].text);
-	free(book->lines.items);
-	memset(&book->lines, 0, sizeof(book->lines));
+	for (size_t i = 0; i < merge->lines.count; i++)
+		free(merge->lines.items[i].text);
+	free(merge->lines.items);
+	memset(&merge->lines, 0, sizeof(merge->lines));
 }
 
-static void drop_tallies_before(struct logbook *book, int64_t millis)
+static void drop_tallies_before(struct log_merge *merge, int64_t millis)
 {
-	struct map old = book->tallies;
+	struct map old = merge->tallies;
 	struct tally *tally;
 
-	book->tallies = (struct map){ 0 };
+	merge->tallies = (struct map){ 0 };
 	MAP_FOREACH (tally, &old) {
 		if (tally->millis >= millis)
-			map_add(&book->tallies, tally->hash, tally);
+			map_add(&merge->tallies, tally->hash, tally);
 		else
 			free(tally);
 	}
 	map_free(&old);
 }
 
-void logbook_free(struct logbook *book)
+void log_merge_free(struct log_merge *merge)
 {
-	if (!book)
+	if (!merge)
 		return;
-	drop_lines(book);
-	drop_tallies_before(book, INT64_MAX);
-	free(book);
+	drop_lines(merge);
+	drop_tallies_before(merge, INT64_MAX);
+	free(merge);
 }
 
 static int64_t millis_of(struct timespec time)
@@ -84,23 +84,23 @@ static int64_t millis_of(struct timespec time)
 	return timestamp_to_micros(time) / 1000;
 }
 
-void logbook_begin(struct logbook *book)
+void log_merge_begin(struct log_merge *merge)
 {
-	if (!book->going_forward) {
-		drop_lines(book);
-		drop_tallies_before(book, INT64_MAX);
-		book->floor = ANY_TIME;
+	if (!merge->going_forward) {
+		drop_lines(merge);
+		drop_tallies_before(merge, INT64_MAX);
+		merge->floor = ANY_TIME;
 	}
-	bool recent = book->floor > millis_of(timestamp_now()) - OLDEST_CURSOR_MILLIS;
+	bool recent = merge->floor > millis_of(timestamp_now()) - OLDEST_CURSOR_MILLIS;
 
-	book->cursor = recent ? book->floor : ANY_TIME;
-	book->pages_left = MOST_PAGES;
+	merge->cursor = recent ? merge->floor : ANY_TIME;
+	merge->pages_left = MOST_PAGES;
 }
 
-void logbook_next_page(const struct logbook *book, bool *forward, int64_t *cursor)
+void log_merge_next_page(const struct log_merge *merge, bool *forward, int64_t *cursor)
 {
-	*forward = book->going_forward;
-	*cursor = book->cursor;
+	*forward = merge->going_forward;
+	*cursor = merge->cursor;
 }
 
 static void print_field(struct buffer *out, const cJSON *field)
@@ -134,34 +134,34 @@ static char *print_entry(const cJSON *entry, struct timespec time)
 	return buffer_take(&out);
 }
 
-static bool is_news(struct logbook *book, const struct line *line)
+static bool is_news(struct log_merge *merge, const struct line *line)
 {
 	int64_t nanoseconds = line->time.tv_nsec;
 	uint64_t hash =
 		hash_append(hash_string(line->text), (char *)&nanoseconds, sizeof(nanoseconds));
-	struct tally *tally = map_find(&book->tallies, hash, NULL, NULL);
+	struct tally *tally = map_find(&merge->tallies, hash, NULL, NULL);
 
 	if (!tally) {
 		tally = xmalloc(sizeof(*tally));
 		*tally = (struct tally){ .hash = hash, .millis = millis_of(line->time) };
-		map_add(&book->tallies, hash, tally);
+		map_add(&merge->tallies, hash, tally);
 	}
-	tally->on_page = tally->page == book->page ? tally->on_page + 1 : 1;
-	tally->page = book->page;
+	tally->on_page = tally->page == merge->page ? tally->on_page + 1 : 1;
+	tally->page = merge->page;
 	if (tally->on_page <= tally->known)
 		return false;
 	tally->known++;
 	return true;
 }
 
-static void take_entry(struct logbook *book, const cJSON *entry, struct timespec time)
+static void take_entry(struct log_merge *merge, const cJSON *entry, struct timespec time)
 {
-	if (!cJSON_IsObject(entry) || millis_of(time) < book->floor)
+	if (!cJSON_IsObject(entry) || millis_of(time) < merge->floor)
 		return;
-	struct line line = { time, book->lines.count, print_entry(entry, time) };
+	struct line line = { time, merge->lines.count, print_entry(entry, time) };
 
-	if (is_news(book, &line))
-		VECTOR_PUSH(&book->lines, line);
+	if (is_news(merge, &line))
+		VECTOR_PUSH(&merge->lines, line);
 	else
 		free(line.text);
 }
@@ -178,17 +178,17 @@ static int compare_lines(const void *a, const void *b)
 	return left->arrival > right->arrival ? -1 : 1;
 }
 
-static void hand_out(struct logbook *book, struct buffer *out)
+static void hand_out(struct log_merge *merge, struct buffer *out)
 {
 	size_t first = 0;
 
-	if (!book->going_forward) {
-		VECTOR_SORT(&book->lines, compare_lines);
-		first = book->lines.count - MIN(book->lines.count, LOG_FIRST_ENTRIES);
+	if (!merge->going_forward) {
+		VECTOR_SORT(&merge->lines, compare_lines);
+		first = merge->lines.count - MIN(merge->lines.count, LOG_FIRST_ENTRIES);
 	}
-	for (size_t i = first; i < book->lines.count; i++)
-		buffer_add_string(out, book->lines.items[i].text);
-	drop_lines(book);
+	for (size_t i = first; i < merge->lines.count; i++)
+		buffer_add_string(out, merge->lines.items[i].text);
+	drop_lines(merge);
 }
 
 static int newest_first(const void *a, const void *b)
@@ -198,60 +198,60 @@ static int newest_first(const void *a, const void *b)
 	return (left < right) - (left > right);
 }
 
-static void raise_floor(struct logbook *book)
+static void raise_floor(struct log_merge *merge)
 {
 	VECTOR(int64_t) times = { 0 };
 	const struct tally *tally;
 	int64_t now = millis_of(timestamp_now());
 
 	/* One entry from a wrong clock must not put the floor above all that is yet to come. */
-	MAP_FOREACH (tally, &book->tallies)
+	MAP_FOREACH (tally, &merge->tallies)
 		VECTOR_PUSH(&times, MIN(tally->millis, now));
 	if (!times.count)
 		return;
 	VECTOR_SORT(&times, newest_first);
-	book->floor = MAX(book->floor, times.items[0] - OVERLAP_MILLIS);
+	merge->floor = MAX(merge->floor, times.items[0] - OVERLAP_MILLIS);
 	if (times.count > OVERLAP_ENTRIES && times.items[OVERLAP_ENTRIES] < now)
-		book->floor = MAX(book->floor, times.items[OVERLAP_ENTRIES]);
-	book->going_forward = true;
-	drop_tallies_before(book, book->floor);
+		merge->floor = MAX(merge->floor, times.items[OVERLAP_ENTRIES]);
+	merge->going_forward = true;
+	drop_tallies_before(merge, merge->floor);
 	free(times.items);
 }
 
 /* The next page takes in the last entry's whole millisecond, unless that is all this page held. */
-static void move_cursor(struct logbook *book, int64_t last)
+static void move_cursor(struct log_merge *merge, int64_t last)
 {
-	if (book->cursor == ANY_TIME)
-		book->cursor = book->going_forward ? MAX(last, book->floor) : last + 1;
-	else if (book->going_forward)
-		book->cursor = MAX(last, book->cursor + 1);
+	if (merge->cursor == ANY_TIME)
+		merge->cursor = merge->going_forward ? MAX(last, merge->floor) : last + 1;
+	else if (merge->going_forward)
+		merge->cursor = MAX(last, merge->cursor + 1);
 	else
-		book->cursor = MIN(last + 1, book->cursor - 1);
+		merge->cursor = MIN(last + 1, merge->cursor - 1);
 }
 
-bool logbook_take_page(struct logbook *book, const cJSON *entries, struct buffer *out)
+bool log_merge_take_page(struct log_merge *merge, const cJSON *entries, struct buffer *out)
 {
 	struct timespec time = { 0 }; /* an entry without one gets its neighbour's */
 	size_t count = 0;
 
-	book->page++;
+	merge->page++;
 	for (const cJSON *entry = entries->child; entry; entry = entry->next, count++) {
 		timestamp_parse(json_get_string(entry, "timestamp"), &time);
-		take_entry(book, entry, time);
+		take_entry(merge, entry, time);
 	}
-	move_cursor(book, millis_of(time));
+	move_cursor(merge, millis_of(time));
 
-	bool complete = count < LOG_ENTRIES_PER_PAGE || !--book->pages_left ||
-			(!book->going_forward && book->lines.count >= LOG_FIRST_ENTRIES);
+	bool complete = count < LOG_ENTRIES_PER_PAGE || !--merge->pages_left ||
+			(!merge->going_forward && merge->lines.count >= LOG_FIRST_ENTRIES);
 
-	if (complete || book->going_forward)
-		hand_out(book, out);
+	if (complete || merge->going_forward)
+		hand_out(merge, out);
 	if (complete)
-		raise_floor(book);
+		raise_floor(merge);
 	return complete;
 }
 
-size_t logbook_size(const struct logbook *book)
+size_t log_merge_size(const struct log_merge *merge)
 {
-	return sizeof(*book) + book->tallies.count * 3 * sizeof(struct tally);
+	return sizeof(*merge) + merge->tallies.count * 3 * sizeof(struct tally);
 }
