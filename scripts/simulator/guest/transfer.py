@@ -1,0 +1,98 @@
+"""Puts replies on the wire piece by piece, so that they can be counted, stalled and cut."""
+
+import select
+import socket
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from http.client import responses
+
+from ..messages import Delivery, Reply, Request
+from ..server import Server
+from .messages import GuestRequest
+
+
+@dataclass
+class Verbatim(Reply):
+    """A reply whose body or chunks are all that is sent, status line and headers included."""
+
+
+class VerbatimServer(Server):
+    """Leaves framing to its handler: envd's headers are not the API's, and a sandbox can lie."""
+
+    def client_left(self, request: Request) -> bool:
+        with suppress(KeyError, ValueError):
+            poller = select.poll()
+            poller.register(self._connections[request.connection], select.POLLRDHUP)
+            return bool(poller.poll(0))
+        return True
+
+    def _send(self, connection: socket.socket, request: Request, reply: Reply) -> bool:
+        if not isinstance(reply, Verbatim):
+            return super()._send(connection, request, reply)
+        try:
+            for piece in pieces(reply):
+                connection.sendall(piece)
+        finally:
+            self._finish(request)
+        return request.headers.get("connection", "").lower() != "close"
+
+
+def pieces(reply: Reply) -> Iterable[bytes]:
+    return [reply.body] if reply.chunks is None else reply.chunks
+
+
+def interrupted(body: Iterable[bytes], after: int, action: Callable[[], None]) -> Iterator[bytes]:
+    """Calls `action` once `after` bytes have gone, or at the end of a shorter body."""
+    rest, remainder = iter(body), b""
+    for piece in rest:
+        yield piece[:after]
+        if len(piece) >= after:
+            remainder = piece[after:]
+            break
+        after -= len(piece)
+    action()
+    yield remainder
+    yield from rest
+
+
+def hang_up() -> None:
+    """Ends the connection, from anywhere in the making of a body."""
+    raise ConnectionAbortedError
+
+
+def framed(request: GuestRequest, reply: Reply, alive: Callable[[], bool],
+           finish: Callable[[], None]) -> Iterator[bytes]:
+    """The bytes of a reply, for as long as its sandbox is alive(). Calls finish() before the last
+    write, or the client's next request could seem to overlap this one."""
+    verbatim = isinstance(reply, Verbatim)
+    headers = _framing(reply) | reply.headers
+    chunked = "Transfer-Encoding" in headers and not verbatim
+    length = headers.get("Content-Length", "0")
+    if not verbatim:
+        request.status = reply.status
+        if length == "0" and not chunked:
+            finish()
+        lines = [f"HTTP/1.1 {reply.status} {responses.get(reply.status, 'Status')}",
+                 *(f"{name}: {value}" for name, value in headers.items()), "", ""]
+        yield "\r\n".join(lines).encode("latin-1")
+    for piece in filter(None, pieces(reply)):
+        if not alive():
+            hang_up()
+        request.sent += len(piece)
+        if str(request.sent) == length:
+            finish()
+        yield b"%x\r\n%s\r\n" % (len(piece), piece) if chunked else piece
+    finish()
+    if chunked:
+        yield b"0\r\n\r\n"
+    elif verbatim or str(request.sent) != length or reply.delivery is not Delivery.WHOLE:
+        hang_up()
+
+
+def _framing(reply: Reply) -> dict[str, str]:
+    if reply.status in (204, 304) or "Content-Length" in reply.headers:
+        return {}
+    if reply.chunks is not None:
+        return {"Transfer-Encoding": "chunked"}
+    return {"Content-Length": str(len(reply.body))}
