@@ -30,7 +30,7 @@ if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
   flags += ['-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2']
 endif
 if get_option('b_sanitize') != 'none'
-  flags += ['-fno-sanitize-recover=all', '-DE2BFS_SANITIZED']
+  flags += '-fno-sanitize-recover=all'
 endif
 if cc.has_header_symbol(
   'fuse_lowlevel.h',

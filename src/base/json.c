@@ -10,7 +10,6 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
-#include "base/recycler.h"
 #include "base/text.h"
 
 /* A number goes through cJSON as a string that starts with this byte, which UTF-8 never has. */
@@ -227,11 +226,7 @@ static bool check_tree(cJSON *root, const char *rest, const char *end, struct fa
 /* With this, cJSON fails for bad syntax alone, and no caller needs to check its allocations. */
 __attribute__((constructor)) static void use_our_allocator(void)
 {
-#ifdef E2BFS_SANITIZED /* recycling would hide a use after free */
 	cJSON_InitHooks(&(cJSON_Hooks){ xmalloc, free });
-#else
-	cJSON_InitHooks(&(cJSON_Hooks){ recycler_alloc, recycler_free });
-#endif
 }
 
 cJSON *json_parse(const char *data, size_t size, struct fault *fault)

@@ -9,7 +9,6 @@ core_sources += files(
   'log.c',
   'map.c',
   'path.c',
-  'recycler.c',
   'secret.c',
   'text.c',
   'timestamp.c',
