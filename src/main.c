@@ -129,7 +129,7 @@ int main(int argc, char **argv)
 
 	fill_standard_descriptors();
 	alloc_tune();
-	if (!arguments_parse(&config, argv + (argc > 0), &fault))
+	if (!arguments_parse(&config, argc, argv, &fault))
 		status = EXIT_USAGE;
 	else if (!act(&config, &fault))
 		status = EXIT_FAILURE;

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/fault.h"
+#include "base/map.h"
 #include "config/credentials.h"
 
 enum api_version {
@@ -51,7 +52,7 @@ struct config {
 	nanos ttl, max_stale, timeout;
 	nanos poll; /* 0 for off */
 
-	unsigned given; /* a bit for each row of the option table */
+	struct map given; /* the fields that the command line set, by their offset */
 };
 
 /* Finds the key and the server, and makes paths absolute. It connects to nothing. A key that is

@@ -13,7 +13,7 @@ struct option_type {
 	const char *expected;
 };
 
-struct option {
+struct option_spec {
 	const char *name;  /* as after -o; with dashes for underscores after "--" */
 	const char *value; /* its placeholder in --help; NULL for a switch */
 	const struct option_type *type;
@@ -25,14 +25,17 @@ struct option {
 };
 
 /* Ends with a row whose name is NULL. */
-extern const struct option options[];
+extern const struct option_spec options[];
 
+/* Returns the name as it is written after "--". The caller frees it. */
+char *option_long_name(const struct option_spec *option);
 /* Finds the row for the first @length bytes of @name, in which '-' and '_' are alike; or NULL. */
-const struct option *option_find(const char *name, size_t length);
+const struct option_spec *option_find(const char *name, size_t length);
 /* Stores @value, which is NULL if there was no '=', and notes that @option was given. */
-bool option_set(const struct option *option, struct config *config, const char *value,
+bool option_set(const struct option_spec *option, struct config *config, const char *value,
 		struct fault *fault);
-bool option_was_given(const struct option *option, const struct config *config);
-void option_print(const struct option *option, const struct config *config, struct buffer *out);
+bool option_was_given(const struct option_spec *option, const struct config *config);
+void option_print(const struct option_spec *option, const struct config *config,
+		  struct buffer *out);
 /* Fills in the defaults of all that was not given. */
 void options_set_defaults(struct config *config);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,11 +10,12 @@
 #include "base/text.h"
 #include "config/options.h"
 
+#define OPERAND 1 /* what getopt_long() returns for an argument that is no option */
 #define USAGE "write e2bfs [OPTIONS] [SOURCE] MOUNTPOINT, or see e2bfs --help"
 #define KEY_ADVICE "set E2B_API_KEY or give key_file=PATH"
 
-/* What mount(8) passes along from fstab. None of it changes a read-only mount of plain files. */
-static bool is_dropped(const char *item)
+/* mount(8) passes these along from fstab. None of them changes a read-only mount of plain files. */
+static bool is_ignored(const char *item)
 {
 	static const char *const patterns[] = {
 		"rw",	    "ro",	 "dev",
@@ -46,14 +48,14 @@ static bool unknown(const char *dashes, const char *name, size_t length, struct 
 static bool parse_item(struct config *config, const char *item, struct fault *fault)
 {
 	size_t length = strcspn(item, "=");
-	const struct option *option = option_find(item, length);
+	const struct option_spec *option = option_find(item, length);
 
 	if (!option)
-		return is_dropped(item) || unknown("", item, length, fault);
+		return is_ignored(item) || unknown("", item, length, fault);
 	return option_set(option, config, item[length] ? item + length + 1 : NULL, fault);
 }
 
-/* Splits what follows -o at each comma that has no backslash before it. */
+/* Splits the value of -o at its commas. getsubopt() would also split at an escaped comma. */
 static bool parse_list(struct config *config, const char *list, struct fault *fault)
 {
 	struct buffer item = { 0 };
@@ -72,38 +74,27 @@ static bool parse_list(struct config *config, const char *list, struct fault *fa
 	return ok;
 }
 
-/* Here and below, *@rest is the arguments not yet read, from which a value may be taken. */
-static bool parse_long(struct config *config, const char *text, char *const **rest,
-		       struct fault *fault)
+/* getopt_long() accepts abbreviations, which a new option could make ambiguous and so break a
+ * script. We therefore look up the name as it was typed. */
+static bool parse_long(struct config *config, const char *typed, struct fault *fault)
 {
-	size_t length = strcspn(text, "=");
-	const struct option *option = option_find(text, length);
-	const char *value = text[length] ? text + length + 1 : NULL;
+	size_t length = strcspn(typed, "=");
+	const struct option_spec *option = option_find(typed, length);
 
-	if (!option)
-		return unknown("--", text, length, fault);
-	if (option->value && !value && **rest)
-		value = *(*rest)++;
-	return option_set(option, config, value, fault);
+	return option ? option_set(option, config, optarg, fault)
+		      : unknown("--", typed, length, fault);
 }
 
-static bool parse_letters(struct config *config, const char *letters, char *const **rest,
-			  struct fault *fault)
+static bool parse_short(struct config *config, int letter, struct fault *fault)
 {
-	for (; *letters && *letters != 'o'; letters++) {
-		const struct option *option = options;
-
-		while (option->name && option->letter != *letters)
-			option++;
-		if (!option->name)
-			return unknown("-", letters, 1, fault);
-		option_set(option, config, NULL, fault);
-	}
-	if (!*letters)
-		return true;
-	if (!letters[1] && !**rest)
+	if (letter == 'o')
+		return parse_list(config, optarg, fault);
+	if (letter == ':')
 		return fail(fault, EINVAL, "-o needs a list of options; write -o NAME=VALUE,...");
-	return parse_list(config, letters[1] ? letters + 1 : *(*rest)++, fault);
+	for (const struct option_spec *option = options; option->name; option++)
+		if (option->letter == letter)
+			return option_set(option, config, NULL, fault);
+	return unknown("-", &(char){ (char)optopt }, 1, fault);
 }
 
 static bool parse_operand(struct config *config, const char *text, struct fault *fault)
@@ -115,7 +106,46 @@ static bool parse_operand(struct config *config, const char *text, struct fault 
 	return true;
 }
 
-static bool check_together(struct config *config, struct fault *fault)
+static bool parse_options(struct config *config, int argc, char *const *argv, struct fault *fault)
+{
+	VECTOR(struct option) names = { 0 };
+	struct buffer letters = { 0 };
+	bool ok = true;
+
+	/* "-" keeps the order, whatever POSIXLY_CORRECT says, and ":" leaves the messages to us. */
+	buffer_add_string(&letters, "-:o:");
+	for (const struct option_spec *option = options; option->name; option++) {
+		struct option name = { .has_arg = option->value ? required_argument
+								: optional_argument };
+
+		name.name = option_long_name(option);
+		VECTOR_PUSH(&names, name);
+		name.name = xstrdup(option->name);
+		VECTOR_PUSH(&names, name);
+		if (option->letter)
+			buffer_add_char(&letters, option->letter);
+	}
+	VECTOR_PUSH(&names, (struct option){ 0 });
+
+	optind = 0; /* makes getopt_long() start afresh */
+	for (int at = 1, found;
+	     ok && (found = getopt_long(argc, argv, letters.data, names.items, NULL)) != -1;
+	     at = optind) {
+		if (found == OPERAND)
+			ok = parse_operand(config, optarg, fault);
+		else if (text_starts_with(argv[at], "--"))
+			ok = parse_long(config, argv[at] + 2, fault);
+		else
+			ok = parse_short(config, found, fault);
+	}
+	for (size_t i = 0; i < names.count; i++)
+		free((char *)names.items[i].name);
+	free(names.items);
+	buffer_free(&letters);
+	return ok;
+}
+
+static bool check_combination(struct config *config, struct fault *fault)
 {
 	if (config->help || config->version)
 		return true;
@@ -138,22 +168,12 @@ static bool check_together(struct config *config, struct fault *fault)
 	return true;
 }
 
-bool arguments_parse(struct config *config, char *const *arguments, struct fault *fault)
+bool arguments_parse(struct config *config, int argc, char *const *argv, struct fault *fault)
 {
-	bool only_operands = false, ok = true;
+	bool ok = parse_options(config, argc, argv, fault);
 
-	while (ok && *arguments) {
-		const char *text = *arguments++;
-
-		if (only_operands || text[0] != '-' || !text[1])
-			ok = parse_operand(config, text, fault);
-		else if (strcmp(text, "--") == 0)
-			only_operands = true;
-		else if (text[1] == '-')
-			ok = parse_long(config, text + 2, &arguments, fault);
-		else
-			ok = parse_letters(config, text + 1, &arguments, fault);
-	}
+	while (ok && optind < argc) /* the arguments after "--" */
+		ok = parse_operand(config, argv[optind++], fault);
 	options_set_defaults(config);
-	return ok && check_together(config, fault);
+	return ok && check_combination(config, fault);
 }

@@ -133,5 +133,6 @@ void config_free(struct config *config)
 		free(config->filter.metadata.items[i].value);
 	}
 	free(config->filter.metadata.items);
+	map_free(&config->given);
 	credentials_free(&config->credentials);
 }

@@ -8,7 +8,7 @@
 #define FIELD(name) offsetof(struct config, name)
 
 /* clang-format off */
-const struct option options[] = {
+const struct option_spec options[] = {
 	{ "api_url", "URL", &value_url, FIELD(api_url),
 	  .help = "the server (default: E2B_API_URL, E2B_DOMAIN, https://api.e2b.app)" },
 	{ "key_file", "PATH", &value_text, FIELD(key_file),
@@ -57,11 +57,18 @@ const struct option options[] = {
 };
 /* clang-format on */
 
-_Static_assert(COUNT_OF(options) <= 32, "config.given has a bit for each row");
-
-const struct option *option_find(const char *name, size_t length)
+char *option_long_name(const struct option_spec *option)
 {
-	for (const struct option *option = options; option->name; option++) {
+	char *name = xstrdup(option->name);
+
+	for (char *at = name; (at = strchr(at, '_'));)
+		*at = '-';
+	return name;
+}
+
+const struct option_spec *option_find(const char *name, size_t length)
+{
+	for (const struct option_spec *option = options; option->name; option++) {
 		size_t same = 0;
 
 		while (same < length &&
@@ -73,33 +80,35 @@ const struct option *option_find(const char *name, size_t length)
 	return NULL;
 }
 
-bool option_set(const struct option *option, struct config *config, const char *value,
+bool option_set(const struct option_spec *option, struct config *config, const char *value,
 		struct fault *fault)
 {
+	void *field = (char *)config + option->offset;
+
 	if (option->value && (!value || !*value))
 		return fail(fault, EINVAL, "%s needs a value; write %s=%s", option->name,
 			    option->name, option->value);
-	/* The value is not repeated: it may be a secret in the wrong place. */
-	if (!option->type->parse((char *)config + option->offset, value))
+	/* The message leaves the value out, because it may be a secret in the wrong place. */
+	if (!option->type->parse(field, value))
 		return fail(fault, EINVAL, "bad value for %s; give %s", option->name,
 			    option->type->expected);
-	config->given |= 1U << (option - options);
+	map_add(&config->given, option->offset, field);
 	return true;
 }
 
-bool option_was_given(const struct option *option, const struct config *config)
+bool option_was_given(const struct option_spec *option, const struct config *config)
 {
-	return config->given & 1U << (option - options);
+	return map_find(&config->given, option->offset, NULL, NULL) != NULL;
 }
 
-void option_print(const struct option *option, const struct config *config, struct buffer *out)
+void option_print(const struct option_spec *option, const struct config *config, struct buffer *out)
 {
 	option->type->print(out, (const char *)config + option->offset);
 }
 
 void options_set_defaults(struct config *config)
 {
-	for (const struct option *option = options; option->name; option++) {
+	for (const struct option_spec *option = options; option->name; option++) {
 		if (!option->fallback || option_was_given(option, config))
 			continue;
 		option->type->parse((char *)config + option->offset, option->fallback);

@@ -1,21 +1,23 @@
 #include "config/usage.h"
 
+#include <stdlib.h>
+
 #include "base/secret.h"
 #include "base/text.h"
 #include "config/options.h"
 
 #define HELP_COLUMN 28
 
-static void describe(struct buffer *out, const struct option *option)
+static void describe(struct buffer *out, const struct option_spec *option)
 {
 	size_t start = out->size;
+	char *name = option_long_name(option);
 
 	if (option->letter)
-		buffer_format(out, "  -%c, --", option->letter);
+		buffer_format(out, "  -%c, --%s", option->letter, name);
 	else
-		buffer_add_string(out, "      --");
-	for (const char *at = option->name; *at; at++)
-		buffer_add_char(out, (char)(*at == '_' ? '-' : *at));
+		buffer_format(out, "      --%s", name);
+	free(name);
 	if (option->value)
 		buffer_format(out, "=%s", option->value);
 	buffer_format(out, "%*s%s", HELP_COLUMN - (int)(out->size - start), "", option->help);
@@ -32,7 +34,7 @@ void usage_help(struct buffer *out)
 		     "SOURCE is a label for mount and df. To unmount: fusermount3 -u MOUNTPOINT\n"
 		     "\n"
 		     "Options:\n");
-	for (const struct option *option = options; option->name; option++)
+	for (const struct option_spec *option = options; option->name; option++)
 		describe(out, option);
 
 	buffer_add_string(out,
@@ -43,7 +45,7 @@ void usage_help(struct buffer *out)
 	buffer_add_string(out, "\n\nExit status: 0 mounted, 1 could not mount, 2 bad usage.\n");
 }
 
-static const char *origin_of(const struct option *option, const struct config *config)
+static const char *origin_of(const struct option_spec *option, const struct config *config)
 {
 	if (option->offset == offsetof(struct config, api_url))
 		return config->api_url_origin;
@@ -58,7 +60,7 @@ void usage_settings(struct buffer *out, const struct config *config)
 	text_add_line(out, credentials->secret ? credentials->source : "not found");
 	buffer_add_string(out, ")\n");
 
-	for (const struct option *option = options; option->name; option++) {
+	for (const struct option_spec *option = options; option->name; option++) {
 		if (option->action)
 			continue;
 		buffer_format(out, "%s = ", option->name);

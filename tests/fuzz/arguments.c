@@ -38,15 +38,15 @@ static void check_settings(const struct config *config)
 }
 
 /* The settings, or else the complaint. The caller frees it. */
-static char *outcome(char *const *arguments)
+static char *outcome(int argc, char *const *argv)
 {
 	struct config config = { 0 };
 	struct fault fault = { 0 };
 	struct buffer text = { 0 };
 
-	if (arguments_parse(&config, arguments, &fault)) {
+	if (arguments_parse(&config, argc, argv, &fault)) {
 		check_settings(&config);
-		for (const struct option *option = options; option->name; option++) {
+		for (const struct option_spec *option = options; option->name; option++) {
 			option_print(option, &config, &text);
 			buffer_add_char(&text, '\n');
 		}
@@ -59,9 +59,10 @@ static char *outcome(char *const *arguments)
 	return buffer_take(&text);
 }
 
-static void check_spellings(const struct option *option, const char *value)
+static void check_spellings(const struct option_spec *option, const char *value)
 {
-	char mountpoint[] = "/mnt", *long_form = xformat("--%s=%s", option->name, value);
+	char program[] = "e2bfs", mountpoint[] = "/mnt";
+	char *long_form = xformat("--%s=%s", option->name, value);
 	struct buffer listed = { 0 };
 
 	buffer_format(&listed, "-orw,%s=", option->name);
@@ -70,8 +71,8 @@ static void check_spellings(const struct option *option, const char *value)
 		buffer_add_char(&listed, *value);
 	}
 	buffer_add_string(&listed, ",nofail");
-	char *one = outcome((char *[]){ long_form, mountpoint, NULL });
-	char *other = outcome((char *[]){ mountpoint, listed.data, NULL });
+	char *one = outcome(3, (char *[]){ program, long_form, mountpoint, NULL });
+	char *other = outcome(3, (char *[]){ program, mountpoint, listed.data, NULL });
 
 	REQUIRE(strcmp(one, other) == 0);
 	free(one);
@@ -85,15 +86,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	char *text = xstrndup((const char *)data, size), *rest = text;
 	VECTOR(char *) arguments = { 0 };
 
+	VECTOR_PUSH(&arguments, xstrdup("e2bfs"));
 	/* Each in memory of its own, so that ASan sees a read past its end. */
 	do
 		VECTOR_PUSH(&arguments, xstrdup(strsep(&rest, "\n")));
 	while (rest && *rest);
-	for (const struct option *option = options; option->name; option++)
+	for (const struct option_spec *option = options; option->name; option++)
 		if (option->value)
 			check_spellings(option, arguments.items[arguments.count - 1]);
 	VECTOR_PUSH(&arguments, NULL);
-	free(outcome(arguments.items));
+	free(outcome((int)arguments.count - 1, arguments.items));
 
 	for (size_t i = 0; i < arguments.count; i++)
 		free(arguments.items[i]);

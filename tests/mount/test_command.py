@@ -92,10 +92,11 @@ def test_what_mount_passes_along_is_accepted_and_dropped(e2bfs):
     assert {"ro", "nodev", "nosuid"} <= set(entry_of(mount).options)
 
 
-def test_options_may_follow_the_mount_point(api, e2bfs):
-    path = e2bfs.mount_point()
+@pytest.mark.parametrize("posixly_correct", [None, "1"])
+def test_options_may_follow_the_mount_point(api, e2bfs, posixly_correct):
+    path, env = e2bfs.mount_point(), {"POSIXLY_CORRECT": posixly_correct}
 
-    assert e2bfs.run("label", path, "-o", "api=v1").returncode == 0
+    assert e2bfs.run("label", path, "-o", "api=v1", env=env).returncode == 0
     assert api.requests("list_v1")
 
 
@@ -130,6 +131,7 @@ def test_output_that_cannot_be_written_is_a_failure(e2bfs):
     ("a b MOUNT", "too many"),
     ("-x MOUNT", "-x"),
     ("--frobnicate MOUNT", "--frobnicate"),
+    ("--fore MOUNT", "unknown option --fore"),
     ("-o frobnicate MOUNT", "frobnicate"),
     ("MOUNT -o", "-o"),
     ("MOUNT --ttl", "ttl"),

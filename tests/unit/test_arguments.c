@@ -7,11 +7,12 @@
 /* Splits @command at its spaces. */
 static bool parse(struct config *config, const char *command, struct fault *fault)
 {
-	char *text = xstrdup(command), *rest = text, *arguments[16] = { 0 };
+	char *text = xformat("e2bfs %s", command), *rest = text, *argv[16] = { 0 };
+	int argc = 0;
 
-	for (size_t i = 0; rest && i + 1 < COUNT_OF(arguments); i++)
-		arguments[i] = strsep(&rest, " ");
-	bool ok = arguments_parse(config, arguments, fault);
+	while (rest && argc + 1 < (int)COUNT_OF(argv))
+		argv[argc++] = strsep(&rest, " ");
+	bool ok = arguments_parse(config, argc, argv, fault);
 
 	free(text);
 	return ok;
@@ -38,6 +39,9 @@ TEST(each_spelling_sets_its_option)
 		{ "m -o template=a\\b", "template", "a\\b" },
 		{ "m --template --lazy", "template", "--lazy" },
 		{ "m --state=paused,running", "state", "all" },
+		{ "m --max_stale 7", "max_stale", "7" },
+		{ "m --api v1", "api", "v1" },
+		{ "m --template --", "template", "--" },
 		{ "--lazy m", "lazy", "on" },
 		{ "m -o lazy,lazy=no", "lazy", "off" },
 		{ "m -d", "foreground", "on" },
@@ -78,6 +82,12 @@ TEST(bad_usage_is_named_without_repeating_a_value)
 		{ "m -o", "-o needs a list" },
 		{ "m -fx", "unknown option -x" },
 		{ "m --tt=1", "unknown option --tt" },
+		{ "m --temp hush", "unknown option --temp" },
+		{ "m --time", "unknown option --time" },
+		{ "m --laz", "unknown option --laz" },
+		{ "m --allow", "unknown option --allow" },
+		{ "m -o laz", "unknown option laz" },
+		{ "m -:", "unknown option -:" },
 		{ "m --ttls=1", "unknown option --ttls" },
 		{ "m --rw", "unknown option --rw" },
 		{ "m -o api_key=hush", "no option takes the key" },
