@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "api/client.h"
@@ -74,8 +73,7 @@ static bool start(struct config *config, struct fault *fault)
 		log_enable_debug();
 	/* Every path is absolute by now, and we must not keep a directory busy. */
 	if (chdir("/") != 0)
-		return fail(fault, errno, "cannot enter /: %s; check its permissions",
-			    strerror(errno));
+		return fail(fault, errno, "cannot enter /: %m; check its permissions");
 	enum daemon_role role = config->foreground ? DAEMON_CHILD : daemon_fork(&channel, fault);
 
 	return role == DAEMON_CHILD ? run(config, channel, fault) : role == DAEMON_PARENT;
@@ -86,8 +84,7 @@ static bool print(struct buffer *text, struct fault *fault)
 	bool printed = fputs(text->data, stdout) >= 0 && fflush(stdout) == 0;
 
 	if (!printed)
-		fault_set(fault, errno, "cannot write to standard output: %s; send it elsewhere",
-			  strerror(errno));
+		fault_set(fault, errno, "cannot write to standard output: %m; send it elsewhere");
 	buffer_free(text);
 	return printed;
 }

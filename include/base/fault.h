@@ -7,8 +7,8 @@ struct fault {
 	char message[640]; /* "cause; remedy" on one line, for a person */
 };
 
-/* Fills in @fault. Control characters, and whatever looks like a key, are blanked in the message:
- * it may quote a server or a user's slip. */
+/* Fills in @fault. In @format, %m stands for errno's description. The message may quote a server or
+ * a user's mistake, so control characters and anything that looks like a key are blanked. */
 void fault_set(struct fault *fault, int code, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 

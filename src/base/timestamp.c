@@ -5,17 +5,6 @@
 
 #define MILLION 1000000
 
-/* Reads exactly @digits digits, worth @least to @most. */
-static bool take_number(const char **text, int digits, int least, int most, int *value)
-{
-	for (*value = 0; digits > 0; digits--, (*text)++) {
-		if (!isdigit((unsigned char)**text))
-			return false;
-		*value = *value * 10 + (**text - '0');
-	}
-	return *value >= least && *value <= most;
-}
-
 static bool take_one_of(const char **text, const char *choices)
 {
 	if (!**text || !strchr(choices, **text))
@@ -24,31 +13,16 @@ static bool take_one_of(const char **text, const char *choices)
 	return true;
 }
 
-static bool take_date(const char **text, time_t *seconds)
+/* Reads @format into @fields. strptime() also accepts blanks and short numbers, so the text must
+ * have exactly the given @shape, in which 0 stands for any digit. */
+static bool take_fields(const char **text, const char *shape, const char *format, struct tm *fields)
 {
-	struct tm date = { 0 };
+	const char *first = *text;
 
-	if (!take_number(text, 4, 0, 9999, &date.tm_year) || !take_one_of(text, "-") ||
-	    !take_number(text, 2, 1, 12, &date.tm_mon) || !take_one_of(text, "-") ||
-	    !take_number(text, 2, 1, 31, &date.tm_mday))
-		return false;
-	int day = date.tm_mday;
-
-	date.tm_year -= 1900;
-	date.tm_mon -= 1;
-	*seconds = timegm(&date);
-	return date.tm_mday == day; /* timegm() turns 30 February into March */
-}
-
-static bool take_hours_and_minutes(const char **text, time_t *seconds)
-{
-	int hours, minutes;
-
-	if (!take_number(text, 2, 0, 23, &hours) || !take_one_of(text, ":") ||
-	    !take_number(text, 2, 0, 59, &minutes))
-		return false;
-	*seconds = (time_t)(hours * 60 + minutes) * 60;
-	return true;
+	for (; *shape; shape++, (*text)++)
+		if (*shape == '0' ? !isdigit((unsigned char)**text) : **text != *shape)
+			return false;
+	return strptime(first, format, fields) == *text;
 }
 
 static bool take_fraction(const char **text, long *nanoseconds)
@@ -63,32 +37,33 @@ static bool take_fraction(const char **text, long *nanoseconds)
 	return *text != first;
 }
 
-static bool take_offset(const char **text, time_t *seconds)
+static bool take_offset(const char **text, int *seconds)
 {
-	bool west = **text == '-';
+	int sign = **text == '-' ? -1 : 1;
+	struct tm offset = { 0 };
+	bool valid = take_one_of(text, "Zz") ||
+		     (take_one_of(text, "+-") && take_fields(text, "00:00", "%H:%M", &offset));
 
-	*seconds = 0;
-	if (take_one_of(text, "Zz"))
-		return true;
-	if (!take_one_of(text, "+-") || !take_hours_and_minutes(text, seconds))
-		return false;
-	*seconds = west ? -*seconds : *seconds;
-	return true;
+	*seconds = sign * (offset.tm_hour * 60 + offset.tm_min) * 60;
+	return valid;
 }
 
 bool timestamp_parse(const char *text, struct timespec *time)
 {
-	time_t date, clock, offset;
-	int seconds;
+	struct tm date = { 0 }, clock = { 0 };
 	long fraction;
+	int offset;
 
-	if (!text || !take_date(&text, &date) || !take_one_of(&text, "Tt ") ||
-	    !take_hours_and_minutes(&text, &clock) || !take_one_of(&text, ":") ||
-	    !take_number(&text, 2, 0, 60, &seconds) || !take_fraction(&text, &fraction) ||
-	    !take_offset(&text, &offset) || *text)
+	if (!text || !take_fields(&text, "0000-00-00", "%Y-%m-%d", &date) ||
+	    !take_one_of(&text, "Tt ") || !take_fields(&text, "00:00:00", "%H:%M:%S", &clock) ||
+	    !take_fraction(&text, &fraction) || !take_offset(&text, &offset) || *text)
 		return false;
-	time_t utc = date + clock + seconds - offset;
+	int day = date.tm_mday, seconds = (clock.tm_hour * 60 + clock.tm_min) * 60 + clock.tm_sec;
+	time_t utc = timegm(&date) + seconds - offset;
 
+	/* timegm() turns 30 February into March, and strptime() allows a second leap second. */
+	if (date.tm_mday != day || clock.tm_sec > 60)
+		return false;
 	if (utc < TIMESTAMP_FIRST || utc > TIMESTAMP_LAST)
 		return false;
 	*time = (struct timespec){ utc, fraction };

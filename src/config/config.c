@@ -88,8 +88,8 @@ static bool check_ca_file(const char *path, struct fault *fault)
 	if (access(path, R_OK) != 0 || stat(path, &status) != 0)
 		return fail(
 			fault, errno,
-			"cannot read ca_file %s: %s; give the path of a PEM file of certificates",
-			path, strerror(errno));
+			"cannot read ca_file %s: %m; give the path of a PEM file of certificates",
+			path);
 	return S_ISREG(status.st_mode) ||
 	       fail(fault, EINVAL, "ca_file %s is not a file; give a PEM file of certificates",
 		    path);

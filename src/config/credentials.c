@@ -10,47 +10,41 @@
 #include "base/alloc.h"
 #include "base/buffer.h"
 
-static bool unreadable(struct fault *fault)
+static bool read_all(const char *path, struct buffer *data, struct fault *fault)
 {
-	return fail(fault, errno, "cannot be read: %s; check the path and its permissions",
-		    strerror(errno));
-}
-
-static bool read_all(int fd, struct buffer *data, struct fault *fault)
-{
+	/* Without O_NONBLOCK, opening a FIFO that has no writer would wait for ever. */
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 	char chunk[4096];
-	ssize_t size;
+	ssize_t size = -1;
 
-	buffer_add_string(data, "");
-	while ((size = read(fd, chunk, sizeof(chunk))) > 0) {
-		buffer_add(data, chunk, (size_t)size);
-		if (data->size > KEYFILE_MAX_SIZE)
-			return fail(fault, EFBIG,
-				    "is past the size limit of %zu MiB; name the file that holds "
-				    "the key",
-				    KEYFILE_MAX_SIZE >> 20);
-	}
-	return size == 0 || unreadable(fault);
+	if (fd >= 0 && fcntl(fd, F_SETFL, 0) == 0)
+		while (data->size <= KEYFILE_MAX_SIZE &&
+		       (size = read(fd, chunk, sizeof(chunk))) > 0)
+			buffer_add(data, chunk, (size_t)size);
+	if (size < 0)
+		fault_set(fault, errno, "cannot be read: %m; check the path and its permissions");
+	else if (size > 0)
+		fault_set(fault, EFBIG,
+			  "is past the size limit of %zu MiB; name the file that holds the key",
+			  KEYFILE_MAX_SIZE >> 20);
+	if (fd >= 0)
+		close(fd);
+	return size == 0;
 }
 
 static bool read_file(const struct credentials *credentials, struct keyfile *file,
 		      struct fault *fault)
 {
 	struct buffer data = { 0 };
-	/* O_NONBLOCK only for the opening, which would wait for ever on a FIFO with no writer. */
-	int fd = open(credentials->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 
-	if (fd < 0)
-		return unreadable(fault);
-	bool ok = (fcntl(fd, F_SETFL, 0) == 0 || unreadable(fault)) && read_all(fd, &data, fault);
+	buffer_add_string(&data, "");
+	bool ok = read_all(credentials->path, &data, fault);
 
-	close(fd);
 	if (ok && credentials->kind == CREDENTIALS_TOKEN)
 		ok = keyfile_parse_token(file, data.data, data.size, fault);
 	else if (ok)
 		ok = keyfile_parse_key(file, data.data, data.size, fault);
-	if (data.data)
-		explicit_bzero(data.data, data.size);
+	explicit_bzero(data.data, data.size);
 	buffer_free(&data);
 	return ok;
 }

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -44,8 +43,7 @@ static pid_t fork_with_pipe(int ends[static 2], struct fault *fault)
 	if (child < 0)
 		fault_set(
 			fault, errno,
-			"cannot start a process: %s; raise the limits on processes and open files",
-			strerror(errno));
+			"cannot start a process: %m; raise the limits on processes and open files");
 	return child;
 }
 

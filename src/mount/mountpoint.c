@@ -105,8 +105,7 @@ static bool check_directory(const char *path, struct fault *fault)
 			    "the mount point %s is not a directory; choose one that is", path);
 	return geteuid() == 0 || access(path, W_OK) == 0 ||
 	       fail(fault, errno,
-		    "cannot mount on %s: %s; choose a directory that you may write to", path,
-		    strerror(errno));
+		    "cannot mount on %s: %m; choose a directory that you may write to", path);
 }
 
 /* We read these files while serving, and would wait for ourselves. */
@@ -154,8 +153,7 @@ static bool check_fuse(struct fault *fault)
 			"--device /dev/fuse");
 	if (access("/dev/fuse", R_OK | W_OK) != 0)
 		return fail(fault, errno,
-			    "cannot open /dev/fuse: %s; as root, run `chmod 666 /dev/fuse`",
-			    strerror(errno));
+			    "cannot open /dev/fuse: %m; as root, run `chmod 666 /dev/fuse`");
 	return geteuid() == 0 || has_fusermount() ||
 	       fail(fault, ENOENT, FUSERMOUNT " is not installed; install the fuse3 package");
 }
@@ -165,10 +163,9 @@ bool mountpoint_prepare(struct config *config, struct fault *fault)
 	char *path = path_resolve(config->mountpoint);
 
 	if (!path)
-		return fail(fault, errno, "cannot use the mount point %s: %s; %s",
-			    config->mountpoint, strerror(errno),
-			    errno == ENOENT ? "create it with mkdir -p"
-					    : "choose another directory");
+		return fail(
+			fault, errno, "cannot use the mount point %s: %m; %s", config->mountpoint,
+			errno == ENOENT ? "create it with mkdir -p" : "choose another directory");
 	replace_string(&config->mountpoint, path);
 	mountpoint_clear_if_dead(path);
 	return check_vacant(path, fault) && check_directory(path, fault) &&
@@ -183,8 +180,7 @@ int mountpoint_claim(const char *path, struct fault *fault)
 
 	if (fd < 0) {
 		fault_set(fault, errno,
-			  "cannot open the mount point %s: %s; choose another directory", path,
-			  strerror(errno));
+			  "cannot open the mount point %s: %m; choose another directory", path);
 		return -1;
 	}
 	/* Best effort: a script may hold the lock itself, as with flock(1). */
