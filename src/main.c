@@ -1,4 +1,4 @@
-/* Wires the layers together: config, then api, cache, tree and mount. */
+/* The entry point. It is the only file that builds every layer and connects them. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -24,21 +24,21 @@ static struct session *mount_tree(const struct config *config, const struct loop
 {
 	if (!config->lazy && !loop_check_access(loop, fault))
 		return NULL;
-	int claim = mountpoint_claim(config->mountpoint, fault);
+	int lock = mountpoint_lock(config->mountpoint, fault);
 
-	if (claim < 0)
+	if (lock < 0)
 		return NULL;
 	struct session *session = session_mount(config, loop->tree, fault);
 
-	close(claim);
+	close(lock);
 	return session;
 }
 
-/* Mounts and serves. If a parent waits on @channel, it hears how the mounting went. */
-static bool run(struct config *config, int channel, struct fault *fault)
+/* Mounts and serves. A parent that waits on @channel is told whether the mount succeeded. */
+static bool mount_and_serve(struct config *config, int channel, struct fault *fault)
 {
 	bool watched =
-		!config->auto_unmount || daemon_leave_watcher(config->mountpoint, channel, fault);
+		!config->auto_unmount || daemon_start_watcher(config->mountpoint, channel, fault);
 	struct loop loop = { .signals = watched ? loop_catch_signals(fault) : -1 };
 	struct client *client = loop.signals < 0 ? NULL : client_new(config, fault);
 	struct session *session = NULL;
@@ -63,7 +63,7 @@ static bool run(struct config *config, int channel, struct fault *fault)
 	return mounted;
 }
 
-static bool start(struct config *config, struct fault *fault)
+static bool start_daemon(struct config *config, struct fault *fault)
 {
 	int channel = NO_CHANNEL;
 
@@ -76,7 +76,8 @@ static bool start(struct config *config, struct fault *fault)
 		return fail(fault, errno, "cannot enter /: %m; check its permissions");
 	enum daemon_role role = config->foreground ? DAEMON_CHILD : daemon_fork(&channel, fault);
 
-	return role == DAEMON_CHILD ? run(config, channel, fault) : role == DAEMON_PARENT;
+	return role == DAEMON_CHILD ? mount_and_serve(config, channel, fault)
+				    : role == DAEMON_PARENT;
 }
 
 static bool print(struct buffer *text, struct fault *fault)
@@ -89,7 +90,7 @@ static bool print(struct buffer *text, struct fault *fault)
 	return printed;
 }
 
-static bool act(struct config *config, struct fault *fault)
+static bool run_command(struct config *config, struct fault *fault)
 {
 	struct buffer text = { 0 };
 
@@ -102,11 +103,12 @@ static bool act(struct config *config, struct fault *fault)
 	else if (config->print_config)
 		usage_settings(&text, config);
 	else
-		return start(config, fault);
+		return start_daemon(config, fault);
 	return print(&text, fault);
 }
 
-/* If one were closed, a pipe or socket of ours would get its number, and then our messages. */
+/* If stdin, stdout or stderr were closed, a socket of ours could take its number and receive our
+ * messages. */
 static void fill_standard_descriptors(void)
 {
 	int fd;
@@ -128,7 +130,7 @@ int main(int argc, char **argv)
 	alloc_tune();
 	if (!arguments_parse(&config, argc, argv, &fault))
 		status = EXIT_USAGE;
-	else if (!act(&config, &fault))
+	else if (!run_command(&config, &fault))
 		status = EXIT_FAILURE;
 	if (status != EXIT_SUCCESS)
 		log_error("%s", fault.message);

@@ -1,5 +1,5 @@
-/* Memory. Running out of it ends the daemon: an error on every file is honest, half a listing is
- * not. Input is bounded before it gets here (docs/limits.md). */
+/* Allocation that cannot fail. Running out of memory ends the daemon, because an error on every
+ * file is better than half a listing. Input is bounded before it gets here (docs/limits.md). */
 #pragma once
 #include <stddef.h>
 
@@ -23,7 +23,7 @@
 		 ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare)      \
 		 : (void)0)
 
-/* Suits the allocator to a process that lives for weeks. Call it first. */
+/* Tunes malloc() for a process that lives for weeks. Call it before anything is allocated. */
 void alloc_tune(void);
 
 /* The caller frees each result. None is NULL. */
@@ -34,7 +34,7 @@ char *xstrdup(const char *text) __attribute__((malloc, returns_nonnull));
 char *xstrndup(const char *text, size_t size) __attribute__((malloc, returns_nonnull));
 char *xformat(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
-/* Returns @items, moved if that was needed to hold @count of @size bytes each. */
+/* Returns @items, reallocated if it had no room for @count items of @size bytes each. */
 void *xgrow(void *items, size_t *capacity, size_t count, size_t size);
 
 /* Frees *@slot and stores @text, which the slot then owns. */

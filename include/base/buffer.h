@@ -1,5 +1,6 @@
-/* Text under construction. All zeroes is an empty buffer; the owner ends it with buffer_free() or
- * buffer_take(). Once anything was added, even nothing, .data ends in a NUL. */
+/* A growable string, so that no caller has to size its output. All zeroes is an empty buffer, and
+ * the owner ends it with buffer_free() or buffer_take(). After any addition, even an empty one,
+ * .data ends in a NUL. */
 #pragma once
 #include <stddef.h>
 
@@ -14,7 +15,7 @@ void buffer_add_string(struct buffer *buffer, const char *text);
 void buffer_format(struct buffer *buffer, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
-/* Keeps the first @size bytes, and the memory. */
+/* Shortens @buffer to @size bytes, without freeing memory. */
 void buffer_cut(struct buffer *buffer, size_t size);
 /* Empties @buffer and returns its text, which the caller frees. Never NULL. */
 char *buffer_take(struct buffer *buffer);

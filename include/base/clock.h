@@ -1,4 +1,4 @@
-/* Ages and deadlines. Dates are in timestamp.h. */
+/* The one clock for ages and deadlines. It never goes back. Dates are in timestamp.h. */
 #pragma once
 #include <stdint.h>
 #include <sys/param.h> /* MIN and MAX */
@@ -9,13 +9,14 @@ typedef int64_t nanos;
 #define MICROSECOND ((nanos)1000)
 #define MILLISECOND (1000 * MICROSECOND)
 #define SECOND (1000 * MILLISECOND)
-/* Far enough from the type's ends that sums and differences cannot overflow. */
+/* These are far enough from the type's limits that sums and differences cannot overflow. */
 #define FOREVER (INT64_MAX / 4)
 #define LONG_AGO (-FOREVER)
 
-/* Runs on during suspend, so that data from before a night's sleep is a night old. */
+/* Counts time in suspend too, so that cached data expires while a laptop sleeps. */
 nanos clock_now(void);
 double clock_seconds(nanos duration);
 
-/* The wait after @failures in a row: @first, doubling up to @most, less up to half at random. */
+/* Returns the wait after @failures in a row. It starts at @first and doubles up to @most, and a
+ * random jitter then takes off up to half. */
 nanos clock_backoff(unsigned failures, nanos first, nanos most);

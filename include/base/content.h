@@ -1,7 +1,9 @@
-/* A file's bytes, shared by counting references. A byte never changes once it is there.
+/* A file's bytes, shared by counting references. Bytes may be appended but never change, so a
+ * reader never sees half of an update.
  *
- * Content may grow without end, so its offsets are those of a stream, of which it holds the current
- * file and the one before. A new reader begins at .start; one that follows reads straight on. */
+ * A log may grow without end, so offsets count from the start of a stream that is rotated like a
+ * log file. Only the current file and the one before it are held. A new reader begins at .start,
+ * and a reader that follows the stream reads straight across a rotation. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
@@ -14,11 +16,11 @@ struct content {
 	struct timespec modified;
 	uint64_t start;	    /* where the current file begins */
 	uint64_t base;	    /* where .held begins */
-	struct buffer held; /* reaches to the stream's end */
-	uint64_t digest;    /* of what was discarded */
+	struct buffer held; /* from .base to the end of the stream */
+	uint64_t digest;    /* the hash of the bytes that content_discard() freed */
 };
 
-/* Bytes on loan. */
+/* Bytes that belong to someone else. */
 struct span {
 	const char *data;
 	size_t size;
@@ -30,16 +32,17 @@ struct content *content_ref(struct content *content);
 /* NULL is fine. */
 void content_unref(struct content *content);
 
-/* Makes *@slot, which may be NULL, hold @text, and empties that. Equal content stays as it is, and
- * so keeps its time. */
+/* Makes *@slot, which may be NULL, hold @text, and empties @text. If the bytes are the same, the
+ * old content stays and so keeps its modification time. */
 void content_replace(struct content **slot, struct buffer *text);
-/* Adds whole @lines, first starting a new file if they would take this one past @limit bytes. */
+/* Appends whole @lines. It rotates first if they would take the current file past @limit bytes. */
 void content_append(struct content *content, const struct buffer *lines, size_t limit);
-/* Frees the bytes now, whoever holds a reference. */
+/* Frees the bytes now, even if others still hold references. */
 void content_discard(struct content *content);
 
-/* Whether @content begins with all that @discarded had, so that a reader can go on there. */
+/* Whether @content begins with the bytes that @discarded had, so that a reader can switch to it. */
 bool content_continues(const struct content *content, const struct content *discarded);
 uint64_t content_end(const struct content *content);
-/* Lends all from @offset on, until @content next changes. False if that is no longer held. */
+/* Lends the bytes from @offset on, until @content next changes. False if they are no longer
+ * held. */
 bool content_read(const struct content *content, uint64_t offset, struct span *span);

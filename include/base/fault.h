@@ -1,4 +1,4 @@
-/* An error: filled in where its cause is known, reported where the work was asked for. */
+/* An error is filled in where its cause is known, and reported where the work was asked for. */
 #pragma once
 #include <stdbool.h>
 
@@ -12,5 +12,5 @@ struct fault {
 void fault_set(struct fault *fault, int code, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
-/* The same as an expression that is false, so that failing takes one statement. */
+/* Calls fault_set() and yields false, so that failing takes one statement. */
 #define fail(...) (fault_set(__VA_ARGS__), false)

@@ -1,5 +1,6 @@
-/* JSON from outside, as cJSON trees that lose nothing: strings are as text.h describes, numbers are
- * cJSON_Raw with their digits as sent, and an object's keys are sorted and distinct. */
+/* Parses untrusted JSON without losing anything, which cJSON alone does not do. In the tree,
+ * strings are as text.h describes, numbers are cJSON_Raw with their digits as sent, and an object's
+ * keys are sorted and distinct. */
 #pragma once
 #include <cJSON.h>
 #include <stddef.h>
@@ -9,16 +10,16 @@
 #define JSON_MAX_DEPTH 128
 #define JSON_MAX_VALUES 4000000
 
-/* Returns a tree that the caller ends with cJSON_Delete(), or NULL. @fault then has a phrase that
- * completes "the text is ...", and EFBIG if a limit above was the reason. */
+/* Returns a tree that the caller frees with cJSON_Delete(), or NULL. The message of @fault then
+ * completes "the text is ...", and its code is EFBIG if a limit above was the reason. */
 cJSON *json_parse(const char *data, size_t size, struct fault *fault);
 
-/* These lend the member @key, or give NULL if it is missing, of another type, or @object is none.
- */
+/* These lend the member @key. They return NULL if it is missing or of another type, or if @object
+ * is not an object. */
 cJSON *json_get(const cJSON *object, const char *key);
 const char *json_get_string(const cJSON *object, const char *key);
 
-/* Gives @value to @object in place of any member @key, and keeps the keys sorted. */
+/* Hands @value over to @object, replacing any member @key. The keys stay sorted. */
 void json_set(cJSON *object, const char *key, cJSON *value);
 
 /* Whether @value is missing, null or "". */

@@ -1,16 +1,17 @@
-/* Trees from json.h as text. Each function appends to @out, without a final newline. */
+/* Prints the trees of json.h in the forms that our files need. cJSON's own printer knows neither
+ * jq's layout nor TEXT_NUL. Each function appends to @out, without a final newline. */
 #pragma once
 #include <cJSON.h>
 
 #include "base/buffer.h"
 
-/* Laid out as jq does. */
+/* Indents as jq does. */
 void json_print_pretty(struct buffer *out, const cJSON *value);
-/* On one line, with no control character of any kind. */
+/* Prints one line, with every control character escaped. */
 void json_print_compact(struct buffer *out, const cJSON *value);
-/* A string's own characters, nothing for a blank value, and anything else as compact JSON. */
+/* Prints a string without quotes, a blank value as nothing, and anything else as compact JSON. */
 void json_print_bare(struct buffer *out, const cJSON *value);
-/* The same, with a string's control characters escaped. */
+/* Like json_print_bare(), but escapes a string's control characters. */
 void json_print_line(struct buffer *out, const cJSON *value);
-/* The same, with "-" for a blank value: a cell of a table. */
+/* Like json_print_line(), but prints "-" for a blank value, as a table's cell needs. */
 void json_print_cell(struct buffer *out, const cJSON *value);

@@ -1,4 +1,4 @@
-/* The daemon's own messages: to stderr, or to syslog once it has left its terminal. */
+/* The daemon's own messages go to stderr, or to syslog once it has left its terminal. */
 #pragma once
 #include <syslog.h>
 

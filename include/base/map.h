@@ -1,5 +1,5 @@
-/* A hash table of pointers. All zeroes is an empty map. It owns neither its items nor their keys.
- */
+/* A hash table of pointers, for the lookups that must stay fast in a large fleet. All zeroes is an
+ * empty map. It owns neither its items nor their keys. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -10,12 +10,12 @@ struct map {
 	size_t count, capacity;
 };
 
-/* The same in every run, so that it can go into names and inode numbers. */
+/* The hash is the same in every run, so that it can go into names and inode numbers. */
 uint64_t hash_string(const char *text);
-/* The hash of the text that gave @hash with the @size bytes of @data appended. */
+/* Continues @hash over the @size bytes of @data. */
 uint64_t hash_append(uint64_t hash, const char *data, size_t size);
 
-/* Returns the item filed under @hash that @matches @key, or NULL. Where the hash is the whole key,
+/* Returns the item stored under @hash that @matches @key, or NULL. Where the hash is the whole key,
  * as with a serial number, @matches is NULL. */
 void *map_find(const struct map *map, uint64_t hash,
 	       bool (*matches)(const void *item, const void *key), const void *key);

@@ -1,12 +1,13 @@
-/* Paths on the host. */
+/* Paths on the host must stay valid after the daemon changes directory, and must be usable even
+ * when they name a dead mount. */
 #pragma once
 #include <stdbool.h>
 
-/* @path from the root, with a leading "~/" expanded (no shell does that after "-o name=") and its
- * symlinks kept. The caller frees it. */
+/* Makes @path absolute without resolving symlinks. It expands a leading "~/", as no shell does that
+ * after "-o name=". The caller frees the result. */
 char *path_absolute(const char *path);
-/* @path with its symlinks resolved, which the caller frees; or NULL, with errno set. Unlike
- * realpath(), this works on the root of a dead or hung mount. */
+/* Resolves the symlinks in @path, and returns a string that the caller frees, or NULL with errno
+ * set. Unlike realpath(), this works on the root of a dead or hung mount. */
 char *path_resolve(const char *path);
 /* Whether opening the absolute @path passes through the resolved @directory. */
 bool path_leads_through(const char *path, const char *directory);

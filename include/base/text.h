@@ -1,4 +1,5 @@
-/* Text from the API is held as valid UTF-8 in C strings, with U+0000 as the bytes TEXT_NUL. */
+/* Text from the API may hold any character, and must stay harmless in files, URLs and terminals. We
+ * hold it as valid UTF-8 in C strings, with U+0000 stored as the bytes TEXT_NUL. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -10,9 +11,9 @@
 #define TEXT_ID_ALPHABET "abcdefghijklmnopqrstuvwxyz0123456789"
 #define TEXT_ALPHANUMERIC TEXT_ID_ALPHABET "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
-/* The length of the character that starts @data, or else of the bad sequence there; at least 1. */
+/* Returns the length, at least 1, of the character or the invalid sequence that starts @data. */
 size_t text_measure_utf8(const char *data, size_t size, bool *valid);
-/* The length of the control character (C0, DEL or C1) that starts @text, or 0 if none does. */
+/* Returns the length of the control character (C0, DEL or C1) that starts @text, or else 0. */
 size_t text_control(const char *text, unsigned *code);
 /* Orders by code point. */
 int text_compare(const char *left, const char *right);
@@ -22,11 +23,11 @@ bool text_consists_of(const char *text, const char *alphabet);
 
 /* Appends the control character @code as JSON spells it: \n, \u001b. */
 void text_add_control(struct buffer *out, unsigned code);
-/* Appends @text with its control characters so spelled: one line, and safe on a terminal. */
+/* Appends @text with its control characters escaped, so it is one line and safe on a terminal. */
 void text_add_line(struct buffer *out, const char *text);
 /* Appends @text with every byte outside A-Za-z0-9-._~ as %XX. */
 void text_add_url_encoded(struct buffer *out, const char *text);
 /* Turns each byte that is not valid UTF-8 into '?'. */
 void text_repair_utf8(char *text);
-/* The same, and turns control characters into spaces. */
+/* Repairs @text in the same way, and turns control characters into spaces. */
 void text_blank_unprintable(char *text);

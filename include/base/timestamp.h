@@ -1,4 +1,4 @@
-/* Dates, as the API writes them and as our files show them. */
+/* Converts between the RFC 3339 dates of the API and our files, and the times that we compare. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
@@ -16,6 +16,6 @@ bool timestamp_parse(const char *text, struct timespec *time);
 void timestamp_print(struct buffer *out, struct timespec time, int digits);
 
 struct timespec timestamp_now(void);
-/* Microseconds since 1970: the precision at which the API orders sandboxes. */
+/* The API orders sandboxes by the microsecond, so these convert to microseconds since 1970. */
 int64_t timestamp_to_micros(struct timespec time);
 struct timespec timestamp_from_micros(int64_t micros);

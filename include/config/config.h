@@ -1,5 +1,5 @@
-/* The settings in force. options.h fills them from the command line; config_resolve() completes
- * them from the environment and the key file. */
+/* The settings that every other layer reads. arguments_parse() fills them from the command line,
+ * and config_resolve() completes them from the environment and the key file. */
 #pragma once
 #include <stdbool.h>
 
@@ -22,7 +22,7 @@ enum states {
 	STATES_PAUSED,
 };
 
-/* The words for the two enums above, each list ending in NULL. */
+/* The names of the values of the two enums above. Each list ends in NULL. */
 extern const char *const api_version_names[];
 extern const char *const states_names[];
 
@@ -55,8 +55,8 @@ struct config {
 	struct map given; /* the fields that the command line set, by their offset */
 };
 
-/* Finds the key and the server, and makes paths absolute. It connects to nothing. A key that is
- * there but unusable is a failure; none at all leaves .credentials.secret NULL. */
+/* Finds the key and the server, and makes paths absolute. It connects to nothing. An unusable key
+ * is a failure, but a missing one only leaves .credentials.secret NULL. */
 bool config_resolve(struct config *config, struct fault *fault);
 /* Fails, saying how to give one, if there is no key. */
 bool config_require_key(const struct config *config, struct fault *fault);

@@ -1,4 +1,5 @@
-/* The key or token in use, and the way back to where it came from. */
+/* Holds the key or token in use and remembers its source, so that messages can name the source and
+ * a rotated key can be read without mounting again. */
 #pragma once
 #include <stdbool.h>
 

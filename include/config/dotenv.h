@@ -1,10 +1,10 @@
-/* The syntax of .env files, as far as shells and the common loaders agree on it. */
+/* People keep their key in .env files. This reads what shells and the common loaders agree on. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Returns @data as a C string with \n for line ends, and ASCII for the spaces and quotes that come
- * with pasted text. Other characters past ASCII do not survive UTF-16. The caller frees it. */
+/* Decodes UTF-8 or UTF-16 into a C string that the caller frees. Line ends become \n, and the
+ * spaces and quotes of pasted text become ASCII. In UTF-16, other non-ASCII characters are lost. */
 char *dotenv_decode(const char *data, size_t size);
 
 struct dotenv_line {
@@ -13,7 +13,7 @@ struct dotenv_line {
 	bool quoted;
 };
 
-/* Reads the next line that is neither blank nor a comment, and is false at the end. It advances
- * *@text and cuts it into the strings that @line borrows. Without @with_names, '=' is plain text.
- */
+/* Reads the next line that is neither blank nor a comment, or returns false at the end. It advances
+ * *@text and cuts it into the strings that @line borrows. Unless @with_names is set, a line is all
+ * value, even if it has a '='. */
 bool dotenv_next(char **text, bool with_names, struct dotenv_line *line);

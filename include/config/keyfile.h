@@ -1,5 +1,5 @@
-/* Finds the key in a file as people save it: bare, in a .env, or in the e2b CLI's config.json;
- * in UTF-8 or UTF-16, with any line ends. A failure's message completes "the file ...". */
+/* Finds the key in a file as people save it: alone, in a .env or in the e2b CLI's config.json, in
+ * UTF-8 or UTF-16, and with any line ends. A failure's message completes "the file ...". */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,4 +1,5 @@
-/* The one table of options, and what each kind of value accepts and how it is shown. */
+/* The one table of options. The parser, --help and --print-config all read it, so an option is
+ * declared in one place. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -7,7 +8,7 @@
 #include "config/config.h"
 
 struct option_type {
-	/* Stores @text in @field. False if it is not what .expected describes. */
+	/* Stores @text in @field, or returns false if it is not what .expected describes. */
 	bool (*parse)(void *field, const char *text);
 	void (*print)(struct buffer *out, const void *field);
 	const char *expected;
@@ -21,7 +22,7 @@ struct option_spec {
 	const char *fallback; /* the default, as it would be typed; NULL if there is none */
 	const char *help;
 	char letter; /* the short form, or 0 */
-	bool action; /* does something in place of mounting, and so is no setting */
+	bool action; /* it replaces mounting, as --help does, and so is not a setting */
 };
 
 /* Ends with a row whose name is NULL. */
@@ -37,5 +38,5 @@ bool option_set(const struct option_spec *option, struct config *config, const c
 bool option_was_given(const struct option_spec *option, const struct config *config);
 void option_print(const struct option_spec *option, const struct config *config,
 		  struct buffer *out);
-/* Fills in the defaults of all that was not given. */
+/* Gives every option that was not given its default. */
 void options_set_defaults(struct config *config);

@@ -1,4 +1,4 @@
-/* The API's base URL, from what people paste. */
+/* People paste the API's address in many forms. This checks it and reduces it to one. */
 #pragma once
 #include "base/fault.h"
 

@@ -1,4 +1,4 @@
-/* The kinds of value that an option can take, each with the type of the field that it fills. */
+/* The kinds of value that options share, each with the type of the field that it fills. */
 #pragma once
 #include "config/options.h"
 

@@ -12,7 +12,7 @@
 void alloc_tune(void)
 {
 #ifdef M_MMAP_THRESHOLD
-	/* Left alone, glibc raises this after one large reply, and keeps such memory for good. */
+	/* By default glibc raises this after one large reply, and then keeps such memory. */
 	mallopt(M_MMAP_THRESHOLD, 256 << 10);
 #endif
 }

@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 
-/* Room for a whole row at once: growing by small steps costs more than printing does. */
+/* A whole row fits at once, because growing by small steps costs more than printing does. */
 #define FIRST_CAPACITY 1000
 
 /* Lengthens @buffer by @size bytes and returns where they go. */

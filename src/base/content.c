@@ -46,7 +46,7 @@ void content_replace(struct content **slot, struct buffer *text)
 	content_unref(old);
 }
 
-static void start_new_file(struct content *content)
+static void rotate(struct content *content)
 {
 	struct buffer *held = &content->held;
 	size_t dropped = (size_t)(content->start - content->base);
@@ -64,7 +64,7 @@ void content_append(struct content *content, const struct buffer *lines, size_t 
 	if (!lines->size)
 		return;
 	if (size && size + lines->size > limit)
-		start_new_file(content);
+		rotate(content);
 	buffer_add(&content->held, lines->data, lines->size);
 	content->modified = timestamp_now();
 }

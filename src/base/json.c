@@ -1,6 +1,5 @@
-/* cJSON does the grammar. A pass before it rewrites what it would cut, round, refuse or let
- * through, and applies the limits before any tree is built; a pass after it puts the keys
- * in order. */
+/* cJSON handles the grammar. A pass before it applies the limits, and rewrites the input that cJSON
+ * would cut short, round, refuse or wrongly accept. A pass after it sorts the keys. */
 #include "base/json.h"
 
 #include <ctype.h>
@@ -40,7 +39,7 @@ static void substitute(struct scan *scan, size_t size, const char *text)
 	scan->copied = scan->at += size;
 }
 
-/* The UTF-16 unit of the \uXXXX that is @offset bytes ahead, or -1. */
+/* Returns the UTF-16 unit of the \uXXXX that is @offset bytes ahead, or -1. */
 static long escaped_unit(const struct scan *scan, size_t offset)
 {
 	char digits[5] = { 0 };
@@ -171,7 +170,7 @@ static int compare_members(const void *a, const void *b)
 	return order ? order : left->position < right->position ? -1 : 1;
 }
 
-/* Of equal keys the last one stays. */
+/* Where a key is repeated, the last value wins. */
 static void sort_members(cJSON *object)
 {
 	VECTOR(struct member) members = { 0 };
@@ -195,7 +194,7 @@ static void sort_members(cJSON *object)
 	free(members.items);
 }
 
-/* False if a number stood where a key belongs. */
+/* Restores the numbers and sorts the keys. Returns false if a number stood in place of a key. */
 static bool normalise(cJSON *value)
 {
 	bool sorted = true;
@@ -263,8 +262,7 @@ void json_set(cJSON *object, const char *key, cJSON *value)
 {
 	cJSON_DeleteItemFromObjectCaseSensitive(object, key);
 	cJSON_AddItemToObject(object, key, value);
-	/* What belongs after it moves there. An item keeps its key when it is added as to
-	 * an array. */
+	/* Move the members that sort after @key to the end. cJSON_AddItemToArray() keeps keys. */
 	for (cJSON *member = object->child, *next; member != value; member = next) {
 		next = member->next;
 		if (text_compare(member->string, key) > 0)

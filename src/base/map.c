@@ -25,12 +25,12 @@ uint64_t hash_string(const char *text)
 }
 
 /* The multiplication spreads serial numbers, which would otherwise form one long run. */
-static size_t home(const struct map *map, uint64_t hash)
+static size_t first_slot(const struct map *map, uint64_t hash)
 {
 	return (size_t)(hash * 0x9E3779B97F4A7C15 >> 32) & (map->capacity - 1);
 }
 
-static size_t after(const struct map *map, size_t at)
+static size_t next_slot(const struct map *map, size_t at)
 {
 	return (at + 1) & (map->capacity - 1);
 }
@@ -40,7 +40,7 @@ void *map_find(const struct map *map, uint64_t hash,
 {
 	if (!map->count)
 		return NULL;
-	for (size_t at = home(map, hash); map->slots[at].item; at = after(map, at))
+	for (size_t at = first_slot(map, hash); map->slots[at].item; at = next_slot(map, at))
 		if (map->slots[at].hash == hash && (!matches || matches(map->slots[at].item, key)))
 			return map->slots[at].item;
 	return NULL;
@@ -48,10 +48,10 @@ void *map_find(const struct map *map, uint64_t hash,
 
 static void place(struct map *map, struct map_slot slot)
 {
-	size_t at = home(map, slot.hash);
+	size_t at = first_slot(map, slot.hash);
 
 	while (map->slots[at].item)
-		at = after(map, at);
+		at = next_slot(map, at);
 	map->slots[at] = slot;
 }
 
@@ -78,16 +78,16 @@ void map_remove(struct map *map, uint64_t hash, const void *item)
 {
 	if (!map->count)
 		return;
-	size_t at = home(map, hash);
+	size_t at = first_slot(map, hash);
 
-	for (; map->slots[at].item != item; at = after(map, at))
+	for (; map->slots[at].item != item; at = next_slot(map, at))
 		if (!map->slots[at].item)
 			return;
 	map->slots[at].item = NULL;
 	map->count--;
 
-	/* The hole would hide the rest of the run from a search. */
-	for (at = after(map, at); map->slots[at].item; at = after(map, at)) {
+	/* A search stops at a free slot, so the items after this one are placed again. */
+	for (at = next_slot(map, at); map->slots[at].item; at = next_slot(map, at)) {
 		struct map_slot moved = map->slots[at];
 
 		map->slots[at].item = NULL;

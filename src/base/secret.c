@@ -8,9 +8,9 @@
 
 #define SHORTEST_SECRET 16
 
-static const struct shape {
+static const struct format {
 	const char *prefix, *alphabet;
-} shapes[] = {
+} formats[] = {
 	{ "e2b_", TEXT_ALPHANUMERIC },
 	{ "eyJ", TEXT_ALPHANUMERIC "-_." },
 };
@@ -30,10 +30,11 @@ bool secret_mask_lookalikes(char *text)
 {
 	bool found = false;
 
-	for (const struct shape *shape = shapes; shape < shapes + COUNT_OF(shapes); shape++) {
-		for (char *at = text; (at = strstr(at, shape->prefix));) {
-			at += strlen(shape->prefix);
-			size_t length = strspn(at, shape->alphabet);
+	for (const struct format *format = formats; format < formats + COUNT_OF(formats);
+	     format++) {
+		for (char *at = text; (at = strstr(at, format->prefix));) {
+			at += strlen(format->prefix);
+			size_t length = strspn(at, format->alphabet);
 
 			if (length >= SHORTEST_SECRET) {
 				memset(at, '*', length);

@@ -42,7 +42,7 @@ size_t text_control(const char *text, unsigned *code)
 	return 0;
 }
 
-/* Byte order is code point order, but for TEXT_NUL, which goes between the end and U+0001. */
+/* Bytes sort as their code points do, except TEXT_NUL, which sorts just before U+0001. */
 static int rank(char byte)
 {
 	return !byte ? -1 : byte == TEXT_NUL[0] ? 0 : (unsigned char)byte;

@@ -26,7 +26,7 @@ static bool load_login(struct config *config, struct fault *fault)
 {
 	const char *home = path_home();
 
-	/* The login belongs to the CLI's server, which api_url may not be. */
+	/* The CLI's login is meant for the CLI's server, so it is never sent to an api_url. */
 	if (!home || config->api_url)
 		return true;
 	char *path = xformat("%s/.e2b/config.json", home);

@@ -49,21 +49,21 @@ static bool read_file(const struct credentials *credentials, struct keyfile *fil
 	return ok;
 }
 
-static bool blame(const struct credentials *credentials, const struct fault *flaw,
-		  struct fault *fault)
+static bool fail_with_source(const struct credentials *credentials, const struct fault *cause,
+			     struct fault *fault)
 {
-	return fail(fault, flaw->code, "%s %s", credentials->source, flaw->message);
+	return fail(fault, cause->code, "%s %s", credentials->source, cause->message);
 }
 
 bool credentials_from_variable(struct credentials *credentials, const char *value,
 			       struct fault *fault)
 {
-	struct fault flaw;
+	struct fault cause;
 
 	credentials->kind = CREDENTIALS_VARIABLE;
 	credentials->source = xstrdup("E2B_API_KEY");
-	if (!keyfile_parse_key(&credentials->saved, value, strlen(value), &flaw))
-		return blame(credentials, &flaw, fault);
+	if (!keyfile_parse_key(&credentials->saved, value, strlen(value), &cause))
+		return fail_with_source(credentials, &cause, fault);
 	credentials->secret = credentials->saved.secret;
 	return true;
 }
@@ -76,13 +76,13 @@ bool credentials_load(struct credentials *credentials, enum credentials_kind kin
 		[CREDENTIALS_LOGIN] = "the e2b login",
 		[CREDENTIALS_TOKEN] = "token_file",
 	};
-	struct fault flaw;
+	struct fault cause;
 
 	credentials->kind = kind;
 	credentials->path = xstrdup(path);
 	credentials->source = xformat("%s %s", labels[kind], path);
-	if (!read_file(credentials, &credentials->saved, &flaw))
-		return blame(credentials, &flaw, fault);
+	if (!read_file(credentials, &credentials->saved, &cause))
+		return fail_with_source(credentials, &cause, fault);
 	credentials->secret = credentials->saved.secret;
 	return true;
 }
@@ -103,15 +103,15 @@ static bool check_same_server(const struct keyfile *old, const struct keyfile *n
 bool credentials_reload(struct credentials *credentials, struct fault *fault)
 {
 	struct keyfile file = { 0 };
-	struct fault flaw;
+	struct fault cause;
 	struct stat status;
 
 	if (!credentials->path ||
 	    (stat(credentials->path, &status) == 0 && !S_ISREG(status.st_mode)))
 		return false;
-	bool usable = (read_file(credentials, &file, &flaw) &&
-		       check_same_server(&credentials->saved, &file, &flaw)) ||
-		      blame(credentials, &flaw, fault);
+	bool usable = (read_file(credentials, &file, &cause) &&
+		       check_same_server(&credentials->saved, &file, &cause)) ||
+		      fail_with_source(credentials, &cause, fault);
 
 	if (!usable || same_text(file.secret, credentials->secret)) {
 		keyfile_free(&file);

@@ -87,8 +87,8 @@ static const char *take_name(char **text)
 	return name;
 }
 
-/* The quote that closes the one at @open, perhaps lines later. NULL if there is none, or if more
- * than a comment follows it: then @open was a slip, and must not swallow the lines below. */
+/* Finds the quote that closes @open, perhaps lines later. Returns NULL if there is none or if more
+ * than a comment follows it, so that a stray quote cannot hide the lines below. */
 static char *closing_quote(char *open)
 {
 	char *at = open + 1;

@@ -52,7 +52,7 @@ static void assign(struct keyfile *file, const struct dotenv_line *line)
 	}
 }
 
-/* To pass over a setting that we cannot read might send the key to the wrong server. */
+/* Ignoring a setting that we cannot parse might send the key to the wrong server. */
 static bool check_understood(const struct dotenv_line *line, struct fault *fault)
 {
 	for (size_t i = 0; i < COUNT_OF(variables) && !line->quoted; i++) {
@@ -111,7 +111,7 @@ static bool check_secret(const char *secret, struct fault *fault)
 	if (secret[0] == '$')
 		return fail(fault, EINVAL,
 			    "refers to a variable, which is not expanded; write the key itself");
-	/* The alphabet of a bearer token, and no format beyond that: keys may change. */
+	/* Only the alphabet of a bearer token is checked, because the format of keys may change. */
 	const char *rest = secret + strspn(secret, TEXT_ALPHANUMERIC "-._~+/");
 
 	return !rest[strspn(rest, "=")] ||

@@ -20,7 +20,7 @@ static size_t scheme_length(const char *url)
 	return 0;
 }
 
-static const char *find_flaw(const char *url)
+static const char *find_problem(const char *url)
 {
 	const char *host = url + scheme_length(url);
 	size_t length = strcspn(host, "/");
@@ -31,7 +31,7 @@ static const char *find_flaw(const char *url)
 		return "has a user name or password in it";
 	if (!text_consists_of(host, TEXT_ALPHANUMERIC "-._~%:/[]@+"))
 		return "has a space, a query or another stray character in it";
-	/* The v2 listing would then pass for the v1 route of an old server. */
+	/* With /v2 in the base, a request for the v1 listing would reach the v2 route. */
 	if (strcmp(host + length, "/v2") == 0)
 		return "ends in /v2, which is part of the routes";
 	return NULL;
@@ -45,13 +45,13 @@ char *url_from_text(const char *text, const char *origin, struct fault *fault)
 	while (length && strchr(SPACE "/", text[length - 1]))
 		length--;
 	char *url = xstrndup(text, length);
-	const char *flaw = find_flaw(url);
+	const char *problem = find_problem(url);
 
-	if (!flaw)
+	if (!problem)
 		return url;
-	/* The value is not repeated: it may hold a password. */
+	/* The message leaves the URL out, because it may hold a password. */
 	fault_set(fault, EINVAL, "the API's URL from %s %s; write it like https://api.e2b.app",
-		  origin, flaw);
+		  origin, problem);
 	free(url);
 	return NULL;
 }

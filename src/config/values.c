@@ -6,9 +6,9 @@
 #include "base/text.h"
 #include "config/url.h"
 
-#define MOST_SECONDS 1e9
+#define MAX_SECONDS 1e9
 
-/* The position of @word in the NULL-terminated @words, or -1. */
+/* Returns the position of @word in the NULL-terminated @words, or -1. */
 static int find_word(const char *const *words, const char *word)
 {
 	for (int i = 0; words[i]; i++)
@@ -67,7 +67,7 @@ static bool parse_pair(void *field, const char *text)
 		return false;
 	char *key = xstrndup(text, (size_t)(sign - text));
 
-	/* The server would keep the last value, and the user may have meant either or both. */
+	/* A key with two values is refused, because the server would silently keep the last. */
 	for (size_t i = 0; i < filter->metadata.count; i++) {
 		if (strcmp(filter->metadata.items[i].key, key) == 0) {
 			free(key);
@@ -94,7 +94,7 @@ static void print_pairs(struct buffer *out, const void *field)
 
 static bool parse_states(void *field, const char *text)
 {
-	/* As the e2b CLI takes it. */
+	/* The e2b CLI accepts both states as a list, so we do too. */
 	bool both = strcmp(text, "running,paused") == 0 || strcmp(text, "paused,running") == 0;
 	int found = both ? STATES_ALL : find_word(states_names, text);
 
@@ -127,7 +127,7 @@ static bool parse_seconds(void *field, const char *text)
 
 	/* strtod() also takes "nan", "inf" and hexadecimal. */
 	if (!text_consists_of(text, "0123456789.eE+-") || *end || seconds < 0 ||
-	    seconds > MOST_SECONDS)
+	    seconds > MAX_SECONDS)
 		return false;
 	*(nanos *)field = (nanos)(seconds * (double)SECOND);
 	return true;

@@ -12,20 +12,20 @@
 static enum daemon_role await_report(int channel, pid_t child, struct fault *fault)
 {
 	/* One write of this size to a pipe is atomic. */
-	bool heard = read(channel, fault, sizeof(*fault)) == sizeof(*fault);
+	bool delivered = read(channel, fault, sizeof(*fault)) == sizeof(*fault);
 
 	close(channel);
-	if (heard && !fault->code)
+	if (delivered && !fault->code)
 		return DAEMON_PARENT;
-	if (!heard)
+	if (!delivered)
 		fault_set(fault, EIO,
 			  "the daemon ended before it had mounted; run with -f to see why");
 	waitpid(child, NULL, 0);
 	return DAEMON_FAILED;
 }
 
-/* Or `$(e2bfs ...)` would wait for as long as the mount lasts. */
-static void let_go_of_stdio(void)
+/* If we kept stdout open, `$(e2bfs ...)` would wait for as long as the mount lasts. */
+static void detach_stdio(void)
 {
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
@@ -57,7 +57,7 @@ enum daemon_role daemon_fork(int *channel, struct fault *fault)
 	close(ends[child ? 1 : 0]);
 	if (child)
 		return await_report(ends[0], child, fault);
-	let_go_of_stdio();
+	detach_stdio();
 	*channel = ends[1];
 	return DAEMON_CHILD;
 }
@@ -66,18 +66,18 @@ bool daemon_report(int channel, const struct fault *fault)
 {
 	struct fault report = { 0 };
 
-	/* Not sooner: until now, Ctrl-C is meant for us too. */
+	/* We leave the terminal only now, so that Ctrl-C can still stop a slow start. */
 	if (fault)
 		report = *fault;
 	else
 		setsid();
-	bool heard = write(channel, &report, sizeof(report)) == sizeof(report);
+	bool delivered = write(channel, &report, sizeof(report)) == sizeof(report);
 
 	close(channel);
-	return heard;
+	return delivered;
 }
 
-bool daemon_leave_watcher(const char *mountpoint, int channel, struct fault *fault)
+bool daemon_start_watcher(const char *mountpoint, int channel, struct fault *fault)
 {
 	int ends[2];
 	char unused;
@@ -87,13 +87,13 @@ bool daemon_leave_watcher(const char *mountpoint, int channel, struct fault *fau
 		return false;
 	close(ends[child ? 0 : 1]);
 	if (child)
-		return true; /* our end stays open for as long as we live */
+		return true; /* the watcher sees the end of the pipe when we exit */
 
 	setsid();
 	if (channel >= 0)
 		close(channel);
 	prctl(PR_SET_NAME, "unmount-e2bfs");
-	let_go_of_stdio();
+	detach_stdio();
 	if (read(ends[0], &unused, 1) == 0)
 		mountpoint_clear_if_dead(mountpoint);
 	_exit(0);

@@ -19,17 +19,17 @@
 #include "base/text.h"
 
 #define FUSERMOUNT "fusermount3"
-#define PATIENCE_SECONDS 2
+#define CHILD_TIMEOUT_SECONDS 2
 
-struct occupant {
+struct mount_info {
 	bool is_fuse, is_e2bfs, is_ours;
 	char type[64];
 };
 
-/* What is mounted topmost at @path. */
-static struct occupant find_occupant(const char *path)
+/* Describes the topmost mount at @path. The result is all zeroes if there is none. */
+static struct mount_info find_top_mount(const char *path)
 {
-	struct occupant occupant = { 0 };
+	struct mount_info top = { 0 };
 	FILE *table = setmntent("/proc/self/mounts", "re");
 
 	for (const struct mntent *mount; table && (mount = getmntent(table));) {
@@ -37,15 +37,14 @@ static struct occupant find_occupant(const char *path)
 			continue;
 		const char *owner = hasmntopt(mount, "user_id");
 
-		occupant.is_fuse = text_starts_with(mount->mnt_type, "fuse");
-		occupant.is_e2bfs = strcmp(mount->mnt_type, "fuse.e2bfs") == 0;
-		occupant.is_ours =
-			owner && strtoul(owner + strlen("user_id="), NULL, 10) == getuid();
-		snprintf(occupant.type, sizeof(occupant.type), "%s", mount->mnt_type);
+		top.is_fuse = text_starts_with(mount->mnt_type, "fuse");
+		top.is_e2bfs = strcmp(mount->mnt_type, "fuse.e2bfs") == 0;
+		top.is_ours = owner && strtoul(owner + strlen("user_id="), NULL, 10) == getuid();
+		snprintf(top.type, sizeof(top.type), "%s", mount->mnt_type);
 	}
 	if (table)
 		endmntent(table);
-	return occupant;
+	return top;
 }
 
 /* Runs @task in a child that is killed if it hangs, and tells whether it exited with 0. */
@@ -55,7 +54,7 @@ static bool succeeds_in_child(int (*task)(const char *path), const char *path)
 	pid_t child = fork();
 
 	if (child == 0) {
-		alarm(PATIENCE_SECONDS);
+		alarm(CHILD_TIMEOUT_SECONDS);
 		_exit(task(path));
 	}
 	return child > 0 && waitpid(child, &status, 0) == child && status == 0;
@@ -76,22 +75,21 @@ static int detach(const char *path)
 	return 1;
 }
 
-static bool check_vacant(const char *path, struct fault *fault)
+static bool check_not_mounted(const char *path, struct fault *fault)
 {
-	struct occupant occupant = find_occupant(path);
+	struct mount_info top = find_top_mount(path);
 
-	return !occupant.is_fuse ||
-	       fail(fault, EBUSY,
-		    "%s is already mounted (%s%s); unmount it with " FUSERMOUNT
-		    " -u, or choose another directory",
-		    path, occupant.type, occupant.is_ours ? "" : ", by another user");
+	return !top.is_fuse || fail(fault, EBUSY,
+				    "%s is already mounted (%s%s); unmount it with " FUSERMOUNT
+				    " -u, or choose another directory",
+				    path, top.type, top.is_ours ? "" : ", by another user");
 }
 
 void mountpoint_clear_if_dead(const char *path)
 {
-	struct occupant occupant = find_occupant(path);
+	struct mount_info top = find_top_mount(path);
 
-	if (occupant.is_e2bfs && occupant.is_ours && succeeds_in_child(test_if_dead, path) &&
+	if (top.is_e2bfs && top.is_ours && succeeds_in_child(test_if_dead, path) &&
 	    succeeds_in_child(detach, path))
 		log_notice("cleared the dead mount that an earlier e2bfs left on %s", path);
 }
@@ -108,7 +106,7 @@ static bool check_directory(const char *path, struct fault *fault)
 		    "cannot mount on %s: %m; choose a directory that you may write to", path);
 }
 
-/* We read these files while serving, and would wait for ourselves. */
+/* We read these files while serving. Under our own mount, that would be a deadlock. */
 static bool check_files_outside(const struct config *config, struct fault *fault)
 {
 	const char *path = config->credentials.path;
@@ -125,7 +123,7 @@ static bool check_files_outside(const struct config *config, struct fault *fault
 	return true;
 }
 
-/* libfuse tries its own build's directory, then PATH. */
+/* libfuse looks for fusermount3 in the directory that it was built for, and then on PATH. */
 static bool has_fusermount(void)
 {
 	const char *search = getenv("PATH");
@@ -168,13 +166,13 @@ bool mountpoint_prepare(struct config *config, struct fault *fault)
 			errno == ENOENT ? "create it with mkdir -p" : "choose another directory");
 	replace_string(&config->mountpoint, path);
 	mountpoint_clear_if_dead(path);
-	return check_vacant(path, fault) && check_directory(path, fault) &&
+	return check_not_mounted(path, fault) && check_directory(path, fault) &&
 	       check_files_outside(config, fault) && check_fuse(fault);
 }
 
-int mountpoint_claim(const char *path, struct fault *fault)
+int mountpoint_lock(const char *path, struct fault *fault)
 {
-	if (!check_vacant(path, fault))
+	if (!check_not_mounted(path, fault))
 		return -1;
 	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
@@ -183,11 +181,11 @@ int mountpoint_claim(const char *path, struct fault *fault)
 			  "cannot open the mount point %s: %m; choose another directory", path);
 		return -1;
 	}
-	/* Best effort: a script may hold the lock itself, as with flock(1). */
+	/* We go on without the lock after a second, because a script may hold it with flock(1). */
 	for (int tries = 0;
 	     tries < 100 && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; tries++)
 		usleep(10000);
-	if (check_vacant(path, fault))
+	if (check_not_mounted(path, fault))
 		return fd;
 	close(fd);
 	return -1;
