@@ -1,14 +1,13 @@
 """Freshness rules 1, 2, 3 and 5: when the API is asked, and how old an answer may be."""
 
 import os
-import re
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
+from blocked import status_of, submit_blocked
 from harness import wait_until
 from promised import files_in, outlast_ttl, promised_files
 
@@ -91,8 +90,7 @@ def test_with_ttl_0_a_readdir_does_not_settle_for_a_reply_asked_for_before_it(ap
         pool.submit(mount.ids)
         hold.wait()
         sandbox = api.add_sandbox()
-        later = pool.submit(mount.ids)
-        time.sleep(0.2)
+        later = submit_blocked(mount, pool, mount.ids)
         hold.release()
         assert later.result() == [sandbox.id]
 
@@ -153,14 +151,22 @@ def test_reading_all_the_time_does_not_keep_an_old_value_alive(api, e2bfs):
 
 
 def test_a_file_first_read_late_in_ttl_expires_with_its_listing(api, e2bfs):
-    sandbox = api.add_sandbox()
-    mount = e2bfs.mount(ttl=2)
-    mounted = time.monotonic()
-    sandbox.pause()
+    # A slow machine may read so late that a refresh starts, which proves nothing. It gets more time.
+    for ttl in (2, 6, 18):
+        sandbox = api.add_sandbox()
+        mount = e2bfs.mount(ttl=ttl)
+        mount.ids()
+        listed = time.monotonic()
+        sandbox.pause()
+        api.reset_requests()
 
-    time.sleep(0.8)
-    files_in(mount / "sandboxes" / sandbox.id)
-    time.sleep(max(0, mounted + 2.2 - time.monotonic()))
+        time.sleep(0.4 * ttl)
+        first = mount.read(sandbox, "state")
+        time.sleep(max(0, listed + ttl + 0.2 - time.monotonic()))
+        if not api.requests():
+            break
+
+    assert first == "running\n" and not api.requests()
     assert mount.read(sandbox, "state") == "paused\n"
 
 
@@ -187,11 +193,15 @@ def test_unknown_ids_are_asked_for_at_a_bounded_rate(api, e2bfs):
 
 def test_new_sandboxes_resolve_again_soon_after_a_burst_of_unknown_ids(api, e2bfs):
     mount = e2bfs.mount(ttl=600)
-    for _ in range(25):
-        assert not (mount / "sandboxes" / api.fleet.new_id()).exists()
 
-    time.sleep(0.5)
-    assert mount.read(api.add_sandbox(), "state") == "running\n"
+    def is_refused_without_a_request():
+        unknown = api.fleet.new_id()
+        assert not (mount / "sandboxes" / unknown).exists()
+        return unknown not in [request.sandbox_id for request in api.requests("detail")]
+
+    wait_until(is_refused_without_a_request, interval=0)
+    wait_until(lambda: mount.read(api.add_sandbox(), "state") == "running\n", timeout=2,
+               interval=0.1, ignoring=FileNotFoundError)
 
 
 def test_other_unknown_names_cost_no_request(api, e2bfs):
@@ -208,19 +218,18 @@ def test_other_unknown_names_cost_no_request(api, e2bfs):
 
 def test_an_idle_mount_sends_nothing_and_sleeps(api, e2bfs):
     def wake_ups():
-        status = Path(f"/proc/{mount.pid}/status").read_text()
-        return re.search(r"^voluntary_ctxt_switches:\s*(\d+)", status, re.MULTILINE)[1]
+        return int(status_of(mount.pid, "voluntary_ctxt_switches"))
 
     api.populate(running=150, paused=100)
     mount = e2bfs.mount()
     assert mount.shell("grep -r alice sandboxes").returncode == 0
     outlast_ttl(api, mount)
     api.reset_requests()
-    before = int(wake_ups())
+    before = wake_ups()
 
-    time.sleep(2.2)
+    time.sleep(2.2)  # the time to watch, in which a timer of up to two seconds would fire
     assert not api.requests()
-    assert int(wake_ups()) - before <= 1  # the kernel may forget nodes when it likes
+    assert wake_ups() - before <= 1  # the kernel may forget nodes when it likes
 
 
 def test_any_number_of_readers_share_one_refresh(api, e2bfs):
@@ -232,10 +241,9 @@ def test_any_number_of_readers_share_one_refresh(api, e2bfs):
     api.reset_requests()
 
     with ThreadPoolExecutor(32) as pool, api.hold() as hold:
-        listings = [pool.submit(mount.ids) for _ in fleet]
-        states = [pool.submit(mount.read, sandbox, "state") for sandbox in fleet]
+        listings = [submit_blocked(mount, pool, mount.ids) for _ in fleet]
+        states = [submit_blocked(mount, pool, mount.read, sandbox, "state") for sandbox in fleet]
         hold.wait()
-        time.sleep(0.3)
         assert len(api.requests()) == 1
 
     assert all(listing.result() == api.ids() for listing in listings)

@@ -4,12 +4,13 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import ExitStack
 
 import pytest
 
-from harness import TTL, is_mounted, wait_until
+from blocked import status_of, wait_until_blocked
+from harness import is_mounted, wait_until
+from promised import outlast_ttl
 from trouble import seconds_for
 
 # scripts/bench times the promised second. Unkept, the wait would be the mount's timeout of 40.
@@ -47,8 +48,8 @@ class Stuck:
         self.known = api.add_sandbox()
         self.mount = make_mount(timeout=40)
         assert self.mount.read(self.known, "state") == "running\n"
+        outlast_ttl(api, self.mount)
         self.new = api.add_sandbox()
-        time.sleep(2 * TTL)
         self.hold = api.hold(times=None)
 
     def start(self, reader):
@@ -59,8 +60,7 @@ class Stuck:
             stdout=subprocess.PIPE, stderr=subprocess.PIPE))
         self._stack.callback(self.hold.release)
         self.hold.wait()
-        time.sleep(0.1)
-        assert process.poll() is None
+        wait_until_blocked(self.mount, process.pid)
         return process
 
 
@@ -85,9 +85,10 @@ def test_signal_ends_a_waiting_reader(stuck, reader, number):
 def test_reader_can_be_killed_after_a_harmless_signal(stuck):
     process = stuck.start("directory")
     process.send_signal(signal.SIGSTOP)
+    # The kernel tells the daemon of this one signal, and then waits uninterruptibly.
+    wait_until(lambda: status_of(process.pid, "State") == "D")
     process.send_signal(signal.SIGCONT)
-    time.sleep(0.3)
-    assert process.poll() is None
+    wait_until_blocked(stuck.mount, process.pid)
 
     process.kill()
 
