@@ -151,7 +151,7 @@ def test_reading_all_the_time_does_not_keep_an_old_value_alive(api, e2bfs):
 
 
 def test_a_file_first_read_late_in_ttl_expires_with_its_listing(api, e2bfs):
-    # A slow machine may read so late that a refresh starts, which proves nothing. It gets more time.
+    # A read so late that it starts a refresh proves nothing, so a slow machine gets more time.
     for ttl in (2, 6, 18):
         sandbox = api.add_sandbox()
         mount = e2bfs.mount(ttl=ttl)
