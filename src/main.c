@@ -82,10 +82,9 @@ static bool start_daemon(struct config *config, struct fault *fault)
 
 static bool print(struct buffer *text, struct fault *fault)
 {
-	bool printed = fputs(text->data, stdout) >= 0 && fflush(stdout) == 0;
+	bool printed = (fputs(text->data, stdout) >= 0 && fflush(stdout) == 0) ||
+		       fail(fault, errno, "cannot write to standard output: %m; send it elsewhere");
 
-	if (!printed)
-		fault_set(fault, errno, "cannot write to standard output: %m; send it elsewhere");
 	buffer_free(text);
 	return printed;
 }
@@ -111,13 +110,9 @@ static bool run_command(struct config *config, struct fault *fault)
  * messages. */
 static void fill_standard_descriptors(void)
 {
-	int fd;
-
-	do
-		fd = open("/dev/null", O_RDWR);
-	while (fd >= 0 && fd <= STDERR_FILENO);
-	if (fd >= 0)
-		close(fd);
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDWR); /* takes the lowest free number, which is fd */
 }
 
 int main(int argc, char **argv)

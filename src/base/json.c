@@ -174,13 +174,10 @@ static int compare_members(const void *a, const void *b)
 static void sort_members(cJSON *object)
 {
 	VECTOR(struct member) members = { 0 };
+	size_t position = 0;
 
-	for (size_t position = 0; object->child; position++) {
-		struct member member = { cJSON_DetachItemViaPointer(object, object->child),
-					 position };
-
-		VECTOR_PUSH(&members, member);
-	}
+	for (cJSON *value; (value = cJSON_DetachItemFromArray(object, 0));)
+		VECTOR_PUSH(&members, ((struct member){ value, position++ }));
 	VECTOR_SORT(&members, compare_members);
 	for (size_t i = 0; i < members.count; i++) {
 		cJSON *value = members.items[i].value;

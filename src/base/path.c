@@ -48,28 +48,20 @@ char *path_resolve(const char *path)
 	return size < 0 ? realpath(path, NULL) : xstrndup(target, (size_t)size);
 }
 
-static bool resolves_into(const char *path, const char *directory)
-{
-	char *resolved = path_resolve(path);
-	size_t length = strlen(directory);
-	bool inside = resolved && text_starts_with(resolved, directory) &&
-		      (!resolved[length] || resolved[length] == '/');
-
-	free(resolved);
-	return inside;
-}
-
 bool path_leads_through(const char *path, const char *directory)
 {
-	for (size_t end = 1; path[end - 1]; end++) {
+	size_t length = strlen(directory);
+	bool inside = false;
+
+	for (size_t end = 1; path[end - 1] && !inside; end++) {
 		if (path[end] && path[end] != '/')
 			continue;
-		char *step = xstrndup(path, end);
-		bool inside = resolves_into(step, directory);
+		char *prefix = xstrndup(path, end), *resolved = path_resolve(prefix);
 
-		free(step);
-		if (inside)
-			return true;
+		inside = resolved && text_starts_with(resolved, directory) &&
+			 (!resolved[length] || resolved[length] == '/');
+		free(resolved);
+		free(prefix);
 	}
-	return false;
+	return inside;
 }

@@ -115,13 +115,11 @@ static bool parse_options(struct config *config, int argc, char *const *argv, st
 	/* "-" keeps the order, whatever POSIXLY_CORRECT says, and ":" leaves the messages to us. */
 	buffer_add_string(&letters, "-:o:");
 	for (const struct option_spec *option = options; option->name; option++) {
-		struct option name = { .has_arg = option->value ? required_argument
-								: optional_argument };
+		int takes = option->value ? required_argument : optional_argument;
 
-		name.name = option_long_name(option);
-		VECTOR_PUSH(&names, name);
-		name.name = xstrdup(option->name);
-		VECTOR_PUSH(&names, name);
+		/* Both --max-stale and --max_stale are accepted. */
+		VECTOR_PUSH(&names, ((struct option){ option_long_name(option), takes, NULL, 0 }));
+		VECTOR_PUSH(&names, ((struct option){ xstrdup(option->name), takes, NULL, 0 }));
 		if (option->letter)
 			buffer_add_char(&letters, option->letter);
 	}
