@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "api/client.h"
+#include "api/e2b.h"
 #include "base/log.h"
 #include "cache/cache.h"
 #include "config/arguments.h"
@@ -40,12 +40,14 @@ static bool mount_and_serve(struct config *config, int channel, struct fault *fa
 	bool watched =
 		!config->auto_unmount || daemon_start_watcher(config->mountpoint, channel, fault);
 	struct loop loop = { .signals = watched ? loop_catch_signals(fault) : -1 };
-	struct client *client = loop.signals < 0 ? NULL : client_new(config, fault);
+	struct e2b api;
 	struct session *session = NULL;
 
-	if (client) {
-		loop.cache = cache_new(config, client);
-		loop.tree = tree_new(loop.cache);
+	loop.queue = loop.signals < 0 ? NULL : queue_new(config->ca_file, fault);
+	if (loop.queue) {
+		e2b_init(&api, config, loop.queue);
+		loop.cache = cache_new(&api);
+		loop.tree = tree_new(config, loop.cache);
 		session = mount_tree(config, &loop, fault);
 	}
 	bool mounted = session != NULL;
@@ -57,7 +59,7 @@ static bool mount_and_serve(struct config *config, int channel, struct fault *fa
 	session_unmount(session);
 	tree_free(loop.tree);
 	cache_free(loop.cache);
-	client_free(client);
+	queue_free(loop.queue);
 	if (loop.signals >= 0)
 		close(loop.signals);
 	return mounted;

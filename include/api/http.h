@@ -1,4 +1,4 @@
-/* HTTP transfers that never block: all that the daemon sees of libcurl. */
+/* HTTP transfers that never block. This is the only module that uses libcurl. */
 #pragma once
 #include <poll.h>
 #include <stdbool.h>
@@ -16,9 +16,11 @@ struct http_transfer;
 
 /* Copied by http_start(). */
 struct http_request {
-	const char *method, *url;
-	const char *const *headers; /* "Name: value", ending in NULL */
-	void *owner;		    /* comes back in the response */
+	const char *method, *url, *body; /* .body may be NULL */
+	char *const *headers;		 /* "Name: value", ending in NULL */
+	size_t largest_body;		 /* of the response; 0 for HTTP_MAX_BODY */
+	bool once;			 /* libcurl must not repeat it either */
+	void *owner;			 /* comes back in the response */
 };
 
 /* Belongs to its transfer. */
@@ -29,6 +31,7 @@ struct http_response {
 	bool transient;	    /* that fault may not happen twice */
 	long status;
 	struct buffer headers, body;
+	size_t largest_body;
 };
 
 /* Call it after any fork. @ca_file may be NULL, and must outlive the result. */

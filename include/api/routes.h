@@ -1,36 +1,34 @@
-/* The routes that we call. All are GETs, and none can wake a paused sandbox.
- * Each function returns a request that lasts until its handler is called or it is cancelled. */
+/* The one table of the API's routes: how each is asked, limited and decoded. */
 #pragma once
+#include <cJSON.h>
 #include <stdbool.h>
-#include <stdint.h>
 
-#include "api/client.h"
-#include "config/config.h"
+#include "base/clock.h"
 
-#define ROWS_PER_PAGE 100
-#define PAGES_FOR(rows) (((rows) + ROWS_PER_PAGE - 1) / ROWS_PER_PAGE)
-#define LOG_ENTRIES_PER_PAGE 1000
-#define SAMPLES_PER_BATCH 100
-/* In place of a time: no bound. */
-#define ANY_TIME INT64_MIN
+#define API_MOST_IN_FLIGHT 16
 
-struct page_query {
-	const struct filter *filter; /* only its metadata is sent */
-	bool v1;		     /* all running sandboxes at once; nothing below applies */
-	enum states states;
-	bool ascending;
-	int64_t started_after; /* microseconds, inclusive; only with .ascending */
-	const char *token;     /* NULL for the first page */
+enum route {
+	ROUTE_LIST,	       /* an array of rows */
+	ROUTE_DETAIL,	       /* one row, with more fields */
+	ROUTE_LOGS,	       /* {"logs": [entry]} */
+	ROUTE_METRICS_LATEST,  /* {"sandboxes": {id: sample}} */
+	ROUTE_METRICS_HISTORY, /* an array of samples */
+	ROUTE_COUNT,
 };
 
-struct request *routes_list(struct client *client, const struct page_query *query,
-			    struct handler handler, nanos now);
-struct request *routes_detail(struct client *client, const char *id, struct handler handler,
-			      nanos now);
-/* @cursor is in milliseconds. */
-struct request *routes_logs(struct client *client, const char *id, bool forward, int64_t cursor,
-			    struct handler handler, nanos now);
-struct request *routes_metrics_latest(struct client *client, const char *const *ids, size_t count,
-				      struct handler handler, nanos now);
-struct request *routes_metrics_history(struct client *client, const char *id,
-				       struct handler handler, nanos now);
+/* A field that is left out gets the default named here. */
+struct route_spec {
+	const char *name;
+	cJSON_bool (*is_right)(const cJSON *data); /* default: the body is not read */
+	const char *expected;			   /* what .is_right accepts, in words */
+	const char *member;			   /* where the data is; default: the body itself */
+	void (*redact)(cJSON *body);
+	const char *method; /* default: GET. Any other request is sent only once. */
+	long accepted[2];   /* the statuses of a success, beside 200 */
+	bool names_sandbox; /* the API's own 404 means that the sandbox does not exist */
+	unsigned limit;	    /* of its requests in flight; default: all */
+	unsigned reserve;   /* places in flight that it leaves to other routes */
+	nanos timeout;	    /* default: the timeout option */
+};
+
+extern const struct route_spec routes[ROUTE_COUNT];

@@ -1,4 +1,5 @@
-/* What the server has told us of the rate limit, which the team shares with production. */
+/* Keeps what the server has said of its rate limit. The team shares that limit with production,
+ * so e2bfs must hold back before the server refuses. */
 #pragma once
 #include "api/http.h"
 #include "base/clock.h"
@@ -12,3 +13,5 @@ struct throttle {
 };
 
 void throttle_observe(struct throttle *throttle, const struct http_response *response, nanos now);
+/* Fills in @fault as a 429 from the service called @name does. */
+void throttle_explain(struct fault *fault, const char *name);

@@ -1,33 +1,62 @@
-/* The caching layer as a whole. It never blocks, and never reads the clock that ages count on: the
- * time comes in as an argument. */
+/* The front of the cache: all that the tree and the mount may call. Behind it, fleet/ keeps the
+ * listing and live/ the files that cost a request each. Nothing here blocks. The time that ages
+ * count on comes in as an argument, and what is lent lasts until the next cache_run(). */
 #pragma once
-#include "cache/fleet/fleet.h"
-#include "cache/fleet/probes.h"
-#include "cache/health.h"
-#include "cache/live/live.h"
+#include "api/e2b.h"
+#include "cache/freshness.h"
+#include "cache/listing.h"
+#include "cache/live_file.h"
 
-struct cache {
-	struct health health;
-	struct fleet fleet;
-	struct probes probes;
-	struct live live;
-};
+struct cache;
 
-/* @config and @client must outlive the result. Nothing is fetched yet. */
-struct cache *cache_new(const struct config *config, struct client *client);
+/* @api must outlive the result. Nothing is fetched yet. */
+struct cache *cache_new(struct e2b *api);
 /* NULL is fine. */
 void cache_free(struct cache *cache);
-
-/* Takes in replies and sends what is due. Returns when to call it again, even if nothing happens.
- */
+/* Takes in replies and sends what is due. Returns when to call it again if nothing happens. */
 nanos cache_run(struct cache *cache, nanos now);
+/* How the first request went: 0, PENDING, or an errno with @fault filled in. */
+int cache_check_access(const struct cache *cache, struct fault *fault);
+/* From now on, failures are logged. Until the mount is up, main() reports them. */
+void cache_start_logging(struct cache *cache);
+/* Has the whole listing read as soon as possible. */
+void cache_read_all(struct cache *cache);
 
-/* Whether @id is in the listing as it stands. This fetches nothing. */
+/* What status.json shows. Its strings are on loan. */
+struct cache_status {
+	const char *health, *error; /* .error is NULL while all works */
+	enum api_version api;
+	struct timespec refreshed; /* all zeroes before the first listing */
+	size_t skipped;
+	uint64_t requests;
+	nanos sweep_period; /* 0 while every refresh reads the whole listing */
+	bool sweeping;
+};
+
+struct cache_status cache_status(const struct cache *cache, nanos now);
+
+/* Starts the refresh that @demand calls for. 0 if the listing may be used, PENDING, or an errno. */
+int cache_demand(struct cache *cache, struct demand *demand);
+/* These three lend what is known now, and fetch nothing. */
+struct listing *cache_listing(const struct cache *cache);
+struct content *cache_events(const struct cache *cache);
 bool cache_has(const struct cache *cache, const char *id);
-/* Returns 0, PENDING, ENOENT or the errno of an outage. Whatever that is, *@sandbox lends the last
- * version that we know until the next cache_run(), or is NULL. */
+/* Returns 0, PENDING, ENOENT or the errno of an outage. Whatever it returns, *@sandbox lends the
+ * last version that we know, or is NULL. */
 int cache_find(struct cache *cache, const char *id, struct demand *demand,
 	       struct sandbox **sandbox);
-/* The same, but an ID that the listing lacks is asked for, as it may be a moment old. */
+/* The same, but it asks the API for an ID that the listing lacks, which may be brand new. */
 int cache_discover(struct cache *cache, const char *id, struct demand *demand,
 		   struct sandbox **sandbox);
+
+/* The live files are numbered from 0. This describes the one of @kind, or is NULL past the last. */
+const struct live_file *cache_live_file(unsigned kind);
+/* Returns PENDING, an errno, or 0 with *@content on loan. A file that grows keeps its content; the
+ * others get new content when they change. @following says that a reader is back for more. */
+int cache_live_demand(struct cache *cache, unsigned kind, const char *id, bool following,
+		      struct demand *demand, struct content **content);
+/* How long a live file of this kind stays fresh. */
+nanos cache_live_lifetime(const struct cache *cache, unsigned kind);
+/* Fetches a file that will probably be read soon, unless the API fails or its rate limit is nearly
+ * used up. */
+void cache_live_prefetch(struct cache *cache, unsigned kind, const char *id, nanos now);

@@ -1,5 +1,5 @@
-/* When data is good enough, when to fetch it, and who waits: the contract's freshness rules, for
- * the listing and for each live file alike. */
+/* Decides when data is fresh enough, when to fetch it again, and who has to wait. The listing and
+ * every live file follow these same rules, which docs/tree.md promises. */
 #pragma once
 #include <stdbool.h>
 
@@ -10,24 +10,36 @@
 
 #define SHORTEST_LEASE (SECOND / 10)
 #define LONGEST_LEASE (30 * SECOND)
-/* The least ttl but for a readdir. With less, one `ls -l` would need a refresh for each name. */
+/* The least ttl for anything but a readdir. With less, one `ls -l` would need a refresh for each
+ * name. */
 #define MOMENT (SECOND / 5)
 /* How long a reader waits for an attempt that will probably fail as slowly as the last one. */
 #define GRACE (SECOND / 5)
 /* An older failure says nothing of the present: the laptop may have slept since. */
 #define FAILURE_MEMORY (60 * SECOND)
 
-/* One reader's request. It is repeated, with the same .since, until it is not PENDING. */
+/* Work that belongs to one call, such as a command that it has sent. */
+struct operation {
+	void *state;
+	/* Called if the call ends while it is PENDING, as when its process is killed. May be NULL.
+	 */
+	void (*abandon)(void *state);
+};
+
+/* One reader's request. It is repeated, after demand_repeat(), until the answer is not PENDING. */
 struct demand {
 	nanos since, now;
-	bool strict;  /* a readdir: with a tiny ttl it is not content with data a moment old */
-	bool passive; /* made in passing: not worth a request, and dropped if PENDING */
-	bool covered; /* by another lease, which brings the kernel back at half of ttl */
+	bool repeated;
+	struct operation operation; /* kept from one attempt to the next */
+	bool strict;  /* a readdir, which with a tiny ttl does not accept data a moment old */
+	bool passive; /* made in passing: it is not worth a request, and is dropped if PENDING */
+	bool covered; /* a shorter lease on the directory already triggers the early refresh */
 	nanos lease;  /* lowered to how long the answer may be kept */
 	nanos wake;   /* lowered to when a PENDING may end with no reply having come */
 };
 
 struct demand demand_new(nanos since, nanos now);
+void demand_repeat(struct demand *demand, nanos now);
 
 struct policy {
 	nanos ttl, max_stale;

@@ -1,23 +1,22 @@
-/* What is going wrong at present, for the log (once for each cause) and for status.json. */
+/* Remembers what is failing at present, so that each cause is logged once and status.json can name
+ * the most important one. */
 #pragma once
 #include <stdbool.h>
 
 #include "base/fault.h"
+#include "cache/live_file.h"
 
-/* In order of importance. */
+/* The things that can fail, in order of importance. */
 enum activity {
 	ACTIVITY_REFRESH,
 	ACTIVITY_RATE_LIMIT,
 	ACTIVITY_SWEEP,
 	ACTIVITY_PROBE,
-	ACTIVITY_LOGS,
-	ACTIVITY_DETAIL,
-	ACTIVITY_METRICS_LATEST,
-	ACTIVITY_METRICS_HISTORY,
-	ACTIVITY_COUNT,
+	ACTIVITY_LIVE, /* and one more for each further kind of live file */
+	ACTIVITY_COUNT = ACTIVITY_LIVE + MOST_LIVE_KINDS,
 };
 
-/* All zeroes is no activity, and no logging: until the mount is up, main() does the reporting. */
+/* All zeroes means that nothing fails and nothing is logged. */
 struct health {
 	bool logging;
 	struct fault faults[ACTIVITY_COUNT];

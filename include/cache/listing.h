@@ -1,5 +1,5 @@
-/* The fleet at one instant: sandboxes sorted by ID. Immutable, and shared by counting references.
- */
+/* The fleet at one instant, sorted by ID. A listing never changes, so a reader that holds a
+ * reference sees one whole version. */
 #pragma once
 #include <stddef.h>
 
@@ -7,6 +7,8 @@
 
 struct listing {
 	unsigned refs;
+	uint64_t version; /* one more than that of the listing it was made from; never 0 */
+	struct timespec modified;
 	size_t count;
 	struct sandbox *sandboxes[];
 };

@@ -1,34 +1,28 @@
-/* Holds the live files that have been fetched, within a memory limit. */
+/* Holds fetched files within a memory limit, by dropping the least recently used. */
 #pragma once
 #include <sys/queue.h>
 
 #include "base/content.h"
 #include "base/map.h"
 #include "cache/freshness.h"
-#include "cache/live/log_merge.h"
 
 #define LRU_LIMIT ((size_t)64 << 20)
 /* The most recently used stay whatever their size, so that a reader can finish. */
 #define LRU_SPARED 32
-/* So do logs that someone follows, up to this much: tail -f is slow to come back, a grep is quick.
- */
+/* Followed files also stay, up to this much. Otherwise a grep would push out the log of a tail -f
+ * between two of its reads. */
 #define LRU_FOLLOWED_LIMIT (LRU_LIMIT / 2)
 
-enum live_kind {
-	LIVE_LOGS,
-	LIVE_DETAIL,
-	LIVE_METRICS_LATEST,
-	LIVE_METRICS_HISTORY,
-	LIVE_KINDS,
-};
-
-/* The lru owns it, and frees it only in lru_trim() and while it is not being fetched. */
-struct live_file {
-	TAILQ_ENTRY(live_file) link;
-	enum live_kind kind;
+/* The LRU owns it, and frees it only in lru_trim() and while it is not being fetched. */
+struct lru_item {
+	TAILQ_ENTRY(lru_item) link;
+	unsigned kind;
 	struct freshness freshness;
-	struct content *content;     /* NULL until fetched */
-	struct log_merge *log_merge; /* of a log */
+	struct content *content; /* NULL until fetched */
+	void *state; /* what its owner keeps between fetches; freed by .free_state, if that is set
+		      */
+	void (*free_state)(void *state);
+	size_t state_size;
 	size_t cost;
 	bool followed;
 	char id[];
@@ -36,8 +30,8 @@ struct live_file {
 
 /* It must not move once initialised. */
 struct lru {
-	struct map by_id[LIVE_KINDS];
-	TAILQ_HEAD(live_files, live_file) by_use; /* latest first */
+	struct map by_name;
+	TAILQ_HEAD(lru_items, lru_item) by_use; /* latest first */
 	size_t count, cost, followed_cost;
 };
 
@@ -45,11 +39,11 @@ void lru_init(struct lru *lru);
 void lru_destroy(struct lru *lru);
 
 /* Lends the file, or gives NULL. */
-struct live_file *lru_find(const struct lru *lru, enum live_kind kind, const char *id);
+struct lru_item *lru_find(const struct lru *lru, unsigned kind, const char *id);
 /* Lends the file, adding an empty one if need be, and counts that as a use. */
-struct live_file *lru_use(struct lru *lru, enum live_kind kind, const char *id);
+struct lru_item *lru_use(struct lru *lru, unsigned kind, const char *id);
 /* Call it after @file has changed in size. */
-void lru_weigh(struct lru *lru, struct live_file *file);
-void lru_note_followed(struct lru *lru, struct live_file *file);
+void lru_weigh(struct lru *lru, struct lru_item *file);
+void lru_note_followed(struct lru *lru, struct lru_item *file);
 /* Drops the least recently used until the rest fits. Whoever has one open then gets ESTALE. */
 void lru_trim(struct lru *lru);

@@ -1,4 +1,4 @@
-/* The process behind a call. */
+/* Looks at the process behind a call, since the kernel does not say which signal interrupted it. */
 #pragma once
 #include <stdbool.h>
 #include <sys/types.h>

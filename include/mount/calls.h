@@ -12,7 +12,7 @@ struct call {
 	/* Replies and returns 0; or returns an errno or PENDING without replying. */
 	int (*attempt)(struct tree *tree, const struct call *call, struct demand *demand);
 	node_id node;
-	const char *name;
+	struct span payload; /* a name with its NUL, or the bytes of a write */
 	struct directory *directory;
 	size_t size;
 	uint64_t offset;
@@ -25,7 +25,7 @@ struct calls {
 	LIST_HEAD(, parked) parked;
 };
 
-/* Answers @call, now or later. It and its name are copied. */
+/* Answers @call, now or later. It and its payload are copied. */
 void calls_serve(struct calls *calls, const struct call *call);
 /* Tries the parked calls again. Returns when to do that next, even if nothing happens. */
 nanos calls_retry(struct calls *calls, nanos now);

@@ -1,4 +1,5 @@
-/* The one thread's one loop: it waits on the kernel, the network and signals together. */
+/* The event loop. It waits on the kernel, the network and signals together, and is the only place
+ * where the daemon sleeps. */
 #pragma once
 #include <stdbool.h>
 
@@ -6,6 +7,7 @@
 #include "mount/session.h"
 
 struct loop {
+	struct queue *queue;
 	struct cache *cache;
 	struct tree *tree;
 	int signals;

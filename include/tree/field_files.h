@@ -3,6 +3,10 @@
 #pragma once
 #include "tree/node.h"
 
+/* The text of the node that was printed last. The caller frees it with field_text_free(). */
+struct field_text *field_text_new(void);
+void field_text_free(struct field_text *last);
+
 /* The member that is called @name, or -1. */
 int field_files_member(const char *name);
 /* The name of @member; NULL past the last. */

@@ -5,9 +5,16 @@
 #pragma once
 #include "tree/node.h"
 
+/* What a file of the root keeps from one reader to the next. The root frees the content. */
+struct memo {
+	struct content *content;
+	uint64_t version; /* of the listing that it was made from */
+};
+
 struct source {
 	const struct generated *file;
 	const char *sandbox_id; /* NULL in the root */
+	struct memo *memo;	/* NULL outside the root */
 	bool following;		/* a reader is back for more */
 };
 
@@ -16,10 +23,11 @@ struct generated {
 	/* Answers @demand. With 0, *@content is on loan until the next cache_run(). */
 	int (*produce)(struct tree *tree, const struct source *source, struct demand *demand,
 		       struct content **content);
-	int which; /* for .produce */
+	unsigned which; /* for .produce */
 	bool grows;
 };
 
-/* Completes the lookup of @file in @parent, which is the root or a sandbox's directory. */
+/* Completes the lookup of @file in @parent, which is the root or a sandbox's directory. @file is
+ * copied. */
 int generated_enter(struct tree *tree, const struct node *parent, const struct generated *file,
-		    struct entry *entry);
+		    struct memo *memo, struct entry *entry);

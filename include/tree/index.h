@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
-#include "cache/fleet/store.h"
+#include "cache/listing.h"
 
 enum {
 	VIEW_ALL, /* sandboxes/ itself */
@@ -25,11 +25,12 @@ extern const struct view views[VIEW_COUNT];
 /* Immutable, and shared by counting references. */
 struct index;
 
-/* Lends the index of @view for what @store shows, building it into *@slot if that is outdated. */
-struct index *index_current(struct index **slot, const struct view *view,
-			    const struct store *store);
-/* NULL is fine. */
-void index_unref(struct index *index);
+/* The latest index of each view. The caller frees it with indexes_free(). */
+struct indexes *indexes_new(void);
+void indexes_free(struct indexes *indexes);
+/* Lends the index of @view for @listing, until that view's is asked for with another listing. */
+struct index *indexes_get(struct indexes *indexes, const struct view *view,
+			  struct listing *listing);
 /* Whether @index has @path, as a directory or else as a sandbox. */
 bool index_has(struct index *index, const char *path, bool directory);
 

@@ -1,11 +1,11 @@
-/* Inside the tree: the nodes that the kernel knows, and what each type of node can do. */
+/* The nodes that the kernel knows, and what each type of node can do. Only the tree uses this. */
 #pragma once
 #include <sys/queue.h>
 
 #include "base/map.h"
+#include "cache/cache.h"
+#include "tree/entry.h"
 #include "tree/index.h"
-#include "tree/readahead.h"
-#include "tree/tree.h"
 
 /* A node may stand for several files, its members, which share its memory and its lookup count.
  * A node ID is the node's serial number followed by these bits. */
@@ -15,6 +15,8 @@
 #define FILE_MODE (S_IFREG | 0444)
 #define LINK_MODE (S_IFLNK | 0777)
 
+struct tree;
+
 struct node {
 	const struct node_type *type;
 	uint64_t serial;
@@ -22,10 +24,9 @@ struct node {
 	uint64_t lookups;
 	nanos dead_since; /* 0 while alive */
 	union {
-		const struct view *view;    /* a directory of a view */
-		nanos leased_until;	    /* a sandbox's directory: its files' leases */
-		struct field_files *fields; /* one version of a sandbox's files */
-		struct reading *reading;    /* a generated file */
+		const struct view *view; /* a directory of a view */
+		nanos leased_until;	 /* a sandbox's directory: its files' leases */
+		void *state;		 /* any other type: its own, freed by .release */
 	};
 	char path[]; /* "" for the root, else "/sandboxes/ID" and the like */
 };
@@ -54,8 +55,9 @@ struct node_type {
 	/* Sets the name and the type. Positions start at 0, without "." and "..". */
 	bool (*next)(const struct directory *directory, uint64_t *position, struct child *child);
 	int (*read)(struct tree *tree, const struct node *node, unsigned member, uint64_t offset,
-		    struct span *span);
-	void (*read_link)(const struct node *node, unsigned member, char target[static PATH_MAX]);
+		    size_t size, struct demand *demand, struct span *span);
+	int (*read_link)(struct tree *tree, const struct node *node, unsigned member,
+			 struct demand *demand, char target[static PATH_MAX]);
 	bool (*is_alive)(struct tree *tree, const struct node *node);
 	void (*release)(struct node *node);
 };
@@ -65,35 +67,21 @@ struct nodes {
 	uint64_t serials;
 };
 
-enum table {
-	TABLE_TSV,
-	TABLE_JSONL,
-	TABLE_COUNT,
-};
-
+/* Each of the last three members is private to the module of its name. */
 struct tree {
+	const struct config *config;
 	struct cache *cache;
 	struct timespec mounted;
 	struct nodes nodes;
 	LIST_HEAD(, directory) open_directories;
-	struct readahead readahead;
-
-	/* Made from the listing when they are first used, and kept until it changes. */
-	struct index *indexes[VIEW_COUNT];
-	struct content *tables[TABLE_COUNT];
-	uint64_t table_versions[TABLE_COUNT];
-	struct content *status, *readme;
-
-	struct {
-		uint64_t serial; /* of the fields's node; 0 for none */
-		struct buffer text;
-	} printed;
-
-	struct {
+	struct collection {
 		nanos time;
 		uint64_t version;
 		size_t nodes, dead;
-	} collected;
+	} collected; /* as of the last tree_collect() */
+	struct indexes *indexes;
+	struct readahead *readahead;
+	struct field_text *field_text;
 };
 
 /* Lends the node that has @id, or gives NULL if it has been dropped. */

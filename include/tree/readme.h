@@ -1,4 +1,4 @@
-/* The README inside the mount. */
+/* The README inside the mount, for whoever finds the mount without its manual. */
 #pragma once
 #include "tree/generated.h"
 

@@ -2,4 +2,5 @@
 #pragma once
 #include "tree/node.h"
 
-extern const struct node_type root_type;
+/* Makes the root, which must be the first node. */
+void root_add(struct tree *tree);

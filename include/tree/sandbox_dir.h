@@ -1,4 +1,4 @@
-/* A sandbox's directory. */
+/* A sandbox's directory, which joins the files made from its row and its live files. */
 #pragma once
 #include "tree/node.h"
 

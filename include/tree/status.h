@@ -1,4 +1,4 @@
-/* status.json. It never waits, and never causes a request. */
+/* status.json, which tells whether the mount is healthy. It never waits or causes a request. */
 #pragma once
 #include "tree/generated.h"
 

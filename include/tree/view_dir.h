@@ -5,5 +5,3 @@
 /* Completes the lookup of @view's top directory in @root. */
 int view_dir_enter(struct tree *tree, const struct node *root, const struct view *view,
 		   struct entry *entry);
-/* Lends @view's index for the current listing, until that changes. */
-struct index *view_dir_index(struct tree *tree, const struct view *view);

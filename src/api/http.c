@@ -87,7 +87,7 @@ static void refuse_size(struct http_response *response)
 	fault_set(&response->fault, EIO,
 		  "the API's reply is past the size limit of %zu MiB; check the API's URL, or "
 		  "narrow the mount with a filter",
-		  HTTP_MAX_BODY >> 20);
+		  response->largest_body >> 20);
 }
 
 /* The one allocation whose size a server decides, and so the one that may fail. */
@@ -97,19 +97,19 @@ static size_t on_body(char *data, size_t unit, size_t count, void *context)
 	struct buffer *body = &response->body;
 	size_t size = unit * count;
 
-	if (size > HTTP_MAX_BODY - body->size) {
+	if (size > response->largest_body - body->size) {
 		refuse_size(response);
 		return 0;
 	}
 	if (body->size + size >= body->capacity) {
-		size_t capacity = MIN((body->size + size) * 2, HTTP_MAX_BODY) + 1;
+		size_t capacity = MIN((body->size + size) * 2, response->largest_body) + 1;
 		char *moved = realloc(body->data, capacity);
 
 		if (!moved) {
 			fault_set(&response->fault, ENOMEM,
 				  "no memory for the API's reply (the size limit is %zu MiB); give "
 				  "e2bfs more, or narrow the mount with a filter",
-				  HTTP_MAX_BODY >> 20);
+				  response->largest_body >> 20);
 			return 0;
 		}
 		*body = (struct buffer){ moved, body->size, capacity };
@@ -153,9 +153,11 @@ struct http_transfer *http_start(struct http *http, const struct http_request *r
 	transfer->easy = easy;
 	transfer->response.transfer = transfer;
 	transfer->response.owner = request->owner;
+	transfer->response.largest_body =
+		request->largest_body ? request->largest_body : HTTP_MAX_BODY;
 	buffer_add_string(&transfer->response.headers, "");
 	buffer_add_string(&transfer->response.body, "");
-	for (const char *const *header = request->headers; *header; header++)
+	for (char *const *header = request->headers; *header; header++)
 		transfer->headers = curl_slist_append(transfer->headers, *header);
 
 	curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer);
@@ -167,7 +169,8 @@ struct http_transfer *http_start(struct http *http, const struct http_request *r
 	curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
 	curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
 	curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-	curl_easy_setopt(easy, CURLOPT_MAXFILESIZE_LARGE, (curl_off_t)HTTP_MAX_BODY);
+	curl_easy_setopt(easy, CURLOPT_MAXFILESIZE_LARGE,
+			 (curl_off_t)transfer->response.largest_body);
 	curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
 	curl_easy_setopt(easy, CURLOPT_WRITEDATA, &transfer->response);
 	curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
@@ -180,7 +183,10 @@ struct http_transfer *http_start(struct http *http, const struct http_request *r
 		curl_easy_setopt(easy, CURLOPT_CAINFO, http->ca_file);
 		curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
 	}
-	avoid_distrusted(easy, now - http->distrusted);
+	if (request->body)
+		curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, request->body);
+	/* libcurl sends a request again if a reused connection closes without a reply. */
+	avoid_distrusted(easy, request->once ? 0 : now - http->distrusted);
 
 	curl_multi_add_handle(http->multi, easy);
 	http->transfers++;

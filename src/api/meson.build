@@ -1,8 +1,10 @@
 core_sources += files(
-  'client.c',
+  'e2b.c',
   'http.c',
+  'queue.c',
   'redact.c',
   'reply.c',
+  'requests.c',
   'routes.c',
   'throttle.c',
 )

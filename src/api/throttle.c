@@ -1,5 +1,7 @@
 #include "api/throttle.h"
 
+#include <errno.h>
+
 /* A wild header must not silence the mount for days. */
 #define LONGEST_HOLD_SECONDS 3600
 #define NARROW_FOR (30 * SECOND)
@@ -30,4 +32,10 @@ void throttle_observe(struct throttle *throttle, const struct http_response *res
 	throttle->scarce_until = MAX(throttle->scarce_until, MAX(scarce, closed));
 	throttle->narrow_until =
 		MAX(throttle->narrow_until, refused ? closed + NARROW_FOR : scarce);
+}
+
+void throttle_explain(struct fault *fault, const char *name)
+{
+	fault_set(fault, EIO,
+		  "%s's rate limit is used up (HTTP 429); wait, and raise ttl if it recurs", name);
 }

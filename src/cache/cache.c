@@ -3,11 +3,23 @@
 #include <errno.h>
 #include <stdlib.h>
 
-struct cache *cache_new(const struct config *config, struct client *client)
+#include "cache/fleet/fleet.h"
+#include "cache/fleet/probes.h"
+#include "cache/live/kinds.h"
+#include "cache/live/live.h"
+
+struct cache {
+	struct health health;
+	struct fleet fleet;
+	struct probes probes;
+	struct live live;
+};
+
+struct cache *cache_new(struct e2b *api)
 {
 	struct cache *cache = xzalloc(sizeof(*cache));
 
-	fleet_init(&cache->fleet, config, client, &cache->health);
+	fleet_init(&cache->fleet, api->config, api, &cache->health);
 	cache->probes.fleet = &cache->fleet;
 	live_init(&cache->live, &cache->fleet);
 	return cache;
@@ -28,10 +40,10 @@ static void watch_rate_limit(struct cache *cache)
 {
 	struct fault fault;
 
-	if (!client_throttle(cache->fleet.client)->refusals) {
+	if (!cache->fleet.api->throttle.refusals) {
 		health_clear(&cache->health, ACTIVITY_RATE_LIMIT);
 	} else if (!cache->health.faults[ACTIVITY_RATE_LIMIT].code) {
-		reply_rate_limited(&fault);
+		throttle_explain(&fault, "the API");
 		health_report(&cache->health, ACTIVITY_RATE_LIMIT, &fault);
 	}
 }
@@ -40,13 +52,61 @@ nanos cache_run(struct cache *cache, nanos now)
 {
 	struct fleet *fleet = &cache->fleet;
 
-	/* Before the replies, so that those who wait for one get it before it can be dropped. */
+	/* This comes before the replies, so that a reader gets its file before it can be dropped.
+	 */
 	lru_trim(&cache->live.lru);
-	client_run(fleet->client, now);
+	queue_run(fleet->api->queue, now);
 	watch_rate_limit(cache);
 	if (!fleet->refresh && !fleet->sweep && !probes_are_busy(&cache->probes))
 		store_forget_tombstones(&fleet->store);
 	return fleet_run(fleet, now);
+}
+
+int cache_check_access(const struct cache *cache, struct fault *fault)
+{
+	return fleet_access(&cache->fleet, fault);
+}
+
+void cache_start_logging(struct cache *cache)
+{
+	cache->health.logging = true;
+}
+
+void cache_read_all(struct cache *cache)
+{
+	fleet_read_all(&cache->fleet);
+}
+
+struct cache_status cache_status(const struct cache *cache, nanos now)
+{
+	const struct fleet *fleet = &cache->fleet;
+	const struct fault *worst = health_worst(&cache->health);
+
+	return (struct cache_status){
+		.health = fleet_state(fleet, now),
+		.error = worst ? worst->message : NULL,
+		.api = fleet->server.api,
+		.refreshed = fleet->refreshed,
+		.skipped = fleet->skipped,
+		.requests = fleet->api->service.sent,
+		.sweep_period = fleet_sweep_period(fleet),
+		.sweeping = fleet->sweep != NULL,
+	};
+}
+
+int cache_demand(struct cache *cache, struct demand *demand)
+{
+	return fleet_demand(&cache->fleet, demand);
+}
+
+struct listing *cache_listing(const struct cache *cache)
+{
+	return cache->fleet.store.shown;
+}
+
+struct content *cache_events(const struct cache *cache)
+{
+	return cache->fleet.store.events;
 }
 
 bool cache_has(const struct cache *cache, const char *id)
@@ -61,7 +121,7 @@ int cache_find(struct cache *cache, const char *id, struct demand *demand, struc
 	*sandbox = listing_find(cache->fleet.store.shown, id);
 	if (!*sandbox)
 		return answer ? answer : ENOENT;
-	/* Found by ID, it need not wait for a listing that is still on its way. */
+	/* A sandbox that was just found by ID need not wait for the listing. */
 	if (answer && demand->now - (*sandbox)->seen < cache->fleet.config->ttl) {
 		demand->lease = SHORTEST_LEASE;
 		return 0;
@@ -90,4 +150,25 @@ int cache_discover(struct cache *cache, const char *id, struct demand *demand,
 	int probed = probes_demand(&cache->probes, id, demand);
 
 	return probed == NOT_ASKED ? answer : probed ? probed : ENOENT;
+}
+
+const struct live_file *cache_live_file(unsigned kind)
+{
+	return live_kind(kind) ? &live_kind(kind)->file : NULL;
+}
+
+int cache_live_demand(struct cache *cache, unsigned kind, const char *id, bool following,
+		      struct demand *demand, struct content **content)
+{
+	return live_demand(&cache->live, kind, id, following, demand, content);
+}
+
+nanos cache_live_lifetime(const struct cache *cache, unsigned kind)
+{
+	return live_lifetime(&cache->live, kind);
+}
+
+void cache_live_prefetch(struct cache *cache, unsigned kind, const char *id, nanos now)
+{
+	live_prefetch(&cache->live, kind, id, now);
 }

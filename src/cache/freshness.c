@@ -7,6 +7,15 @@ struct demand demand_new(nanos since, nanos now)
 	};
 }
 
+void demand_repeat(struct demand *demand, nanos now)
+{
+	struct operation operation = demand->operation;
+
+	*demand = demand_new(demand->since, now);
+	demand->repeated = true;
+	demand->operation = operation;
+}
+
 static nanos at_least_a_moment(nanos age, const struct demand *demand)
 {
 	return demand->strict ? age : MAX(age, MOMENT);
@@ -63,7 +72,7 @@ int freshness_answer(const struct freshness *freshness, const struct policy *pol
 		     struct demand *demand)
 {
 	nanos age = demand->now - freshness->fetched;
-	bool usable = age < policy->max_stale; /* never so without data: LONG_AGO sees to that */
+	bool usable = age < policy->max_stale; /* false if nothing was ever fetched */
 
 	if (age < at_least_a_moment(policy->ttl, demand) || is_served(freshness, policy, demand)) {
 		/* A longer first lease would hide from us the moment to refresh ahead. */

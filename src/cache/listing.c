@@ -4,19 +4,19 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/timestamp.h"
 
-static struct listing *listing_new(size_t capacity)
+static struct listing *listing_new(size_t capacity, uint64_t version)
 {
 	struct listing *listing = xmalloc(sizeof(*listing) + capacity * sizeof(struct sandbox *));
 
-	listing->refs = 1;
-	listing->count = 0;
+	*listing = (struct listing){ .refs = 1, .version = version, .modified = timestamp_now() };
 	return listing;
 }
 
 struct listing *listing_new_empty(void)
 {
-	return listing_new(0);
+	return listing_new(0, 1);
 }
 
 static void append(struct listing *listing, struct sandbox *sandbox)
@@ -26,7 +26,7 @@ static void append(struct listing *listing, struct sandbox *sandbox)
 
 struct listing *listing_edit(const struct listing *old, const struct edit *edits, size_t count)
 {
-	struct listing *listing = listing_new(old->count + count);
+	struct listing *listing = listing_new(old->count + count, old->version + 1);
 	size_t next = 0;
 
 	for (size_t i = 0; i < count; i++) {

@@ -8,13 +8,19 @@
 /* A guess at a file's share of the maps, its node and the allocator's own words. */
 #define OVERHEAD 512
 
+/* Files with the same ID are told apart by this hash alone. */
+static uint64_t hash_of(unsigned kind, const char *id)
+{
+	return hash_string(id) + kind;
+}
+
 void lru_init(struct lru *lru)
 {
 	*lru = (struct lru){ 0 };
 	TAILQ_INIT(&lru->by_use);
 }
 
-static void set_cost(struct lru *lru, struct live_file *file, size_t cost)
+static void set_cost(struct lru *lru, struct lru_item *file, size_t cost)
 {
 	lru->cost = lru->cost - file->cost + cost;
 	if (file->followed)
@@ -22,9 +28,9 @@ static void set_cost(struct lru *lru, struct live_file *file, size_t cost)
 	file->cost = cost;
 }
 
-static void drop(struct lru *lru, struct live_file *file)
+static void drop(struct lru *lru, struct lru_item *file)
 {
-	map_remove(&lru->by_id[file->kind], hash_string(file->id), file);
+	map_remove(&lru->by_name, hash_of(file->kind, file->id), file);
 	TAILQ_REMOVE(&lru->by_use, file, link);
 	lru->count--;
 	set_cost(lru, file, 0);
@@ -32,33 +38,33 @@ static void drop(struct lru *lru, struct live_file *file)
 	if (file->content)
 		content_discard(file->content);
 	content_unref(file->content);
-	log_merge_free(file->log_merge);
+	if (file->free_state)
+		file->free_state(file->state);
 	free(file);
 }
 
 void lru_destroy(struct lru *lru)
 {
-	for (struct live_file *file = TAILQ_FIRST(&lru->by_use), *next; file; file = next) {
+	for (struct lru_item *file = TAILQ_FIRST(&lru->by_use), *next; file; file = next) {
 		next = TAILQ_NEXT(file, link);
 		drop(lru, file);
 	}
-	for (int kind = 0; kind < LIVE_KINDS; kind++)
-		map_free(&lru->by_id[kind]);
+	map_free(&lru->by_name);
 }
 
 static bool file_matches(const void *file, const void *id)
 {
-	return strcmp(((const struct live_file *)file)->id, id) == 0;
+	return strcmp(((const struct lru_item *)file)->id, id) == 0;
 }
 
-struct live_file *lru_find(const struct lru *lru, enum live_kind kind, const char *id)
+struct lru_item *lru_find(const struct lru *lru, unsigned kind, const char *id)
 {
-	return map_find(&lru->by_id[kind], hash_string(id), file_matches, id);
+	return map_find(&lru->by_name, hash_of(kind, id), file_matches, id);
 }
 
-struct live_file *lru_use(struct lru *lru, enum live_kind kind, const char *id)
+struct lru_item *lru_use(struct lru *lru, unsigned kind, const char *id)
 {
-	struct live_file *file = lru_find(lru, kind, id);
+	struct lru_item *file = lru_find(lru, kind, id);
 
 	if (file) {
 		TAILQ_REMOVE(&lru->by_use, file, link);
@@ -67,7 +73,7 @@ struct live_file *lru_use(struct lru *lru, enum live_kind kind, const char *id)
 		file->kind = kind;
 		file->freshness = FRESHNESS_NONE;
 		memcpy(file->id, id, strlen(id) + 1);
-		map_add(&lru->by_id[kind], hash_string(id), file);
+		map_add(&lru->by_name, hash_of(kind, id), file);
 		lru->count++;
 		lru_weigh(lru, file);
 	}
@@ -75,14 +81,13 @@ struct live_file *lru_use(struct lru *lru, enum live_kind kind, const char *id)
 	return file;
 }
 
-void lru_weigh(struct lru *lru, struct live_file *file)
+void lru_weigh(struct lru *lru, struct lru_item *file)
 {
 	set_cost(lru, file,
-		 OVERHEAD + (file->content ? file->content->held.capacity : 0) +
-			 (file->log_merge ? log_merge_size(file->log_merge) : 0));
+		 OVERHEAD + (file->content ? file->content->held.capacity : 0) + file->state_size);
 }
 
-void lru_note_followed(struct lru *lru, struct live_file *file)
+void lru_note_followed(struct lru *lru, struct lru_item *file)
 {
 	if (!file->followed)
 		lru->followed_cost += file->cost;
@@ -91,10 +96,10 @@ void lru_note_followed(struct lru *lru, struct live_file *file)
 
 void lru_trim(struct lru *lru)
 {
-	struct live_file *file = TAILQ_LAST(&lru->by_use, live_files);
+	struct lru_item *file = TAILQ_LAST(&lru->by_use, lru_items);
 
 	for (size_t rank = lru->count; rank > LRU_SPARED && lru->cost > LRU_LIMIT; rank--) {
-		struct live_file *newer = TAILQ_PREV(file, live_files, link);
+		struct lru_item *newer = TAILQ_PREV(file, lru_items, link);
 
 		if (!file->freshness.busy &&
 		    (!file->followed || lru->followed_cost > LRU_FOLLOWED_LIMIT))

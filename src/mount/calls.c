@@ -2,18 +2,19 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "mount/caller.h"
 
-/* The kernel tells of a call's first signal only, so after that we have to look. */
+/* The kernel reports only a call's first signal, so after that we poll for further ones. */
 #define WATCH_EVERY (SECOND / 10)
 
 struct parked {
 	LIST_ENTRY(parked) link;
 	struct call call;
-	char *name;
-	nanos since;
-	nanos watch_at; /* FOREVER until the reader has had a signal */
+	struct demand demand;
+	nanos watch_at; /* FOREVER until the caller has had a signal */
+	char payload[];
 };
 
 /* libfuse holds a lock here, so the answer has to wait for calls_retry(). */
@@ -25,12 +26,14 @@ static void on_interrupt(fuse_req_t request, void *context)
 	parked->watch_at = LONG_AGO;
 }
 
-static void park(struct calls *calls, const struct call *call, nanos now)
+static void park(struct calls *calls, const struct call *call, const struct demand *demand)
 {
-	struct parked *parked = xmalloc(sizeof(*parked));
+	struct parked *parked = xmalloc(sizeof(*parked) + call->payload.size);
 
-	*parked = (struct parked){ .call = *call, .since = now, .watch_at = FOREVER };
-	parked->call.name = parked->name = call->name ? xstrdup(call->name) : NULL;
+	*parked = (struct parked){ .call = *call, .demand = *demand, .watch_at = FOREVER };
+	if (call->payload.data)
+		parked->call.payload.data =
+			memcpy(parked->payload, call->payload.data, call->payload.size);
 	LIST_INSERT_HEAD(&calls->parked, parked, link);
 	fuse_req_interrupt_func(call->request, on_interrupt, parked);
 }
@@ -41,8 +44,16 @@ static void unpark(struct parked *parked, int error)
 	if (error)
 		fuse_reply_err(parked->call.request, error);
 	LIST_REMOVE(parked, link);
-	free(parked->name);
 	free(parked);
+}
+
+static void abandon(struct parked *parked, int error)
+{
+	const struct operation *operation = &parked->demand.operation;
+
+	if (operation->abandon)
+		operation->abandon(operation->state);
+	unpark(parked, error);
 }
 
 void calls_serve(struct calls *calls, const struct call *call)
@@ -52,7 +63,7 @@ void calls_serve(struct calls *calls, const struct call *call)
 	int answer = call->attempt(calls->tree, call, &demand);
 
 	if (answer == PENDING)
-		park(calls, call, now);
+		park(calls, call, &demand);
 	else if (answer)
 		fuse_reply_err(call->request, answer);
 }
@@ -71,16 +82,16 @@ nanos calls_retry(struct calls *calls, nanos now)
 	nanos wake = FOREVER;
 
 	for (struct parked *parked = LIST_FIRST(&calls->parked), *next; parked; parked = next) {
-		struct demand demand = demand_new(parked->since, now);
-		int answer = parked->call.attempt(calls->tree, &parked->call, &demand);
+		demand_repeat(&parked->demand, now);
+		int answer = parked->call.attempt(calls->tree, &parked->call, &parked->demand);
 
 		next = LIST_NEXT(parked, link);
 		if (answer != PENDING)
 			unpark(parked, answer);
 		else if (caller_gives_up(parked, now))
-			unpark(parked, EINTR);
+			abandon(parked, EINTR);
 		else
-			wake = MIN(wake, MIN(demand.wake, parked->watch_at));
+			wake = MIN(wake, MIN(parked->demand.wake, parked->watch_at));
 	}
 	return wake;
 }
@@ -89,6 +100,6 @@ void calls_abort(struct calls *calls)
 {
 	for (struct parked *parked = LIST_FIRST(&calls->parked), *next; parked; parked = next) {
 		next = LIST_NEXT(parked, link);
-		unpark(parked, ENOTCONN);
+		abandon(parked, ENOTCONN);
 	}
 }

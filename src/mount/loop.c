@@ -43,24 +43,23 @@ static bool obey_signals(const struct loop *loop)
 	while (read(loop->signals, &caught, sizeof(caught)) == sizeof(caught)) {
 		if (caught.ssi_signo != SIGUSR1)
 			return false;
-		fleet_read_all(&loop->cache->fleet);
+		cache_read_all(loop->cache);
 	}
 	return true;
 }
 
 bool loop_check_access(const struct loop *loop, struct fault *fault)
 {
-	struct fleet *fleet = &loop->cache->fleet;
 	struct pollfd signals = { .fd = loop->signals, .events = POLLIN };
 
-	fleet_read_all(fleet);
+	cache_read_all(loop->cache);
 	do {
 		nanos wake = cache_run(loop->cache, clock_now());
-		int access = fleet_access(fleet, fault);
+		int access = cache_check_access(loop->cache, fault);
 
 		if (access != PENDING)
 			return access == 0;
-		client_wait(fleet->client, &signals, 1, wake, clock_now());
+		queue_wait(loop->queue, &signals, 1, wake, clock_now());
 	} while (obey_signals(loop));
 	return fail(fault, EINTR,
 		    "stopped by a signal before mounting; run it again, or mount with lazy");
@@ -73,15 +72,15 @@ void loop_serve(const struct loop *loop, struct session *session)
 		[WATCH_KERNEL] = { .fd = session_fd(session), .events = POLLIN },
 	};
 
-	loop->cache->health.logging = true;
+	cache_start_logging(loop->cache);
 	for (;;) {
 		nanos now = clock_now();
 		nanos cache_wake = cache_run(loop->cache, now);
 		nanos call_wake = session_retry(session, now);
 
 		tree_collect(loop->tree, now);
-		client_wait(loop->cache->fleet.client, watched, WATCH_COUNT,
-			    MIN(cache_wake, call_wake), clock_now());
+		queue_wait(loop->queue, watched, WATCH_COUNT, MIN(cache_wake, call_wake),
+			   clock_now());
 		if (watched[WATCH_SIGNALS].revents && !obey_signals(loop))
 			return;
 		if (watched[WATCH_KERNEL].revents && !session_serve(session))

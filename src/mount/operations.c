@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "mount/calls.h"
@@ -71,7 +72,7 @@ static struct fuse_entry_param parameters_of(const struct entry *entry)
 static int attempt_lookup(struct tree *tree, const struct call *call, struct demand *demand)
 {
 	struct entry entry;
-	int answer = tree_lookup(tree, call->node, call->name, demand, &entry);
+	int answer = tree_lookup(tree, call->node, call->payload.data, demand, &entry);
 
 	if (answer)
 		return answer;
@@ -84,7 +85,8 @@ static int attempt_lookup(struct tree *tree, const struct call *call, struct dem
 
 static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
 {
-	serve((struct call){ request, attempt_lookup, parent, .name = name });
+	serve((struct call){ request, attempt_lookup, parent,
+			     .payload = { name, strlen(name) + 1 } });
 }
 
 static void on_forget(fuse_req_t request, fuse_ino_t node, uint64_t lookups)
@@ -112,15 +114,19 @@ static void on_getattr(fuse_req_t request, fuse_ino_t node, struct fuse_file_inf
 	serve((struct call){ request, attempt_getattr, node, .about_to_read = file != NULL });
 }
 
-static void on_readlink(fuse_req_t request, fuse_ino_t node)
+static int attempt_readlink(struct tree *tree, const struct call *call, struct demand *demand)
 {
 	char target[PATH_MAX];
-	int error = tree_read_link(tree_of(request), node, target);
+	int answer = tree_read_link(tree, call->node, demand, target);
 
-	if (error)
-		fuse_reply_err(request, error);
-	else
-		fuse_reply_readlink(request, target);
+	if (!answer)
+		fuse_reply_readlink(call->request, target);
+	return answer;
+}
+
+static void on_readlink(fuse_req_t request, fuse_ino_t node)
+{
+	serve((struct call){ request, attempt_readlink, .node = node });
 }
 
 /* After ENOSYS the kernel opens and closes files without asking. */
@@ -134,17 +140,22 @@ static void on_open(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *
 		fuse_reply_open(request, file);
 }
 
+static int attempt_read(struct tree *tree, const struct call *call, struct demand *demand)
+{
+	struct span span;
+	int answer = tree_read(tree, call->node, call->offset, call->size, demand, &span);
+
+	if (!answer)
+		fuse_reply_buf(call->request, span.data, MIN(span.size, call->size));
+	return answer;
+}
+
 static void on_read(fuse_req_t request, fuse_ino_t node, size_t size, off_t offset,
 		    struct fuse_file_info *file)
 {
-	struct span span;
-	int error = tree_read(tree_of(request), node, (uint64_t)offset, &span);
-
 	(void)file;
-	if (error)
-		fuse_reply_err(request, error);
-	else
-		fuse_reply_buf(request, span.data, MIN(span.size, size));
+	serve((struct call){ request, attempt_read, node, .size = size,
+			     .offset = (uint64_t)offset });
 }
 
 static int attempt_opendir(struct tree *tree, const struct call *call, struct demand *demand)

@@ -15,7 +15,7 @@
 #include "mount/calls.h"
 #include "mount/operations.h"
 
-/* Then the network gets its turn. */
+/* After serving the kernel for this long, we attend to the network. */
 #define LONGEST_TURN (2 * MILLISECOND)
 /* A program that walks the tree is back within microseconds, sooner than we would wake
  * from sleep. */
@@ -146,7 +146,7 @@ static bool mount_quietly(struct fuse_session *fuse, const char *mountpoint, str
 			      "mount here (a container needs CAP_SYS_ADMIN)");
 }
 
-/* On one processor, lingering would only keep the reader from running. */
+/* On one processor, busy polling would only keep the reader from running. */
 static nanos choose_busy_poll(void)
 {
 	cpu_set_t processors;

@@ -65,8 +65,8 @@ static const struct file {
 
 _Static_assert(COUNT_OF(files) <= 1 << MEMBER_BITS, "each file needs a member number");
 
-/* A fields up to this size is printed again when it is read. The kernel then keeps the pages, and
- * we need not hold a large fleet twice. */
+/* Files up to this size together are printed again when they are read. The kernel then keeps the
+ * pages, and we need not hold a large fleet twice. */
 #define LARGEST_REPRINTED 4096
 
 struct field_files {
@@ -74,6 +74,27 @@ struct field_files {
 	char *text;			       /* NULL if it is reprinted */
 	uint32_t offsets[COUNT_OF(files) + 1]; /* the limits on a reply keep them in range */
 };
+
+struct field_text {
+	uint64_t serial; /* of the node; 0 for none */
+	struct buffer text;
+};
+
+struct field_text *field_text_new(void)
+{
+	return xzalloc(sizeof(struct field_text));
+}
+
+void field_text_free(struct field_text *last)
+{
+	buffer_free(&last->text);
+	free(last);
+}
+
+static struct field_files *fields_of(const struct node *node)
+{
+	return node->state;
+}
 
 int field_files_member(const char *name)
 {
@@ -88,13 +109,13 @@ const char *field_files_name(uint64_t member)
 	return member < COUNT_OF(files) ? files[member].name : NULL;
 }
 
-/* A reader wants the files of one sandbox in a row, so the text of the last fields is at hand. */
+/* A reader wants the files of one sandbox in a row, so the text that was printed last is kept. */
 static const char *print_fields(struct tree *tree, const struct node *node)
 {
-	struct field_files *fields = node->fields;
-	struct buffer *text = &tree->printed.text;
+	struct field_files *fields = fields_of(node);
+	struct buffer *text = &tree->field_text->text;
 
-	if (tree->printed.serial == node->serial)
+	if (tree->field_text->serial == node->serial)
 		return text->data;
 	cJSON *row = sandbox_parse_row(fields->sandbox);
 
@@ -105,18 +126,18 @@ static const char *print_fields(struct tree *tree, const struct node *node)
 		fields->offsets[i + 1] = (uint32_t)text->size;
 	}
 	cJSON_Delete(row);
-	tree->printed.serial = node->serial;
+	tree->field_text->serial = node->serial;
 	return text->data;
 }
 
 static void add_fields(struct tree *tree, struct node *node, struct sandbox *sandbox)
 {
-	node->fields = xzalloc(sizeof(*node->fields));
-	node->fields->sandbox = sandbox_ref(sandbox);
+	node->state = xzalloc(sizeof(struct field_files));
+	fields_of(node)->sandbox = sandbox_ref(sandbox);
 	print_fields(tree, node);
-	if (tree->printed.text.size > LARGEST_REPRINTED) {
-		node->fields->text = buffer_take(&tree->printed.text);
-		tree->printed.serial = 0;
+	if (tree->field_text->text.size > LARGEST_REPRINTED) {
+		fields_of(node)->text = buffer_take(&tree->field_text->text);
+		tree->field_text->serial = 0;
 	}
 }
 
@@ -124,7 +145,7 @@ static void add_fields(struct tree *tree, struct node *node, struct sandbox *san
 static struct entry entry_for(const struct node *node, unsigned member)
 {
 	const struct file *file = &files[member];
-	const struct field_files *fields = node->fields;
+	const struct field_files *fields = fields_of(node);
 	struct timespec modified = strcmp(file->field, "endAt") == 0
 					   ? fields->sandbox->ends
 					   : sandbox_changed(fields->sandbox, file->field);
@@ -145,27 +166,29 @@ static int field_files_stat(struct tree *tree, struct node *node, unsigned membe
 }
 
 static int field_files_read(struct tree *tree, const struct node *node, unsigned member,
-			    uint64_t offset, struct span *span)
+			    uint64_t offset, size_t wanted, struct demand *demand,
+			    struct span *span)
 {
-	const struct field_files *fields = node->fields;
+	const struct field_files *fields = fields_of(node);
 	const char *text = fields->text ? fields->text : print_fields(tree, node);
 	size_t size = fields->offsets[member + 1] - fields->offsets[member];
 	size_t skipped = (size_t)MIN(offset, size);
 
+	(void)wanted, (void)demand;
 	*span = (struct span){ text + fields->offsets[member] + skipped, size - skipped };
 	return 0;
 }
 
 static bool field_files_is_alive(struct tree *tree, const struct node *node)
 {
-	return cache_has(tree->cache, node->fields->sandbox->id);
+	return cache_has(tree->cache, fields_of(node)->sandbox->id);
 }
 
 static void field_files_release(struct node *node)
 {
-	sandbox_unref(node->fields->sandbox);
-	free(node->fields->text);
-	free(node->fields);
+	sandbox_unref(fields_of(node)->sandbox);
+	free(fields_of(node)->text);
+	free(node->state);
 }
 
 static const struct node_type field_files_type = {
@@ -182,10 +205,10 @@ struct entry field_files_enter(struct tree *tree, const struct node *directory,
 	struct nodes *nodes = &tree->nodes;
 	struct node *node = nodes_find_child(nodes, directory, "");
 
-	if (node && node->fields->sandbox != sandbox)
+	if (node && fields_of(node)->sandbox != sandbox)
 		nodes_retire(nodes, node);
 	node = nodes_share(nodes, &field_files_type, directory, "");
-	if (!node->fields)
+	if (!node->state)
 		add_fields(tree, node, sandbox);
 	return entry_for(node, member);
 }

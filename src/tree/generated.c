@@ -7,7 +7,8 @@
 #define NOMINAL_SIZE 4096
 
 struct reading {
-	const struct generated *file;
+	struct generated file;
+	struct memo *memo;
 	char *sandbox_id;
 	struct content *content; /* NULL until the first stat() */
 	uint64_t origin;	 /* where in the content this reader's file begins */
@@ -17,10 +18,10 @@ struct reading {
 /* A follower outlasts an outage: its file just stops growing for a while. */
 static int follow(struct tree *tree, struct reading *reading, struct demand *demand)
 {
-	struct source source = { reading->file, reading->sandbox_id, true };
+	struct source source = { &reading->file, reading->sandbox_id, reading->memo, true };
 	struct content *content = NULL;
 
-	if (reading->file->produce(tree, &source, demand, &content) == PENDING)
+	if (reading->file.produce(tree, &source, demand, &content) == PENDING)
 		return PENDING;
 	if (!content || content == reading->content)
 		return 0;
@@ -34,9 +35,9 @@ static int follow(struct tree *tree, struct reading *reading, struct demand *dem
 
 static int bind_content(struct tree *tree, struct reading *reading, struct demand *demand)
 {
-	struct source source = { reading->file, reading->sandbox_id, false };
+	struct source source = { &reading->file, reading->sandbox_id, reading->memo, false };
 	struct content *content;
-	int answer = reading->file->produce(tree, &source, demand, &content);
+	int answer = reading->file.produce(tree, &source, demand, &content);
 
 	if (!answer) {
 		reading->content = content_ref(content);
@@ -53,13 +54,13 @@ static int bind_content(struct tree *tree, struct reading *reading, struct deman
 static int generated_stat(struct tree *tree, struct node *node, unsigned member, bool about_to_read,
 			  struct demand *demand, struct entry *entry)
 {
-	struct reading *reading = node->reading;
+	struct reading *reading = node->state;
 	int answer = 0;
 
 	(void)member;
 	if (!reading->content && !reading->error)
 		answer = bind_content(tree, reading, demand);
-	else if (reading->content && reading->file->grows)
+	else if (reading->content && reading->file.grows)
 		answer = follow(tree, reading, demand);
 	if (answer)
 		return answer;
@@ -70,17 +71,17 @@ static int generated_stat(struct tree *tree, struct node *node, unsigned member,
 		return about_to_read ? reading->error : 0;
 	}
 	*entry = node_entry(node, FILE_MODE, reading->content->modified,
-			    reading->file->grows ? demand->lease : LONGEST_LEASE);
+			    reading->file.grows ? demand->lease : LONGEST_LEASE);
 	entry->size = content_end(reading->content) - reading->origin;
 	return 0;
 }
 
 static int generated_read(struct tree *tree, const struct node *node, unsigned member,
-			  uint64_t offset, struct span *span)
+			  uint64_t offset, size_t size, struct demand *demand, struct span *span)
 {
-	const struct reading *reading = node->reading;
+	const struct reading *reading = node->state;
 
-	(void)tree, (void)member;
+	(void)tree, (void)member, (void)size, (void)demand;
 	if (reading->content && content_read(reading->content, reading->origin + offset, span))
 		return 0;
 	return reading->error ? reading->error : ESTALE;
@@ -88,16 +89,18 @@ static int generated_read(struct tree *tree, const struct node *node, unsigned m
 
 static bool generated_is_alive(struct tree *tree, const struct node *node)
 {
-	const char *id = node->reading->sandbox_id;
+	const struct reading *reading = node->state;
 
-	return !id || cache_has(tree->cache, id);
+	return !reading->sandbox_id || cache_has(tree->cache, reading->sandbox_id);
 }
 
 static void generated_release(struct node *node)
 {
-	content_unref(node->reading->content);
-	free(node->reading->sandbox_id);
-	free(node->reading);
+	struct reading *reading = node->state;
+
+	content_unref(reading->content);
+	free(reading->sandbox_id);
+	free(reading);
 }
 
 static const struct node_type generated_type = {
@@ -108,13 +111,14 @@ static const struct node_type generated_type = {
 };
 
 int generated_enter(struct tree *tree, const struct node *parent, const struct generated *file,
-		    struct entry *entry)
+		    struct memo *memo, struct entry *entry)
 {
 	struct node *node = nodes_add(&tree->nodes, &generated_type, parent, file->name);
+	struct reading *reading = node->state = xmalloc(sizeof(*reading));
 
-	node->reading = xzalloc(sizeof(*node->reading));
-	node->reading->file = file;
-	node->reading->sandbox_id = *parent->path ? xstrdup(node_name(parent)) : NULL;
+	*reading =
+		(struct reading){ *file, memo,
+				  .sandbox_id = *parent->path ? xstrdup(node_name(parent)) : NULL };
 	*entry = node_entry(node, FILE_MODE, tree->mounted, 0);
 	return 0;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/json_print.h"
 #include "tree/name.h"
 
@@ -14,6 +15,10 @@ struct index {
 	struct listing *listing;
 	char *text;
 	VECTOR(const char *) paths;
+};
+
+struct indexes {
+	struct index *of_view[VIEW_COUNT];
 };
 
 static void add_step(struct buffer *out, const char *text)
@@ -83,25 +88,7 @@ static void gather_paths(struct index *index, const struct listing *listing)
 	VECTOR_SORT(&index->paths, compare_paths);
 }
 
-struct index *index_current(struct index **slot, const struct view *view, const struct store *store)
-{
-	if (*slot && (*slot)->version == store->version)
-		return *slot;
-	index_unref(*slot);
-	struct index *index = *slot = xmalloc(sizeof(*index));
-
-	*index = (struct index){ .refs = 1, .view = view, .version = store->version };
-	if (view->add_paths) {
-		gather_paths(index, store->shown);
-		return index;
-	}
-	index->listing = listing_ref(store->shown);
-	for (size_t i = 0; i < store->shown->count; i++)
-		VECTOR_PUSH(&index->paths, store->shown->sandboxes[i]->id);
-	return index;
-}
-
-void index_unref(struct index *index)
+static void index_unref(struct index *index)
 {
 	if (!index || --index->refs)
 		return;
@@ -109,6 +96,38 @@ void index_unref(struct index *index)
 	free(index->text);
 	free(index->paths.items);
 	free(index);
+}
+
+struct indexes *indexes_new(void)
+{
+	return xzalloc(sizeof(struct indexes));
+}
+
+void indexes_free(struct indexes *indexes)
+{
+	for (size_t i = 0; i < VIEW_COUNT; i++)
+		index_unref(indexes->of_view[i]);
+	free(indexes);
+}
+
+struct index *indexes_get(struct indexes *indexes, const struct view *view, struct listing *listing)
+{
+	struct index **slot = &indexes->of_view[view - views];
+
+	if (*slot && (*slot)->version == listing->version)
+		return *slot;
+	index_unref(*slot);
+	struct index *index = *slot = xmalloc(sizeof(*index));
+
+	*index = (struct index){ .refs = 1, .view = view, .version = listing->version };
+	if (view->add_paths) {
+		gather_paths(index, listing);
+		return index;
+	}
+	index->listing = listing_ref(listing);
+	for (size_t i = 0; i < listing->count; i++)
+		VECTOR_PUSH(&index->paths, listing->sandboxes[i]->id);
+	return index;
 }
 
 /* The first path of @group whose next @length bytes are not below @key; with @past, above it. */

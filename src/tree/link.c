@@ -13,7 +13,7 @@ static size_t print_way(char way[static PATH_MAX], unsigned depth)
 	return (size_t)(stpcpy(end, views[VIEW_ALL].name) - way);
 }
 
-static void link_read(const struct node *node, unsigned depth, char target[static PATH_MAX])
+static void print_target(const struct node *node, unsigned depth, char target[static PATH_MAX])
 {
 	size_t length = print_way(target, depth);
 
@@ -34,7 +34,7 @@ static struct entry entry_for(const struct node *node, unsigned depth,
 	struct entry entry = node_entry(node, LINK_MODE, sandbox->started, lease);
 	char target[PATH_MAX];
 
-	link_read(node, depth, target);
+	print_target(node, depth, target);
 	entry.node |= depth;
 	entry.inode = hash_string(target);
 	entry.size = strlen(target);
@@ -51,6 +51,14 @@ static int link_stat(struct tree *tree, struct node *node, unsigned depth, bool 
 	if (!answer)
 		*entry = entry_for(node, depth, sandbox, demand->lease);
 	return answer;
+}
+
+static int link_read(struct tree *tree, const struct node *node, unsigned depth,
+		     struct demand *demand, char target[static PATH_MAX])
+{
+	(void)tree, (void)demand;
+	print_target(node, depth, target);
+	return 0;
 }
 
 static const struct node_type link_type = {

@@ -8,14 +8,30 @@
 /* Readers in parallel, as with xargs -P, arrive a little out of step. */
 #define LONGEST_STEP 2
 
+struct readahead {
+	struct group listed; /* the directory of links that was opened last */
+	struct sequence {
+		char last_id[NAME_MAX + 1];
+		nanos last_served;
+		long direction;
+		unsigned steps; /* in a row, from neighbour to neighbour */
+	} sequences[MOST_LIVE_KINDS];
+};
+
+struct readahead *readahead_new(void)
+{
+	return xzalloc(sizeof(struct readahead));
+}
+
 void readahead_note_listed(struct readahead *readahead, const struct group *group)
 {
 	group_copy(&readahead->listed, group);
 }
 
-void readahead_destroy(struct readahead *readahead)
+void readahead_free(struct readahead *readahead)
 {
 	group_release(&readahead->listed);
+	free(readahead);
 }
 
 /* The direction from @from to @to, if they are neighbours in @group; else 0. */
@@ -28,17 +44,19 @@ static long step_in(const struct group *group, const char *from, const char *to)
 	return after > before ? 1 : -1;
 }
 
-void readahead_note_read(struct readahead *readahead, struct live *live, struct index *all,
-			 enum live_kind kind, const char *id, const struct demand *demand)
+void readahead_note_read(struct tree *tree, unsigned kind, const char *id,
+			 const struct demand *demand)
 {
+	struct readahead *readahead = tree->readahead;
 	struct sequence *sequence = &readahead->sequences[kind];
 	struct group everything = { 0 };
 	nanos away = demand->now - sequence->last_served;
 
 	sequence->last_served = demand->now;
-	if (demand->now != demand->since || strcmp(sequence->last_id, id) == 0)
+	if (demand->repeated || strcmp(sequence->last_id, id) == 0)
 		return;
-	group_set(&everything, all, "");
+	group_set(&everything,
+		  indexes_get(tree->indexes, &views[VIEW_ALL], cache_listing(tree->cache)), "");
 	const struct group *group = step_in(&readahead->listed, sequence->last_id, id)
 					    ? &readahead->listed
 					    : &everything;
@@ -50,9 +68,9 @@ void readahead_note_read(struct readahead *readahead, struct live *live, struct 
 	sequence->direction = direction;
 	snprintf(sequence->last_id, sizeof(sequence->last_id), "%s", id);
 
-	/* Two neighbours can be chance; from the third on, trust grows with each. But nothing is
-	 * fetched that would be old before a reader of this pace gets to it. */
-	nanos within_reach = live_lifetime(live, kind) / MAX(away, 1);
+	/* Two neighbours can be chance. From the third on, the window grows with each. But nothing
+	 * is fetched that would be old before a reader of this pace gets to it. */
+	nanos within_reach = cache_live_lifetime(tree->cache, kind) / MAX(away, 1);
 	long ahead = MIN(4 * ((long)sequence->steps - 1), (long)MIN(within_reach, MOST_AHEAD));
 	long place = group_place_of(group, id);
 
@@ -60,7 +78,7 @@ void readahead_note_read(struct readahead *readahead, struct live *live, struct 
 		const char *next = group_id_at(group, place + i * direction);
 
 		if (next)
-			live_prefetch(live, kind, next, demand->now);
+			cache_live_prefetch(tree->cache, kind, next, demand->now);
 	}
 	group_release(&everything);
 }

@@ -28,14 +28,14 @@ static const char readme[] =
 int readme_produce(struct tree *tree, const struct source *source, struct demand *demand,
 		   struct content **content)
 {
-	(void)source, (void)demand;
-	if (!tree->readme) {
+	(void)demand;
+	if (!source->memo->content) {
 		struct buffer text = { 0 };
 
 		buffer_add_string(&text, readme);
-		tree->readme = content_new(&text);
-		tree->readme->modified = tree->mounted;
+		source->memo->content = content_new(&text);
+		source->memo->content->modified = tree->mounted;
 	}
-	*content = tree->readme;
+	*content = source->memo->content;
 	return 0;
 }

@@ -1,6 +1,7 @@
 #include "tree/root.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "tree/generated.h"
@@ -14,8 +15,8 @@ static int produce_events(struct tree *tree, const struct source *source, struct
 {
 	(void)source;
 	demand->strict = true;
-	*content = tree->cache->fleet.store.events;
-	return fleet_demand(&tree->cache->fleet, demand);
+	*content = cache_events(tree->cache);
+	return cache_demand(tree->cache, demand);
 }
 
 static const struct generated files[] = {
@@ -33,7 +34,7 @@ static int root_stat(struct tree *tree, struct node *node, unsigned member, bool
 	*entry = node_entry(node, DIRECTORY_MODE, tree->mounted, LONGEST_LEASE);
 	/* For allow_root the kernel admits everyone and libfuse turns the others away, but it never
 	 * hears of what the kernel has cached. */
-	if (tree->cache->fleet.config->allow_root)
+	if (tree->config->allow_root)
 		entry->mode &= ~(mode_t)(S_IRWXG | S_IRWXO);
 	return 0;
 }
@@ -47,7 +48,8 @@ static int root_lookup(struct tree *tree, struct node *node, const char *name,
 			return view_dir_enter(tree, node, view, entry);
 	for (const struct generated *file = files; file < files + COUNT_OF(files); file++)
 		if (strcmp(file->name, name) == 0)
-			return generated_enter(tree, node, file, entry);
+			return generated_enter(tree, node, file,
+					       (struct memo *)node->state + (file - files), entry);
 	return ENOENT;
 }
 
@@ -71,9 +73,25 @@ static bool root_next(const struct directory *directory, uint64_t *position, str
 	return true;
 }
 
-const struct node_type root_type = {
+static void root_release(struct node *node)
+{
+	struct memo *memos = node->state;
+
+	for (size_t i = 0; i < COUNT_OF(files); i++)
+		content_unref(memos[i].content);
+	free(memos);
+}
+
+static const struct node_type root_type = {
 	.stat = root_stat,
 	.lookup = root_lookup,
 	.open = root_open,
 	.next = root_next,
+	.release = root_release,
 };
+
+void root_add(struct tree *tree)
+{
+	nodes_add(&tree->nodes, &root_type, NULL, "")->state =
+		xzalloc(COUNT_OF(files) * sizeof(struct memo));
+}

@@ -5,54 +5,49 @@
 
 #include "tree/field_files.h"
 #include "tree/generated.h"
-#include "tree/view_dir.h"
+#include "tree/readahead.h"
 
 static int produce_live(struct tree *tree, const struct source *source, struct demand *demand,
 			struct content **content)
 {
-	struct live *live = &tree->cache->live;
-	enum live_kind kind = (enum live_kind)source->file->which;
-	int answer = live_demand(live, kind, source->sandbox_id, demand, content);
+	unsigned kind = source->file->which;
+	int answer = cache_live_demand(tree->cache, kind, source->sandbox_id, source->following,
+				       demand, content);
 
-	if (source->following)
-		live_note_followed(live, kind, source->sandbox_id);
-	else
-		readahead_note_read(&tree->readahead, live, view_dir_index(tree, &views[VIEW_ALL]),
-				    kind, source->sandbox_id, demand);
+	if (!source->following)
+		readahead_note_read(tree, kind, source->sandbox_id, demand);
 	return answer;
 }
 
 /* Each costs a request, so they are opened by name and never listed: walking the tree is free. */
-static const struct generated live_files[] = {
-	{ "detail.json", produce_live, LIVE_DETAIL, .grows = false },
-	{ "logs", produce_live, LIVE_LOGS, .grows = true },
-	{ "metrics.json", produce_live, LIVE_METRICS_LATEST, .grows = false },
-	{ "metrics.tsv", produce_live, LIVE_METRICS_HISTORY, .grows = false },
-};
-
-static const struct generated *find_live_file(const char *name)
+static bool find_live_file(const char *name, struct generated *found)
 {
-	for (size_t i = 0; i < COUNT_OF(live_files); i++)
-		if (strcmp(live_files[i].name, name) == 0)
-			return &live_files[i];
-	return NULL;
+	const struct live_file *file;
+
+	for (unsigned kind = 0; (file = cache_live_file(kind)); kind++) {
+		*found = (struct generated){ file->name, produce_live, kind, file->grows };
+		if (strcmp(file->name, name) == 0)
+			return true;
+	}
+	return false;
 }
 
 static int sandbox_dir_lookup(struct tree *tree, struct node *node, const char *name,
 			      struct demand *demand, struct entry *entry)
 {
 	int member = field_files_member(name);
-	const struct generated *live_file = member < 0 ? find_live_file(name) : NULL;
+	struct generated live_file;
 	struct sandbox *sandbox;
 
-	if (member < 0 && !live_file)
+	if (member < 0 && !find_live_file(name, &live_file))
 		return ENOENT;
-	/* By the directory's attributes, which every path through it needs. */
+	/* A file's lease lasts the whole ttl. Its directory's lease is shorter, and is what
+	 * triggers the early refresh. */
 	demand->covered = true;
 	int answer = cache_find(tree->cache, node_name(node), demand, &sandbox);
 
-	if (live_file && sandbox && (!answer || answer == PENDING))
-		return generated_enter(tree, node, live_file, entry);
+	if (member < 0 && sandbox && (!answer || answer == PENDING))
+		return generated_enter(tree, node, &live_file, NULL, entry);
 	if (answer)
 		return answer;
 	*entry = field_files_enter(tree, node, sandbox, (unsigned)member);

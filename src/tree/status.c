@@ -51,31 +51,29 @@ static cJSON *describe_filters(const struct filter *filter)
 	return filters;
 }
 
-static cJSON *describe(const struct cache *cache, nanos now)
+static cJSON *describe(const struct tree *tree, nanos now)
 {
-	const struct fleet *fleet = &cache->fleet;
-	const struct fault *failure = health_worst(&cache->health);
-	nanos sweep_period = fleet_sweep_period(fleet);
+	struct cache_status cache = cache_status(tree->cache, now);
 	cJSON *status = cJSON_CreateObject();
 	struct buffer refreshed = { 0 };
 
-	if (fleet->store.loaded)
-		timestamp_print(&refreshed, fleet->refreshed, 3);
-	set_text(status, "api", api_version_names[fleet->server.api]);
-	set_text(status, "apiUrl", fleet->config->api_url);
-	json_set(status, "filters", describe_filters(&fleet->config->filter));
-	set_text(status, "health", fleet_state(fleet, now));
-	set_text(status, "keySource", fleet->config->credentials.source);
-	set_text(status, "lastError", failure ? failure->message : NULL);
+	if (cache.refreshed.tv_sec)
+		timestamp_print(&refreshed, cache.refreshed, 3);
+	set_text(status, "api", api_version_names[cache.api]);
+	set_text(status, "apiUrl", tree->config->api_url);
+	json_set(status, "filters", describe_filters(&tree->config->filter));
+	set_text(status, "health", cache.health);
+	set_text(status, "keySource", tree->config->credentials.source);
+	set_text(status, "lastError", cache.error);
 	set_text(status, "lastRefresh", refreshed.data);
 	set_number(status, "pid", getpid());
-	set_number(status, "requests", (double)client_stats(fleet->client)->requests);
-	set_number(status, "sandboxes", (double)fleet->store.shown->count);
-	set_number(status, "skipped", (double)fleet->skipped);
+	set_number(status, "requests", (double)cache.requests);
+	set_number(status, "sandboxes", (double)cache_listing(tree->cache)->count);
+	set_number(status, "skipped", (double)cache.skipped);
 	json_set(status, "sweepPeriod",
-		 sweep_period ? cJSON_CreateNumber(clock_seconds(sweep_period))
-			      : cJSON_CreateNull());
-	json_set(status, "sweeping", cJSON_CreateBool(fleet->sweep != NULL));
+		 cache.sweep_period ? cJSON_CreateNumber(clock_seconds(cache.sweep_period))
+				    : cJSON_CreateNull());
+	json_set(status, "sweeping", cJSON_CreateBool(cache.sweeping));
 	set_text(status, "version", E2BFS_VERSION);
 	buffer_free(&refreshed);
 	return status;
@@ -84,15 +82,14 @@ static cJSON *describe(const struct cache *cache, nanos now)
 int status_produce(struct tree *tree, const struct source *source, struct demand *demand,
 		   struct content **content)
 {
-	cJSON *status = describe(tree->cache, demand->now);
+	cJSON *status = describe(tree, demand->now);
 	struct buffer text = { 0 };
 
-	(void)source;
 	json_print_pretty(&text, status);
 	buffer_add_char(&text, '\n');
-	secret_mask(text.data, text.size, tree->cache->fleet.config->credentials.secret);
-	content_replace(&tree->status, &text);
+	secret_mask(text.data, text.size, tree->config->credentials.secret);
+	content_replace(&source->memo->content, &text);
 	cJSON_Delete(status);
-	*content = tree->status;
+	*content = source->memo->content;
 	return 0;
 }

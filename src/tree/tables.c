@@ -15,7 +15,7 @@ static void print_time_cell(struct buffer *out, const cJSON *value)
 		json_print_cell(out, value);
 }
 
-/* Those between the state and the metadata, which the sandbox has ready. */
+/* The columns between the state and the metadata. Those two need no parsing. */
 static const struct column {
 	const char *field;
 	void (*print)(struct buffer *out, const cJSON *value);
@@ -57,7 +57,7 @@ static void print_jsonl_line(struct buffer *out, const struct sandbox *sandbox)
 static const struct layout {
 	void (*print_header)(struct buffer *out);
 	void (*print_line)(struct buffer *out, const struct sandbox *sandbox);
-} layouts[TABLE_COUNT] = {
+} layouts[] = {
 	[TABLE_TSV] = { print_tsv_header, print_tsv_line },
 	[TABLE_JSONL] = { NULL, print_jsonl_line },
 };
@@ -79,15 +79,15 @@ static void build(struct content **table, const struct layout *layout,
 int tables_produce(struct tree *tree, const struct source *source, struct demand *demand,
 		   struct content **content)
 {
-	const struct store *store = &tree->cache->fleet.store;
-	int which = source->file->which;
-	int answer = fleet_demand(&tree->cache->fleet, demand);
+	const struct listing *listing = cache_listing(tree->cache);
+	struct memo *memo = source->memo;
+	int answer = cache_demand(tree->cache, demand);
 
 	if (answer)
 		return answer;
-	if (tree->table_versions[which] != store->version)
-		build(&tree->tables[which], &layouts[which], store->shown);
-	tree->table_versions[which] = store->version;
-	*content = tree->tables[which];
+	if (memo->version != listing->version)
+		build(&memo->content, &layouts[source->file->which], listing);
+	memo->version = listing->version;
+	*content = memo->content;
 	return 0;
 }

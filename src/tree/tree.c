@@ -5,22 +5,27 @@
 #include <string.h>
 
 #include "base/timestamp.h"
-#include "tree/node.h"
+#include "tree/field_files.h"
+#include "tree/readahead.h"
 #include "tree/root.h"
 
-/* The dead are kept this long for those who have them open, unless there are more than
- * that many. */
+/* A deleted sandbox's nodes are kept this long for those who have them open, unless there are more
+ * than MOST_DEAD of them. */
 #define DEAD_NODE_GRACE (60 * SECOND)
 #define MOST_DEAD 4096
 #define COLLECT_EVERY (30 * SECOND)
 
-struct tree *tree_new(struct cache *cache)
+struct tree *tree_new(const struct config *config, struct cache *cache)
 {
-	struct tree *tree = xzalloc(sizeof(*tree));
+	struct tree *tree = xmalloc(sizeof(*tree));
 
-	tree->cache = cache;
-	tree->mounted = timestamp_now();
-	nodes_add(&tree->nodes, &root_type, NULL, "");
+	*tree = (struct tree){ config,
+			       cache,
+			       timestamp_now(),
+			       .indexes = indexes_new(),
+			       .readahead = readahead_new(),
+			       .field_text = field_text_new() };
+	root_add(tree);
 	return tree;
 }
 
@@ -34,37 +39,32 @@ void tree_free(struct tree *tree)
 		tree_close(open);
 	}
 	nodes_destroy(&tree->nodes);
-	readahead_destroy(&tree->readahead);
-	for (size_t i = 0; i < VIEW_COUNT; i++)
-		index_unref(tree->indexes[i]);
-	for (size_t i = 0; i < TABLE_COUNT; i++)
-		content_unref(tree->tables[i]);
-	content_unref(tree->status);
-	content_unref(tree->readme);
-	buffer_free(&tree->printed.text);
+	readahead_free(tree->readahead);
+	indexes_free(tree->indexes);
+	field_text_free(tree->field_text);
 	free(tree);
 }
 
 /* A pass looks at every node, so it waits until there may be something to gain. */
-static bool is_time_to_collect(const struct tree *tree, nanos now)
+static bool is_time_to_collect(const struct tree *tree, const struct collection *last, nanos now)
 {
-	size_t before = tree->collected.nodes;
-
-	if (tree->collected.version == tree->cache->fleet.store.version && !tree->collected.dead)
+	if (last->version == cache_listing(tree->cache)->version && !last->dead)
 		return false;
-	return now - tree->collected.time >= COLLECT_EVERY ||
-	       tree->nodes.by_serial.count >= before + before / 4 + MOST_DEAD / 2;
+	return now - last->time >= COLLECT_EVERY ||
+	       tree->nodes.by_serial.count >= last->nodes + last->nodes / 4 + MOST_DEAD / 2;
 }
 
 void tree_collect(struct tree *tree, nanos now)
 {
-	if (!is_time_to_collect(tree, now))
+	struct collection *last = &tree->collected;
+
+	if (!is_time_to_collect(tree, last, now))
 		return;
-	nanos kept_for = tree->collected.dead > MOST_DEAD ? 1 : DEAD_NODE_GRACE;
+	nanos kept_for = last->dead > MOST_DEAD ? 1 : DEAD_NODE_GRACE;
 	VECTOR(struct node *) expired = { 0 };
 	struct node *node;
+	size_t dead = 0;
 
-	tree->collected.dead = 0;
 	MAP_FOREACH (node, &tree->nodes.by_serial) {
 		if (!node->type->is_alive || node->type->is_alive(tree, node)) {
 			node->dead_since = 0;
@@ -72,15 +72,14 @@ void tree_collect(struct tree *tree, nanos now)
 			VECTOR_PUSH(&expired, node);
 		} else {
 			node->dead_since = node->dead_since ? node->dead_since : now;
-			tree->collected.dead++;
+			dead++;
 		}
 	}
 	for (size_t i = 0; i < expired.count; i++)
 		nodes_drop(&tree->nodes, expired.items[i]);
 	free(expired.items);
-	tree->collected.time = now;
-	tree->collected.version = tree->cache->fleet.store.version;
-	tree->collected.nodes = tree->nodes.by_serial.count;
+	*last = (struct collection){ now, cache_listing(tree->cache)->version,
+				     tree->nodes.by_serial.count, dead };
 }
 
 static unsigned member_of(node_id id)
@@ -120,24 +119,26 @@ int tree_stat(struct tree *tree, node_id id, bool about_to_read, struct demand *
 		    : ENOENT;
 }
 
-int tree_read(struct tree *tree, node_id id, uint64_t offset, struct span *span)
+int tree_read(struct tree *tree, node_id id, uint64_t offset, size_t size, struct demand *demand,
+	      struct span *span)
 {
 	const struct node *node = nodes_find(&tree->nodes, id);
 
 	if (!node)
 		return ENOENT;
-	return node->type->read ? node->type->read(tree, node, member_of(id), offset, span)
-				: EISDIR;
+	return node->type->read
+		       ? node->type->read(tree, node, member_of(id), offset, size, demand, span)
+		       : EISDIR;
 }
 
-int tree_read_link(struct tree *tree, node_id id, char target[static PATH_MAX])
+int tree_read_link(struct tree *tree, node_id id, struct demand *demand,
+		   char target[static PATH_MAX])
 {
 	const struct node *node = nodes_find(&tree->nodes, id);
 
 	if (!node || !node->type->read_link)
 		return node ? EINVAL : ENOENT;
-	node->type->read_link(node, member_of(id), target);
-	return 0;
+	return node->type->read_link(tree, node, member_of(id), demand, target);
 }
 
 static int pin(struct tree *tree, struct node *node, struct demand *demand,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "tree/link.h"
+#include "tree/readahead.h"
 #include "tree/sandbox_dir.h"
 
 /* The mtime of a view's top moves with the listing, and asking for it never waits. */
@@ -12,9 +13,9 @@
 
 static const struct node_type view_dir_type;
 
-struct index *view_dir_index(struct tree *tree, const struct view *view)
+static struct index *index_of(struct tree *tree, const struct view *view)
 {
-	return index_current(&tree->indexes[view - views], view, &tree->cache->fleet.store);
+	return indexes_get(tree->indexes, view, cache_listing(tree->cache));
 }
 
 /* "user/alice" for /by-metadata/user/alice. */
@@ -38,14 +39,14 @@ static bool is_alive(struct tree *tree, const struct node *node)
 {
 	const char *path = path_in_view(node);
 
-	return !*path || index_has(view_dir_index(tree, node->view), path, true);
+	return !*path || index_has(index_of(tree, node->view), path, true);
 }
 
 static bool has_child(struct tree *tree, const struct node *node, const char *name, bool directory)
 {
 	const char *parent = path_in_view(node);
 	char *path = xformat("%s%s%s", parent, *parent ? "/" : "", name);
-	bool found = index_has(view_dir_index(tree, node->view), path, directory);
+	bool found = index_has(index_of(tree, node->view), path, directory);
 
 	free(path);
 	return found;
@@ -82,7 +83,7 @@ static int lookup_sandbox(struct tree *tree, struct node *node, const char *id,
 
 static struct entry directory_entry(const struct tree *tree, const struct node *node, nanos lease)
 {
-	return node_entry(node, DIRECTORY_MODE, tree->cache->fleet.store.modified, lease);
+	return node_entry(node, DIRECTORY_MODE, cache_listing(tree->cache)->modified, lease);
 }
 
 /* As with a sandbox's directory, one that we know is looked up at once; its stat() waits. */
@@ -91,7 +92,7 @@ static int view_dir_lookup(struct tree *tree, struct node *node, const char *nam
 {
 	if (depth_in_view(node) == node->view->depth)
 		return lookup_sandbox(tree, node, name, demand, entry);
-	int answer = fleet_demand(&tree->cache->fleet, demand);
+	int answer = cache_demand(tree->cache, demand);
 
 	if (!has_child(tree, node, name, true))
 		return answer ? answer : ENOENT;
@@ -104,7 +105,7 @@ static int view_dir_stat(struct tree *tree, struct node *node, unsigned member, 
 			 struct demand *demand, struct entry *entry)
 {
 	bool top = !*path_in_view(node);
-	int answer = top ? 0 : fleet_demand(&tree->cache->fleet, demand);
+	int answer = top ? 0 : cache_demand(tree->cache, demand);
 
 	(void)member, (void)about_to_read;
 	if (answer == PENDING || !is_alive(tree, node))
@@ -117,16 +118,16 @@ static int view_dir_open(struct tree *tree, struct node *node, struct demand *de
 			 struct directory *directory)
 {
 	demand->strict = true;
-	int answer = fleet_demand(&tree->cache->fleet, demand);
+	int answer = cache_demand(tree->cache, demand);
 
 	if (answer || !is_alive(tree, node))
 		return answer ? answer : ENOENT;
-	group_set(&directory->group, view_dir_index(tree, node->view), path_in_view(node));
+	group_set(&directory->group, index_of(tree, node->view), path_in_view(node));
 	directory->child_type =
 		directory->group.of_sandboxes && node->view->depth ? S_IFLNK : S_IFDIR;
 	if (directory->child_type == S_IFLNK) {
 		directory->child_inode_base = link_inode_base(node->view);
-		readahead_note_listed(&tree->readahead, &directory->group);
+		readahead_note_listed(tree->readahead, &directory->group);
 	}
 	return 0;
 }

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "api/reply.h"
-#include "api/routes.h"
+#include "api/requests.h"
 #include "api/throttle.h"
 #include "base/json.h"
 #include "base/timestamp.h"
@@ -109,11 +109,11 @@ static void check_store(const struct store *store)
 	}
 	for (const struct view *view = views; view < views + VIEW_COUNT; view++) {
 		bool by_pair = strcmp(view->name, "by-metadata") == 0;
-		struct index *index = NULL;
+		struct indexes *indexes = indexes_new();
 
-		REQUIRE(check_directory(index_current(&index, view, store), "") ==
+		REQUIRE(check_directory(indexes_get(indexes, view, store->shown), "") ==
 			(by_pair ? pairs : store->shown->count));
-		index_unref(index);
+		indexes_free(indexes);
 	}
 	check_records(store->events->held.data, 4);
 }
@@ -226,22 +226,23 @@ static void (*const consumers[ROUTE_COUNT])(cJSON *body) = {
 static void check_route(enum route route, struct http_response *response)
 {
 	char source[] = "E2B_API_KEY";
-	struct reply reply = { 0 };
+	struct reply reply = { .response = response };
+	char *token = http_header(response, "X-Next-Token");
 
-	reply_decode(&reply, route, response,
+	reply_decode(&reply, &routes[route],
 		     &(struct credentials){ .secret = KEY, .source = source });
 	REQUIRE(!memmem(response->body.data, response->body.size, KEY, strlen(KEY)));
 	if (reply.body) {
 		REQUIRE(reply.status == 200 && !reply.fault.code);
-		REQUIRE(!reply.next_token ||
-			(*reply.next_token && !strpbrk(reply.next_token, "\r\n")));
+		REQUIRE(!token || (*token && !strpbrk(token, "\r\n")));
 		consumers[route](reply.body);
 	} else if (reply.fault.code == ENOENT) {
 		REQUIRE(route == ROUTE_DETAIL && reply.status == 404);
 	} else {
 		REQUIRE(is_explained(&reply.fault) && !strstr(reply.fault.message, KEY));
 	}
-	reply_free(&reply);
+	cJSON_Delete(reply.body);
+	free(token);
 }
 
 static void check_throttle(const struct http_response *response)

@@ -17,13 +17,13 @@ static void stock(struct store *store)
 		commit_row(store, json(*row), 1);
 }
 
-static struct index *index_of(struct index **slot, const char *name, const struct store *store)
+static struct index *index_of(struct indexes *indexes, const char *name, const struct store *store)
 {
 	const struct view *view = views;
 
 	while (strcmp(view->name, name) != 0)
 		view++;
-	return index_current(slot, view, store);
+	return indexes_get(indexes, view, store->shown);
 }
 
 static void assert_names(const struct group *group, const char *expected)
@@ -59,65 +59,66 @@ TEST(a_directory_lists_each_name_once)
 
 	stock(&store);
 	EACH (row, cases) {
-		struct index *index = NULL;
+		struct indexes *indexes = indexes_new();
 		struct group group = { 0 };
 
-		group_set(&group, index_of(&index, row->view, &store), row->path);
+		group_set(&group, index_of(indexes, row->view, &store), row->path);
 		assert_names(&group, row->names);
 		assert_int_equal(group.of_sandboxes, row->of_sandboxes);
 		group_release(&group);
-		index_unref(index);
+		indexes_free(indexes);
 	}
 	store_destroy(&store);
 }
 
 TEST(a_path_is_found_only_whole_and_as_what_it_is)
 {
-	struct index *index = NULL;
+	struct indexes *indexes = indexes_new();
 	struct store store;
 
 	stock(&store);
-	index_of(&index, "by-state", &store);
+	struct index *index = index_of(indexes, "by-state", &store);
+
 	assert_true(index_has(index, "paused", true));
 	assert_false(index_has(index, "run", true));
 	assert_false(index_has(index, "running", false));
 	assert_true(index_has(index, "running/a", false));
 	assert_false(index_has(index, "running/a", true));
 	assert_false(index_has(index, "running/b", false));
-	index_unref(index);
+	indexes_free(indexes);
 	store_destroy(&store);
 }
 
 TEST(places_count_from_the_start_of_a_directory)
 {
-	struct index *index = NULL;
+	struct indexes *indexes = indexes_new();
 	struct group group = { 0 };
 	struct store store;
 
 	stock(&store);
-	group_set(&group, index_of(&index, "by-state", &store), "running");
+	group_set(&group, index_of(indexes, "by-state", &store), "running");
 	assert_int_equal(group_place_of(&group, "ab"), 1);
 	assert_int_equal(group_place_of(&group, "aa"), -1);
 	assert_string_equal(group_id_at(&group, 0), "a");
 	assert_null(group_id_at(&group, -1));
 	assert_null(group_id_at(&group, 2));
 	group_release(&group);
-	index_unref(index);
+	indexes_free(indexes);
 	store_destroy(&store);
 }
 
 TEST(an_open_directory_keeps_its_names_when_the_fleet_changes)
 {
 	struct group opened = { 0 }, later = { 0 };
-	struct index *index = NULL;
+	struct indexes *indexes = indexes_new();
 	struct store store;
 
 	stock(&store);
-	group_set(&opened, index_of(&index, "sandboxes", &store), "");
-	assert_ptr_equal(index_of(&index, "sandboxes", &store), opened.index);
+	group_set(&opened, index_of(indexes, "sandboxes", &store), "");
+	assert_ptr_equal(index_of(indexes, "sandboxes", &store), opened.index);
 	commit_absence(&store, "ab", 2);
-	group_set(&later, index_of(&index, "sandboxes", &store), "");
-	index_unref(index);
+	group_set(&later, index_of(indexes, "sandboxes", &store), "");
+	indexes_free(indexes);
 	store_destroy(&store);
 	assert_names(&opened, "a ab b");
 	assert_names(&later, "a b");

@@ -1,4 +1,4 @@
-#include "api/routes.h"
+#include "api/requests.h"
 #include "base/timestamp.h"
 #include "cache/live/log_merge.h"
 #include "support.h"

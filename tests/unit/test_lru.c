@@ -3,6 +3,11 @@
 #include "cache/lru.h"
 #include "support.h"
 
+enum {
+	LOGS,
+	DETAIL
+};
+
 static const char *id_of(size_t number)
 {
 	static char id[24];
@@ -11,17 +16,17 @@ static const char *id_of(size_t number)
 	return id;
 }
 
-static struct live_file *find(const struct lru *lru, size_t number)
+static struct lru_item *find(const struct lru *lru, size_t number)
 {
-	return lru_find(lru, LIVE_LOGS, id_of(number));
+	return lru_find(lru, LOGS, id_of(number));
 }
 
-/* The lru weighs memory by capacity, so none needs to be spent here. */
+/* The LRU weighs memory by capacity, so none needs to be spent here. */
 static void fill(struct lru *lru, size_t count, size_t size)
 {
 	lru_init(lru);
 	for (size_t i = 0; i < count; i++) {
-		struct live_file *file = lru_use(lru, LIVE_LOGS, id_of(i));
+		struct lru_item *file = lru_use(lru, LOGS, id_of(i));
 		struct buffer text = { 0 };
 
 		buffer_add_string(&text, "line\n");
@@ -36,12 +41,12 @@ TEST(a_file_is_known_by_its_kind_and_id)
 	struct lru lru;
 
 	lru_init(&lru);
-	struct live_file *file = lru_use(&lru, LIVE_DETAIL, "a");
+	struct lru_item *file = lru_use(&lru, DETAIL, "a");
 
 	assert_null(file->content);
-	assert_ptr_equal(lru_use(&lru, LIVE_DETAIL, "a"), file);
-	assert_null(lru_find(&lru, LIVE_LOGS, "a"));
-	assert_null(lru_find(&lru, LIVE_DETAIL, "b"));
+	assert_ptr_equal(lru_use(&lru, DETAIL, "a"), file);
+	assert_null(lru_find(&lru, LOGS, "a"));
+	assert_null(lru_find(&lru, DETAIL, "b"));
 	lru_destroy(&lru);
 }
 
@@ -50,7 +55,7 @@ TEST(the_least_recently_used_go_until_the_rest_fits_but_not_while_being_fetched)
 	struct lru lru;
 
 	fill(&lru, 100, LRU_LIMIT / 50);
-	lru_use(&lru, LIVE_LOGS, id_of(0));
+	lru_use(&lru, LOGS, id_of(0));
 	find(&lru, 1)->freshness.busy = true;
 	lru_trim(&lru);
 	assert_true(lru.cost <= LRU_LIMIT);
@@ -81,7 +86,7 @@ TEST(files_without_content_count_against_the_limit_too)
 
 	lru_init(&lru);
 	for (size_t i = 0; i < count; i++) {
-		lru_use(&lru, LIVE_LOGS, id_of(i));
+		lru_use(&lru, LOGS, id_of(i));
 		lru_trim(&lru);
 	}
 	assert_null(find(&lru, 0));

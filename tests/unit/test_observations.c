@@ -72,7 +72,7 @@ static void play(const struct story *story, size_t suspected)
 		assert_int_equal(
 			observations_add_detail(&observations, suspects.items[0], &reply, false),
 			story->overturned);
-		reply_free(&reply);
+		cJSON_Delete(reply.body);
 	}
 	suspects_clear(&suspects);
 	assert_int_equal(count_suspects(&observations), 0);
@@ -181,7 +181,7 @@ TEST(an_absence_that_may_be_a_pause_is_not_called_gone)
 		if (asked_by_id)
 			assert_false(observations_add_detail(
 				&observations, store.kept->sandboxes[0], &reply, true));
-		reply_free(&reply);
+		cJSON_Delete(reply.body);
 		end(&observations, "", "left a");
 	}
 }

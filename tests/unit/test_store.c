@@ -61,7 +61,6 @@ TEST(an_unchanged_row_changes_nothing)
 
 	commit_row(&store, row_of("a:running@1"), 2);
 	commit_absence(&store, "b", 2);
-	assert_int_equal(store.version, before.version);
 	assert_ptr_equal(store.shown, before.shown);
 	assert_events(&store, "created a");
 	store_destroy(&store);
@@ -74,12 +73,12 @@ TEST(findings_in_any_order_make_one_version_and_no_events_before_loading)
 
 	open_store(&store, STATES_ALL);
 	store.loaded = false;
-	uint64_t version = store.version;
+	uint64_t version = store.shown->version;
 
 	store_commit(&store, (struct finding[]){ { "b", b, false, 1 }, { "a", a, false, 1 } }, 2);
 	store_note_gap(&store);
 	assert_listing(store.shown, "a:paused@1 b:running@1");
-	assert_int_equal(store.version, version + 1);
+	assert_int_equal(store.shown->version, version + 1);
 	assert_events(&store, "");
 	sandbox_unref(a);
 	sandbox_unref(b);

@@ -3,11 +3,11 @@
 #pragma once
 #include <stdbool.h>
 
-#include "api/client.h"
+#include "api/e2b.h"
 #include "cache/fleet/observations.h"
 
 struct confirmation_plan {
-	struct client *client;
+	struct e2b *api;
 	struct observations *observations;
 	bool only_running; /* as for observations_add_detail() */
 	bool background;

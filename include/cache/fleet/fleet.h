@@ -14,7 +14,7 @@
 /* Others may read the fields. It must not move once initialised. */
 struct fleet {
 	const struct config *config;
-	struct client *client;
+	struct e2b *api;
 	struct health *health;
 	struct store store;
 	struct server server;
@@ -34,7 +34,7 @@ struct fleet {
 };
 
 /* The three pointers must outlive @fleet. */
-void fleet_init(struct fleet *fleet, const struct config *config, struct client *client,
+void fleet_init(struct fleet *fleet, const struct config *config, struct e2b *api,
 		struct health *health);
 void fleet_destroy(struct fleet *fleet);
 

@@ -3,7 +3,7 @@
 #include <cJSON.h>
 #include <stdbool.h>
 
-#include "api/reply.h"
+#include "api/queue.h"
 #include "cache/fleet/store.h"
 
 /* Which sandboxes the refresh answers for. */

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "api/routes.h"
+#include "api/requests.h"
 
 #define PAGER_MOST_RANGES 8
 #define PAGER_MOST_PAGES 20000
@@ -29,7 +29,7 @@ struct pager_result {
 };
 
 struct pager_plan {
-	struct client *client;
+	struct e2b *api;
 	struct server *server;
 	const struct filter *filter;
 	enum states states;

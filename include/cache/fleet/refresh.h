@@ -14,7 +14,7 @@ struct refresh_result {
 };
 
 struct refresh_plan {
-	struct client *client;
+	struct e2b *api;
 	struct server *server;
 	struct store *store;
 	enum scope scope;

@@ -1,4 +1,5 @@
-/* What we hold to be true of the fleet, and the one way in which that changes. */
+/* Holds the current listing. Every change goes through store_commit(), which puts replies in order
+ * and writes the events. */
 #pragma once
 #include <cJSON.h>
 #include <stdbool.h>
@@ -17,9 +18,7 @@ struct store {
 	enum states states;
 	struct listing *kept;
 	struct listing *shown; /* the same without what the state filter hides */
-	uint64_t version;      /* of .shown; never 0 */
-	struct timespec modified;
-	bool loaded; /* a whole listing has arrived, so that differences are events */
+	bool loaded;	       /* a whole listing has arrived, so that differences are events */
 	struct content *events;
 	struct map tombstones; /* the removed, so that an older reply cannot bring them back */
 };

@@ -1,5 +1,6 @@
-/* Turns the log route's pages into one text without repeats. Its cursor is in milliseconds and its
- * entries in nanoseconds, with no IDs, so pages overlap and entries are known by their content. */
+/* Merges the log route's pages into one text without repeats. The route's cursor counts
+ * milliseconds, but entries have nanosecond times and no IDs. So pages must overlap, and an entry
+ * is recognised by its content. */
 #pragma once
 #include <cJSON.h>
 #include <stdbool.h>
@@ -8,7 +9,6 @@
 #include "base/buffer.h"
 
 #define LOG_FIRST_ENTRIES 10000
-#define LOG_FILE_LIMIT ((size_t)16 << 20)
 
 struct log_merge;
 

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "api/routes.h"
+#include "api/requests.h"
 #include "base/timestamp.h"
 
 #define QUESTIONS_A_ROUND 8
@@ -30,7 +30,7 @@ void confirmation_cancel(struct confirmation *confirmation)
 	if (!confirmation)
 		return;
 	for (size_t i = 0; i < QUESTIONS_A_ROUND; i++) {
-		client_cancel(confirmation->round[i].request);
+		queue_cancel(confirmation->round[i].request);
 		sandbox_unref(confirmation->round[i].suspect);
 	}
 	suspects_clear(&confirmation->suspects);
@@ -52,8 +52,7 @@ static void ask_round(struct confirmation *confirmation, nanos now)
 		confirmation->unexplained -= confirmation->unexplained > 0;
 		question->confirmation = confirmation;
 		question->suspect = suspects->items[--suspects->count];
-		question->request =
-			routes_detail(plan->client, question->suspect->id, handler, now);
+		question->request = request_detail(plan->api, question->suspect->id, handler, now);
 	}
 }
 

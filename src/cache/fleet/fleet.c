@@ -7,12 +7,12 @@
 /* Half of what is allowed, so that a refresh never queues behind a sweep. */
 static const unsigned sweep_width = PAGER_MOST_RANGES / 2;
 
-void fleet_init(struct fleet *fleet, const struct config *config, struct client *client,
+void fleet_init(struct fleet *fleet, const struct config *config, struct e2b *api,
 		struct health *health)
 {
 	*fleet = (struct fleet){
 		.config = config,
-		.client = client,
+		.api = api,
 		.health = health,
 		.server = { .api = config->api, .api_is_certain = config->api != API_AUTO },
 		.freshness = FRESHNESS_NONE,
@@ -98,7 +98,7 @@ static void on_refresh_end(void *context, const struct refresh_result *result, n
 	health_clear(fleet->health, ACTIVITY_PROBE);
 
 	/* Only use begins a sweep. A new key may be another team's. */
-	unsigned rotations = client_stats(fleet->client)->rotations;
+	unsigned rotations = fleet->api->rotations;
 
 	if (is_large(fleet) &&
 	    ((now >= fleet->sweep_due && !fleet->sweep) || rotations != fleet->rotations))
@@ -124,7 +124,7 @@ static struct refresh *start_scope(struct fleet *fleet, enum scope scope, nanos 
 {
 	bool sweep = scope == SCOPE_SETTLED;
 	struct refresh_plan plan = {
-		.client = fleet->client,
+		.api = fleet->api,
 		.server = &fleet->server,
 		.store = &fleet->store,
 		.scope = scope,
@@ -151,7 +151,7 @@ static void start_refresh(struct fleet *fleet, nanos now)
 
 int fleet_demand(struct fleet *fleet, struct demand *demand)
 {
-	const struct throttle *throttle = client_throttle(fleet->client);
+	const struct throttle *throttle = &fleet->api->throttle;
 	struct policy policy = {
 		.ttl = fleet->config->ttl,
 		.max_stale = fleet->config->max_stale,
@@ -196,7 +196,7 @@ nanos fleet_run(struct fleet *fleet, nanos now)
 		return FOREVER;
 	nanos due = MAX(freshness->fetched, freshness->failed) + fleet->config->poll;
 
-	due = MAX(due, MAX(freshness->retry_at, client_throttle(fleet->client)->scarce_until));
+	due = MAX(due, MAX(freshness->retry_at, fleet->api->throttle.scarce_until));
 	if (now < due)
 		return due;
 	start_refresh(fleet, now);
@@ -216,7 +216,7 @@ int fleet_access(const struct fleet *fleet, struct fault *fault)
 const char *fleet_state(const struct fleet *fleet, nanos now)
 {
 	const struct freshness *freshness = &fleet->freshness;
-	bool held = freshness->busy && now < client_throttle(fleet->client)->closed_until;
+	bool held = freshness->busy && now < fleet->api->throttle.closed_until;
 	nanos usable = MAX(fleet->config->max_stale, fleet->config->ttl);
 
 	if (!freshness->failures && !(held && fleet->store.loaded))

@@ -50,7 +50,7 @@ struct page {
 
 static void end_range(struct range *range)
 {
-	client_cancel(range->request);
+	queue_cancel(range->request);
 	free(range->token);
 	map_free(&range->visited);
 	*range = (struct range){ .pager = range->pager };
@@ -105,7 +105,7 @@ static bool split(struct pager *pager, struct range *unused)
 
 static unsigned width(const struct pager *pager, nanos now)
 {
-	return now < client_throttle(pager->plan.client)->narrow_until ? 1 : *pager->plan.width;
+	return now < pager->plan.api->throttle.narrow_until ? 1 : *pager->plan.width;
 }
 
 static void on_page(void *context, struct reply *reply, nanos now);
@@ -122,8 +122,8 @@ static void ask(struct range *range, nanos now)
 		.token = range->token,
 	};
 
-	range->request = routes_list(plan->client, &query,
-				     (struct handler){ on_page, range, plan->background }, now);
+	range->request = request_list(plan->api, &query,
+				      (struct handler){ on_page, range, plan->background }, now);
 }
 
 /* Keeps as many requests going as the width allows, and ends the walk when none is left. */
@@ -305,8 +305,13 @@ static bool take_page(struct range *range, struct reply *reply, nanos now)
 	pager->plan.server->has_answered = true;
 	if (!pager->result.pages++)
 		pager->result.newest = page.first;
-	if (!range->ascending || is_as_asked(range, &page))
-		return advance(range, &page, reply->next_token, &reply->fault, now);
+	if (!range->ascending || is_as_asked(range, &page)) {
+		char *token = http_header(reply->response, "X-Next-Token");
+		bool advanced = advance(range, &page, token, &reply->fault, now);
+
+		free(token);
+		return advanced;
+	}
 	pager->result.rows = before.rows;
 	pager->result.skipped = before.skipped;
 	turn_back(pager);

@@ -76,16 +76,15 @@ int probes_demand(struct probes *probes, const char *id, const struct demand *de
 
 	if (found >= 0 && (probe->request || probe->ended > demand->since))
 		return probe->request ? PENDING : probe->error;
-	/* Only on arrival: a reader that has been told to make do with the listing keeps
-	 * to that. */
-	if (!probe || now != demand->since || probes->debt_until + PROBE_COST > now + credit)
+	/* A reader that has begun to wait for the listing instead goes on waiting for that. */
+	if (!probe || demand->repeated || probes->debt_until + PROBE_COST > now + credit)
 		return NOT_ASKED;
 
 	probes->debt_until = MAX(probes->debt_until, now) + PROBE_COST;
 	probe->probes = probes;
 	memcpy(probe->id, id, sizeof(probe->id));
-	probe->request = routes_detail(probes->fleet->client, id,
-				       (struct handler){ on_reply, probe, false }, now);
+	probe->request = request_detail(probes->fleet->api, id,
+					(struct handler){ on_reply, probe, false }, now);
 	return PENDING;
 }
 
@@ -108,5 +107,5 @@ bool probes_are_busy(const struct probes *probes)
 void probes_destroy(struct probes *probes)
 {
 	for (size_t i = 0; i < COUNT_OF(probes->slots); i++)
-		client_cancel(probes->slots[i].request);
+		queue_cancel(probes->slots[i].request);
 }

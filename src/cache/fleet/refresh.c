@@ -64,7 +64,7 @@ static void walk(struct refresh *refresh, enum stage stage, enum states states, 
 {
 	const struct refresh_plan *plan = &refresh->plan;
 	struct pager_plan pager_plan = {
-		.client = plan->client,
+		.api = plan->api,
 		.server = plan->server,
 		.filter = plan->store->filter,
 		.states = states,
@@ -99,7 +99,7 @@ static void on_confirmation_end(void *context, const struct fault *fault, nanos 
 static void ask_by_id(struct refresh *refresh, struct suspects *suspects, nanos now)
 {
 	struct confirmation_plan plan = {
-		.client = refresh->plan.client,
+		.api = refresh->plan.api,
 		.observations = &refresh->observations,
 		.only_running = refresh->plan.server->api == API_V1,
 		.background = is_background(refresh),

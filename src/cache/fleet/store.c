@@ -27,8 +27,6 @@ void store_init(struct store *store, const struct filter *filter)
 		.states = filter->states,
 		.kept = listing_new_empty(),
 		.shown = listing_new_empty(),
-		.version = 1,
-		.modified = timestamp_now(),
 		.events = content_new(&(struct buffer){ 0 }),
 	};
 }
@@ -177,8 +175,6 @@ static void publish(struct store *store, const struct news *news, size_t count,
 	} else {
 		apply(&store->shown, news, count, store->filter->states);
 	}
-	store->version++;
-	store->modified = time;
 
 	for (size_t i = 0; store->loaded && i < count; i++)
 		events_describe(&lines, time, listing_find(before, news[i].finding->id),

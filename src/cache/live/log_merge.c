@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/routes.h"
+#include "api/requests.h"
 #include "base/json.h"
 #include "base/json_print.h"
 #include "base/map.h"

@@ -1,0 +1,34 @@
+/* Builds the requests that read from the API. All are GETs, and none can wake a paused sandbox.
+ * Each function returns what e2b_send() does. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "api/e2b.h"
+
+#define ROWS_PER_PAGE 100
+#define PAGES_FOR(rows) (((rows) + ROWS_PER_PAGE - 1) / ROWS_PER_PAGE)
+#define LOG_ENTRIES_PER_PAGE 1000
+#define SAMPLES_PER_BATCH 100
+/* In place of a time: no bound. */
+#define ANY_TIME INT64_MIN
+
+struct page_query {
+	const struct filter *filter; /* only its metadata is sent */
+	bool v1;		     /* all running sandboxes at once; nothing below applies */
+	enum states states;
+	bool ascending;
+	int64_t started_after; /* microseconds, inclusive; only with .ascending */
+	const char *token;     /* NULL for the first page */
+};
+
+struct request *request_list(struct e2b *api, const struct page_query *query,
+			     struct handler handler, nanos now);
+struct request *request_detail(struct e2b *api, const char *id, struct handler handler, nanos now);
+/* @cursor is in milliseconds. */
+struct request *request_logs(struct e2b *api, const char *id, bool forward, int64_t cursor,
+			     struct handler handler, nanos now);
+struct request *request_metrics_latest(struct e2b *api, const char *const *ids, size_t count,
+				       struct handler handler, nanos now);
+struct request *request_metrics_history(struct e2b *api, const char *id, struct handler handler,
+					nanos now);

@@ -1,0 +1,88 @@
+#include "api/e2b.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/reply.h"
+#include "base/log.h"
+#include "base/secret.h"
+
+static struct e2b *api_of(const struct request *request)
+{
+	return (struct e2b *)request->lane->service; /* its first member */
+}
+
+/* The key is the first header. */
+static void sign(struct request *request)
+{
+	const struct config *config = api_of(request)->config;
+
+	secret_free(request->headers[0]);
+	request->headers[0] =
+		xformat("%s %s", config->team_id ? "Authorization: Bearer" : "X-API-Key:",
+			config->credentials.secret);
+}
+
+/* Whether there is a newer key than the one that was refused. */
+static bool renew_key(const struct request *request, struct reply *reply)
+{
+	struct e2b *api = api_of(request);
+	struct credentials *credentials = &api->config->credentials;
+	struct fault unusable = { 0 };
+
+	if (credentials_reload(credentials, &unusable)) {
+		api->rotations++;
+		log_notice("picked up a change in %s", credentials->source);
+	} else if (unusable.code) {
+		fault_set(&reply->fault, EACCES, "the API refuses access (HTTP %ld), and %s",
+			  reply->status, unusable.message);
+	}
+	return strcmp(strrchr(request->headers[0], ' ') + 1, credentials->secret) != 0;
+}
+
+static bool decode(const struct request *request, struct reply *reply)
+{
+	const struct e2b *api = api_of(request);
+
+	reply_decode(reply, &routes[request->lane - api->lanes], &api->config->credentials);
+	return (reply->status == 401 || reply->status == 403) && renew_key(request, reply);
+}
+
+void e2b_init(struct e2b *api, struct config *config, struct queue *queue)
+{
+	*api = (struct e2b){ { "the API", sign, .decode = decode }, config, .queue = queue };
+	for (enum route route = 0; route < ROUTE_COUNT; route++)
+		api->lanes[route] = (struct lane){
+			.service = &api->service,
+			.throttle = &api->throttle,
+			.limit = routes[route].limit ? routes[route].limit : API_MOST_IN_FLIGHT,
+			.ceiling = API_MOST_IN_FLIGHT - routes[route].reserve,
+		};
+}
+
+struct request *e2b_send(struct e2b *api, enum route route, char *path, char *body,
+			 struct handler handler, nanos now)
+{
+	const struct route_spec *spec = &routes[route];
+	const struct config *config = api->config;
+	struct request request = {
+		.lane = &api->lanes[route],
+		.method = spec->method ? spec->method : "GET",
+		.url = xformat("%s%s", config->api_url, path),
+		.body = body,
+		.timeout = MAX(spec->timeout, config->timeout),
+		.once = spec->method != NULL,
+		.handler = handler,
+	};
+	char **header = request.headers + 1;
+
+	sign(&request);
+	*header++ = xstrdup("Accept: application/json");
+	if (config->team_id)
+		*header++ = xformat("X-Team-ID: %s", config->team_id);
+	if (body)
+		*header = xstrdup("Content-Type: application/json");
+	free(path);
+	return queue_add(api->queue, &request, now);
+}

@@ -1,0 +1,285 @@
+#include "api/queue.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/secret.h"
+
+#define MOST_RETRIES 5
+#define LONGEST_SILENCE (3 * SECOND)
+
+struct queue {
+	struct http *http;
+	TAILQ_HEAD(, request) requests; /* oldest first */
+};
+
+struct queue *queue_new(const char *ca_file, struct fault *fault)
+{
+	struct http *http = http_new(ca_file, fault);
+
+	if (!http)
+		return NULL;
+	struct queue *queue = xzalloc(sizeof(*queue));
+
+	queue->http = http;
+	TAILQ_INIT(&queue->requests);
+	return queue;
+}
+
+void queue_free(struct queue *queue)
+{
+	if (queue)
+		http_free(queue->http);
+	free(queue);
+}
+
+struct request *queue_add(struct queue *queue, const struct request *request, nanos now)
+{
+	struct request *queued = xmalloc(sizeof(*queued));
+
+	*queued = *request;
+	queued->queue = queue;
+	queued->deadline = request->handler.background ? FOREVER : now + request->timeout;
+	TAILQ_INSERT_TAIL(&queue->requests, queued, link);
+	return queued;
+}
+
+static void end_transfers(struct request *request)
+{
+	if (request->transfer) {
+		request->lane->in_flight--;
+		request->lane->service->in_flight--;
+	}
+	http_end(request->transfer);
+	http_end(request->hedge);
+	request->transfer = request->hedge = NULL;
+}
+
+static void request_free(struct request *request)
+{
+	end_transfers(request);
+	TAILQ_REMOVE(&request->queue->requests, request, link);
+	for (char **header = request->headers; *header; header++)
+		secret_free(*header);
+	free(request->url);
+	free(request->body);
+	free(request);
+}
+
+void queue_cancel(struct request *request)
+{
+	if (request && request->once && request->transfer)
+		request->handler.on_reply = NULL;
+	else if (request)
+		request_free(request);
+}
+
+static struct http_transfer *transmit(struct request *request, nanos now)
+{
+	struct service *service = request->lane->service;
+
+	if (service->sign)
+		service->sign(request);
+	service->sent++;
+	return http_start(request->queue->http,
+			  &(struct http_request){ request->method, request->url, request->body,
+						  request->headers, request->largest_reply,
+						  request->once, request },
+			  now);
+}
+
+/* When a queued request may go out; FOREVER while it waits for another one to end. */
+static nanos send_time(const struct request *request)
+{
+	const struct lane *lane = request->lane;
+	bool yields = request->deadline == FOREVER;
+
+	if (lane->in_flight >= lane->limit || lane->service->in_flight >= lane->ceiling)
+		return FOREVER;
+	nanos allowed = yields ? lane->throttle->scarce_until : lane->throttle->closed_until;
+
+	if (lane->limit < lane->ceiling && lane->in_flight)
+		allowed = MAX(allowed, lane->throttle->narrow_until);
+	return MAX(allowed, request->not_before);
+}
+
+static void send_request(struct request *request, nanos now)
+{
+	request->transfer = transmit(request, now);
+	request->asked = now;
+	request->deadline = MIN(request->deadline, now + request->timeout);
+	request->hedge_at =
+		request->once ? FOREVER : now + MIN(request->timeout / 2, LONGEST_SILENCE);
+	request->lane->in_flight++;
+	request->lane->service->in_flight++;
+}
+
+/* After a change of network, an old connection loses requests without any error. It may also be
+ * that the server is slow, so the first request stays, and the first reply wins. */
+static void hedge_if_silent(struct request *request, nanos now)
+{
+	request->hedge_at = FOREVER;
+	if (http_has_answered(request->transfer) || !http_is_on_old_connection(request->transfer) ||
+	    now < request->lane->throttle->closed_until)
+		return;
+	http_distrust_connections(request->queue->http, now);
+	request->hedge = transmit(request, now);
+}
+
+static void deliver(struct request *request, struct reply *reply, nanos now)
+{
+	reply->asked = request->asked;
+	if (request->handler.on_reply)
+		request->handler.on_reply(request->handler.context, reply, now);
+	request_free(request);
+}
+
+static bool is_transient(const struct http_response *response)
+{
+	char *advice = http_header(response, "Should-Retry");
+	long status = response->status;
+	bool transient = advice ? strcmp(advice, "true") == 0
+				: response->transient || status == 429 || status == 500 ||
+					  (status >= 502 && status <= 504);
+
+	free(advice);
+	return transient;
+}
+
+/* Sets the time of another attempt, if one is worth making. */
+static bool plan_retry(struct request *request, const struct reply *reply, bool mended, nanos now)
+{
+	if (request->once || ++request->retries > MOST_RETRIES)
+		return false;
+	if (mended || !is_transient(reply->response) || request->lane->is_down)
+		return mended;
+	request->not_before = now + clock_backoff(request->retries, SECOND / 10, 2 * SECOND);
+	nanos sent = MAX(request->not_before, request->lane->throttle->closed_until);
+
+	/* With no time left for the reply, a timeout would only hide the real cause. */
+	return sent + (now - request->asked) + SECOND / 20 < request->deadline;
+}
+
+/* A request that waits its turn does not time out while the service answers the others. */
+static void extend_queued_deadlines(struct queue *queue, const struct service *service, nanos now)
+{
+	struct request *request;
+
+	TAILQ_FOREACH (request, &queue->requests, link)
+		if (!request->asked && request->lane->service == service)
+			request->deadline = MAX(request->deadline, now + request->timeout);
+}
+
+static void log_outcome(const struct request *request, const struct reply *reply)
+{
+	const char *path = strchrnul(strstr(request->url, "://") + strlen("://"), '/');
+
+	log_debug("%s %s: %s", request->method, path,
+		  reply->fault.code ? reply->fault.message : "ok");
+}
+
+static void receive(struct http_response *response, nanos now)
+{
+	struct request *request = response->owner;
+	struct lane *lane = request->lane;
+	struct reply reply = { .response = response };
+
+	/* The response has lain unread through a suspend, and would pass for new. */
+	if (!request->once && now > request->deadline + request->timeout) {
+		end_transfers(request);
+		request->deadline = now + request->timeout;
+		return;
+	}
+	throttle_observe(lane->throttle, response, now);
+	bool mended = lane->service->decode(request, &reply);
+
+	log_outcome(request, &reply);
+	if (!reply.fault.code)
+		extend_queued_deadlines(request->queue, lane->service, now);
+	if (reply.fault.code && plan_retry(request, &reply, mended, now)) {
+		end_transfers(request);
+	} else {
+		lane->is_down = reply.fault.code && is_transient(response);
+		deliver(request, &reply, now);
+	}
+	cJSON_Delete(reply.body);
+}
+
+static void expire(struct request *request, nanos now)
+{
+	const char *name = request->lane->service->name;
+	double timeout = clock_seconds(request->timeout);
+	struct reply reply = { 0 };
+
+	if (!request->transfer && now < request->lane->throttle->closed_until)
+		throttle_explain(&reply.fault, name);
+	else if (request->transfer && http_has_answered(request->transfer))
+		fault_set(&reply.fault, ETIMEDOUT,
+			  "%s's reply did not end within the time limit (timeout=%g); check the "
+			  "network, or raise timeout",
+			  name, timeout);
+	else
+		fault_set(&reply.fault, ETIMEDOUT,
+			  "the request timed out: no reply from %s (timeout=%g); check the network "
+			  "and %s's URL, or raise timeout",
+			  name, timeout, name);
+	if (request->transfer)
+		http_distrust_connections(request->queue->http, now);
+	log_outcome(request, &reply);
+	deliver(request, &reply, now);
+}
+
+/* A request that the rate limit holds past its deadline fails now, not then. */
+static nanos expiry_time(const struct request *request)
+{
+	bool hopeless =
+		!request->transfer && request->lane->throttle->closed_until >= request->deadline;
+
+	return hopeless ? LONG_AGO : request->deadline;
+}
+
+static struct request *first_expired(const struct queue *queue, nanos now)
+{
+	struct request *request;
+
+	TAILQ_FOREACH (request, &queue->requests, link)
+		if (expiry_time(request) <= now) /* NOLINT(*.Malloc): it misreads TAILQ_REMOVE */
+			break;
+	return request;
+}
+
+void queue_run(struct queue *queue, nanos now)
+{
+	struct http_response *response;
+	struct request *request;
+
+	/* A handler may cancel any other request, so each loop starts afresh after one. */
+	http_work(queue->http);
+	while ((response = http_next_response(queue->http)))
+		receive(response, now);
+	while ((request = first_expired(queue, now)))
+		expire(request, now);
+
+	TAILQ_FOREACH (request, &queue->requests, link) {
+		/* NOLINTNEXTLINE(*.Malloc): as above */
+		if (!request->transfer && send_time(request) <= now)
+			send_request(request, now);
+		else if (request->transfer && request->hedge_at <= now)
+			hedge_if_silent(request, now);
+	}
+}
+
+void queue_wait(struct queue *queue, struct pollfd *watched, size_t count, nanos until, nanos now)
+{
+	const struct request *request;
+
+	TAILQ_FOREACH (request, &queue->requests, link) {
+		nanos next = request->transfer ? request->hedge_at : send_time(request);
+
+		until = MIN(until, MIN(next, expiry_time(request)));
+	}
+	http_wait(queue->http, watched, count, until - now);
+}
