@@ -2,6 +2,7 @@
  * and config_resolve() completes them from the environment and the key file. */
 #pragma once
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -22,9 +23,21 @@ enum states {
 	STATES_PAUSED,
 };
 
-/* The names of the values of the two enums above. Each list ends in NULL. */
+/* The commands of a sandbox's ctl file. A set of them has the bit CTL_BIT(verb) for each. */
+enum ctl_verb {
+	CTL_EXTEND,
+	CTL_PAUSE,
+	CTL_RESUME,
+	CTL_KILL,
+	CTL_VERB_COUNT,
+};
+
+#define CTL_BIT(verb) (1U << (verb))
+
+/* The names of the values of the three enums above. Each list ends in NULL. */
 extern const char *const api_version_names[];
 extern const char *const states_names[];
+extern const char *const ctl_verb_names[];
 
 struct pair {
 	char *key, *value;
@@ -42,9 +55,15 @@ struct config {
 	bool help, version, print_config;
 	bool foreground, debug, lazy;
 	bool allow_other, allow_root, auto_unmount;
+	bool files, allow_wake, list_live;
+	bool read_only; /* "ro" was given */
+	unsigned ctl;	/* the CTL_BIT() of each verb that is allowed; 0 for no ctl file */
+	id_t uid, gid;	/* the owner of every file */
 
-	char *api_url; /* once resolved, without a trailing slash */
-	char *api_url_origin;
+	char *api_url;	   /* once resolved, without a trailing slash */
+	char *sandbox_url; /* the base URL of every sandbox, without a trailing slash; or NULL */
+	char *domain;	   /* of the sandboxes' hosts, where the API names none; or NULL */
+	const char *api_url_origin, *sandbox_url_origin; /* static text, for people */
 	char *key_file, *token_file, *team_id, *ca_file;
 	struct credentials credentials;
 	enum api_version api;

@@ -6,13 +6,7 @@
 
 #include "base/buffer.h"
 #include "config/config.h"
-
-struct option_type {
-	/* Stores @text in @field, or returns false if it is not what .expected describes. */
-	bool (*parse)(void *field, const char *text);
-	void (*print)(struct buffer *out, const void *field);
-	const char *expected;
-};
+#include "config/values.h"
 
 struct option_spec {
 	const char *name;  /* as after -o; with dashes for underscores after "--" */

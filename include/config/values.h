@@ -1,9 +1,21 @@
 /* The kinds of value that options share, each with the type of the field that it fills. */
 #pragma once
-#include "config/options.h"
+#include <stdbool.h>
+
+#include "base/buffer.h"
+
+struct option_type {
+	/* Stores @text in @field, or returns false if it is not what .expected describes. */
+	bool (*parse)(void *field, const char *text);
+	void (*print)(struct buffer *out, const void *field);
+	const char *expected;
+};
 
 extern const struct option_type value_switch;			       /* bool */
 extern const struct option_type value_text, value_id, value_url;       /* char *, owned */
+extern const struct option_type value_sandbox_url;		       /* char *, owned */
+extern const struct option_type value_owner;			       /* id_t */
+extern const struct option_type value_verbs;			       /* unsigned, as config.ctl */
 extern const struct option_type value_pair;			       /* struct filter */
 extern const struct option_type value_states;			       /* enum states */
 extern const struct option_type value_api;			       /* enum api_version */

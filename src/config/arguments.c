@@ -5,6 +5,7 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/secret.h"
 #include "base/text.h"
@@ -14,7 +15,7 @@
 #define USAGE "write e2bfs [OPTIONS] [SOURCE] MOUNTPOINT, or see e2bfs --help"
 #define KEY_ADVICE "set E2B_API_KEY or give key_file=PATH"
 
-/* mount(8) passes these along from fstab. None of them changes a read-only mount of plain files. */
+/* mount(8) passes these along from fstab. None of them changes what the mount offers. */
 static bool is_ignored(const char *item)
 {
 	static const char *const patterns[] = {
@@ -50,6 +51,7 @@ static bool parse_item(struct config *config, const char *item, struct fault *fa
 	size_t length = strcspn(item, "=");
 	const struct option_spec *option = option_find(item, length);
 
+	config->read_only |= strcmp(item, "ro") == 0;
 	if (!option)
 		return is_ignored(item) || unknown("", item, length, fault);
 	return option_set(option, config, item[length] ? item + length + 1 : NULL, fault);
@@ -159,6 +161,14 @@ static bool check_combination(struct config *config, struct fault *fault)
 		return fail(fault, EINVAL, "token_file takes the place of key_file; give only one");
 	if (config->allow_other && config->allow_root)
 		return fail(fault, EINVAL, "allow_other includes allow_root; give only one");
+	/* Only the mode of the top directory keeps other users from what the kernel has cached. */
+	if (config->allow_root && config->uid != getuid())
+		return fail(fault, EINVAL,
+			    "allow_root admits only you and root, but uid gives the files to "
+			    "another user; give allow_other instead");
+	if (config->ctl && config->read_only)
+		return fail(fault, EINVAL,
+			    "ctl is written to, which ro forbids; drop one of the two");
 	if (config->api == API_V1 && config->filter.states == STATES_PAUSED)
 		return fail(fault, EINVAL,
 			    "api=v1 lists running sandboxes only, so state=paused would show none; "

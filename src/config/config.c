@@ -13,6 +13,7 @@
 
 const char *const api_version_names[] = { "auto", "v2", "v1", NULL };
 const char *const states_names[] = { "all", "running", "paused", NULL };
+const char *const ctl_verb_names[] = { "extend", "pause", "resume", "kill", NULL };
 
 /* An empty variable counts as unset. */
 static char *variable(const char *name)
@@ -58,27 +59,69 @@ static bool find_credentials(struct config *config, struct fault *fault)
 	return ok;
 }
 
+/* A place that can name the server. A value that it does not set is NULL. */
+struct source {
+	struct setting {
+		const char *value, *origin;
+	} api_url, domain, sandbox_url;
+};
+
+static bool find_api(struct config *config, const struct source *source, struct fault *fault)
+{
+	const struct setting *url = &source->api_url, *domain = &source->domain;
+
+	config->api_url_origin = url->value ? url->origin : domain->origin;
+	replace_string(&config->api_url,
+		       url->value ? url_from_text(url->value, url->origin, fault)
+				  : url_from_domain(domain->value, domain->origin, fault));
+	return config->api_url != NULL;
+}
+
+static char *find_domain(const struct setting *setting, const char *api_url)
+{
+	if (!setting->value)
+		return url_domain(api_url);
+	char *url = url_from_domain(setting->value, setting->origin, &(struct fault){ 0 });
+	char *domain = url ? url_domain(url) : NULL;
+
+	free(url);
+	return domain;
+}
+
+static bool find_sandbox_url(struct config *config, const struct setting *url, struct fault *fault)
+{
+	if (config->sandbox_url || !url->value)
+		return true;
+	config->sandbox_url = url_for_sandboxes(url->value, url->origin, fault);
+	if (config->sandbox_url)
+		config->sandbox_url_origin = url->origin;
+	/* The variable is the SDKs' too, and a mount without fs/ has no use for it. */
+	return config->sandbox_url || !config->files;
+}
+
+/* The source that names the API also names the sandboxes' hosts, so that one server's tokens never
+ * go to another's. */
 static bool find_server(struct config *config, struct fault *fault)
 {
 	const struct keyfile *file = &config->credentials.saved;
-	const struct candidate {
-		const char *value, *origin;
-		char *(*to_url)(const char *value, const char *origin, struct fault *fault);
-	} candidates[] = {
-		{ config->api_url, "option", url_from_text },
-		{ file->api_url, "E2B_API_URL in key_file", url_from_text },
-		{ file->domain, "E2B_DOMAIN in key_file", url_from_domain },
-		{ variable("E2B_API_URL"), "E2B_API_URL", url_from_text },
-		{ variable("E2B_DOMAIN"), "E2B_DOMAIN", url_from_domain },
-		{ DEFAULT_API_URL, "default", url_from_text },
+	const struct source sources[] = {
+		{ .api_url = { config->api_url, "option" } },
+		{ { file->api_url, "E2B_API_URL in key_file" },
+		  { file->domain, "E2B_DOMAIN in key_file" },
+		  { file->sandbox_url, "E2B_SANDBOX_URL in key_file" } },
+		{ { variable("E2B_API_URL"), "E2B_API_URL" },
+		  { variable("E2B_DOMAIN"), "E2B_DOMAIN" },
+		  { variable("E2B_SANDBOX_URL"), "E2B_SANDBOX_URL" } },
+		{ .api_url = { DEFAULT_API_URL, "default" } },
 	};
-	const struct candidate *chosen = candidates;
+	const struct source *chosen = sources;
 
-	while (!chosen->value)
+	while (!chosen->api_url.value && !chosen->domain.value)
 		chosen++;
-	replace_string(&config->api_url, chosen->to_url(chosen->value, chosen->origin, fault));
-	config->api_url_origin = xstrdup(chosen->origin);
-	return config->api_url != NULL;
+	if (!find_api(config, chosen, fault))
+		return false;
+	config->domain = find_domain(&chosen->domain, config->api_url);
+	return find_sandbox_url(config, &chosen->sandbox_url, fault);
 }
 
 static bool check_ca_file(const char *path, struct fault *fault)
@@ -121,9 +164,9 @@ bool config_require_key(const struct config *config, struct fault *fault)
 void config_free(struct config *config)
 {
 	char *strings[] = {
-		config->source,	  config->mountpoint, config->api_url,
-		config->key_file, config->token_file, config->api_url_origin,
-		config->team_id,  config->ca_file,    config->filter.template,
+		config->source,	    config->mountpoint,	     config->api_url, config->key_file,
+		config->token_file, config->sandbox_url,     config->domain,  config->team_id,
+		config->ca_file,    config->filter.template,
 	};
 
 	for (size_t i = 0; i < COUNT_OF(strings); i++)

@@ -10,7 +10,9 @@
 #include "base/text.h"
 #include "config/dotenv.h"
 
-static const char *const variables[] = { "E2B_API_KEY", "E2B_API_URL", "E2B_DOMAIN" };
+static const char *const variables[] = { "E2B_API_KEY", "E2B_API_URL", "E2B_DOMAIN",
+					 "E2B_SANDBOX_URL" };
+#define KEY_VARIABLES 3 /* the first so many decide which key goes where */
 
 static bool broken_line(struct fault *fault)
 {
@@ -20,7 +22,14 @@ static bool broken_line(struct fault *fault)
 
 static bool parse_cli_config(struct keyfile *file, const char *text, struct fault *fault)
 {
-	static const char *const names[] = { "projectApiKey", "teamApiKey", "defaultTeamApiKey" };
+	/* The CLI has renamed its fields twice, and old ones linger. The newest come first. */
+	static const struct {
+		const char *key, *team;
+	} names[] = {
+		{ "projectApiKey", "projectName" },
+		{ "teamApiKey", "teamName" },
+		{ "defaultTeamApiKey", NULL },
+	};
 	struct fault syntax;
 	cJSON *root = json_parse(text, strlen(text), &syntax);
 
@@ -28,10 +37,13 @@ static bool parse_cli_config(struct keyfile *file, const char *text, struct faul
 		return fail(fault, EINVAL, "is %s; run `e2b auth login` to write it again",
 			    syntax.message);
 	for (size_t i = 0; i < COUNT_OF(names) && !file->secret; i++) {
-		const char *key = json_get_string(root, names[i]);
+		const char *key = json_get_string(root, names[i].key);
+		const char *team = names[i].team ? json_get_string(root, names[i].team) : NULL;
 
-		if (key && *key)
+		if (key && *key) {
 			file->secret = xstrdup(key);
+			file->team = team && *team ? xstrdup(team) : NULL;
+		}
 	}
 	cJSON_Delete(root);
 	return file->secret ||
@@ -42,7 +54,8 @@ static bool parse_cli_config(struct keyfile *file, const char *text, struct faul
 /* As in a shell, the last assignment wins. */
 static void assign(struct keyfile *file, const struct dotenv_line *line)
 {
-	char **slots[COUNT_OF(variables)] = { &file->secret, &file->api_url, &file->domain };
+	char **slots[COUNT_OF(variables)] = { &file->secret, &file->api_url, &file->domain,
+					      &file->sandbox_url };
 
 	for (size_t i = 0; i < COUNT_OF(variables); i++) {
 		if (strcmp(line->name, variables[i]) == 0) {
@@ -55,7 +68,7 @@ static void assign(struct keyfile *file, const struct dotenv_line *line)
 /* Ignoring a setting that we cannot parse might send the key to the wrong server. */
 static bool check_understood(const struct dotenv_line *line, struct fault *fault)
 {
-	for (size_t i = 0; i < COUNT_OF(variables) && !line->quoted; i++) {
+	for (size_t i = 0; i < KEY_VARIABLES && !line->quoted; i++) {
 		const char *at = strstr(line->value, variables[i]);
 
 		if (at && (at == line->value || strchr(" \t;", at[-1])) &&
@@ -144,5 +157,7 @@ void keyfile_free(struct keyfile *file)
 	secret_free(file->secret);
 	free(file->api_url);
 	free(file->domain);
+	free(file->sandbox_url);
+	free(file->team);
 	*file = (struct keyfile){ 0 };
 }

@@ -2,8 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
-
-#include "config/values.h"
+#include <unistd.h>
 
 #define FIELD(name) offsetof(struct config, name)
 
@@ -35,6 +34,20 @@ const struct option_spec options[] = {
 	  .help = "the longest wait for one reply" },
 	{ "poll", "SECONDS", &value_seconds_or_off, FIELD(poll), "off",
 	  .help = "refresh this often even when idle" },
+	{ "files", NULL, &value_switch, FIELD(files),
+	  .help = "offer each running sandbox's own files as fs/, read-only" },
+	{ "allow_wake", NULL, &value_switch, FIELD(allow_wake),
+	  .help = "let fs/ also reach sandboxes that traffic could wake" },
+	{ "sandbox_url", "URL", &value_sandbox_url, FIELD(sandbox_url),
+	  .help = "one base URL for all sandboxes, in place of E2B_SANDBOX_URL" },
+	{ "ctl", "VERBS", &value_verbs, FIELD(ctl), "off",
+	  .help = "offer ctl, for any of extend:pause:resume:kill, or all" },
+	{ "list_live", NULL, &value_switch, FIELD(list_live),
+	  .help = "list the live files in each sandbox's directory" },
+	{ "uid", "NUMBER", &value_owner, FIELD(uid),
+	  .help = "the owner of every file (default: whoever mounts)" },
+	{ "gid", "NUMBER", &value_owner, FIELD(gid),
+	  .help = "the group of every file (default: that of whoever mounts)" },
 	{ "lazy", NULL, &value_switch, FIELD(lazy),
 	  .help = "mount without asking the API first" },
 	{ "allow_other", NULL, &value_switch, FIELD(allow_other),
@@ -96,9 +109,14 @@ bool option_set(const struct option_spec *option, struct config *config, const c
 	return true;
 }
 
+static bool field_was_given(size_t offset, const struct config *config)
+{
+	return map_find(&config->given, offset, NULL, NULL) != NULL;
+}
+
 bool option_was_given(const struct option_spec *option, const struct config *config)
 {
-	return map_find(&config->given, option->offset, NULL, NULL) != NULL;
+	return field_was_given(option->offset, config);
 }
 
 void option_print(const struct option_spec *option, const struct config *config, struct buffer *out)
@@ -112,8 +130,12 @@ void options_set_defaults(struct config *config)
 		if (!option->fallback || option_was_given(option, config))
 			continue;
 		option->type->parse((char *)config + option->offset, option->fallback);
-		if (option->offset == FIELD(max_stale))
-			config->max_stale = MAX(config->max_stale, config->ttl);
 	}
+	if (!field_was_given(FIELD(max_stale), config))
+		config->max_stale = MAX(config->max_stale, config->ttl);
+	if (!field_was_given(FIELD(uid), config))
+		config->uid = getuid();
+	if (!field_was_given(FIELD(gid), config))
+		config->gid = getgid();
 	config->foreground |= config->debug;
 }

@@ -9,6 +9,7 @@
 #include "base/text.h"
 
 #define SPACE " \t\r\n"
+#define API_PREFIX "https://api."
 
 static size_t scheme_length(const char *url)
 {
@@ -37,7 +38,8 @@ static const char *find_problem(const char *url)
 	return NULL;
 }
 
-char *url_from_text(const char *text, const char *origin, struct fault *fault)
+static char *tidy(const char *text, const char *whose, const char *example, const char *origin,
+		  struct fault *fault)
 {
 	text += strspn(text, SPACE);
 	size_t length = strlen(text);
@@ -50,18 +52,37 @@ char *url_from_text(const char *text, const char *origin, struct fault *fault)
 	if (!problem)
 		return url;
 	/* The message leaves the URL out, because it may hold a password. */
-	fault_set(fault, EINVAL, "the API's URL from %s %s; write it like https://api.e2b.app",
-		  origin, problem);
+	fault_set(fault, EINVAL, "%s URL from %s %s; write it like %s", whose, origin, problem,
+		  example);
 	free(url);
 	return NULL;
+}
+
+char *url_from_text(const char *text, const char *origin, struct fault *fault)
+{
+	return tidy(text, "the API's", "https://api.e2b.app", origin, fault);
+}
+
+char *url_for_sandboxes(const char *text, const char *origin, struct fault *fault)
+{
+	return tidy(text, "the sandboxes'", "https://sandbox.e2b.app", origin, fault);
 }
 
 char *url_from_domain(const char *domain, const char *origin, struct fault *fault)
 {
 	domain += strspn(domain, SPACE);
-	char *text = xformat("https://api.%s", domain + scheme_length(domain));
+	char *text = xformat(API_PREFIX "%s", domain + scheme_length(domain));
 	char *url = url_from_text(text, origin, fault);
 
 	free(text);
 	return url;
+}
+
+char *url_domain(const char *url)
+{
+	if (strncasecmp(url, API_PREFIX, strlen(API_PREFIX)) != 0)
+		return NULL;
+	const char *domain = url + strlen(API_PREFIX);
+
+	return text_consists_of(domain, TEXT_ALPHANUMERIC "-._:") ? xstrdup(domain) : NULL;
 }

@@ -7,6 +7,18 @@
 #include "config/options.h"
 
 #define HELP_COLUMN 28
+#define EPILOGUE                                                                                   \
+	"Each directory in sandboxes/ also has live files, which cost a request and so open by\n"  \
+	"name but are not listed: logs, metrics.json, metrics.tsv, detail.json, history.tsv.\n"    \
+	"\n"                                                                                       \
+	"Exit status: 0 mounted, 1 could not mount, 2 bad usage.\n"                                \
+	"\n"                                                                                       \
+	"Examples:\n"                                                                              \
+	"  e2bfs ~/e2b                            the whole team, with E2B_API_KEY or the e2b "    \
+	"login\n"                                                                                  \
+	"  e2bfs --metadata=env=prod ~/e2b        only the sandboxes with this metadata\n"         \
+	"  e2bfs -o files,ctl=extend:pause ~/e2b  read their files too, and extend or pause "      \
+	"them\n"
 
 static void describe(struct buffer *out, const struct option_spec *option)
 {
@@ -30,7 +42,7 @@ void usage_help(struct buffer *out)
 {
 	buffer_add_string(
 		out, "Usage: e2bfs [OPTIONS] [SOURCE] MOUNTPOINT\n"
-		     "Mounts a team's E2B sandboxes as read-only files.\n"
+		     "Mounts a team's E2B sandboxes as files, read-only unless --ctl is given.\n"
 		     "SOURCE is a label for mount and df. To unmount: fusermount3 -u MOUNTPOINT\n"
 		     "\n"
 		     "Options:\n");
@@ -42,13 +54,15 @@ void usage_help(struct buffer *out)
 	for (size_t i = 0; options[i].name; i++)
 		if (!options[i].action && !options[i].letter)
 			buffer_format(out, "%s%s", i % 9 ? " " : "\n  ", options[i].name);
-	buffer_add_string(out, "\n\nExit status: 0 mounted, 1 could not mount, 2 bad usage.\n");
+	buffer_add_string(out, "\n\n" EPILOGUE);
 }
 
 static const char *origin_of(const struct option_spec *option, const struct config *config)
 {
 	if (option->offset == offsetof(struct config, api_url))
 		return config->api_url_origin;
+	if (option->offset == offsetof(struct config, sandbox_url) && config->sandbox_url_origin)
+		return config->sandbox_url_origin;
 	return option_was_given(option, config) ? "option" : "default";
 }
 

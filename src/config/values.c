@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "config/config.h"
 #include "config/url.h"
 
 #define MAX_SECONDS 1e9
+#define ALL_VERBS (CTL_BIT(CTL_VERB_COUNT) - 1)
 
 /* Returns the position of @word in the NULL-terminated @words, or -1. */
 static int find_word(const char *const *words, const char *word)
@@ -56,6 +58,68 @@ static bool parse_url(void *field, const char *text)
 
 	replace_string(field, url_from_text(text, "api_url", &unused));
 	return *(char **)field != NULL;
+}
+
+static bool parse_sandbox_url(void *field, const char *text)
+{
+	struct fault unused;
+
+	replace_string(field, url_for_sandboxes(text, "sandbox_url", &unused));
+	return *(char **)field != NULL;
+}
+
+static bool parse_owner(void *field, const char *text)
+{
+	unsigned long long number = strtoull(text, NULL, 10);
+
+	*(id_t *)field = (id_t)number;
+	/* To the kernel, the highest number means "no owner". */
+	return text_consists_of(text, "0123456789") && number < (id_t)-1;
+}
+
+static void print_owner(struct buffer *out, const void *field)
+{
+	buffer_format(out, "%u", *(const id_t *)field);
+}
+
+/* Adds to the set, so that the option can be repeated. */
+static bool parse_verbs(void *field, const char *text)
+{
+	unsigned *verbs = field;
+
+	if (strcmp(text, "off") == 0) {
+		*verbs = 0;
+		return true;
+	}
+	char *list = xstrdup(text), *rest = list;
+	bool known = true;
+
+	while (known && rest) {
+		const char *word = strsep(&rest, ":");
+		int verb = find_word(ctl_verb_names, word);
+
+		if (verb >= 0)
+			*verbs |= CTL_BIT(verb);
+		else if (strcmp(word, "all") == 0)
+			*verbs = ALL_VERBS;
+		else
+			known = false;
+	}
+	free(list);
+	return known;
+}
+
+static void print_verbs(struct buffer *out, const void *field)
+{
+	unsigned verbs = *(const unsigned *)field;
+	size_t start = out->size;
+
+	if (!verbs)
+		buffer_add_string(out, "off");
+	for (int verb = 0; verb < CTL_VERB_COUNT; verb++)
+		if (verbs & CTL_BIT(verb))
+			buffer_format(out, "%s%s", out->size > start ? ":" : "",
+				      ctl_verb_names[verb]);
 }
 
 static bool parse_pair(void *field, const char *text)
@@ -174,6 +238,11 @@ const struct option_type
 	value_id = { parse_id, print_text, "the ID as the E2B dashboard shows it" },
 	value_url = { parse_url, print_text,
 		"a URL like https://api.e2b.app, with no user name, password, query or /v2" },
+	value_sandbox_url = { parse_sandbox_url, print_text,
+		"a URL like https://sandbox.e2b.app, with no user name, password or query" },
+	value_owner = { parse_owner, print_owner, "a number, as `id` prints it" },
+	value_verbs = { parse_verbs, print_verbs,
+		"extend, pause, resume or kill, joined by ':'; or all" },
 	value_pair = { parse_pair, print_pairs, "KEY=VALUE, with one value for each key" },
 	value_states = { parse_states, print_states, "running, paused or all" },
 	value_api = { parse_api, print_api, "auto, v2 or v1" },
