@@ -32,6 +32,7 @@ struct handler {
 	void *context;
 	/* Nobody waits for it: it yields to the rate limit, and its time runs once it is sent. */
 	bool background;
+	bool patient; /* it waits out a Retry-After, however long that is */
 };
 
 struct service {
@@ -48,11 +49,14 @@ struct service {
 /* The requests that share a set of limits, such as those for one route. */
 struct lane {
 	struct service *service;
-	struct throttle *throttle;
+	struct throttle throttle;
 	unsigned limit;	  /* of its own requests in flight */
 	unsigned ceiling; /* it sends nothing while the service has this many in flight */
 	unsigned in_flight;
-	bool is_down; /* retries did not help last time, so there are none until it answers again */
+	/* Where retries did not help last time there are none: for the same URL, and for all once
+	 * several have failed in a row. */
+	uint64_t failed_url; /* its hash */
+	unsigned failed_urls;
 };
 
 struct request {
@@ -83,6 +87,9 @@ void queue_free(struct queue *queue);
 struct request *queue_add(struct queue *queue, const struct request *request, nanos now);
 /* The handler of @request will not be called. NULL is fine. */
 void queue_cancel(struct request *request);
+
+/* The time so far in which the daemon did not run, as in a suspend, while it had requests. */
+nanos queue_lost_time(const struct queue *queue);
 
 /* Delivers the replies that have come and sends what is due. */
 void queue_run(struct queue *queue, nanos now);

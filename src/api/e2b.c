@@ -7,6 +7,7 @@
 #include "api/reply.h"
 #include "base/log.h"
 #include "base/secret.h"
+#include "base/timestamp.h"
 
 static struct e2b *api_of(const struct request *request)
 {
@@ -41,21 +42,44 @@ static bool renew_key(const struct request *request, struct reply *reply)
 	return strcmp(strrchr(request->headers[0], ' ') + 1, credentials->secret) != 0;
 }
 
+/* The server read its clock between our asking and now, and cut the fraction off. */
+static void follow_clock(struct e2b *api, const struct request *request, const struct reply *reply)
+{
+	char *text = http_header(reply->response, "Date");
+	struct tm date = { 0 };
+
+	if (text && strptime(text, "%a, %d %b %Y %T", &date) && date.tm_year >= 70 &&
+	    date.tm_year < 300) {
+		nanos told = timegm(&date) * SECOND;
+
+		api->clock_offset = MAX(told - clock_now(),
+					MIN(api->clock_offset, told + SECOND - request->asked));
+	}
+	free(text);
+}
+
+struct timespec e2b_time(const struct e2b *api, nanos now)
+{
+	return timestamp_from_micros((now + api->clock_offset) / MICROSECOND);
+}
+
 static bool decode(const struct request *request, struct reply *reply)
 {
-	const struct e2b *api = api_of(request);
+	struct e2b *api = api_of(request);
 
 	reply_decode(reply, &routes[request->lane - api->lanes], &api->config->credentials);
+	if (!reply->fault.code)
+		follow_clock(api, request, reply);
 	return (reply->status == 401 || reply->status == 403) && renew_key(request, reply);
 }
 
 void e2b_init(struct e2b *api, struct config *config, struct queue *queue)
 {
 	*api = (struct e2b){ { "the API", sign, .decode = decode }, config, .queue = queue };
+	api->clock_offset = timestamp_to_micros(timestamp_now()) * MICROSECOND - clock_now();
 	for (enum route route = 0; route < ROUTE_COUNT; route++)
 		api->lanes[route] = (struct lane){
 			.service = &api->service,
-			.throttle = &api->throttle,
 			.limit = routes[route].limit ? routes[route].limit : API_MOST_IN_FLIGHT,
 			.ceiling = API_MOST_IN_FLIGHT - routes[route].reserve,
 		};

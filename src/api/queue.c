@@ -3,17 +3,26 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "base/map.h"
 #include "base/secret.h"
 
 #define MOST_RETRIES 5
 #define LONGEST_SILENCE (3 * SECOND)
+/* After this many different URLs have failed in a row, the whole lane is taken to be down. */
+#define DOWN_AFTER 3
+/* While there are requests, the queue runs at least this often, so that it notices a suspend. */
+#define HEARTBEAT (SECOND / 4)
+#define SHORTEST_SUSPEND SECOND
 
 struct queue {
 	struct http *http;
 	TAILQ_HEAD(, request) requests; /* oldest first */
+	nanos last_run, last_cpu_time;	/* the first is FOREVER after a time without requests */
+	nanos lost_time;
 };
 
 struct queue *queue_new(const char *ca_file, struct fault *fault)
@@ -43,6 +52,8 @@ struct request *queue_add(struct queue *queue, const struct request *request, na
 	*queued = *request;
 	queued->queue = queue;
 	queued->deadline = request->handler.background ? FOREVER : now + request->timeout;
+	if (TAILQ_EMPTY(&queue->requests))
+		queue->last_run = FOREVER;
 	TAILQ_INSERT_TAIL(&queue->requests, queued, link);
 	return queued;
 }
@@ -56,6 +67,15 @@ static void end_transfers(struct request *request)
 	http_end(request->transfer);
 	http_end(request->hedge);
 	request->transfer = request->hedge = NULL;
+}
+
+/* The other one of the two goes on. */
+static void end_one_transfer(struct request *request, struct http_transfer *transfer)
+{
+	if (transfer == request->transfer)
+		request->transfer = request->hedge;
+	request->hedge = NULL;
+	http_end(transfer);
 }
 
 static void request_free(struct request *request)
@@ -84,6 +104,7 @@ static struct http_transfer *transmit(struct request *request, nanos now)
 	if (service->sign)
 		service->sign(request);
 	service->sent++;
+	throttle_note_sent(&request->lane->throttle, now);
 	return http_start(request->queue->http,
 			  &(struct http_request){ request->method, request->url, request->body,
 						  request->headers, request->largest_reply,
@@ -95,22 +116,25 @@ static struct http_transfer *transmit(struct request *request, nanos now)
 static nanos send_time(const struct request *request)
 {
 	const struct lane *lane = request->lane;
-	bool yields = request->deadline == FOREVER;
 
 	if (lane->in_flight >= lane->limit || lane->service->in_flight >= lane->ceiling)
 		return FOREVER;
-	nanos allowed = yields ? lane->throttle->scarce_until : lane->throttle->closed_until;
+	return MAX(throttle_send_time(&lane->throttle, request->handler.background),
+		   request->not_before);
+}
 
-	if (lane->limit < lane->ceiling && lane->in_flight)
-		allowed = MAX(allowed, lane->throttle->narrow_until);
-	return MAX(allowed, request->not_before);
+static nanos deadline_of(const struct request *request)
+{
+	if (!request->handler.patient || request->transfer)
+		return request->deadline;
+	return MAX(request->deadline, request->lane->throttle.closed_until + request->timeout);
 }
 
 static void send_request(struct request *request, nanos now)
 {
+	request->deadline = MIN(deadline_of(request), now + request->timeout);
 	request->transfer = transmit(request, now);
 	request->asked = now;
-	request->deadline = MIN(request->deadline, now + request->timeout);
 	request->hedge_at =
 		request->once ? FOREVER : now + MIN(request->timeout / 2, LONGEST_SILENCE);
 	request->lane->in_flight++;
@@ -123,7 +147,7 @@ static void hedge_if_silent(struct request *request, nanos now)
 {
 	request->hedge_at = FOREVER;
 	if (http_has_answered(request->transfer) || !http_is_on_old_connection(request->transfer) ||
-	    now < request->lane->throttle->closed_until)
+	    now < throttle_send_time(&request->lane->throttle, false))
 		return;
 	http_distrust_connections(request->queue->http, now);
 	request->hedge = transmit(request, now);
@@ -142,11 +166,29 @@ static bool is_transient(const struct http_response *response)
 	char *advice = http_header(response, "Should-Retry");
 	long status = response->status;
 	bool transient = advice ? strcmp(advice, "true") == 0
-				: response->transient || status == 429 || status == 500 ||
-					  (status >= 502 && status <= 504);
+				: response->transient || status == 408 || status == 429 ||
+					  status == 500 || (status >= 502 && status <= 504);
 
 	free(advice);
 	return transient;
+}
+
+static bool is_down(const struct request *request)
+{
+	const struct lane *lane = request->lane;
+
+	return lane->failed_urls >= DOWN_AFTER ||
+	       (lane->failed_urls && lane->failed_url == hash_string(request->url));
+}
+
+static void note_outcome(const struct request *request, bool failed)
+{
+	struct lane *lane = request->lane;
+	uint64_t url = hash_string(request->url);
+
+	lane->failed_urls =
+		failed ? lane->failed_urls + (!lane->failed_urls || url != lane->failed_url) : 0;
+	lane->failed_url = url;
 }
 
 /* Sets the time of another attempt, if one is worth making. */
@@ -154,10 +196,13 @@ static bool plan_retry(struct request *request, const struct reply *reply, bool 
 {
 	if (request->once || ++request->retries > MOST_RETRIES)
 		return false;
-	if (mended || !is_transient(reply->response) || request->lane->is_down)
+	if (mended || !is_transient(reply->response) || is_down(request))
 		return mended;
+	if (request->handler.patient)
+		request->deadline = MAX(request->deadline,
+					request->lane->throttle.closed_until + request->timeout);
 	request->not_before = now + clock_backoff(request->retries, SECOND / 10, 2 * SECOND);
-	nanos sent = MAX(request->not_before, request->lane->throttle->closed_until);
+	nanos sent = MAX(request->not_before, request->lane->throttle.closed_until);
 
 	/* With no time left for the reply, a timeout would only hide the real cause. */
 	return sent + (now - request->asked) + SECOND / 20 < request->deadline;
@@ -187,22 +232,20 @@ static void receive(struct http_response *response, nanos now)
 	struct lane *lane = request->lane;
 	struct reply reply = { .response = response };
 
-	/* The response has lain unread through a suspend, and would pass for new. */
-	if (!request->once && now > request->deadline + request->timeout) {
-		end_transfers(request);
-		request->deadline = now + request->timeout;
-		return;
-	}
-	throttle_observe(lane->throttle, response, now);
+	throttle_observe(&lane->throttle, response, now);
 	bool mended = lane->service->decode(request, &reply);
 
 	log_outcome(request, &reply);
 	if (!reply.fault.code)
 		extend_queued_deadlines(request->queue, lane->service, now);
-	if (reply.fault.code && plan_retry(request, &reply, mended, now)) {
+	bool transient = reply.fault.code && is_transient(response);
+
+	if (request->hedge && (transient || response->fault.code)) {
+		end_one_transfer(request, response->transfer);
+	} else if (reply.fault.code && plan_retry(request, &reply, mended, now)) {
 		end_transfers(request);
 	} else {
-		lane->is_down = reply.fault.code && is_transient(response);
+		note_outcome(request, transient);
 		deliver(request, &reply, now);
 	}
 	cJSON_Delete(reply.body);
@@ -214,7 +257,7 @@ static void expire(struct request *request, nanos now)
 	double timeout = clock_seconds(request->timeout);
 	struct reply reply = { 0 };
 
-	if (!request->transfer && now < request->lane->throttle->closed_until)
+	if (!request->transfer && now < request->lane->throttle.closed_until)
 		throttle_explain(&reply.fault, name);
 	else if (request->transfer && http_has_answered(request->transfer))
 		fault_set(&reply.fault, ETIMEDOUT,
@@ -236,9 +279,9 @@ static void expire(struct request *request, nanos now)
 static nanos expiry_time(const struct request *request)
 {
 	bool hopeless =
-		!request->transfer && request->lane->throttle->closed_until >= request->deadline;
+		!request->transfer && request->lane->throttle.closed_until >= deadline_of(request);
 
-	return hopeless ? LONG_AGO : request->deadline;
+	return hopeless ? LONG_AGO : deadline_of(request);
 }
 
 static struct request *first_expired(const struct queue *queue, nanos now)
@@ -251,11 +294,40 @@ static struct request *first_expired(const struct queue *queue, nanos now)
 	return request;
 }
 
+nanos queue_lost_time(const struct queue *queue)
+{
+	return queue->lost_time;
+}
+
+/* After a suspend, a reply that has lain unread would pass for new, and the connections may be
+ * dead. So the requests go out again, and the time does not count against their deadlines. */
+static void recover_from_suspend(struct queue *queue, nanos now)
+{
+	nanos cpu_time = (nanos)clock() * (SECOND / CLOCKS_PER_SEC);
+	nanos lost = now - queue->last_run - (cpu_time - queue->last_cpu_time);
+	struct request *request;
+
+	queue->last_run = now;
+	queue->last_cpu_time = cpu_time;
+	if (lost < SHORTEST_SUSPEND)
+		return;
+	queue->lost_time += lost;
+	http_distrust_connections(queue->http, now);
+	TAILQ_FOREACH (request, &queue->requests, link) {
+		if (!request->once)
+			end_transfers(request);
+		request->deadline = MAX(request->deadline, now + request->timeout);
+	}
+}
+
 void queue_run(struct queue *queue, nanos now)
 {
 	struct http_response *response;
 	struct request *request;
 
+	if (TAILQ_EMPTY(&queue->requests))
+		return;
+	recover_from_suspend(queue, now);
 	/* A handler may cancel any other request, so each loop starts afresh after one. */
 	http_work(queue->http);
 	while ((response = http_next_response(queue->http)))
@@ -279,7 +351,7 @@ void queue_wait(struct queue *queue, struct pollfd *watched, size_t count, nanos
 	TAILQ_FOREACH (request, &queue->requests, link) {
 		nanos next = request->transfer ? request->hedge_at : send_time(request);
 
-		until = MIN(until, MIN(next, expiry_time(request)));
+		until = MIN(until, MIN(MIN(next, now + HEARTBEAT), expiry_time(request)));
 	}
 	http_wait(queue->http, watched, count, until - now);
 }

@@ -40,7 +40,7 @@ static void watch_rate_limit(struct cache *cache)
 {
 	struct fault fault;
 
-	if (!cache->fleet.api->throttle.refusals) {
+	if (!cache->fleet.api->lanes[ROUTE_LIST].throttle.refusals) {
 		health_clear(&cache->health, ACTIVITY_RATE_LIMIT);
 	} else if (!cache->health.faults[ACTIVITY_RATE_LIMIT].code) {
 		throttle_explain(&fault, "the API");

@@ -43,7 +43,6 @@ TEST(headers_hold_back_what_they_should_for_as_long_as_they_say)
 		observe(&throttle, row->status, row->headers);
 		assert_int_equal(seconds_until(throttle.closed_until), row->closed);
 		assert_int_equal(seconds_until(throttle.scarce_until), row->scarce);
-		assert_true(row->status != 429 || throttle.narrow_until > throttle.closed_until);
 	}
 }
 
@@ -72,12 +71,59 @@ TEST(bare_refusals_back_off_to_a_bound_and_a_success_starts_over)
 	assert_int_equal(throttle.refusals, 0);
 }
 
+static unsigned burst_at(struct throttle throttle, nanos now, bool background)
+{
+	unsigned sent = 0;
+
+	for (; sent < 100 && throttle_send_time(&throttle, background) <= now; sent++)
+		throttle_note_sent(&throttle, now);
+	return sent;
+}
+
+TEST(a_burst_leaves_room_for_others_and_background_work_has_none)
+{
+	struct throttle throttle = { 0 };
+
+	assert_int_equal(burst_at(throttle, NOW, false), 100);
+	observe(&throttle, 200, "RateLimit-Limit: 10\nRateLimit-Remaining: 9");
+	assert_in_range(burst_at(throttle, NOW + SECOND, false), 5, 6);
+	assert_int_equal(burst_at(throttle, NOW + SECOND, true), 1);
+}
+
+TEST(the_pace_follows_what_is_left_and_stays_within_bounds)
+{
+	struct throttle throttle = { 0 };
+
+	for (int i = 0; i < 50; i++)
+		observe(&throttle, 200, "RateLimit-Limit: 10\nRateLimit-Remaining: 3");
+	assert_true(throttle.rate == 1);
+	assert_int_equal(burst_at(throttle, NOW + 5 * SECOND, false), 1);
+	for (int i = 0; i < 50; i++)
+		observe(&throttle, 200, "RateLimit-Limit: 10\nRateLimit-Remaining: 9");
+	assert_true(throttle.rate == 10);
+}
+
+TEST(a_refusal_that_names_no_limit_slows_the_pace_for_a_while)
+{
+	struct throttle throttle = { 0 };
+
+	observe(&throttle, 429, "Retry-After: 1");
+	observe(&throttle, 200, "");
+	assert_in_range(burst_at(throttle, NOW + 5 * SECOND, false), 1, 5);
+	throttle.guessed_until = NOW;
+	observe(&throttle, 200, "");
+	assert_int_equal(burst_at(throttle, NOW + 5 * SECOND, false), 100);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SEEDED(headers_hold_back_what_they_should_for_as_long_as_they_say),
 		SEEDED(a_later_reply_does_not_shorten_a_hold),
 		SEEDED(bare_refusals_back_off_to_a_bound_and_a_success_starts_over),
+		SEEDED(a_burst_leaves_room_for_others_and_background_work_has_none),
+		SEEDED(the_pace_follows_what_is_left_and_stays_within_bounds),
+		SEEDED(a_refusal_that_names_no_limit_slows_the_pace_for_a_while),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

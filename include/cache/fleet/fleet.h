@@ -46,6 +46,10 @@ void fleet_read_all(struct fleet *fleet);
 /* Does what the poll option or fleet_read_all() has made due; returns when to be called again. */
 nanos fleet_run(struct fleet *fleet, nanos now);
 
+/* Makes the detail route's @reply about @id, a body or ENOENT, the truth at once. The body is used
+ * up. Any other reply changes nothing. */
+void fleet_learn(struct fleet *fleet, const char *id, struct reply *reply);
+
 /* How the first request went: 0, PENDING, or an errno with @fault filled in. */
 int fleet_access(const struct fleet *fleet, struct fault *fault);
 /* The time between sweeps; 0 while every refresh reads the whole listing. */

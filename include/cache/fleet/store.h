@@ -20,6 +20,9 @@ struct store {
 	struct listing *shown; /* the same without what the state filter hides */
 	bool loaded;	       /* a whole listing has arrived, so that differences are events */
 	struct content *events;
+	/* Hears of each sandbox that is seen to end, with its last version on loan. May be NULL. */
+	void (*on_gone)(void *context, struct sandbox *last);
+	void *context;
 	struct map tombstones; /* the removed, so that an older reply cannot bring them back */
 };
 

@@ -13,6 +13,7 @@ struct batch {
 
 struct live_kind {
 	struct live_file file;
+	enum route route;
 	struct request *(*ask)(struct e2b *api, const struct batch *batch, struct handler handler,
 			       nanos now);
 	/* Appends to @text, and tells whether the file is complete. @sandbox may be NULL. */

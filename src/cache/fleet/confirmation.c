@@ -47,7 +47,7 @@ static void ask_round(struct confirmation *confirmation, nanos now)
 	confirmation->overturned = false;
 	while (suspects->count && confirmation->unanswered < QUESTIONS_A_ROUND) {
 		struct question *question = &confirmation->round[confirmation->unanswered++];
-		struct handler handler = { on_answer, question, plan->background };
+		struct handler handler = { on_answer, question, .background = plan->background };
 
 		confirmation->unexplained -= confirmation->unexplained > 0;
 		question->confirmation = confirmation;

@@ -1,6 +1,7 @@
 #include "cache/fleet/fleet.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/timestamp.h"
 
@@ -151,7 +152,7 @@ static void start_refresh(struct fleet *fleet, nanos now)
 
 int fleet_demand(struct fleet *fleet, struct demand *demand)
 {
-	const struct throttle *throttle = &fleet->api->throttle;
+	const struct throttle *throttle = &fleet->api->lanes[ROUTE_LIST].throttle;
 	struct policy policy = {
 		.ttl = fleet->config->ttl,
 		.max_stale = fleet->config->max_stale,
@@ -196,11 +197,30 @@ nanos fleet_run(struct fleet *fleet, nanos now)
 		return FOREVER;
 	nanos due = MAX(freshness->fetched, freshness->failed) + fleet->config->poll;
 
-	due = MAX(due, MAX(freshness->retry_at, fleet->api->throttle.scarce_until));
+	due = MAX(due,
+		  MAX(freshness->retry_at, fleet->api->lanes[ROUTE_LIST].throttle.scarce_until));
 	if (now < due)
 		return due;
 	start_refresh(fleet, now);
 	return FOREVER;
+}
+
+void fleet_learn(struct fleet *fleet, const char *id, struct reply *reply)
+{
+	const char *told = sandbox_id_in(reply->body);
+	struct finding finding = { id, .filtered = told != NULL, .asked = reply->asked };
+
+	if (told ? strcmp(told, id) != 0 : reply->fault.code != ENOENT)
+		return;
+	struct sandbox *sandbox = told ? store_read_detail(&fleet->store, reply->body,
+							   listing_find(fleet->store.kept, id))
+				       : NULL;
+
+	/* The v1 route would not list a paused one, and so it would be gone at the next refresh. */
+	if (sandbox && !(sandbox->paused && fleet->server.api == API_V1))
+		finding.sandbox = sandbox;
+	store_commit(&fleet->store, &finding, 1);
+	sandbox_unref(sandbox);
 }
 
 int fleet_access(const struct fleet *fleet, struct fault *fault)
@@ -216,7 +236,7 @@ int fleet_access(const struct fleet *fleet, struct fault *fault)
 const char *fleet_state(const struct fleet *fleet, nanos now)
 {
 	const struct freshness *freshness = &fleet->freshness;
-	bool held = freshness->busy && now < fleet->api->throttle.closed_until;
+	bool held = freshness->busy && now < fleet->api->lanes[ROUTE_LIST].throttle.closed_until;
 	nanos usable = MAX(fleet->config->max_stale, fleet->config->ttl);
 
 	if (!freshness->failures && !(held && fleet->store.loaded))

@@ -105,7 +105,8 @@ static bool split(struct pager *pager, struct range *unused)
 
 static unsigned width(const struct pager *pager, nanos now)
 {
-	return now < pager->plan.api->throttle.narrow_until ? 1 : *pager->plan.width;
+	(void)now;
+	return *pager->plan.width;
 }
 
 static void on_page(void *context, struct reply *reply, nanos now);
@@ -122,8 +123,9 @@ static void ask(struct range *range, nanos now)
 		.token = range->token,
 	};
 
-	range->request = request_list(plan->api, &query,
-				      (struct handler){ on_page, range, plan->background }, now);
+	range->request = request_list(
+		plan->api, &query,
+		(struct handler){ on_page, range, .background = plan->background }, now);
 }
 
 /* Keeps as many requests going as the width allows, and ends the walk when none is left. */

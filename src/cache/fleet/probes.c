@@ -13,22 +13,6 @@ bool probes_would_ask(const char *name)
 	       text_consists_of(name, TEXT_ID_ALPHABET);
 }
 
-static void take_detail(struct fleet *fleet, const char *id, struct reply *reply)
-{
-	const char *told = sandbox_id_in(reply->body);
-
-	if (!told || strcmp(told, id) != 0)
-		return;
-	struct sandbox *sandbox =
-		store_read_detail(&fleet->store, reply->body, listing_find(fleet->store.kept, id));
-
-	/* The v1 route would not list a paused one, and so it would be gone at the next refresh. */
-	if (sandbox && !(sandbox->paused && fleet->server.api == API_V1))
-		store_commit(&fleet->store, &(struct finding){ id, sandbox, false, reply->asked },
-			     1);
-	sandbox_unref(sandbox);
-}
-
 static void on_reply(void *context, struct reply *reply, nanos now)
 {
 	struct probe *probe = context;
@@ -43,7 +27,7 @@ static void on_reply(void *context, struct reply *reply, nanos now)
 	else
 		health_clear(fleet->health, ACTIVITY_PROBE);
 	if (reply->body)
-		take_detail(fleet, probe->id, reply);
+		fleet_learn(fleet, probe->id, reply);
 }
 
 /* The index of the slot that has @id, or -1. */
@@ -84,7 +68,7 @@ int probes_demand(struct probes *probes, const char *id, const struct demand *de
 	probe->probes = probes;
 	memcpy(probe->id, id, sizeof(probe->id));
 	probe->request = request_detail(probes->fleet->api, id,
-					(struct handler){ on_reply, probe, false }, now);
+					(struct handler){ on_reply, .context = probe }, now);
 	return PENDING;
 }
 

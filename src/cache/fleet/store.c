@@ -181,6 +181,10 @@ static void publish(struct store *store, const struct news *news, size_t count,
 				listing_find(store->shown, news[i].finding->id),
 				news[i].finding->filtered || news[i].finding->sandbox);
 	add_events(store, &lines);
+	for (size_t i = 0; store->on_gone && i < count; i++)
+		if (!news[i].finding->sandbox && !news[i].finding->filtered)
+			store->on_gone(store->context,
+				       listing_find(holding_ids, news[i].finding->id));
 	listing_unref(holding_ids);
 	listing_unref(before);
 }

@@ -86,14 +86,16 @@ static bool take_samples(struct lru_item *file, const struct sandbox *sandbox, c
 
 /* When several fail, status.json names the failure of the first. */
 static const struct live_kind kinds[] = {
-	{ { "logs", .grows = true }, ask_logs, take_logs, .begin = begin_logs },
-	{ { "detail.json", .grows = false }, ask_detail, .take = take_detail },
+	{ { "logs", .grows = true }, ROUTE_LOGS, ask_logs, take_logs, .begin = begin_logs },
+	{ { "detail.json", .grows = false }, ROUTE_DETAIL, ask_detail, .take = take_detail },
 	{ { "metrics.json", .grows = false },
+	  ROUTE_METRICS_LATEST,
 	  ask_latest,
 	  take_latest,
 	  .lifetime = METRICS_PERIOD,
 	  .batched = true },
 	{ { "metrics.tsv", .grows = false },
+	  ROUTE_METRICS_HISTORY,
 	  ask_samples,
 	  take_samples,
 	  .lifetime = METRICS_PERIOD },

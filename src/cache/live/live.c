@@ -91,7 +91,7 @@ static void ask(struct fetch *fetch, nanos now)
 {
 	fetch->request = live_kind(fetch->kind)
 				 ->ask(fetch->live->fleet->api, &fetch->batch,
-				       (struct handler){ on_reply, fetch, false }, now);
+				       (struct handler){ on_reply, .context = fetch }, now);
 }
 
 static void on_reply(void *context, struct reply *reply, nanos now)
@@ -128,7 +128,8 @@ static struct policy policy_for(const struct live *live, unsigned kind, nanos no
 	struct policy policy = {
 		.ttl = live_lifetime(live, kind),
 		.max_stale = fleet->config->max_stale,
-		.held = now < fleet->api->throttle.closed_until,
+		.held = throttle_is_closed(&fleet->api->lanes[live_kind(kind)->route].throttle,
+					   now),
 	};
 
 	/* Only slow failures are worth predicting. For the others, each file can simply ask. */
@@ -231,7 +232,7 @@ void live_prefetch(struct live *live, unsigned kind, const char *id, nanos now)
 {
 	if (!live_kind(kind)->batched && !live->fleet->freshness.failures &&
 	    !is_failing(&live->streaks[kind], now) &&
-	    now >= live->fleet->api->throttle.scarce_until &&
+	    !throttle_is_scarce(&live->fleet->api->lanes[live_kind(kind)->route].throttle, now) &&
 	    is_worth_fetching(live, kind, id, now))
 		start_fetch(live, kind, id, now);
 }
