@@ -1,4 +1,8 @@
-"""A stand-in for the read side of the E2B API, for the demo, the tests and the benchmarks."""
+"""A stand-in for the sandbox routes of the E2B API, for the demo, the tests and the benchmarks.
+
+To use it, read simulator.py (the methods), settings.py (the switches), sandbox.py (one sandbox's
+fields and changes), faults.py (spoilt replies) and routes.py (the names of the routes).
+"""
 
 from .faults import Fault, Hold
 from .logs import LogEntry

@@ -7,22 +7,28 @@ import signal
 
 from . import demo
 from .control import Commands
-from .service import DEFAULT_KEY, FEATURES
+from .guest import SandboxProxy, add_demo_files
+from .routes import FEATURES
+from .settings import DEFAULT_KEY
 from .simulator import Simulator
 
 
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="simulator",
-        description="Serves the read side of the E2B API on loopback, and prints its URL when "
-                    "ready. Commands under /_sim/ steer it; see control.py.")
+        description="Serves the E2B API on loopback, and prints its URL when ready. "
+                    "Commands under /_sim/ steer it; see control.py.")
     add = parser.add_argument
-    add("--demo", action="store_true", help="a small fleet that changes by itself")
+    add("--demo", action="store_true", help="a small fleet that changes, and allows writes")
     add("--running", type=int, default=0, metavar="N", help="seed N running sandboxes")
     add("--paused", type=int, default=0, metavar="N", help="seed N paused sandboxes")
+    add("--ended", type=int, default=0, metavar="N", help="seed N ended ones, 2 events each")
     add("--log-entries", type=int, default=0, metavar="N", help="give each seeded one N entries")
     add("--seed", type=int, default=0, help="the same seed gives the same fleet")
     add("--latency", type=float, default=0, metavar="SECONDS", help="of every request")
+    add("--quota", action="store_true", help="limit the rate of requests as production does")
+    add("--allow-writes", action="store_true", help="serve pause, resume, extend and kill too")
+    add("--files", action="store_true", help="also be the sandbox proxy; a second line has its URL")
     add("--lack", action="append", default=[], choices=FEATURES, help="be an older server")
     add("--key", default=DEFAULT_KEY, help="the API key to accept (default: %(default)s)")
     add("--port", type=int, default=0, help="default: any free one")
@@ -41,13 +47,17 @@ def main() -> None:
                           latency=options.latency, cert_file=options.cert_file,
                           key_file=options.key_file)
     simulator.key = options.key
+    simulator.allow_writes = options.allow_writes or options.demo
+    if options.quota:
+        simulator.limit_as_in_production()
     simulator.lack(*options.lack)
     simulator.control = Commands(simulator)
 
     # Collections that walk a large fleet would stall requests, and a first sweep that had to
     # encode every row would measure us instead of the client.
     gc.disable()
-    for sandbox in simulator.populate(options.running, options.paused, options.log_entries):
+    simulator.populate(options.running, options.paused, options.log_entries, options.ended)
+    for sandbox in simulator.sandboxes():
         sandbox.row_bytes()
     gc.freeze()
     gc.enable()
@@ -55,6 +65,9 @@ def main() -> None:
         demo.start(simulator.fleet)
 
     print(simulator.url, flush=True)
+    if options.files:
+        proxy = SandboxProxy(simulator, latency=options.latency, populate=add_demo_files)
+        print(proxy.url, flush=True)
     while signal.sigtimedwait(stop_signals, 1) is None:
         if options.demo:
             demo.step(simulator.fleet)

@@ -4,15 +4,16 @@ import json
 import threading
 import time
 from collections import Counter
-from dataclasses import asdict
 from typing import Any
 
 from .messages import Reply, Request, error_reply
+from .settings import Settings
 from .simulator import CONTROL_PREFIX, Simulator
 from .wire import encode
 
-_SETTINGS = ("latency", "key", "token", "team_id", "banned")
-_ACTIONS = ("pause", "resume", "kill", "expire", "set_timeout", "update", "log", "add_metric")
+_SETTINGS = (*Settings.__annotations__, "clock_skew")
+_ACTIONS = ("pause", "begin_pause", "refuse_pause", "resume", "kill", "expire", "set_timeout",
+            "update", "log", "add_metric", "record")
 
 
 class Commands:
@@ -36,6 +37,7 @@ class Commands:
         return {
             "requests": len(requests),
             "routes": Counter(request.route or "unknown" for request in requests),
+            "rate_limited": sum(request.status == 429 for request in requests),
             "connections": len({request.connection for request in requests}),
             "in_flight": simulator.in_flight,
             "peak_concurrency": simulator.peak_concurrency,
@@ -46,7 +48,7 @@ class Commands:
         }
 
     def requests(self, **which: Any) -> list[dict[str, object]]:
-        return [{name: value for name, value in asdict(request).items() if name != "body"}
+        return [vars(request) | {"body": request.body.decode(errors="replace")}
                 for request in self._simulator.requests(**which)]
 
     def reset(self) -> None:
@@ -54,6 +56,9 @@ class Commands:
 
     def ids(self, state: str | None = None) -> list[str]:
         return self._simulator.ids(state)
+
+    def events(self, sandbox_id: str | None = None) -> list[dict[str, object]]:
+        return self._simulator.events(sandbox_id)
 
     def add(self, **fields: Any) -> str:
         return self._simulator.add_sandbox(**fields).id
@@ -74,6 +79,12 @@ class Commands:
 
     def fail(self, kind: int | str, body: str | None = None, **which: Any) -> None:
         self._simulator.fail(kind, body=None if body is None else body.encode(), **which)
+
+    def limit(self, **rates: float | None) -> None:
+        self._simulator.limit(**rates)
+
+    def lag(self, seconds: float) -> None:
+        self._simulator.lag(seconds)
 
     def silence_open_connections(self) -> None:
         self._simulator.silence_open_connections()
@@ -97,4 +108,5 @@ class Commands:
     def set(self, **settings: Any) -> None:
         if not all(name in _SETTINGS for name in settings):
             raise ValueError(f"the settings are {_SETTINGS}")
-        vars(self._simulator).update(settings)
+        for name, value in settings.items():
+            setattr(self._simulator, name, value)

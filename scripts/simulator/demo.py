@@ -2,11 +2,13 @@
 
 from .fleet import Fleet
 from .population import USERS, believable_fields, log_activity, populate
-from .sandbox import network_with_secrets
+from .sandbox import Sandbox, network_with_secrets
 from .wire import DAY, HOUR, SECOND
 
 _RUNNING = 17
 _PAUSED = 8
+_ENDED = 120
+_JOB_CHANCE = 0.15  # that a short job starts in any one second
 
 
 def start(fleet: Fleet) -> None:
@@ -24,6 +26,8 @@ def start(fleet: Fleet) -> None:
         started = now - days * DAY
         fleet.add(**believable_fields(fleet.random), state="paused", started_ns=started,
                   end_ns=started + HOUR // 3)
+    for sandbox in populate(fleet, 0, 0, log_entries=8, ended=_ENDED):
+        _log_end(sandbox, sandbox.kill_reason, sandbox.end_ns)
 
 
 def step(fleet: Fleet) -> None:
@@ -32,16 +36,46 @@ def step(fleet: Fleet) -> None:
         now, chance = fleet.now(), fleet.random
         for sandbox in list(fleet.walk(["running"])):
             if sandbox.end_ns <= now:
-                sandbox.expire()
+                _time_up(sandbox, now)
             elif chance.random() < 0.25:
                 log_activity(sandbox, chance, now)
         if chance.random() < 0.4:
             _change(fleet)
+        if chance.random() < _JOB_CHANCE:
+            _start_job(fleet)
+
+
+def _is_job(sandbox: Sandbox) -> bool:
+    return "task" in sandbox.metadata
+
+
+def _start_job(fleet: Fleet) -> None:
+    """It lives for a few seconds, so a listing can easily miss it."""
+    chance = fleet.random
+    fields = believable_fields(chance)
+    fields["metadata"]["task"] = chance.choice(("lint", "test", "eval"))
+    job = fleet.add(**fields, end_ns=fleet.now() + chance.randint(1, 6) * SECOND)
+    job.log("Sandbox created")
+    log_activity(job, chance, fleet.now())
+
+
+def _time_up(sandbox: Sandbox, now: int) -> None:
+    """A job is killed by its owner when it is done; any other sandbox expires."""
+    if _is_job(sandbox):
+        _log_end(sandbox, "request", now)
+        sandbox.kill()
+    else:
+        _log_end(sandbox, "timeout", now)
+        sandbox.expire()
+
+
+def _log_end(sandbox: Sandbox, reason: str, at_ns: int) -> None:
+    sandbox.log("Sandbox timed out" if reason == "timeout" else "Sandbox killed", at_ns=at_ns)
 
 
 def _change(fleet: Fleet) -> None:
     now, chance = fleet.now(), fleet.random
-    running = list(fleet.walk(["running"]))
+    running = [one for one in fleet.walk(["running"]) if not _is_job(one)]
     # The long-paused ones stay, for the clean-up recipe.
     resumable = [one for one in fleet.walk(["paused"]) if one.end_ns > now - 7 * DAY]
     crowded = fleet.count("paused") > _PAUSED
@@ -51,7 +85,7 @@ def _change(fleet: Fleet) -> None:
         # The newest are the likeliest to go, so that a sandbox being looked at tends to stay.
         sandbox = chance.choice(running[:6])
         if crowded or chance.random() < 0.4:
-            sandbox.log("Sandbox killed")
+            _log_end(sandbox, "request", now)
             sandbox.kill()
         else:
             sandbox.log("Sandbox paused")

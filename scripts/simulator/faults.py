@@ -5,18 +5,22 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from http.client import responses
+from typing import TypeVar
 
 from .fleet import Fleet
 from .listing import token_before_everything
 from .messages import Delivery, Reply, Request, error_reply
-from .service import ROUTES
+from .routes import check_route
 
 _PORTAL = b"<!DOCTYPE html>\n<html><title>Wi-Fi</title><body>Please sign in.</body></html>\n"
+
+_S = TypeVar("_S", bound="Selector")
 
 
 @dataclass(kw_only=True, eq=False)
 class Selector:
-    """Picks requests. A criterion left at None holds for all."""
+    """Picks requests. A criterion left at None holds for all. As a context manager, it clears
+    on exit."""
 
     route: str | None = None
     page: int | None = None
@@ -27,8 +31,14 @@ class Selector:
     hits: int = 0
 
     def __post_init__(self) -> None:
-        if self.route is not None and self.route not in ROUTES:
-            raise ValueError(f"no route {self.route!r}; there are {list(ROUTES)}")
+        if self.route is not None:
+            check_route(self.route)
+
+    def __enter__(self: _S) -> _S:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.clear()
 
     def clear(self) -> None:
         """Picks no more requests."""
@@ -73,36 +83,35 @@ class Hold(Selector):
         self._arrived.set()
         self._released.wait()
 
-    def __enter__(self) -> "Hold":
-        return self
-
     def __exit__(self, *exception: object) -> None:
         self.release()
 
 
 @dataclass(eq=False)
 class Fault(Selector):
-    """`kind` is an HTTP status or a name in KINDS. As a context manager, it clears on exit."""
+    """`kind` is an HTTP status or a name in KINDS."""
 
     kind: int | str
     headers: dict[str, str] = field(default_factory=dict)  # added to the reply, for any kind
     message: str | None = None  # in a status's error body
+    error_code: str | None = None  # likewise
     body: bytes | None = None  # for raw, or in place of a status's error body
     location: str = "/redirected"
     size: int = 300 << 20  # of a huge body
     announce: bool = False  # whether a huge body has a Content-Length
     seconds: float = 0.1  # of a delay, or between the bytes of a trickle
+    # Whether a command that this strikes is carried out all the same. By default a status refuses
+    # the command, and every other kind spoils only its reply.
+    takes_effect: bool | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not isinstance(self.kind, int) and self.kind not in KINDS:
             raise ValueError(f"no fault {self.kind!r}; there are {list(KINDS)}")
 
-    def __enter__(self) -> "Fault":
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.clear()
+    @property
+    def prevents_effect(self) -> bool:
+        return isinstance(self.kind, int) if self.takes_effect is None else not self.takes_effect
 
     def spoil(self, request: Request, good: Reply, fleet: Fleet) -> Reply:
         if isinstance(self.kind, int):
@@ -122,7 +131,7 @@ def _status(fault: Fault, status: int) -> Reply:
     if fault.body is not None:
         return Reply(status, fault.body)
     usual = "Rate limit exceeded" if status == 429 else responses.get(status, "Error")
-    return error_reply(status, fault.message or usual)
+    return error_reply(status, fault.message or usual, fault.error_code)
 
 
 def _delay(fault: Fault, good: Reply) -> Reply:
@@ -163,6 +172,7 @@ KINDS: dict[str, Callable[[Fault, Reply], Reply]] = {
     "object": lambda fault, good: replace(good, body=b'{"items":%s}' % good.body),
     "redirect": lambda fault, good: Reply(302, headers={"Location": fault.location}),
     "raw": lambda fault, good: Reply(body=fault.body or b""),
+    "empty_log": lambda fault, good: Reply(body=b'{"logs":[]}'),  # as when the log store fails
     "repeating_token": lambda fault, good: good,
     "headers": lambda fault, good: good,
     "delay": _delay,

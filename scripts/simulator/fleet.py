@@ -1,14 +1,16 @@
 """All sandboxes of the team, indexed so that a page costs the same at any fleet size."""
 
 import bisect
+import copy
 import heapq
 import random
 import threading
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
+from .history import RETENTION, History
 from .sandbox import Sandbox, with_nanoseconds
 from .wire import HOUR, MICROSECOND, nanoseconds
 
@@ -26,16 +28,33 @@ def position(started_ns: int, sandbox_id: str) -> Position:
     return started_ns // MICROSECOND, (sandbox_id.encode() + b"\0").translate(_INVERTED)
 
 
+def listed_place(sandbox: Sandbox) -> tuple[str, Position] | None:
+    """Which of STATES a listing files the sandbox under, and where."""
+    listed = sandbox.listed()
+    if listed is None:
+        return None
+    return "paused" if listed[0] == "paused" else "running", position(listed[1], sandbox.id)
+
+
+class _Change(NamedTuple):
+    at: float  # by time.monotonic()
+    sandbox_id: str
+    before: Sandbox | None  # a copy, or None if the change added the sandbox
+
+
 class Fleet:
     """Hold `lock` to make several changes look like one."""
 
     def __init__(self, seed: int) -> None:
         self.lock = threading.RLock()
+        self.changed = threading.Condition(self.lock)  # notified when any sandbox changes
+        self.history = History()
         self.random = random.Random(seed)
         self.clock_skew = 0.0  # seconds by which the server's clock is ahead
         self._by_id: dict[str, Sandbox] = {}  # the dead too: their logs and metrics remain
         self._by_position: dict[Position, Sandbox] = {}
         self._indexes: dict[str, list[Position]] = {state: [] for state in STATES}
+        self._journal: list[_Change] | None = None  # kept from the first moment() on
 
     def now(self) -> int:
         return time.time_ns() + nanoseconds(self.clock_skew)
@@ -53,6 +72,8 @@ class Fleet:
         with self.lock:
             sandbox = self._create(with_nanoseconds(fields))
             self._index(sandbox)
+            for event in sandbox.first_events():
+                self.history.add(event)
             return sandbox
 
     def add_many(self, all_fields: Iterable[dict[str, Any]]) -> list[Sandbox]:
@@ -65,11 +86,29 @@ class Fleet:
                     self._by_position[place[1]] = sandbox
             for index in self._indexes.values():
                 index.sort()
+            oldest = self.now() - RETENTION
+            self.history.add_many(event for sandbox in added if sandbox.end_ns >= oldest
+                                  for event in sandbox.first_events())
             return added
+
+    def moment(self, seconds_ago: float = 0) -> int:
+        """Names a state of the fleet for versions_at(). None is older than the first call."""
+        with self.lock:
+            if self._journal is None:
+                self._journal = []
+            return bisect.bisect_right(self._journal, time.monotonic() - seconds_ago,
+                                       key=lambda change: change.at)
+
+    def versions_at(self, moment: int) -> dict[str, Sandbox | None]:
+        """The sandboxes that have changed since, as they were; None for one added since."""
+        return {change.sandbox_id: change.before
+                for change in reversed((self._journal or [])[moment:])}
 
     @contextmanager
     def reindexing(self, sandbox: Sandbox) -> Iterator[None]:
         with self.lock:
+            if self._journal is not None:
+                self._journal.append(_Change(time.monotonic(), sandbox.id, copy.copy(sandbox)))
             if place := self._place(sandbox):
                 index, where = place
                 del index[bisect.bisect_left(index, where)]
@@ -78,6 +117,7 @@ class Fleet:
                 yield
             finally:
                 self._index(sandbox)
+                self.changed.notify_all()
 
     def walk(self, states: Collection[str] = STATES, ascending: bool = False,
              above: Position | None = None, below: Position | None = None) -> Iterator[Sandbox]:
@@ -97,16 +137,16 @@ class Fleet:
             raise ValueError(f"the ID {fields['id']} is taken")
         now = self.now()
         fields.setdefault("started_ns", now)
-        fields.setdefault("end_ns", now if fields.get("state") == "paused" else now + HOUR)
+        over = fields.get("state") in ("paused", "gone")
+        fields.setdefault("end_ns", now if over else now + HOUR)
         sandbox = self._by_id[fields["id"]] = Sandbox(self, fields)
+        if self._journal is not None:
+            self._journal.append(_Change(time.monotonic(), sandbox.id, None))
         return sandbox
 
     def _place(self, sandbox: Sandbox) -> tuple[list[Position], Position] | None:
-        listed = sandbox.listed()
-        if listed is None:
-            return None
-        index = self._indexes["paused" if listed[0] == "paused" else "running"]
-        return index, position(listed[1], sandbox.id)
+        place = listed_place(sandbox)
+        return place and (self._indexes[place[0]], place[1])
 
     def _index(self, sandbox: Sandbox) -> None:
         if place := self._place(sandbox):

@@ -1,50 +1,70 @@
 """The two list routes: filters, order and paging."""
 
 import base64
+import hashlib
 import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
 from urllib.parse import unquote_plus
 
-from .fleet import STATES, Fleet, Position, position
+from .fleet import STATES, Fleet, Position, listed_place, position
 from .messages import ApiError, Reply, Request, invalid
+from .replica import Replica
 from .sandbox import Sandbox
+from .settings import Settings
 from .wire import MICROSECOND, format_time, parse_time
 
 PAGE_SIZE = 100
 
+_YEAR_1000 = parse_time("1000-01-01T00:00:00Z")
+_COMPATIBLE_PARAMETERS = ("limit", "nextToken", "state", "metadata")
 
-def list_v1(fleet: Fleet, request: Request, lacking: Collection[str]) -> Reply:
-    metadata = {} if "filters" in lacking else _metadata_filter(request)
+
+class Source(NamedTuple):
+    """What one list request is answered from."""
+
+    fleet: Fleet | Replica
+    settings: Settings
+    lacking: Collection[str]
+    most_rows: int = PAGE_SIZE  # fewer make a short page
+
+
+def list_v1(source: Source, request: Request) -> Reply:
+    fleet, settings, lacking, _ = source
+    metadata = {} if "filters" in lacking else _metadata_filter(request, settings)
+    if fleet.count("running") > settings.list_v1_cap:
+        raise ApiError(400, "Too many running sandboxes for this route; use GET /v2/sandboxes")
     return Reply(body=_array(_matching(fleet.walk(["running"]), metadata, None), lacking))
 
 
-def list_v2(fleet: Fleet, request: Request, lacking: Collection[str]) -> Reply:
-    limit = request.integer("limit", 1, PAGE_SIZE) or PAGE_SIZE
+def list_v2(source: Source, request: Request) -> Reply:
+    fleet, settings, lacking, most_rows = source
+    limit = min(request.integer("limit", 1, PAGE_SIZE) or PAGE_SIZE, most_rows)
     ascending = "order" not in lacking and request.choice("order", ("asc", "desc"), "desc") == "asc"
     earliest = None if "startedAfter" in lacking else _started_after(request)
     states: Collection[str] = STATES
     metadata: dict[str, str] = {}
     template = None
     if "filters" not in lacking:
-        states, metadata, template = _states(request), _metadata_filter(request), _template(request)
+        states, template = _states(request), _template(request)
+        metadata = _metadata_filter(request, settings)
 
-    above, below = earliest, None
-    if token := request.query.get("nextToken"):
-        last = _decode_token(token, ascending)
-        if ascending:
-            above = max(last, earliest or last)
-        else:
-            below = last
-    elif not ascending:
-        below = (fleet.now() // MICROSECOND + 1, b"")
+    token = request.query.get("nextToken") or token_before_everything(fleet, ascending)
+    last_ns, last_id = _decode_token(token, ascending)
+    last = position(last_ns, last_id)
+    above, below = (max(last, earliest or last), None) if ascending else (earliest, last)
 
     found = _matching(fleet.walk(states, ascending, above, below), metadata, template)
     rows = list(itertools.islice(found, limit + 1))
     reply = Reply(body=_array(rows[:limit], lacking))
     if len(rows) > limit:
-        reply.headers["X-Next-Token"] = encode_token(rows[limit - 1].row()["startedAt"],
-                                                     rows[limit - 1].id, ascending)
+        if limit:
+            started_at, last_id = rows[limit - 1].row()["startedAt"], rows[limit - 1].id
+        else:
+            # Positions ignore nanoseconds, so this is a new token for the same place.
+            started_at = format_time(last_ns - last_ns % MICROSECOND + (last_ns + 1) % MICROSECOND)
+        reply.headers["X-Next-Token"] = encode_token(started_at, last_id, ascending)
     if "running" in states:
         total = fleet.count("running")
         if metadata or template or earliest:
@@ -54,21 +74,44 @@ def list_v2(fleet: Fleet, request: Request, lacking: Collection[str]) -> Reply:
     return reply
 
 
+def list_compatible(source: Source, request: Request, tokens: dict[str, Position | None]) -> Reply:
+    """As Settings.compatible describes. `tokens` keeps the meaning of those given out."""
+    limit = min(request.integer("limit", 1, PAGE_SIZE) or PAGE_SIZE, source.most_rows)
+    metadata = _metadata_filter(request, source.settings) | {
+        name: value for name, value in request.query.items() if name not in _COMPATIBLE_PARAMETERS}
+    token = request.query.get("nextToken", "")
+    if token and token not in tokens:
+        raise ApiError(400, "Invalid next token")
+
+    last = tokens.get(token)
+    found = _matching(source.fleet.walk(_states(request), True, last), metadata, None)
+    rows = list(itertools.islice(found, limit + 1))
+    reply = Reply(body=_array(rows[:limit], source.lacking))
+    if len(rows) > limit:
+        if limit and (place := listed_place(rows[limit - 1])):
+            last = place[1]
+        token = reply.headers["X-Next-Token"] = hashlib.sha1(f"{token}{last}".encode()).hexdigest()
+        tokens[token] = last
+    return reply
+
+
 def encode_token(started_at: str, sandbox_id: str, ascending: bool) -> str:
     text = f"{started_at}__{sandbox_id}" + ("__asc" if ascending else "")
     return base64.urlsafe_b64encode(text.encode()).decode()
 
 
-def token_before_everything(fleet: Fleet, ascending: bool) -> str:
-    return encode_token(format_time(0 if ascending else fleet.now()), "i", ascending)
+def token_before_everything(fleet: Fleet | Replica, ascending: bool) -> str:
+    """A descending walk starts at the server's now."""
+    return encode_token(format_time(_YEAR_1000 if ascending else fleet.now() + MICROSECOND), "~",
+                        ascending)
 
 
-def _decode_token(token: str, ascending: bool) -> Position:
+def _decode_token(token: str, ascending: bool) -> tuple[int, str]:
     try:
         text = base64.b64decode(token, altchars=b"-_", validate=True).decode()
         started_at, sandbox_id, *order = text.split("__")
         if order == (["asc"] if ascending else []):
-            return position(parse_time(started_at), sandbox_id)
+            return parse_time(started_at), sandbox_id
     except ValueError:
         pass
     raise ApiError(400, "Invalid next token")
@@ -113,13 +156,17 @@ def _template(request: Request) -> str | None:
     return template
 
 
-def _metadata_filter(request: Request) -> dict[str, str]:
-    """The second and third decoding; parsing the query was the first."""
+def _metadata_filter(request: Request, settings: Settings) -> dict[str, str]:
+    """Parsing the query was the first decoding."""
     if "metadata" not in request.query:
         return {}
+    text, decodings = request.query["metadata"], settings.metadata_decodings
     try:
-        pairs = (piece.split("=") for piece in _unescape(request.query["metadata"]).split("&"))
-        return {_unescape(key): _unescape(value) for key, value in pairs}
+        pieces = (_unescape(text) if decodings >= 3 else text).split("&")
+        pairs = (piece.split("=") for piece in pieces)
+        if decodings >= 2:
+            return {_unescape(key): _unescape(value) for key, value in pairs}
+        return {key: value for key, value in pairs}
     except ValueError:
         raise ApiError(400, "Error parsing metadata") from None
 

@@ -4,6 +4,7 @@ import bisect
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from .history import build_id
 from .messages import Reply, Request, invalid
 from .wire import DAY, MILLISECOND, encode, format_time
 
@@ -22,6 +23,9 @@ class LogEntry(NamedTuple):
     message: str
     fields: Mapping[str, str] | None
 
+    def with_fields(self, constant: Mapping[str, str]) -> "LogEntry":
+        return self if self.fields is None else self._replace(fields={**constant, **self.fields})
+
     def wire(self) -> dict[str, object]:
         return {"fields": self.fields, "level": self.level, "message": self.message,
                 "timestamp": format_time(self.at_ns)}
@@ -31,11 +35,18 @@ class LogEntry(NamedTuple):
         return {"line": encode(line).decode(), "timestamp": format_time(self.at_ns)}
 
 
+def collector_fields(sandbox_id: str, template_id: str, team_id: str) -> dict[str, str]:
+    """What the log collector adds to every entry of a sandbox."""
+    return {"buildID": build_id(template_id), "category": "default", "envID": template_id,
+            "sandboxID": sandbox_id, "service": "envd", "teamID": team_id}
+
+
 def insert_entry(entries: list[LogEntry], entry: LogEntry) -> None:
     bisect.insort(entries, entry, key=_time_of)
 
 
-def logs_v2(entries: Sequence[LogEntry], request: Request, now: int, end_inclusive: bool) -> Reply:
+def logs_v2(entries: Sequence[LogEntry], constant: Mapping[str, str], request: Request, now: int,
+            end_inclusive: bool) -> Reply:
     limit = request.integer("limit", 0, _LIMIT)
     forward = request.choice("direction", ("forward", "backward"), "backward") == "forward"
     too_low = LEVELS[:LEVELS.index(request.choice("level", LEVELS, "debug"))]
@@ -46,14 +57,15 @@ def logs_v2(entries: Sequence[LogEntry], request: Request, now: int, end_inclusi
     window = _window(entries, request.integer("cursor"), forward, now, end_inclusive)
     found = [entry for entry in (window if forward else reversed(window))
              if entry.level not in too_low and search in entry.message]
-    found = found[:_LIMIT if limit is None else limit]
+    found = [entry.with_fields(constant) for entry in found[:_LIMIT if limit is None else limit]]
     return Reply(body=encode({"logs": [entry.wire() for entry in found]}))
 
 
-def logs_v1(entries: Sequence[LogEntry], request: Request, now: int, end_inclusive: bool) -> Reply:
+def logs_v1(entries: Sequence[LogEntry], constant: Mapping[str, str], request: Request, now: int,
+            end_inclusive: bool) -> Reply:
     limit = request.integer("limit", 0, 2**31 - 1)
     window = _window(entries, request.integer("start"), True, now, end_inclusive)
-    found = window[:_LIMIT if limit is None else limit]
+    found = [entry.with_fields(constant) for entry in window[:_LIMIT if limit is None else limit]]
     return Reply(body=encode({"logEntries": [entry.wire() for entry in found],
                               "logs": [entry.raw_line() for entry in found]}))
 

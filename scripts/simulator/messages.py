@@ -1,9 +1,12 @@
 """Requests and replies, apart from the sockets that carry them."""
 
 import enum
+import json
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
 
 from .wire import encode
 
@@ -21,6 +24,10 @@ def invalid(parameter: str, reason: str) -> ApiError:
     return ApiError(400, f'validation error: parameter "{parameter}" in query: {reason}')
 
 
+def no_such_sandbox(sandbox_id: str) -> ApiError:
+    return ApiError(404, f'Sandbox "{sandbox_id}" doesn\'t exist or you don\'t have access to it')
+
+
 @dataclass
 class Request:
     """Also an entry of the request log. Times are from time.monotonic()."""
@@ -31,13 +38,23 @@ class Request:
     query: dict[str, str]  # decoded once
     headers: dict[str, str]  # names in lower case
     connection: int
-    started: float
+    started: float  # when it arrived
     body: bytes = field(default=b"", repr=False)
-    route: str | None = None
+    route: str | None = None  # a name in routes.ROUTES
     sandbox_id: str | None = None
     page: int | None = None
     status: int | None = None  # None until answered, and for good after silence or a reset
+    reply_headers: dict[str, str] = field(default_factory=dict, repr=False)
     ended: float | None = None
+
+    @property
+    def json(self) -> Any:
+        """The body, decoded."""
+        return json.loads(self.body)
+
+    def values(self, name: str) -> list[str]:
+        """Every value of a parameter that may be repeated."""
+        return parse_qs(urlsplit(self.target).query).get(name, [])
 
     def integer(self, name: str, low: int = 0, high: int = 2**63 - 1) -> int | None:
         text = self.query.get(name)
@@ -70,5 +87,6 @@ class Reply:
     delivery: Delivery = Delivery.WHOLE
 
 
-def error_reply(status: int, message: str) -> Reply:
-    return Reply(status, encode({"code": status, "message": message}))
+def error_reply(status: int, message: str, error_code: str | None = None) -> Reply:
+    detail = {"error_code": error_code} if error_code else {}
+    return Reply(status, encode({"code": status, "message": message, **detail}))

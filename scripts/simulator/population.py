@@ -17,6 +17,7 @@ _TEMPLATES: tuple[dict[str, Any], ...] = (
      "memory_mb": 8192, "disk_size_mb": 20480},
     {"alias": None, "template_id": "x7c2m9q4t1b8w5e3r6yu", "cpu_count": 4, "memory_mb": 4096},
 )
+_KILL_REASONS = ("request",) * 12 + ("timeout",) * 7 + ("orphaned",)
 _COMMANDS = ("python main.py", "pip install pandas", "npm test", "git status", "ls -l /home/user")
 
 
@@ -39,20 +40,26 @@ def log_activity(sandbox: Sandbox, chance: random.Random, at_ns: int) -> None:
         sandbox.log(f"Process with pid {pid} ended", fields=fields, at_ns=at_ns)
 
 
-def populate(fleet: Fleet, running: int, paused: int, log_entries: int = 0) -> list[Sandbox]:
-    """Running ones began in the last hour; paused ones in the last 90 days, mostly of late."""
+def populate(fleet: Fleet, running: int, paused: int, log_entries: int = 0,
+             ended: int = 0) -> list[Sandbox]:
+    """Running ones began in the last hour, paused ones in the last 90 days, and ended ones in the
+    last six; mostly of late."""
     now, chance = fleet.now(), fleet.random
 
     def one(state: str) -> dict[str, Any]:
+        fields: dict[str, Any] = {"state": state}
         if state == "running":
             started = now - 10 * SECOND - chance.randrange(HOUR - 60 * SECOND)
             end = now + HOUR // 6 + chance.randrange(HOUR)
         else:
-            started = now - 60 * SECOND - int(chance.random() ** 3 * 90 * DAY)
+            days = 90 if state == "paused" else 6
+            started = now - 60 * SECOND - int(chance.random() ** 3 * days * DAY)
             end = started + chance.randrange(min(HOUR, now - started))
-        return {**believable_fields(chance), "state": state, "started_ns": started, "end_ns": end}
+        if state == "gone":
+            fields["kill_reason"] = chance.choice(_KILL_REASONS)
+        return {**believable_fields(chance), **fields, "started_ns": started, "end_ns": end}
 
-    added = fleet.add_many(map(one, ["running"] * running + ["paused"] * paused))
+    added = fleet.add_many(map(one, ["running"] * running + ["paused"] * paused + ["gone"] * ended))
     if log_entries:
         for sandbox in added:
             last = min(now, sandbox.end_ns)

@@ -6,18 +6,21 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
+from .history import Event, History
 from .logs import NO_FIELDS, LogEntry, insert_entry
 from .samples import Sample, made_up, second_of
 from .wire import MICROSECOND, SECOND, encode_row, format_time, nanoseconds
 
 _LISTED_AS_PAUSED = ("paused", "pausing")
 _OUT_OF_THE_LIVE_SET = ("snapshotting", "killing")
+_NO_DATA: Mapping[str, object] = {}
 
 
 class Owner(Protocol):
     """What a sandbox needs from the fleet that holds it."""
 
     lock: threading.RLock
+    history: History
 
     def now(self) -> int: ...
 
@@ -26,7 +29,8 @@ class Owner(Protocol):
 
 class Sandbox:
     """Assigning to a field takes effect at once and changes nothing else; changing a dict or
-    list in place goes unnoticed. The methods change all that the service would.
+    list in place goes unnoticed. The methods change all that the service would, and record
+    the lifecycle event.
 
     The defaults stay on the class, which keeps 300,000 instances small and quick to make.
     """
@@ -48,6 +52,10 @@ class Sandbox:
 
     on_timeout: str = "kill"
     auto_resume: bool = False
+    kill_reason: str = "request"  # in the event of a sandbox that is added as gone
+    pause_mode: str | None = None  # shown in the detail while paused: full or filesystem
+    envd_unresponsive_at_pause: bool | None = None  # shown in the row and detail while paused
+    domain: str | None = None  # shown in the detail while running, as on a dedicated cluster
     envd_access_token: str | None = None  # None derives one from the ID; "" sends none
     network: Mapping[str, Any] | None = None
 
@@ -89,29 +97,71 @@ class Sandbox:
     def end_at(self) -> float:
         return self.end_ns / SECOND
 
-    def pause(self) -> None:
-        now = self._fleet.now()
-        self.update(state="paused", end_ns=now, snapshot=(self.started_ns, now))
+    def pause(self, mode: str | None = None) -> None:
+        """Also ends a pause that begin_pause() began."""
+        with self._fleet.lock:
+            now = self._fleet.now()
+            if self.state != "paused":
+                self.record("paused", at_ns=now)
+            self.update(state="paused", end_ns=now, snapshot=(self.started_ns, now),
+                        pause_mode=mode)
+
+    def begin_pause(self) -> None:
+        """It lists as paused, and commands wait or get 409, until pause() or refuse_pause()."""
+        self.state = "pausing"
+
+    def refuse_pause(self) -> None:
+        """Goes back from pausing to the same run: startedAt and endAt stay."""
+        self.state = "running"
 
     def resume(self, timeout: float = 3600) -> None:
-        now = self._fleet.now()
-        self.update(state="running", started_ns=now, end_ns=now + nanoseconds(timeout),
-                    snapshot=self.snapshot or (self.started_ns, self.end_ns))
+        with self._fleet.lock:
+            now = self._fleet.now()
+            self.update(state="running", started_ns=now, end_ns=now + nanoseconds(timeout),
+                        snapshot=self.snapshot or (self.started_ns, self.end_ns))
+            self.record("resumed", at_ns=now)
 
     def set_timeout(self, timeout: float) -> None:
-        self.end_ns = self._fleet.now() + nanoseconds(timeout)
+        self.set_end(self._fleet.now() + nanoseconds(timeout))
 
-    def kill(self) -> None:
-        self.update(state="gone", snapshot=None, end_ns=min(self.end_ns, self._fleet.now()))
+    def set_end(self, end_ns: int) -> None:
+        with self._fleet.lock:
+            self.end_ns = end_ns
+            self.record("updated", set_timeout=format_time(end_ns))
+
+    def kill(self, reason: str = "request") -> None:
+        """Deleting a paused sandbox makes no event."""
+        with self._fleet.lock:
+            if self.state not in ("paused", "gone"):
+                self.record("killed", kill_reason=reason)
+            self.update(state="gone", snapshot=None, end_ns=min(self.end_ns, self._fleet.now()))
 
     def expire(self) -> None:
         """Does what reaching endAt does. Only the demo lets that happen by itself."""
-        if self.on_timeout == "pause":
-            self.pause()
-        elif self.snapshot:
-            self.update(state="paused", started_ns=self.snapshot[0], end_ns=self.snapshot[1])
-        else:
-            self.kill()
+        with self._fleet.lock:
+            if self.on_timeout == "pause":
+                self.pause()
+            elif self.snapshot:
+                self.record("killed", kill_reason="timeout")
+                self.update(state="paused", started_ns=self.snapshot[0], end_ns=self.snapshot[1])
+            else:
+                self.kill("timeout")
+
+    def record(self, kind: str, at_ns: int | None = None, **data: object) -> None:
+        """Adds a lifecycle event, such as "checkpointed", and changes nothing else. `data` goes
+        into its eventData. With a time in the past, it is one that arrives late."""
+        with self._fleet.lock:
+            at_ns = self._fleet.now() if at_ns is None else at_ns
+            self._fleet.history.add(self._event(kind, at_ns, data))
+
+    def first_events(self) -> list[Event]:
+        """The events that would have brought a newly added sandbox into its state."""
+        events = [self._event("created", self.started_ns, _NO_DATA)]
+        if self.state == "paused":
+            events.append(self._event("paused", self.end_ns, _NO_DATA))
+        elif self.state == "gone":
+            events.append(self._event("killed", self.end_ns, {"kill_reason": self.kill_reason}))
+        return events
 
     def log(self, message: str, level: str = "info", fields: Mapping[str, str] | None = NO_FIELDS,
             at: float | None = None, at_ns: int | None = None) -> None:
@@ -164,9 +214,13 @@ class Sandbox:
             reply = self.row()
             reply.pop("volumeMounts", None)
             reply.update(alias=self.alias or "", envdVersion=self.envd_version or "v1.0.0")
+            if self.pause_mode and self.state == "paused":
+                reply["pauseMode"] = self.pause_mode
         else:
             state = "running" if self.state == "snapshotting" else self.state
             reply = self._fields(state, self.started_ns, self.end_ns)
+            if self.domain:
+                reply["domain"] = self.domain
         reply["lifecycle"] = {"autoResume": self.auto_resume, "onTimeout": self.on_timeout}
         if self.envd_access_token != "":
             derived = hashlib.sha256(self.id.encode()).hexdigest()
@@ -174,6 +228,10 @@ class Sandbox:
         if self.network is not None:
             reply["network"] = self.network
         return {**reply, **self.overrides}
+
+    def _event(self, kind: str, at_ns: int, data: Mapping[str, object]) -> Event:
+        return Event(at_ns, next(self._fleet.history.numbers), kind, self.id, self.template_id,
+                     self.metadata, self.started_ns, self.cpu_count, self.memory_mb, data)
 
     def _fields(self, state: str, started_ns: int, end_ns: int) -> dict[str, Any]:
         row: dict[str, Any] = {
@@ -196,6 +254,8 @@ class Sandbox:
             row["metadata"] = {}
         if self.volume_mounts is not None:
             row["volumeMounts"] = list(self.volume_mounts)
+        if self.envd_unresponsive_at_pause is not None and state == "paused":
+            row["envdUnresponsiveAtPause"] = self.envd_unresponsive_at_pause
         return row
 
 
@@ -215,12 +275,14 @@ def with_nanoseconds(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def network_with_secrets(header: str = "Bearer injected-header-secret",
-                         proxy_user: str = "proxy-user-secret") -> dict[str, Any]:
+                         proxy_user: str = "proxy-user-secret",
+                         proxy_tls: bool = False) -> dict[str, Any]:
     """A `network` value with both of the credentials that the detail route gives away."""
+    tls = {"tls": {"enabled": True, "serverName": "proxy.example.com"}} if proxy_tls else {}
     return {
         "allowPublicTraffic": False,
         "allowOut": ["api.example.com"],
         "denyOut": ["0.0.0.0/0"],
-        "egressProxy": {"address": "proxy.example.com:1080", "username": proxy_user},
+        "egressProxy": {"address": "proxy.example.com:1080", "username": proxy_user, **tls},
         "rules": {"api.example.com": [{"transform": {"headers": {"Authorization": header}}}]},
     }

@@ -97,7 +97,7 @@ class Server:
             if reply.delivery is Delivery.RESET:
                 connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
                 return False
-            request.status = reply.status
+            request.status, request.reply_headers = reply.status, reply.headers
             if reply.chunks is None:
                 half = reply.delivery is Delivery.HALF
                 last = _head(reply) + (reply.body[:len(reply.body) // 2] if half else reply.body)
@@ -111,7 +111,8 @@ class Server:
             # Before the last write, or the client's next request could seem to overlap this one.
             self._finish(request)
         connection.sendall(last)
-        closing = request.headers.get("connection", "").lower() == "close"
+        closing = "close" in (request.headers.get("connection", "").lower(),
+                              reply.headers.get("Connection"))
         return reply.delivery is Delivery.WHOLE and not closing
 
 

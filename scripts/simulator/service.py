@@ -1,53 +1,41 @@
-"""The service when it is well: routing, signing in, and which features it has."""
+"""The service when it is well: routing, signing in, the quota, and which features it has."""
 
 import re
+import time
 
-from . import listing, logs, metrics
-from .fleet import Fleet
-from .messages import ApiError, Reply, Request, error_reply, invalid
+from . import history, lifecycle, listing, logs, metrics
+from .fleet import Fleet, Position
+from .messages import ApiError, Reply, Request, error_reply, invalid, no_such_sandbox
+from .quota import PRODUCTION_QUOTA, Bucket
+from .replica import Replica
+from .routes import COMPATIBLE_ROUTES, FEATURES, LIST_ROUTES, check_route, find_route
+from .settings import DEFAULT_KEY, Settings
 from .wire import encode_row
 
-DEFAULT_KEY = "e2b_" + "0123456789" * 4
-
-ROUTES = {
-    "health": re.compile(r"/health"),
-    "list": re.compile(r"/v2/sandboxes"),
-    "list_v1": re.compile(r"/sandboxes"),
-    "batch_metrics": re.compile(r"/sandboxes/metrics"),
-    "detail": re.compile(r"/sandboxes/([^/]+)"),
-    "logs": re.compile(r"/v2/sandboxes/([^/]+)/logs"),
-    "logs_v1": re.compile(r"/sandboxes/([^/]+)/logs"),
-    "metrics": re.compile(r"/sandboxes/([^/]+)/metrics"),
-}
-
-# What an older server may lack, and the routes that go with each.
-FEATURES: dict[str, tuple[str, ...]] = {
-    "v2": ("list", "logs"),
-    "order": (),
-    "startedAfter": (),
-    "filters": (),
-    "state": (),
-    "logs": ("logs", "logs_v1"),
-    "logs_v2": ("logs",),
-    "metrics": ("metrics", "batch_metrics"),
-    "batch_metrics": ("batch_metrics",),
-}
+__all__ = ["DEFAULT_KEY", "Service"]
 
 _BAD_KEY = "Invalid API key, please visit https://e2b.dev/docs/api-key for more information.\n"
 
 
-class Service:
+class Service(Settings):
     def __init__(self, seed: int, prefix: str) -> None:
         self.fleet = Fleet(seed)
         self.prefix = prefix
-        self.key = DEFAULT_KEY
-        self.token = "eyJhbGciOiJub25lIn0.eyJzdWIiOiJzaW11bGF0b3IifQ.c2ltdWxhdGVk"
-        self.team_id = "460355b3-4f64-48f9-9a16-4442817f79f5"
-        self.banned = False
-        self.unknown_route_status = 404  # very old servers may say 400
-        self.log_end_inclusive = False  # differs between the service's two log stores
         self._lacking: frozenset[str] = frozenset()
+        self._buckets: dict[str, Bucket] = {}
         self._page_of_token: dict[str, int] = {}
+        self._compatible_tokens: dict[str, Position | None] = {}
+
+    @property
+    def clock_skew(self) -> float:
+        """Seconds by which the server's clock is ahead of this machine's. It moves the Date header
+        and every time that the server makes or compares. Set it before adding sandboxes: times
+        that are already stored stay as they are."""
+        return self.fleet.clock_skew
+
+    @clock_skew.setter
+    def clock_skew(self, seconds: float) -> None:
+        self.fleet.clock_skew = seconds
 
     def lack(self, *features: str) -> None:
         """Becomes a server without exactly these FEATURES."""
@@ -55,67 +43,124 @@ class Service:
             raise ValueError(f"no such features: {sorted(unknown)}")
         self._lacking = frozenset(features)
 
+    def limit(self, **rates: float | None) -> None:
+        """Gives each named route a full bucket of that many requests a second, as in
+        `limit(logs=5)`. None removes a route's limit."""
+        with self.fleet.lock:
+            for route, rate in rates.items():
+                check_route(route)
+                self._buckets.pop(route, None)
+                if rate is not None:
+                    self._buckets[route] = Bucket(rate, time.monotonic())
+
+    def limit_as_in_production(self) -> None:
+        """10 a second on each of list, list_v1 and batch_metrics, and 20 on kill."""
+        self.limit(**PRODUCTION_QUOTA)
+
+    def use_quota(self, route: str, requests: int) -> None:
+        """Takes from a limited route's bucket, as another client of the team would."""
+        with self.fleet.lock:
+            for _ in range(requests):
+                self._buckets[route].take(time.monotonic())
+
     def _classify(self, request: Request) -> None:
         """Fills in the route, sandbox and page, for the log and for faults to match on."""
         if not request.path.startswith(self.prefix):
             return
-        for route, pattern in ROUTES.items():
-            if match := pattern.fullmatch(request.path, len(self.prefix)):
-                request.route = route
-                request.sandbox_id = match[1] if pattern.groups else None
-                break
-        if request.route in ("list", "list_v1"):
+        request.route, request.sandbox_id = find_route(request.method,
+                                                       request.path.removeprefix(self.prefix))
+        if request.route in LIST_ROUTES:
             if token := request.query.get("nextToken"):
                 request.page = self._page_of_token.get(token, 2)
             else:
                 request.page = 2 if "startedAfter" in request.query else 1
 
-    def _answer(self, request: Request) -> Reply:
+    def _refuses_write(self, request: Request) -> bool:
+        return request.method != "GET" and not (self.allow_writes and request.route)
+
+    def _answer(self, request: Request, moment: int | None = None,
+                most_rows: int = listing.PAGE_SIZE) -> Reply:
+        """A list route shows the fleet as of `moment`, and a page has up to `most_rows`."""
+        quota_headers: dict[str, str] = {}
         try:
             with self.fleet.lock:
-                return self._dispatch(request)
+                route = self._admit(request)
+                if bucket := self._buckets.get(route):
+                    passed, quota_headers = bucket.take(time.monotonic())
+                    if not passed:
+                        raise ApiError(429, "Rate limit exceeded")
+                if route in LIST_ROUTES:
+                    reply = self._list(request, moment, most_rows)
+                else:
+                    reply = self._dispatch(route, request)
         except ApiError as error:
-            return error_reply(error.status, error.message)
+            reply = error_reply(error.status, error.message)
+        reply.headers.update(quota_headers)
+        return reply
 
-    def _dispatch(self, request: Request) -> Reply:
-        if request.method != "GET":
-            raise ApiError(405, "The simulator serves only GET")
-        route, fleet = request.route, self.fleet
-        if route is None or any(route in FEATURES[feature] for feature in self._lacking):
+    def _admit(self, request: Request) -> str:
+        """Returns the route, if this server has it and the caller may use it."""
+        if self._refuses_write(request):
+            raise ApiError(405, "The simulator serves GET, and with allow_writes its commands")
+        route = request.route
+        if (route is None or any(route in FEATURES[feature] for feature in self._lacking)
+                or (self.compatible and route not in COMPATIBLE_ROUTES)):
             if route == "batch_metrics":  # such a server takes the last word for an ID
                 self._authenticate(request)
-                raise _no_such_sandbox("metrics")
+                raise no_such_sandbox("metrics")
             raise ApiError(self.unknown_route_status,
                            "validation error: no matching operation was found")
+        if route != "health":
+            self._authenticate(request)
+        return route
+
+    def _list(self, request: Request, moment: int | None, most_rows: int) -> Reply:
+        fleet: Fleet | Replica = self.fleet if moment is None else Replica(self.fleet, moment)
+        source = listing.Source(fleet, self, self._lacking, most_rows)
+        if request.route == "list_v1":
+            return listing.list_v1(source, request)
+        if self.compatible:
+            reply = listing.list_compatible(source, request, self._compatible_tokens)
+        else:
+            reply = listing.list_v2(source, request)
+        if token := reply.headers.get("X-Next-Token"):
+            self._page_of_token[token] = (request.page or 1) + 1
+        return reply
+
+    def _dispatch(self, route: str, request: Request) -> Reply:
+        fleet, now = self.fleet, self.fleet.now()
         if route == "health":
             return Reply(204)
-
-        self._authenticate(request)
-        if route == "list_v1":
-            return listing.list_v1(fleet, request, self._lacking)
-        if route == "list":
-            reply = listing.list_v2(fleet, request, self._lacking)
-            if token := reply.headers.get("X-Next-Token"):
-                self._page_of_token[token] = (request.page or 1) + 1
-            return reply
         if route == "batch_metrics":
-            return metrics.latest(filter(None, map(fleet.get, _batch_ids(request))), fleet.now())
-        return self._about_one_sandbox(request)
+            return metrics.latest(filter(None, map(fleet.get, _batch_ids(request))), now)
+        if route == "events":
+            return history.events_page(fleet.history, None, request, now, self)
 
-    def _about_one_sandbox(self, request: Request) -> Reply:
         sandbox_id = _short_id(request.sandbox_id or "")
-        sandbox, now = self.fleet.get(sandbox_id), self.fleet.now()
-        if request.route == "metrics":
-            return metrics.history(sandbox, request, now)
-        if request.route == "detail":
-            detail = sandbox.detail() if sandbox else None
-            if detail is None:
-                raise _no_such_sandbox(sandbox_id)
-            if "state" in self._lacking:
-                del detail["state"]
-            return Reply(body=encode_row(detail))
+        if route in lifecycle.CALLS:
+            return lifecycle.CALLS[route](lifecycle.Call(fleet, self, request, sandbox_id))
+        if route == "sandbox_events":
+            return history.events_page(fleet.history, sandbox_id, request, now, self)
+        if route == "metrics":
+            return metrics.history(fleet.get(sandbox_id), request, now)
+        return self._detail(sandbox_id) if route == "detail" else self._logs(sandbox_id, request)
+
+    def _detail(self, sandbox_id: str) -> Reply:
+        sandbox = self.fleet.get(sandbox_id)
+        detail = sandbox.detail() if sandbox else None
+        if detail is None:
+            raise no_such_sandbox(sandbox_id)
+        if "state" in self._lacking:
+            del detail["state"]
+        return Reply(body=encode_row(detail))
+
+    def _logs(self, sandbox_id: str, request: Request) -> Reply:
+        sandbox, constant = self.fleet.get(sandbox_id), {}
+        if sandbox and self.collector_fields:
+            constant = logs.collector_fields(sandbox.id, sandbox.template_id, self.team_id)
         serve = logs.logs_v2 if request.route == "logs" else logs.logs_v1
-        return serve(sandbox.logs if sandbox else (), request, now, self.log_end_inclusive)
+        return serve(sandbox.logs if sandbox else (), constant, request, self.fleet.now(),
+                     self.log_end_inclusive)
 
     def _authenticate(self, request: Request) -> None:
         key, bearer = request.headers.get("x-api-key"), request.headers.get("authorization")
@@ -138,10 +183,6 @@ class Service:
         if not re.fullmatch(r"e2b_([0-9a-fA-F]{2})*", key):
             raise ApiError(401, _BAD_KEY + "Invalid API key format")
         raise ApiError(401, _BAD_KEY + "Cannot get the team for the given API key")
-
-
-def _no_such_sandbox(sandbox_id: str) -> ApiError:
-    return ApiError(404, f'Sandbox "{sandbox_id}" doesn\'t exist or you don\'t have access to it')
 
 
 def _short_id(text: str) -> str:

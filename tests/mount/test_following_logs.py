@@ -30,7 +30,7 @@ def test_several_tails_each_see_every_entry_once(sandbox, mount):
             for number in range(150):
                 sandbox.log(f"entry-{step}-{number}")
             for one in tails:
-                one.wait_for(f"entry-{step}-149\n")
+                one.wait_for(f"entry-{step}-149 ")
 
         for one in tails:
             assert messages(one.output) == [entry.message for entry in sandbox.logs]

@@ -52,7 +52,7 @@ def crowded_times(start, count):
 
 def settled(api, log, last):
     """The messages, once `last` is among them and the daemon has had the chance to repeat some."""
-    wait_until(lambda: f" {last}\n" in log.read_text(), timeout=20, interval=0.05)
+    wait_until(lambda: last in messages(log.read_text()), timeout=20, interval=0.05)
     return messages(read_after_refresh(api, "logs", log))
 
 
@@ -63,7 +63,8 @@ def assert_same_in_time_order(shown, written, times):
     assert [time_of[message] for message in shown] == times
 
 
-def test_entry_is_a_line_of_time_level_message_and_fields(sandbox, log):
+def test_entry_is_a_line_of_time_level_message_and_fields(api, sandbox, log):
+    api.collector_fields = False
     start = seconds_ago(60)
     sandbox.log("Process started", "info", {"pid": "412", "command": 'echo "a b"'},
                 at_ns=start + 250_731_442)

@@ -61,7 +61,7 @@ def test_pattern_fetches_each_log_once_and_several_at_a_time(api, fleet, make_mo
 
     result = mount.shell("grep -h ERROR sandboxes/*/logs", shell)
 
-    assert [line.split()[-1] for line in result.stdout.splitlines()] == api.ids()
+    assert [line.split()[4] for line in result.stdout.splitlines()] == api.ids()
     assert fetched(api) == dict.fromkeys(api.ids(), 1)
     assert 4 <= api.peak_concurrency <= MOST_IN_FLIGHT
 
@@ -76,7 +76,7 @@ def test_pattern_in_a_view_reads_ahead_within_that_view(api, fleet, make_mount, 
 
     result = mount.shell("grep -h ERROR by-metadata/user/alice/*/logs", shell)
 
-    assert [line.split()[-1] for line in result.stdout.splitlines()] == alices
+    assert [line.split()[4] for line in result.stdout.splitlines()] == alices
     assert fetched(api) == dict.fromkeys(alices, 1)
     assert 4 <= api.peak_concurrency <= MOST_IN_FLIGHT
 

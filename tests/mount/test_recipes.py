@@ -87,7 +87,7 @@ def test_several_tails_follow_a_log(api, make_mount, terminal, blocks):
     sandbox.log("after")
 
     for tail in tails:
-        assert re.fullmatch(r"\S+ INFO before\n\S+ INFO after\n", tail.wait_for("after"))
+        assert re.fullmatch(r"\S+ INFO before .*\n\S+ INFO after .*\n", tail.wait_for("after"))
 
 
 @checks("Follow the fleet")

@@ -29,15 +29,25 @@ class Client:
         self.api = api
         self.connection = http.client.HTTPConnection("127.0.0.1", api.port, timeout=5)
 
-    def open(self, path, headers=None, method="GET", **query):
+    def open(self, path, headers=None, method="GET", body=None, **query):
         headers = {"X-API-Key": self.api.key} if headers is None else headers
-        target = f"{path}?{urlencode(query)}" if query else path
-        self.connection.request(method, target, headers=headers)
+        if body is not None:
+            headers, body = {"Content-Type": "application/json", **headers}, json.dumps(body)
+        target = f"{path}?{urlencode(query, doseq=True)}" if query else path
+        self.connection.request(method, target, body, headers)
         return self.connection.getresponse()
 
     def get(self, path="/v2/sandboxes", **arguments):
         response = self.open(path, **arguments)
         return Answer(response.status, response.headers, response.read())
+
+    def command(self, route, sandbox, **body):
+        """Sends the call that has this name among the simulator's routes."""
+        path = f"/sandboxes/{getattr(sandbox, 'id', sandbox)}"
+        if route == "kill":
+            return self.get(path, method="DELETE")
+        path = f"/v2{path}/connect" if route == "connect_v2" else f"{path}/{route}"
+        return self.get(path, method="POST", body=body)
 
     def walk(self, **query):
         ids = []

@@ -1,8 +1,11 @@
 """The log and metrics routes have the service's windows, cursors and buckets."""
 
 import time
+from email.utils import parsedate_to_datetime
 
 import pytest
+
+from simulator import parse_time
 
 START = (int(time.time()) - 7200) // 900 * 900
 START_MS = START * 1000
@@ -48,6 +51,43 @@ def test_logs_outlive_the_sandbox_and_existence_is_not_checked(client, sandbox, 
     sandbox.kill()
     assert len(messages()) == 3
     assert client.get("/v2/sandboxes/iunknown/logs").json == {"logs": []}
+
+
+def test_the_collector_adds_its_fields_to_each_entry_that_has_any(api, client, sandbox):
+    sandbox.log("unparsable", fields=None, at=START)
+    sandbox.log("started", fields={"pid": "7"})
+
+    def fields():
+        reply = client.get(f"/v2/sandboxes/{sandbox.id}/logs").json
+        return [entry["fields"] for entry in reply["logs"]]
+
+    started, unparsable = fields()
+    assert list(started) == "buildID category envID pid sandboxID service teamID".split()
+    assert (started["sandboxID"], started["teamID"], unparsable) == (sandbox.id, api.team_id, None)
+    api.collector_fields = False
+    assert fields() == [{"pid": "7"}, None]
+
+
+def test_a_failing_log_store_answers_a_chosen_page_with_nothing(api, messages):
+    api.fail("empty_log", route="logs", skip=1, times=1)
+    assert [len(messages()) for _ in range(3)] == [3, 0, 3]
+
+
+@pytest.mark.parametrize("skew", [-8 * 86400, -3600, 3600, 8 * 86400])
+def test_the_clock_moves_every_time_alike(api, client, skew):
+    api.clock_skew, api.event_delay = skew, 1e-6
+    sandbox = api.add_sandbox()
+    sandbox.log("now")
+    sandbox.add_metric()
+
+    listing = client.get()
+    stamps = [listing.json[0]["startedAt"],
+              client.get(f"/v2/sandboxes/{sandbox.id}/logs").json["logs"][0]["timestamp"],
+              client.get(f"/sandboxes/{sandbox.id}/metrics").json[0]["timestamp"],
+              client.get("/events/sandboxes").json[0]["timestamp"]]
+    times = [parse_time(stamp) / 1e9 for stamp in stamps]
+    times.append(parsedate_to_datetime(listing.headers["Date"]).timestamp())
+    assert times == pytest.approx([time.time() + skew] * 5, abs=60)
 
 
 def test_the_old_log_route_goes_forward(client, sandbox, messages):

@@ -1,5 +1,6 @@
 """Faults, hooks, the request log and the separate process do what other tests rely on."""
 
+import gzip
 import http.client
 import json
 import socket
@@ -95,6 +96,29 @@ def test_only_open_connections_go_silent(api, client, connect):
     assert connect().get().status == 200
 
 
+def test_an_idle_connection_answers_408_and_closes(api, client, connect):
+    client.get()
+    api.time_out_open_connections()
+    assert connect().get().status == 200
+    assert [client.get().status, client.get().status] == [408, 200]
+    assert len({request.connection for request in api.requests()}) == 3
+
+
+def test_replies_are_gzipped_for_a_client_that_asks(api, client):
+    api.populate(running=3)
+    asking = {"X-API-Key": api.key, "Accept-Encoding": "deflate, gzip"}
+    plain = client.get(headers=asking).body
+    api.gzip = True
+
+    packed = client.get(headers=asking)
+    assert (packed.headers["Content-Encoding"], gzip.decompress(packed.body)) == ("gzip", plain)
+    assert client.get().body == plain
+
+    api.fail("huge", size=3_000_000, announce=True)
+    packed = client.get(headers=asking)
+    assert len(packed.body) < 30_000 and len(gzip.decompress(packed.body)) == 3_000_000
+
+
 @pytest.mark.parametrize("stale, rows", [(True, 0), (False, 1)])
 def test_a_held_request_blocks_no_other(api, connect, stale, rows):
     with ThreadPoolExecutor() as pool:
@@ -154,10 +178,10 @@ def test_the_demo_fleet_lives_and_keeps_its_size():
 
 def test_a_separate_process_is_steered_over_http():
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    command = [sys.executable, ROOT / "scripts/simulator", "--running=3", "--paused=2"]
+    command = [sys.executable, ROOT / "scripts/simulator", "--running=3", "--paused=2", "--files"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
-            url = process.stdout.readline().strip()
+            url, sandbox_url = (process.stdout.readline().strip() for _ in range(2))
 
             def control(name, **arguments):
                 return json.load(opener.open(f"{url}/_sim/{name}", json.dumps(arguments).encode()))
@@ -170,6 +194,12 @@ def test_a_separate_process_is_steered_over_http():
             stats = control("stats")
             assert (stats["running"], stats["paused"], stats["routes"]) == (3, 3, {"health": 1})
             assert [request["status"] for request in control("requests")] == [503]
+            routing = {"E2b-Sandbox-Id": control("add", envd_access_token=""),
+                       "E2b-Sandbox-Port": "49983"}
+            log = urllib.request.Request(f"{sandbox_url}/files?path=/tmp/agent.log", None, routing)
+            assert b"starting" in opener.open(log).read()
+            control("set", allow_writes=True, clock_skew=60)
+            control("limit", list=1)
             control("reset")
             assert control("stats")["requests"] == 0
         finally:

@@ -147,7 +147,7 @@ class Reader:
     def logs(self) -> None:
         sandbox = self._chance.choice(self._world.running)
         lines = _lines(self._sandboxes / sandbox.id / "logs")
-        numbers = [int(line.partition(" INFO line ")[2]) for line in lines]
+        numbers = [int(line.partition(" INFO line ")[2].partition(" ")[0]) for line in lines]
         require(numbers and numbers == list(range(numbers[0], numbers[0] + len(numbers))),
                 f"the log of {sandbox.id} is empty, or skips or repeats a line")
 

@@ -1,0 +1,104 @@
+"""The record of lifecycle events, and its two routes."""
+
+import bisect
+import hashlib
+import itertools
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from .messages import ApiError, Reply, Request
+from .settings import Settings
+from .wire import DAY, MILLISECOND, encode, format_time, nanoseconds
+
+RETENTION = 7 * DAY
+
+_PREFIX = "sandbox.lifecycle."
+
+
+class Event(NamedTuple):
+    """Holds plain values, and is spelled out only when it is asked for."""
+
+    at_ns: int
+    number: int  # unique; it keeps events of one instant in the order of their making
+    kind: str  # the type without its prefix
+    sandbox_id: str
+    template_id: str
+    metadata: object
+    started_ns: int  # of the run that it belongs to
+    cpu_count: int
+    memory_mb: int
+    data: Mapping[str, object]  # for eventData, beside the metadata and the execution
+
+    def wire(self, team_id: str) -> dict[str, object]:
+        data: dict[str, object] = {"sandbox_metadata": self.metadata} if self.metadata else {}
+        if self.kind in ("paused", "killed"):
+            data["execution"] = {"execution_time": (self.at_ns - self.started_ns) // MILLISECOND,
+                                 "memory_mb": self.memory_mb, "vcpu_count": self.cpu_count,
+                                 "started_at": format_time(self.started_ns)}
+        return {
+            "eventData": {**data, **self.data} or None,
+            "id": _uuid_of(f"event {self.number} {self.sandbox_id}"),
+            "sandboxBuildId": build_id(self.template_id),
+            "sandboxExecutionId": _uuid_of(f"run {self.started_ns} {self.sandbox_id}"),
+            "sandboxId": self.sandbox_id,
+            "sandboxTeamId": team_id,
+            "sandboxTemplateId": self.template_id,
+            "timestamp": format_time(self.at_ns),
+            "type": _PREFIX + self.kind,
+            "version": "v2",
+        }
+
+
+class History:
+    """Guarded by the fleet's lock."""
+
+    def __init__(self) -> None:
+        self.numbers = itertools.count()
+        self._all: list[Event] = []
+        self._by_sandbox: defaultdict[str, list[Event]] = defaultdict(list)
+
+    def add(self, event: Event) -> None:
+        bisect.insort(self._all, event)
+        bisect.insort(self._by_sandbox[event.sandbox_id], event)
+
+    def add_many(self, events: Iterable[Event]) -> None:
+        """Like add() for each, but sorts once."""
+        for event in events:
+            self._all.append(event)
+            bisect.insort(self._by_sandbox[event.sandbox_id], event)
+        self._all.sort()
+
+    def shown(self, sandbox_id: str | None, now: int, delay: float) -> Sequence[Event]:
+        """The team's events or one sandbox's, oldest first."""
+        events = self._all if sandbox_id is None else self._by_sandbox.get(sandbox_id, [])
+        end = bisect.bisect_left(events, (now - nanoseconds(delay),)) if delay else None
+        return events[bisect.bisect_left(events, (now - RETENTION,)):end]
+
+
+def events_page(history: History, sandbox_id: str | None, request: Request, now: int,
+                settings: Settings) -> Reply:
+    offset = request.integer("offset", 0, 2**31 - 1) or 0
+    limit = request.integer("limit", 1, 100) or 10
+    ascending = request.choice("orderAsc", ("true", "false"), "false") == "true"
+    if not settings.events_store:
+        raise ApiError(503, "Sandbox events are not available")
+
+    shown = history.shown(sandbox_id, now, settings.event_delay)
+    if sandbox_id and not shown and settings.unknown_events_status != 200:
+        raise ApiError(settings.unknown_events_status, "Sandbox events not found")
+    if types := request.values("types"):
+        shown = [event for event in shown if _PREFIX + event.kind in types]
+    page = itertools.islice(shown if ascending else reversed(shown), offset, offset + limit)
+    return Reply(body=encode([event.wire(settings.team_id) for event in page]))
+
+
+def build_id(template_id: str) -> str:
+    return _uuid_of(f"build {template_id}")
+
+
+def _uuid_of(text: str) -> str:
+    """Derived, so that events draw nothing from the seeded generator."""
+    digest = hashlib.sha256(text.encode(errors="backslashreplace")).digest()
+    return str(uuid.UUID(bytes=digest[:16], version=4))
