@@ -52,14 +52,13 @@ def test_traffic_wakes_a_sandbox_with_auto_resume_but_never_extends_it(proxy, sa
 
 
 @pytest.mark.parametrize("holder, name, value, status", [
-    ("guest", "memory_saved", False, 502), ("sandbox", "envd_access_token", "another", 403),
-    ("api", "banned", True, 403), ("proxy", "sandbox_limit", 0, 429),
+    ("sandbox", "pause_mode", "filesystem", 502), ("sandbox", "envd_access_token", "another", 403),
+    ("api", "banned", True, 403), ("api", "blocked", True, 403), ("api", "max_running", 0, 429),
     ("sandbox", "state", "pausing", 409)])
 def test_a_refused_wake_up_wakes_nothing(api, proxy, sandbox, visitor, holder, name, value, status):
     sandbox.update(auto_resume=True, state="paused")
     proxy.pause_patience = 0
-    holders = {"api": api, "proxy": proxy, "sandbox": sandbox, "guest": proxy.guest(sandbox)}
-    setattr(holders[holder], name, value)
+    setattr({"api": api, "sandbox": sandbox}[holder], name, value)
     assert visitor.health().status == status
     assert proxy.wakeups == 0 and sandbox.state != "running"
 

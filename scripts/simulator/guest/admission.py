@@ -19,26 +19,25 @@ class Run:
         return self._sandbox.state in _LIVE and self._sandbox.started_ns == self._started_ns
 
 
-def wakeable(guest: Guest) -> bool:
-    return guest.sandbox.auto_resume and guest.memory_saved
-
-
-def admit(api: Simulator, guest: Guest, request: GuestRequest, port: int,
-          sandbox_limit: int | None) -> Run:
+def admit(api: Simulator, guest: Guest, request: GuestRequest, port: int, patience: float) -> Run:
     """Returns the run that will serve the request, or raises the proxy's Refusal."""
     sandbox = guest.sandbox
     with api.fleet.lock:
+        if sandbox.auto_resume:
+            api.fleet.changed.wait_for(lambda: sandbox.state != "pausing", patience)
         if sandbox.state in _LIVE:
             return Run(guest)
-        if sandbox.state not in ("paused", "pausing") or not wakeable(guest):
-            raise routing.not_found(request)
-        if sandbox.state == "pausing":
+        if sandbox.state == "pausing" and sandbox.auto_resume:
             raise routing.refusal(request, 409, "The sandbox is still changing state")
+        if (sandbox.state != "paused" or not sandbox.auto_resume
+                or sandbox.pause_mode == "filesystem"):
+            raise routing.not_found(request)
         public = (sandbox.network or {}).get("allowPublicTraffic", True)
-        if api.banned or not (guest.admits(request) if port == routing.ENVD_PORT else public):
+        allowed = guest.admits(request) if port == routing.ENVD_PORT else public
+        if api.banned or api.blocked or not allowed:
             raise routing.refusal(request, 403, "Permission to resume the sandbox was denied")
-        if sandbox_limit is not None and api.fleet.count("running") >= sandbox_limit:
+        if api.max_running is not None and api.fleet.count("running") >= api.max_running:
             raise routing.refusal(request, 429, "The team is at its limit of running sandboxes")
-        sandbox.resume(max(guest.timeout, _SHORTEST_RUN))
+        sandbox.resume(max(min(guest.timeout, api.longest_run_hours * 3600), _SHORTEST_RUN))
         request.woke = True
         return Run(guest)

@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterator
 from email.utils import formatdate, parsedate_to_datetime
 from urllib.parse import quote
 
+from ..compression import gzipped
 from ..messages import Reply
 from ..wire import SECOND
 from .filesystem import FileSystem, Node
-from .messages import GuestRequest, absolute, encodings, gzipped, http_error, reason, text_error
+from .messages import GuestRequest, absolute, encodings, http_error, reason, text_error
 
 _PIECE = 1 << 18
 _CONDITIONS = ("range", "if-modified-since", "if-none-match", "if-range")
@@ -52,8 +53,8 @@ def answer(files: FileSystem, request: GuestRequest, user: str, ignores_range: b
     name = posixpath.basename(path)
     content_type = _TYPES.get(posixpath.splitext(name)[1])
     if "gzip" in usable:
-        reply = Reply(chunks=gzipped(_pieces(node, range(sys.maxsize))), headers={
-            "Content-Encoding": "gzip", "Content-Type": content_type or _BINARY})
+        reply = gzipped(request, Reply(headers={"Content-Type": content_type or _BINARY},
+                                       chunks=_pieces(node, range(sys.maxsize))))
     else:
         reply = _uncompressed(node, asked, content_type)
     reply.headers |= {"Content-Disposition": _disposition(name), "Vary": "Accept-Encoding"}

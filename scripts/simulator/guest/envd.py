@@ -23,8 +23,8 @@ Wait = Callable[[Callable[[], bool]], None]
 class Guest:
     """What is inside one sandbox. Assigning to a field takes effect at once.
 
-    The token and `auto_resume` are the Sandbox's. So is `envd_version`: below 0.4.0, a request
-    must name its user.
+    The token, `auto_resume` and `pause_mode` are the Sandbox's. So is `envd_version`: below 0.4.0,
+    a request must name its user.
     """
 
     sandbox: Sandbox
@@ -32,7 +32,6 @@ class Guest:
     old_shape: bool = False  # entries have only name, type and path
     ignores_range: bool = False
     listening: bool = True  # if not, the proxy says that the port is not open
-    memory_saved: bool = True  # if not, its pause kept only the disk, and traffic cannot wake it
     timeout: float = 300  # seconds given at creation, which a run begun by traffic lasts
     blocked_threads: int = 0  # how many reads are waiting for a FIFO's writer
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .. import faults
+from ..compression import gzipped
 from ..fleet import Fleet
 from ..messages import Reply, Request
 from . import routing
-from .messages import ROUTES, GuestRequest, gzipped
+from .messages import ROUTES, GuestRequest
 from .rpc import RpcError
 from .transfer import Verbatim, hang_up, interrupted, pieces
 
@@ -89,7 +90,7 @@ def _short(fault: GuestFault, request: GuestRequest, good: Reply) -> Reply:
     if "Content-Encoding" not in headers:
         return Reply(good.status, b"".join(_first(pieces(good), fault.after)), headers)
     content = map(zlib.decompressobj(wbits=31).decompress, pieces(good))
-    return Reply(good.status, headers=headers, chunks=gzipped(_first(content, fault.after)))
+    return gzipped(request, Reply(good.status, b"", headers, _first(content, fault.after)))
 
 
 def _first(body: Iterable[bytes], count: int) -> Iterator[bytes]:

@@ -2,8 +2,6 @@
 
 import json
 import posixpath
-import zlib
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, urlsplit
 
@@ -99,11 +97,5 @@ def encodings(request: Request) -> set[str]:
     for item in request.headers.get("accept-encoding", "").lower().replace(" ", "").split(","):
         name, _, quality = item.partition(";q=")
         wanted[name] = not quality or bool(quality.strip("0."))
-    return {name for name in ("gzip", "identity")
-            if wanted.get(name, wanted.get("*", name == "identity"))}
-
-
-def gzipped(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    compressor = zlib.compressobj(1, wbits=31)
-    yield from map(compressor.compress, pieces)
-    yield compressor.flush()
+    wanted.setdefault("identity", wanted.get("*", True))
+    return {name for name in ("gzip", "identity") if wanted.get(name)}

@@ -17,14 +17,14 @@ from ..server import HOST
 from ..simulator import Simulator
 from ..wire import SECOND
 from . import routing
-from .admission import Run, admit, wakeable
+from .admission import Run, admit
 from .envd import Guest
 from .faults import GuestFault, GuestHold, criteria, streamed
 from .filesystem import FileSystem
 from .messages import HOMES, GuestRequest, classify, http_error
 from .transfer import Verbatim, VerbatimServer, framed, hang_up
 
-_POLL = 0.01  # seconds; nothing announces a change of a sandbox's state
+_POLL = 0.01  # seconds; a wait can end for several causes, and no one event covers them
 
 
 class SandboxProxy:
@@ -44,7 +44,6 @@ class SandboxProxy:
         self.latency = latency  # seconds from each request to the start of its reply
         self.populate = populate  # makes a sandbox's files when they are first needed
         self.pause_patience = 60.0  # seconds that a request waits for a pause, to then undo it
-        self.sandbox_limit: int | None = None  # with so many running, traffic wakes no more
         self.connection_limit: int | None = None  # requests in flight to one sandbox
         self.peak_concurrency = 0
         self.wakeups = 0  # outlives reset_requests()
@@ -204,10 +203,8 @@ class SandboxProxy:
         sandbox = self.api.fleet.get(request.sandbox_id or "")
         if sandbox is None:
             raise routing.not_found(request)
-        guest, deadline = self.guest(sandbox), time.monotonic() + self.pause_patience
-        if wakeable(guest):
-            self._wait(lambda: guest.sandbox.state != "pausing" or time.monotonic() > deadline)
-        run = admit(self.api, guest, request, port, self.sandbox_limit)
+        guest = self.guest(sandbox)
+        run = admit(self.api, guest, request, port, self.pause_patience)
         with self._lock:
             self.wakeups += request.woke
         if port != routing.ENVD_PORT or not guest.listening:
@@ -216,9 +213,10 @@ class SandboxProxy:
 
     def _exchange(self, request: GuestRequest, guest: Guest, run: Run) -> Reply:
         def wait(condition: Callable[[], bool]) -> None:
-            self._wait(lambda: condition() or not run.alive())
-            if not run.alive():
-                hang_up()
+            while not condition():
+                if self._closed or not run.alive():
+                    hang_up()
+                time.sleep(_POLL)
 
         def keep(hold: GuestHold) -> None:
             released = hold.arrive(request)
@@ -237,12 +235,6 @@ class SandboxProxy:
         if hold:
             keep(hold)
         return reply
-
-    def _wait(self, condition: Callable[[], bool]) -> None:
-        while not condition():
-            if self._closed:
-                hang_up()
-            time.sleep(_POLL)
 
     def _finish(self, request: Request) -> None:
         with self._lock, suppress(KeyError):

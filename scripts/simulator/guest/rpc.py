@@ -6,10 +6,11 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 
+from ..compression import gzipped
 from ..messages import Reply
 from ..wire import SECOND, encode, format_time
 from .filesystem import FileSystem, Node
-from .messages import GuestRequest, absolute, as_text, encodings, gzipped, reason
+from .messages import GuestRequest, absolute, as_text, encodings, reason
 
 Entry = dict[str, object]
 
@@ -40,9 +41,8 @@ def answer(files: FileSystem, request: GuestRequest, user: str, old_shape: bool)
             body = encode(_call(files, request, _path(request, user), old_shape))
     except RpcError as error:
         return error.reply
-    if "gzip" in encodings(request):
-        return Reply(200, b"".join(gzipped([body])), _HEADERS | {"Content-Encoding": "gzip"})
-    return Reply(200, body, dict(_HEADERS))
+    reply = Reply(200, body, dict(_HEADERS))
+    return gzipped(request, reply) if "gzip" in encodings(request) else reply
 
 
 def _path(request: GuestRequest, user: str) -> str:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from http.client import responses
 
-from ..messages import Delivery, Reply, Request
+from ..messages import Reply, Request
 from ..server import Server
 from .messages import GuestRequest
 
@@ -70,7 +70,7 @@ def framed(request: GuestRequest, reply: Reply, alive: Callable[[], bool],
     chunked = "Transfer-Encoding" in headers and not verbatim
     length = headers.get("Content-Length", "0")
     if not verbatim:
-        request.status = reply.status
+        request.status, request.reply_headers = reply.status, headers
         if length == "0" and not chunked:
             finish()
         lines = [f"HTTP/1.1 {reply.status} {responses.get(reply.status, 'Status')}",
@@ -86,7 +86,8 @@ def framed(request: GuestRequest, reply: Reply, alive: Callable[[], bool],
     finish()
     if chunked:
         yield b"0\r\n\r\n"
-    elif verbatim or str(request.sent) != length or reply.delivery is not Delivery.WHOLE:
+    complete = chunked or str(request.sent) == length
+    if verbatim or not complete or headers.get("Connection") == "close":
         hang_up()
 
 
