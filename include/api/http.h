@@ -14,13 +14,18 @@
 struct http;
 struct http_transfer;
 
+/* queue.c fills in the first fields of a request by position, and leaves the rest zero. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
 /* Copied by http_start(). */
 struct http_request {
 	const char *method, *url, *body; /* .body may be NULL */
 	char *const *headers;		 /* "Name: value", ending in NULL */
-	size_t largest_body;		 /* of the response; 0 for HTTP_MAX_BODY */
+	size_t largest_body;		 /* of the response, decoded; 0 for HTTP_MAX_BODY */
 	bool once;			 /* libcurl must not repeat it either */
 	void *owner;			 /* comes back in the response */
+	bool identity;			 /* ask for no compression, as a range of bytes needs */
+	const char *peer; /* static text for messages, as "the sandbox"; NULL for "the API" */
 };
 
 /* Belongs to its transfer. */
@@ -34,14 +39,15 @@ struct http_response {
 	size_t largest_body;
 };
 
-/* Call it after any fork. @ca_file may be NULL, and must outlive the result. */
+/* Call it after any fork. @ca_file must outlive the result. Without one, the certificates to
+ * trust are the system's, or those that SSL_CERT_FILE and SSL_CERT_DIR name. */
 struct http *http_new(const char *ca_file, struct fault *fault);
 /* Every transfer must have been ended. NULL is fine. */
 void http_free(struct http *http);
 
 /* The caller ends the result with http_end(). It follows no redirect and has no deadline. */
 struct http_transfer *http_start(struct http *http, const struct http_request *request, nanos now);
-/* Frees @transfer and its response, cancelling it if need be. NULL is fine. */
+/* Frees @transfer and its response, cancelling it if need be. It never waits. NULL is fine. */
 void http_end(struct http_transfer *transfer);
 
 /* Moves all transfers along. */

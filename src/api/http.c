@@ -2,11 +2,15 @@
 
 #include <curl/curl.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -16,20 +20,35 @@
 
 struct http {
 	CURLM *multi;
-	const char *ca_file;
-	size_t transfers;
+	const char *ca_file, *ca_directory; /* NULL for the system's */
+	bool only_ca_file;
+	size_t transfers; /* abandoned ones included */
 	nanos distrusted; /* connections from before this are not reused */
+};
+
+enum stage {
+	STAGE_NEW,
+	STAGE_LOOKUP, /* of the first host name, in a thread of libcurl's */
+	STAGE_PAST_LOOKUP,
 };
 
 struct http_transfer {
 	struct http *http;
 	CURL *easy;
 	struct curl_slist *headers;
+	const char *peer;
+	enum stage stage;
+	bool abandoned; /* it was ended during its lookup, and is freed after that */
 	struct http_response response;
 };
 
-#define NETWORK_ADVICE "check the network, the proxy variables and the API's URL"
+static const char the_api[] = "the API";
+
+#define PEER "@" /* stands for the peer's name in a message */
+#define NETWORK_ADVICE "check the network, the proxy variables and " PEER "'s URL"
 #define TRUST_ADVICE "for a private CA give ca_file=PATH; on a public network, sign in to it first"
+#define SIZE_ADVICE "narrow the mount with a filter"
+#define RESET "the connection to " PEER " was reset"
 
 static const struct failure {
 	CURLcode result;
@@ -37,26 +56,25 @@ static const struct failure {
 	bool transient;
 	const char *cause, *remedy;
 } failures[] = {
-	{ CURLE_COULDNT_CONNECT, ECONNREFUSED, false, "cannot connect to the API", NETWORK_ADVICE },
-	{ CURLE_COULDNT_RESOLVE_HOST, EHOSTUNREACH, false, "cannot resolve the API's host name",
+	{ CURLE_COULDNT_CONNECT, ECONNREFUSED, false, "cannot connect to " PEER, NETWORK_ADVICE },
+	{ CURLE_COULDNT_RESOLVE_HOST, EHOSTUNREACH, false, "cannot resolve " PEER "'s host name",
 	  NETWORK_ADVICE },
 	{ CURLE_COULDNT_RESOLVE_PROXY, EHOSTUNREACH, false, "cannot resolve the proxy's host name",
 	  "check HTTPS_PROXY and http_proxy" },
-	{ CURLE_OPERATION_TIMEDOUT, ETIMEDOUT, false, "connecting to the API timed out",
+	{ CURLE_OPERATION_TIMEDOUT, ETIMEDOUT, false, "connecting to " PEER " timed out",
 	  NETWORK_ADVICE },
-	{ CURLE_PEER_FAILED_VERIFICATION, EIO, false, "the API's TLS certificate is not trusted",
+	{ CURLE_PEER_FAILED_VERIFICATION, EIO, false, PEER "'s TLS certificate is not trusted",
 	  TRUST_ADVICE },
 	{ CURLE_SSL_CACERT_BADFILE, EIO, false, "cannot load the certificates to trust",
-	  "install the ca-certificates package, or give a PEM file as ca_file" },
-	{ CURLE_SSL_CONNECT_ERROR, EIO, true, "the TLS handshake with the API failed",
-	  "check that the API's URL has the right scheme and port" },
-	{ CURLE_SEND_ERROR, ECONNRESET, true, "the connection to the API was reset",
-	  NETWORK_ADVICE },
-	{ CURLE_RECV_ERROR, ECONNRESET, true, "the connection to the API was reset",
-	  NETWORK_ADVICE },
-	{ CURLE_GOT_NOTHING, ECONNRESET, true, "the connection to the API was reset",
-	  NETWORK_ADVICE },
-	{ CURLE_PARTIAL_FILE, EIO, true, "the API's reply was cut off", NETWORK_ADVICE },
+	  "install the ca-certificates package, or give a PEM file as ca_file or SSL_CERT_FILE" },
+	{ CURLE_SSL_CONNECT_ERROR, EIO, true, "the TLS handshake with " PEER " failed",
+	  "check that " PEER "'s URL has the right scheme and port" },
+	{ CURLE_SEND_ERROR, ECONNRESET, true, RESET, NETWORK_ADVICE },
+	{ CURLE_RECV_ERROR, ECONNRESET, true, RESET, NETWORK_ADVICE },
+	{ CURLE_GOT_NOTHING, ECONNRESET, true, RESET, NETWORK_ADVICE },
+	{ CURLE_PARTIAL_FILE, EIO, true, PEER "'s reply was cut off", NETWORK_ADVICE },
+	{ CURLE_BAD_CONTENT_ENCODING, EIO, true, PEER "'s reply cannot be decompressed",
+	  "check any proxy on the way" },
 };
 
 struct http *http_new(const char *ca_file, struct fault *fault)
@@ -69,47 +87,81 @@ struct http *http_new(const char *ca_file, struct fault *fault)
 	}
 	struct http *http = xmalloc(sizeof(*http));
 
-	*http = (struct http){ .multi = multi, .ca_file = ca_file, .distrusted = LONG_AGO };
+	*http = (struct http){
+		.multi = multi,
+		.ca_file = ca_file ? ca_file : getenv("SSL_CERT_FILE"),
+		.ca_directory = ca_file ? NULL : getenv("SSL_CERT_DIR"),
+		.only_ca_file = ca_file != NULL,
+		.distrusted = LONG_AGO,
+	};
 	curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, KEPT_CONNECTIONS);
 	return http;
 }
 
-/* There is no curl_global_cleanup(): the thread of an abandoned DNS lookup may still be running. */
+/* Cleaning up would wait for the lookups of abandoned transfers, so those are left to exit(). For
+ * the same reason there is no curl_global_cleanup(). */
 void http_free(struct http *http)
 {
-	if (http)
+	static struct http *left_over __attribute__((used)); /* so that it passes for no leak */
+
+	if (http && http->transfers) {
+		left_over = http;
+	} else if (http) {
 		curl_multi_cleanup(http->multi);
-	free(http);
+		free(http);
+	}
 }
 
-static void refuse_size(struct http_response *response)
+/* Fails @transfer, with @peer in place of each PEER in the message. */
+__attribute__((format(printf, 4, 5))) static void
+blame(struct http_transfer *transfer, const char *peer, int code, const char *format, ...)
 {
-	fault_set(&response->fault, EIO,
-		  "the API's reply is past the size limit of %zu MiB; check the API's URL, or "
-		  "narrow the mount with a filter",
-		  response->largest_body >> 20);
+	char pattern[sizeof(transfer->response.fault.message)];
+	struct buffer message = { 0 };
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(pattern, sizeof(pattern), format, arguments);
+	va_end(arguments);
+	for (char *rest = pattern; rest;) {
+		buffer_add_string(&message, strsep(&rest, PEER));
+		buffer_add_string(&message, rest ? peer : "");
+	}
+	fault_set(&transfer->response.fault, code, "%s", message.data);
+	buffer_free(&message);
+}
+
+static void refuse_size(struct http_transfer *transfer)
+{
+	size_t limit = transfer->response.largest_body;
+	bool large = limit >= 1 << 20;
+
+	blame(transfer, transfer->peer, EIO,
+	      PEER "'s reply is past the size limit of %zu %s; check " PEER "'s URL%s",
+	      large ? limit >> 20 : limit, large ? "MiB" : "bytes",
+	      transfer->peer == the_api ? ", or " SIZE_ADVICE : "");
 }
 
 /* The one allocation whose size a server decides, and so the one that may fail. */
 static size_t on_body(char *data, size_t unit, size_t count, void *context)
 {
-	struct http_response *response = context;
-	struct buffer *body = &response->body;
-	size_t size = unit * count;
+	struct http_transfer *transfer = context;
+	struct buffer *body = &transfer->response.body;
+	size_t size = unit * count, limit = transfer->response.largest_body;
 
-	if (size > response->largest_body - body->size) {
-		refuse_size(response);
+	if (size > limit - body->size) {
+		refuse_size(transfer);
 		return 0;
 	}
 	if (body->size + size >= body->capacity) {
-		size_t capacity = MIN((body->size + size) * 2, response->largest_body) + 1;
+		size_t capacity = MIN((body->size + size) * 2, limit) + 1;
 		char *moved = realloc(body->data, capacity);
 
 		if (!moved) {
-			fault_set(&response->fault, ENOMEM,
-				  "no memory for the API's reply (the size limit is %zu MiB); give "
-				  "e2bfs more, or narrow the mount with a filter",
-				  response->largest_body >> 20);
+			blame(transfer, transfer->peer, ENOMEM,
+			      "no memory for " PEER "'s reply (the size limit is %zu MiB); give "
+			      "e2bfs more, or " SIZE_ADVICE,
+			      limit >> 20);
 			return 0;
 		}
 		*body = (struct buffer){ moved, body->size, capacity };
@@ -120,18 +172,51 @@ static size_t on_body(char *data, size_t unit, size_t count, void *context)
 
 static size_t on_header(char *line, size_t unit, size_t count, void *context)
 {
-	struct http_response *response = context;
+	struct http_transfer *transfer = context;
 	size_t size = unit * count;
 
-	if (response->headers.size + size > MAX_HEADERS) {
-		fault_set(
-			&response->fault, EIO,
-			"the API's headers are past the size limit of %zu KiB; check the API's URL",
-			MAX_HEADERS >> 10);
+	if (transfer->response.headers.size + size > MAX_HEADERS) {
+		blame(transfer, transfer->peer, EIO,
+		      PEER "'s headers are past the size limit of %zu KiB; check " PEER "'s URL",
+		      MAX_HEADERS >> 10);
 		return 0;
 	}
-	buffer_add(&response->headers, line, size);
+	buffer_add(&transfer->response.headers, line, size);
 	return size;
+}
+
+static int on_lookup(void *resolver, void *reserved, void *context)
+{
+	struct http_transfer *transfer = context;
+
+	(void)resolver, (void)reserved;
+	if (transfer->stage == STAGE_NEW)
+		transfer->stage = STAGE_LOOKUP;
+	return 0;
+}
+
+/* This comes before connect(), so an abandoned transfer sends nothing. */
+static int on_socket(void *context, curl_socket_t socket, curlsocktype purpose)
+{
+	struct http_transfer *transfer = context;
+
+	(void)socket, (void)purpose;
+	transfer->stage = STAGE_PAST_LOOKUP;
+	return transfer->abandoned ? CURL_SOCKOPT_ERROR : CURL_SOCKOPT_OK;
+}
+
+/* An https:// proxy also keeps the system's directory of certificates, as it need not share the
+ * API's authority and sees only encrypted traffic. */
+static void choose_certificates(CURL *easy, const struct http *http)
+{
+	if (http->ca_file) {
+		curl_easy_setopt(easy, CURLOPT_CAINFO, http->ca_file);
+		curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, http->ca_file);
+	}
+	if (http->ca_directory || http->only_ca_file)
+		curl_easy_setopt(easy, CURLOPT_CAPATH, http->ca_directory);
+	if (http->ca_directory)
+		curl_easy_setopt(easy, CURLOPT_PROXY_CAPATH, http->ca_directory);
 }
 
 static void avoid_distrusted(CURL *easy, nanos since)
@@ -151,6 +236,7 @@ struct http_transfer *http_start(struct http *http, const struct http_request *r
 
 	transfer->http = http;
 	transfer->easy = easy;
+	transfer->peer = request->peer ? request->peer : the_api;
 	transfer->response.transfer = transfer;
 	transfer->response.owner = request->owner;
 	transfer->response.largest_body =
@@ -167,22 +253,24 @@ struct http_transfer *http_start(struct http *http, const struct http_request *r
 	curl_easy_setopt(easy, CURLOPT_USERAGENT, "e2bfs/" E2BFS_VERSION);
 	/* With HTTP/2, requests that overlap would keep a dead connection in use for ever. */
 	curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+	curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, request->identity ? "identity" : "gzip");
 	curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
 	curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
 	curl_easy_setopt(easy, CURLOPT_MAXFILESIZE_LARGE,
 			 (curl_off_t)transfer->response.largest_body);
 	curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
-	curl_easy_setopt(easy, CURLOPT_WRITEDATA, &transfer->response);
+	curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
 	curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
-	curl_easy_setopt(easy, CURLOPT_HEADERDATA, &transfer->response);
+	curl_easy_setopt(easy, CURLOPT_HEADERDATA, transfer);
+	curl_easy_setopt(easy, CURLOPT_RESOLVER_START_FUNCTION, on_lookup);
+	curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, transfer);
+	curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket);
+	curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, transfer);
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
-	/* Or ending a transfer would wait for its DNS lookup. */
+	/* A socks5:// proxy needs a second lookup, whose end no callback reports. */
 	curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
 #endif
-	if (http->ca_file) {
-		curl_easy_setopt(easy, CURLOPT_CAINFO, http->ca_file);
-		curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
-	}
+	choose_certificates(easy, http);
 	if (request->body)
 		curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, request->body);
 	/* libcurl sends a request again if a reused connection closes without a reply. */
@@ -197,6 +285,11 @@ void http_end(struct http_transfer *transfer)
 {
 	if (!transfer)
 		return;
+	/* libcurl cannot cancel a lookup, and would make the whole mount wait for its thread. */
+	if (transfer->stage == STAGE_LOOKUP) {
+		transfer->abandoned = true;
+		return;
+	}
 	transfer->http->transfers--;
 	curl_multi_remove_handle(transfer->http->multi, transfer->easy);
 	curl_easy_cleanup(transfer->easy);
@@ -214,56 +307,87 @@ void http_work(struct http *http)
 		curl_multi_perform(http->multi, &running);
 }
 
+/* libcurl reports the lack as a failure of whichever step needed a descriptor. By now it has closed
+ * the transfer's socket, so one that is free proves nothing. */
+static bool lacks_descriptors(void)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) != 0)
+		return true;
+	close(ends[0]);
+	close(ends[1]);
+	return false;
+}
+
+static long number_of(const struct http_transfer *transfer, CURLINFO what)
+{
+	long number = 0;
+
+	curl_easy_getinfo(transfer->easy, what, &number);
+	return number;
+}
+
 /* The words are ours and not libcurl's, whose times and ports would make each failure a
  * new cause. */
 static void explain(struct http_transfer *transfer, CURLcode result)
 {
-	struct http_response *response = &transfer->response;
 	const struct failure *failure = failures;
-	long os_error = 0, proxy_status = 0;
+	int os_error = (int)number_of(transfer, CURLINFO_OS_ERRNO);
+	long proxy_status = number_of(transfer, CURLINFO_HTTP_CONNECTCODE);
+	bool proxy_is_untrusted = result == CURLE_PEER_FAILED_VERIFICATION && !proxy_status &&
+				  number_of(transfer, CURLINFO_PROXY_SSL_VERIFYRESULT);
+	const char *peer = proxy_is_untrusted ? "the proxy" : transfer->peer;
 
-	curl_easy_getinfo(transfer->easy, CURLINFO_OS_ERRNO, &os_error);
-	curl_easy_getinfo(transfer->easy, CURLINFO_HTTP_CONNECTCODE, &proxy_status);
 	while (failure < failures + COUNT_OF(failures) && failure->result != result)
 		failure++;
 
 	if (result == CURLE_FILESIZE_EXCEEDED) {
-		refuse_size(response);
+		refuse_size(transfer);
 	} else if (proxy_status >= 300) {
-		fault_set(&response->fault, EIO,
-			  "the proxy refused to connect (HTTP %ld); check HTTPS_PROXY and NO_PROXY",
-			  proxy_status);
-	} else if (failure == failures + COUNT_OF(failures)) {
-		fault_set(&response->fault, EIO,
-			  "the request to the API failed: %s; " NETWORK_ADVICE,
-			  curl_easy_strerror(result));
+		blame(transfer, peer, EIO,
+		      "the proxy refused to connect (HTTP %ld); check HTTPS_PROXY and NO_PROXY",
+		      proxy_status);
 	} else if (result == CURLE_COULDNT_CONNECT && os_error) {
-		fault_set(&response->fault, (int)os_error, "%s: %s; %s", failure->cause,
-			  strerror((int)os_error), failure->remedy);
+		blame(transfer, peer, os_error, "%s: %s; %s", failure->cause, strerror(os_error),
+		      failure->remedy);
+	} else if (!number_of(transfer, CURLINFO_REQUEST_SIZE) && lacks_descriptors()) {
+		/* With EMFILE, a reader would look for the fault in its own process. */
+		blame(transfer, peer, EIO,
+		      "e2bfs has no file descriptors left to reach " PEER
+		      "; raise its limit on open files (ulimit -n)");
+	} else if (failure == failures + COUNT_OF(failures)) {
+		blame(transfer, peer, EIO, "the request to " PEER " failed: %s; " NETWORK_ADVICE,
+		      curl_easy_strerror(result));
 	} else {
-		fault_set(&response->fault, failure->code, "%s; %s", failure->cause,
-			  failure->remedy);
-		response->transient = failure->transient;
+		blame(transfer, peer, failure->code, "%s; %s", failure->cause, failure->remedy);
+		transfer->response.transient = failure->transient;
 	}
 }
 
 struct http_response *http_next_response(struct http *http)
 {
+	const CURLMsg *message;
 	int left;
-	const CURLMsg *message = http->transfers ? curl_multi_info_read(http->multi, &left) : NULL;
-	char *private;
 
-	if (!message)
-		return NULL;
-	curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &private);
-	struct http_transfer *transfer = (void *)private;
+	while (http->transfers && (message = curl_multi_info_read(http->multi, &left))) {
+		char *private;
 
-	if (message->data.result == CURLE_OK)
-		curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE,
-				  &transfer->response.status);
-	else if (!transfer->response.fault.code)
-		explain(transfer, message->data.result);
-	return &transfer->response;
+		curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &private);
+		struct http_transfer *transfer = (void *)private;
+
+		transfer->stage = STAGE_PAST_LOOKUP;
+		if (transfer->abandoned) {
+			http_end(transfer);
+			continue;
+		}
+		if (message->data.result == CURLE_OK)
+			transfer->response.status = number_of(transfer, CURLINFO_RESPONSE_CODE);
+		else if (!transfer->response.fault.code)
+			explain(transfer, message->data.result);
+		return &transfer->response;
+	}
+	return NULL;
 }
 
 void http_wait(struct http *http, struct pollfd *watched, size_t count, nanos longest)
@@ -288,11 +412,8 @@ bool http_has_answered(const struct http_transfer *transfer)
 
 bool http_is_on_old_connection(const struct http_transfer *transfer)
 {
-	long made = 0, sent = 0;
-
-	curl_easy_getinfo(transfer->easy, CURLINFO_NUM_CONNECTS, &made);
-	curl_easy_getinfo(transfer->easy, CURLINFO_REQUEST_SIZE, &sent);
-	return sent && !made;
+	return number_of(transfer, CURLINFO_REQUEST_SIZE) &&
+	       !number_of(transfer, CURLINFO_NUM_CONNECTS);
 }
 
 void http_distrust_connections(struct http *http, nanos now)
