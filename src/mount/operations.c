@@ -13,10 +13,13 @@ _Static_assert(ROOT_NODE == FUSE_ROOT_ID, "node IDs go to the kernel as they are
 
 /* Settled once, at INIT. */
 static struct {
-	uid_t uid;
-	gid_t gid;
 	bool skips_open;
 } kernel;
+
+static struct {
+	uid_t uid;
+	gid_t gid;
+} owner;
 
 static struct tree *tree_of(fuse_req_t request)
 {
@@ -31,8 +34,6 @@ static void serve(struct call call)
 static void on_init(void *calls, struct fuse_conn_info *connection)
 {
 	(void)calls;
-	kernel.uid = getuid();
-	kernel.gid = getgid();
 	kernel.skips_open = connection->capable & FUSE_CAP_NO_OPEN_SUPPORT;
 	/* A node's bytes never change; and one readdirplus renews a whole directory's leases. */
 	connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_READDIRPLUS_AUTO);
@@ -49,8 +50,8 @@ static struct stat attributes_of(const struct entry *entry)
 		.st_ino = entry->inode,
 		.st_mode = entry->mode,
 		.st_nlink = 1, /* for a directory: "subdirectories are not counted" */
-		.st_uid = kernel.uid,
-		.st_gid = kernel.gid,
+		.st_uid = owner.uid,
+		.st_gid = owner.gid,
 		.st_size = (off_t)entry->size,
 		.st_blocks = (blkcnt_t)((entry->size + 511) / 512), /* or it would look sparse */
 		.st_atim = entry->modified,
@@ -285,7 +286,18 @@ static void on_statfs(fuse_req_t request, fuse_ino_t node)
 	fuse_reply_statfs(request, &empty);
 }
 
-struct fuse_lowlevel_ops operations_table(void)
+/* Left unanswered, this would be EOPNOTSUPP, and tar --xattrs would warn of every file. Asking for
+ * one attribute does stay unanswered, so that the kernel stops sending that. */
+static void on_listxattr(fuse_req_t request, fuse_ino_t node, size_t size)
+{
+	(void)node;
+	if (size)
+		fuse_reply_buf(request, NULL, 0);
+	else
+		fuse_reply_xattr(request, 0);
+}
+
+struct fuse_lowlevel_ops operations_table(const struct config *config)
 {
 	struct fuse_lowlevel_ops table = {
 		.init = on_init,
@@ -300,8 +312,11 @@ struct fuse_lowlevel_ops operations_table(void)
 		.readdirplus = on_readdirplus,
 		.releasedir = on_releasedir,
 		.statfs = on_statfs,
+		.listxattr = on_listxattr,
 	};
 
+	owner.uid = config->uid;
+	owner.gid = config->gid;
 	writes_refuse(&table);
 	return table;
 }

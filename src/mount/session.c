@@ -108,7 +108,7 @@ static struct fuse_session *new_fuse(const struct config *config, struct calls *
 	fuse_opt_add_opt_escaped(&list, name);
 	char program[] = "e2bfs", flag[] = "-o";
 	struct fuse_args arguments = FUSE_ARGS_INIT(3, ((char *[]){ program, flag, list, NULL }));
-	struct fuse_lowlevel_ops operations = operations_table();
+	struct fuse_lowlevel_ops operations = operations_table(config);
 	struct fuse_session *fuse =
 		fuse_session_new(&arguments, &operations, sizeof(operations), calls);
 
@@ -116,6 +116,18 @@ static struct fuse_session *new_fuse(const struct config *config, struct calls *
 	free(list);
 	free(name);
 	return fuse;
+}
+
+static const char *remedy_for(const char *complaint)
+{
+	if (strstr(complaint, "user_allow_other"))
+		return "add the line user_allow_other to /etc/fuse.conf";
+	if (strstr(complaint, "Permission denied"))
+		return "check that this user may mount here (on newer Ubuntu, AppArmor allows only "
+		       "your home, /mnt, /media, /tmp and a few more; a container needs "
+		       "CAP_SYS_ADMIN and an AppArmor profile that allows mounting)";
+	return "check that the fuse3 package is installed and that this user may mount here (a "
+	       "container needs CAP_SYS_ADMIN)";
 }
 
 /* libfuse and fusermount3 complain on stderr. We want their words inside our one message. */
@@ -139,11 +151,7 @@ static bool mount_quietly(struct fuse_session *fuse, const char *mountpoint, str
 		close(capture);
 	}
 	return mounted ||
-	       fail(fault, EIO, "cannot mount on %s (%s); %s", mountpoint, said,
-		    strstr(said, "user_allow_other")
-			    ? "add the line user_allow_other to /etc/fuse.conf"
-			    : "check that the fuse3 package is installed and that this user may "
-			      "mount here (a container needs CAP_SYS_ADMIN)");
+	       fail(fault, EIO, "cannot mount on %s (%s); %s", mountpoint, said, remedy_for(said));
 }
 
 /* On one processor, busy polling would only keep the reader from running. */
