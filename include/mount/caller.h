@@ -1,8 +1,10 @@
 /* Looks at the process behind a call, since the kernel does not say which signal interrupted it. */
 #pragma once
-#include <stdbool.h>
 #include <sys/types.h>
 
-/* Whether @thread has KILL, INT, TERM, HUP or QUIT pending. True as well if we cannot see it: a
- * needless EINTR is better than a process that cannot be killed. */
-bool caller_is_told_to_stop(pid_t thread);
+#include "base/clock.h"
+
+/* How long after its first signal @thread may be kept waiting. That is 0 if KILL, INT, TERM, HUP or
+ * QUIT is pending, and FOREVER if none is. If we cannot see the thread, as in an outer PID
+ * namespace, it is two seconds: most replies come sooner, and Ctrl-C still works. */
+nanos caller_patience(pid_t thread);

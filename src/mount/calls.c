@@ -13,7 +13,8 @@ struct parked {
 	LIST_ENTRY(parked) link;
 	struct call call;
 	struct demand demand;
-	nanos watch_at; /* FOREVER until the caller has had a signal */
+	nanos watch_at;	 /* FOREVER until the caller has had a signal */
+	nanos signalled; /* when it had the first */
 	char payload[];
 };
 
@@ -24,6 +25,7 @@ static void on_interrupt(fuse_req_t request, void *context)
 
 	(void)request;
 	parked->watch_at = LONG_AGO;
+	parked->signalled = clock_now();
 }
 
 static void park(struct calls *calls, const struct call *call, const struct demand *demand)
@@ -74,7 +76,8 @@ static bool caller_gives_up(struct parked *parked, nanos now)
 	if (now < parked->watch_at)
 		return false;
 	parked->watch_at = now + WATCH_EVERY;
-	return caller_is_told_to_stop(fuse_req_ctx(parked->call.request)->pid);
+	return MAX(now - parked->signalled, 0) >=
+	       caller_patience(fuse_req_ctx(parked->call.request)->pid);
 }
 
 nanos calls_retry(struct calls *calls, nanos now)
