@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "cache/cache.h"
 #include "config/arguments.h"
+#include "config/hints.h"
 #include "config/usage.h"
 #include "mount/daemon.h"
 #include "mount/loop.h"
@@ -76,7 +77,8 @@ static bool start_daemon(struct config *config, struct fault *fault)
 	/* Every path is absolute by now, and we must not keep a directory busy. */
 	if (chdir("/") != 0)
 		return fail(fault, errno, "cannot enter /: %m; check its permissions");
-	enum daemon_role role = config->foreground ? DAEMON_CHILD : daemon_fork(&channel, fault);
+	enum daemon_role role =
+		config->foreground ? DAEMON_CHILD : daemon_fork(config, &channel, fault);
 
 	return role == DAEMON_CHILD ? mount_and_serve(config, channel, fault)
 				    : role == DAEMON_PARENT;
@@ -91,6 +93,14 @@ static bool print(struct buffer *text, struct fault *fault)
 	return printed;
 }
 
+static bool resolve(struct config *config, struct fault *fault)
+{
+	bool resolved = config_resolve(config, fault);
+
+	hints_log(config);
+	return resolved;
+}
+
 static bool run_command(struct config *config, struct fault *fault)
 {
 	struct buffer text = { 0 };
@@ -99,7 +109,7 @@ static bool run_command(struct config *config, struct fault *fault)
 		usage_help(&text);
 	else if (config->version)
 		buffer_add_string(&text, "e2bfs " E2BFS_VERSION "\n");
-	else if (!config_resolve(config, fault))
+	else if (!resolve(config, fault))
 		return false;
 	else if (config->print_config)
 		usage_settings(&text, config);

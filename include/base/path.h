@@ -11,5 +11,8 @@ char *path_absolute(const char *path);
 char *path_resolve(const char *path);
 /* Whether opening the absolute @path passes through the resolved @directory. */
 bool path_leads_through(const char *path, const char *directory);
+/* Returns the N of /dev/fd/N or /proc/self/fd/N if that is a regular file, and so can be read
+ * again. Otherwise, as for NULL, it returns -1. */
+int path_descriptor(const char *path);
 /* Lends the user's home directory, from HOME or else the password file; NULL if there is none. */
 const char *path_home(void);

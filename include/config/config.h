@@ -71,11 +71,13 @@ struct config {
 	nanos ttl, max_stale, timeout;
 	nanos poll; /* 0 for off */
 
-	struct map given; /* the fields that the command line set, by their offset */
+	struct map given;   /* the fields that the command line set, by their offset */
+	struct map changed; /* those among them that it then set to something else */
 };
 
-/* Finds the key and the server, and makes paths absolute. It connects to nothing. An unusable key
- * is a failure, but a missing one only leaves .credentials.secret NULL. */
+/* Finds the key and the server, and makes paths absolute, those in SSL_CERT_FILE and SSL_CERT_DIR
+ * too. It connects to nothing. An unusable key is a failure, but a missing one only leaves
+ * .credentials.secret NULL. */
 bool config_resolve(struct config *config, struct fault *fault);
 /* Fails, saying how to give one, if there is no key. */
 bool config_require_key(const struct config *config, struct fault *fault);

@@ -11,8 +11,8 @@
 /* Owns its strings. What the file does not set is NULL. */
 struct keyfile {
 	char *secret;
-	char *api_url, *domain, *sandbox_url; /* from a .env */
-	char *team;			      /* its name, from the CLI's config.json */
+	char *api_url, *domain, *sandbox_url, *debug; /* from a .env */
+	char *team;				      /* its name, from the CLI's config.json */
 };
 
 /* Each fills in an empty @file, which the caller frees whatever the result. On success .secret is

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "base/fault.h"
+#include "config/config.h"
 
 enum daemon_role {
 	DAEMON_CHILD,  /* the caller goes on, and must call daemon_report() once */
@@ -11,8 +12,9 @@ enum daemon_role {
 	DAEMON_FAILED, /* @fault says why */
 };
 
-/* Forks. In the child it returns at once, with *@channel set; the parent waits for the report. */
-enum daemon_role daemon_fork(int *channel, struct fault *fault);
+/* Forks. In the child it returns at once, with *@channel set and no inherited descriptor that
+ * @config does not name. The parent waits for the report. */
+enum daemon_role daemon_fork(const struct config *config, int *channel, struct fault *fault);
 /* Sends @fault, or success for NULL, and closes @channel. False if nobody is waiting any more. */
 bool daemon_report(int channel, const struct fault *fault);
 

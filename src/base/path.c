@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -64,4 +65,16 @@ bool path_leads_through(const char *path, const char *directory)
 		free(prefix);
 	}
 	return inside;
+}
+
+int path_descriptor(const char *path)
+{
+	struct stat status;
+
+	if (!path ||
+	    !(text_starts_with(path, "/dev/fd/") || text_starts_with(path, "/proc/self/fd/")))
+		return -1;
+	int fd = (int)strtol(strrchr(path, '/') + 1, NULL, 10);
+
+	return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? fd : -1;
 }

@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/buffer.h"
+#include "base/log.h"
 #include "base/path.h"
 #include "config/url.h"
 
@@ -138,6 +140,33 @@ static bool check_ca_file(const char *path, struct fault *fault)
 		    path);
 }
 
+/* OpenSSL's own variables, which the HTTP layer reads once the daemon has left this directory. Like
+ * OpenSSL, we go on without one that leads nowhere. SSL_CERT_DIR may be a list. */
+static void settle_trust_variable(const struct config *config, const char *name,
+				  const char *separators)
+{
+	char *value = config->ca_file ? NULL : variable(name);
+	char *list = value ? xstrdup(value) : NULL;
+	struct buffer usable = { 0 };
+
+	for (char *rest = list; rest;) {
+		char *path = path_absolute(strsep(&rest, separators));
+
+		if (access(path, R_OK) == 0)
+			buffer_format(&usable, "%s%s", usable.size ? ":" : "", path);
+		free(path);
+	}
+	if (usable.size)
+		setenv(name, usable.data, true);
+	else
+		unsetenv(name);
+	if (list && !usable.size)
+		log_notice("%s names nothing that can be read, and is ignored; correct or unset it",
+			   name);
+	buffer_free(&usable);
+	free(list);
+}
+
 bool config_resolve(struct config *config, struct fault *fault)
 {
 	char **paths[] = { &config->key_file, &config->token_file, &config->ca_file };
@@ -145,6 +174,8 @@ bool config_resolve(struct config *config, struct fault *fault)
 	for (size_t i = 0; i < COUNT_OF(paths); i++)
 		if (*paths[i])
 			replace_string(paths[i], path_absolute(*paths[i]));
+	settle_trust_variable(config, "SSL_CERT_FILE", "");
+	settle_trust_variable(config, "SSL_CERT_DIR", ":");
 	return find_credentials(config, fault) && find_server(config, fault) &&
 	       (!config->ca_file || check_ca_file(config->ca_file, fault));
 }
@@ -177,5 +208,6 @@ void config_free(struct config *config)
 	}
 	free(config->filter.metadata.items);
 	map_free(&config->given);
+	map_free(&config->changed);
 	credentials_free(&config->credentials);
 }

@@ -11,13 +11,18 @@
 #include "config/dotenv.h"
 
 static const char *const variables[] = { "E2B_API_KEY", "E2B_API_URL", "E2B_DOMAIN",
-					 "E2B_SANDBOX_URL" };
+					 "E2B_SANDBOX_URL", "E2B_DEBUG" };
 #define KEY_VARIABLES 3 /* the first so many decide which key goes where */
 
 static bool broken_line(struct fault *fault)
 {
 	return fail(fault, EINVAL,
 		    "has a line break inside the key, or more than one key; keep one, on one line");
+}
+
+static bool is_json(const char *text)
+{
+	return text[strspn(text, " \t\n")] == '{';
 }
 
 static bool parse_cli_config(struct keyfile *file, const char *text, struct fault *fault)
@@ -55,7 +60,7 @@ static bool parse_cli_config(struct keyfile *file, const char *text, struct faul
 static void assign(struct keyfile *file, const struct dotenv_line *line)
 {
 	char **slots[COUNT_OF(variables)] = { &file->secret, &file->api_url, &file->domain,
-					      &file->sandbox_url };
+					      &file->sandbox_url, &file->debug };
 
 	for (size_t i = 0; i < COUNT_OF(variables); i++) {
 		if (strcmp(line->name, variables[i]) == 0) {
@@ -133,13 +138,39 @@ static bool check_secret(const char *secret, struct fault *fault)
 		    "again, with nothing around it");
 }
 
+/* Whether some line of @text begins with @start, spaces apart. */
+static bool has_line(const char *text, const char *start)
+{
+	for (; *text; text = strchrnul(text, '\n')) {
+		text += strspn(text, " \t\n");
+		if (text_starts_with(text, start))
+			return true;
+	}
+	return false;
+}
+
+/* Names what was pasted around a key or a config, which may be why neither was found; or NULL. */
+static const char *find_wrapping(const char *text)
+{
+	if (has_line(text, "```") || has_line(text, "~~~"))
+		return "a Markdown code fence (```)";
+	if (!is_json(text) && has_line(text, "{"))
+		return "a comment or other text before its JSON";
+	if (is_json(text) && (has_line(text, "//") || has_line(text, "/*") || has_line(text, "#")))
+		return "a comment, which JSON does not allow";
+	return NULL;
+}
+
 bool keyfile_parse_key(struct keyfile *file, const char *data, size_t size, struct fault *fault)
 {
 	char *text = dotenv_decode(data, size);
-	bool found = text[strspn(text, " \t\n")] == '{' ? parse_cli_config(file, text, fault)
-							: parse_lines(file, text, true, fault);
+	const char *wrapping = find_wrapping(text); /* before parsing cuts the text up */
+	bool found = is_json(text) ? parse_cli_config(file, text, fault)
+				   : parse_lines(file, text, true, fault);
 
 	secret_free(text);
+	if (!found && wrapping)
+		return fail(fault, EINVAL, "has %s; remove that", wrapping);
 	return found && check_secret(file->secret, fault);
 }
 
@@ -158,6 +189,7 @@ void keyfile_free(struct keyfile *file)
 	free(file->api_url);
 	free(file->domain);
 	free(file->sandbox_url);
+	free(file->debug);
 	free(file->team);
 	*file = (struct keyfile){ 0 };
 }

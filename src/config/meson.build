@@ -3,6 +3,7 @@ core_sources += files(
   'config.c',
   'credentials.c',
   'dotenv.c',
+  'hints.c',
   'keyfile.c',
   'options.c',
   'url.c',

@@ -93,6 +93,17 @@ const struct option_spec *option_find(const char *name, size_t length)
 	return NULL;
 }
 
+static uint64_t fingerprint(const struct option_spec *option, const struct config *config)
+{
+	struct buffer text = { 0 };
+
+	option_print(option, config, &text);
+	uint64_t hash = hash_string(text.data);
+
+	buffer_free(&text);
+	return hash;
+}
+
 bool option_set(const struct option_spec *option, struct config *config, const char *value,
 		struct fault *fault)
 {
@@ -101,11 +112,16 @@ bool option_set(const struct option_spec *option, struct config *config, const c
 	if (option->value && (!value || !*value))
 		return fail(fault, EINVAL, "%s needs a value; write %s=%s", option->name,
 			    option->name, option->value);
+	uint64_t before = fingerprint(option, config);
+
 	/* The message leaves the value out, because it may be a secret in the wrong place. */
 	if (!option->type->parse(field, value))
 		return fail(fault, EINVAL, "bad value for %s; give %s", option->name,
 			    option->type->expected);
-	map_add(&config->given, option->offset, field);
+	if (!option_was_given(option, config))
+		map_add(&config->given, option->offset, field);
+	else if (fingerprint(option, config) != before)
+		map_add(&config->changed, option->offset, field);
 	return true;
 }
 

@@ -1,12 +1,15 @@
 #include "mount/daemon.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/path.h"
 #include "mount/mountpoint.h"
 
 static enum daemon_role await_report(int channel, pid_t child, struct fault *fault)
@@ -36,6 +39,25 @@ static void detach_stdio(void)
 		close(null);
 }
 
+/* An inherited descriptor would hold its lock, keep its pipe open or keep its file system busy for
+ * as long as the mount lasts. Only one that a setting names, as in ca_file=/dev/fd/3, is needed. */
+static void close_inherited(const struct config *config, int channel)
+{
+	DIR *open_files = opendir("/proc/self/fd");
+	int key = path_descriptor(config->credentials.path), ca = path_descriptor(config->ca_file);
+
+	if (!open_files)
+		return;
+	for (const struct dirent *entry; (entry = readdir(open_files));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (fd > STDERR_FILENO && fd != dirfd(open_files) && fd != channel && fd != key &&
+		    fd != ca)
+			close(fd);
+	}
+	closedir(open_files);
+}
+
 static pid_t fork_with_pipe(int ends[static 2], struct fault *fault)
 {
 	pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
@@ -47,7 +69,7 @@ static pid_t fork_with_pipe(int ends[static 2], struct fault *fault)
 	return child;
 }
 
-enum daemon_role daemon_fork(int *channel, struct fault *fault)
+enum daemon_role daemon_fork(const struct config *config, int *channel, struct fault *fault)
 {
 	int ends[2];
 	pid_t child = fork_with_pipe(ends, fault);
@@ -57,6 +79,7 @@ enum daemon_role daemon_fork(int *channel, struct fault *fault)
 	close(ends[child ? 1 : 0]);
 	if (child)
 		return await_report(ends[0], child, fault);
+	close_inherited(config, ends[1]);
 	detach_stdio();
 	*channel = ends[1];
 	return DAEMON_CHILD;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <mntent.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,9 +51,16 @@ static struct mount_info find_top_mount(const char *path)
 static bool succeeds_in_child(int (*task)(const char *path), const char *path)
 {
 	int status;
+	sigset_t none;
+
+	/* Whoever started us may have left these signals ignored or blocked. */
+	signal(SIGCHLD, SIG_DFL);
 	pid_t child = fork();
 
 	if (child == 0) {
+		signal(SIGALRM, SIG_DFL);
+		sigemptyset(&none);
+		sigprocmask(SIG_SETMASK, &none, NULL);
 		alarm(CHILD_TIMEOUT_SECONDS);
 		_exit(task(path));
 	}
@@ -108,17 +116,23 @@ static bool check_directory(const char *path, struct fault *fault)
 /* We read these files while serving. Under our own mount, that would be a deadlock. */
 static bool check_files_outside(const struct config *config, struct fault *fault)
 {
-	const char *path = config->credentials.path;
+	const struct {
+		const char *path, *name;
+	} files[] = {
+		{ config->key_file, "key_file" },
+		{ config->token_file, "token_file" },
+		{ config->credentials.path, "the e2b login" }, /* if it is neither of those */
+		{ config->ca_file, "ca_file" },
+		{ getenv("SSL_CERT_FILE"), "SSL_CERT_FILE" },
+		{ getenv("SSL_CERT_DIR"), "SSL_CERT_DIR" },
+	};
 
-	if (path && path_leads_through(path, config->mountpoint))
-		return fail(fault, EINVAL,
-			    "%s is under the mount point, which would hide it; move it elsewhere",
-			    config->credentials.source);
-	if (config->ca_file && path_leads_through(config->ca_file, config->mountpoint))
-		return fail(fault, EINVAL,
-			    "ca_file %s is under the mount point, which would hide it; move it "
-			    "elsewhere",
-			    config->ca_file);
+	for (size_t i = 0; i < COUNT_OF(files); i++)
+		if (files[i].path && path_leads_through(files[i].path, config->mountpoint))
+			return fail(fault, EINVAL,
+				    "%s %s is under the mount point, which would hide it; move it "
+				    "elsewhere",
+				    files[i].name, files[i].path);
 	return true;
 }
 

@@ -74,6 +74,7 @@ static cJSON *describe(const struct tree *tree, nanos now)
 		 cache.sweep_period ? cJSON_CreateNumber(clock_seconds(cache.sweep_period))
 				    : cJSON_CreateNull());
 	json_set(status, "sweeping", cJSON_CreateBool(cache.sweeping));
+	set_text(status, "team", tree->config->credentials.saved.team);
 	set_text(status, "version", E2BFS_VERSION);
 	buffer_free(&refreshed);
 	return status;
