@@ -11,6 +11,7 @@ _e2bfs_value() {
 	key_file | token_file | ca_file) _filedir ;;
 	state) _e2bfs_words 'running paused all' ;;
 	api) _e2bfs_words 'auto v2 v1' ;;
+	ctl) _e2bfs_words 'extend pause resume kill all' ;;
 	max_stale) _e2bfs_words inf ;;
 	poll) _e2bfs_words off ;;
 	esac
@@ -22,7 +23,8 @@ _e2bfs() {
 	_init_completion -n = || return
 
 	local settings='api_url= key_file= token_file= team_id= ca_file= metadata= state= template=
-		api= ttl= max_stale= timeout= poll= lazy allow_other allow_root auto_unmount'
+		api= ttl= max_stale= timeout= poll= files allow_wake sandbox_url= ctl= list_live uid= gid=
+		lazy allow_other allow_root auto_unmount'
 	local name flags='-o -f -d -h -V --foreground --debug --print-config --help --version'
 	for name in $settings; do
 		flags+=" --${name//_/-}"

@@ -49,6 +49,13 @@ __e2bfs_setting ttl 'Seconds that an answer stays fresh' any
 __e2bfs_setting max_stale 'Seconds to serve old data while the API fails' inf
 __e2bfs_setting timeout 'Seconds to wait for one reply' any
 __e2bfs_setting poll 'Seconds between refreshes when idle' off
+__e2bfs_setting files 'Offer the files inside each sandbox as fs/'
+__e2bfs_setting allow_wake 'Let fs/ reach sandboxes that traffic could wake'
+__e2bfs_setting sandbox_url 'One base URL for all sandboxes' any
+__e2bfs_setting ctl 'Offer ctl, with these verbs' 'extend pause resume kill all'
+__e2bfs_setting list_live 'List the live files too'
+__e2bfs_setting uid 'The owner of every file' any
+__e2bfs_setting gid 'The group of every file' any
 __e2bfs_setting lazy 'Mount without asking the API first'
 __e2bfs_setting allow_other 'Let all users read the mount'
 __e2bfs_setting allow_root 'Let root read the mount too'
