@@ -58,6 +58,8 @@ static bool mount_and_serve(struct config *config, int channel, struct fault *fa
 		loop_serve(&loop, session);
 
 	session_unmount(session);
+	if (mounted)
+		loop_finish_commands(&loop);
 	tree_free(loop.tree);
 	cache_free(loop.cache);
 	queue_free(loop.queue);

@@ -2,6 +2,7 @@ cmocka = dependency('cmocka', required: get_option('tests'), include_type: 'syst
 
 unit_tests = [
   'arguments',
+  'command',
   'content',
   'dotenv',
   'events',
@@ -24,7 +25,7 @@ unit_tests = [
   'timestamp',
   'url',
 ]
-fuzz_targets = ['arguments', 'json', 'keyfile', 'name', 'reply', 'timestamp']
+fuzz_targets = ['arguments', 'command', 'json', 'keyfile', 'name', 'reply', 'timestamp']
 
 if cmocka.found()
   unit_support = static_library(

@@ -13,6 +13,12 @@ enum route {
 	ROUTE_LOGS,	       /* {"logs": [entry]} */
 	ROUTE_METRICS_LATEST,  /* {"sandboxes": {id: sample}} */
 	ROUTE_METRICS_HISTORY, /* an array of samples */
+	/* The rest change a sandbox, and their replies are not read. */
+	ROUTE_REFRESH,
+	ROUTE_TIMEOUT,
+	ROUTE_PAUSE,
+	ROUTE_RESUME,
+	ROUTE_KILL,
 	ROUTE_COUNT,
 };
 

@@ -6,6 +6,7 @@
 #include "cache/freshness.h"
 #include "cache/listing.h"
 #include "cache/live_file.h"
+#include "cache/order.h"
 
 struct cache;
 
@@ -60,3 +61,15 @@ nanos cache_live_lifetime(const struct cache *cache, unsigned kind);
 /* Fetches a file that will probably be read soon, unless the API fails or its rate limit is nearly
  * used up. */
 void cache_live_prefetch(struct cache *cache, unsigned kind, const char *id, nanos now);
+
+/* Takes what was written to a ctl file, and sends nothing yet. The caller releases the result. */
+struct job *cache_command_order(struct cache *cache, const struct order *order);
+/* Carries @job out. Returns PENDING, and then its verdict as often as it is asked: 0 or an errno.
+ * If @demand is abandoned before the command has been sent, it waits for another demand. */
+int cache_command_demand(struct job *job, struct demand *demand);
+/* A command that has been sent still goes on to its end. NULL is fine. */
+void cache_command_release(struct job *job);
+/* Lends the line that tells of the last command for the sandbox @id, or gives NULL. */
+struct content *cache_command_outcome(const struct cache *cache, const char *id);
+/* Whether a command is under way. The cache must not be freed until none is. */
+bool cache_has_commands(const struct cache *cache);

@@ -21,3 +21,5 @@ int loop_catch_signals(struct fault *fault);
 bool loop_check_access(const struct loop *loop, struct fault *fault);
 /* Serves @session until it is unmounted, or a signal says to stop. */
 void loop_serve(const struct loop *loop, struct session *session);
+/* Runs until the commands that have been sent have ended. No signal cuts that short. */
+void loop_finish_commands(const struct loop *loop);

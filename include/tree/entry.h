@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/content.h"
 
 /* Never reused. It names one version of a file: new content under an old name is a new node. */
 typedef uint64_t node_id;
@@ -22,6 +23,14 @@ struct child {
 	char name[NAME_MAX + 1];
 	mode_t type;
 	uint64_t inode;
+};
+
+/* One write, and the process that made it. */
+struct write {
+	struct span bytes;
+	uint64_t offset;
+	uid_t uid;
+	pid_t pid;
 };
 
 /* How the kernel may cache a directory's names. */

@@ -33,6 +33,7 @@ struct node {
 
 struct directory {
 	LIST_ENTRY(directory) link;
+	const struct config *config;
 	const struct node_type *type;
 	node_id node;
 	uint64_t inode, parent_inode;
@@ -58,6 +59,8 @@ struct node_type {
 		    size_t size, struct demand *demand, struct span *span);
 	int (*read_link)(struct tree *tree, const struct node *node, unsigned member,
 			 struct demand *demand, char target[static PATH_MAX]);
+	int (*write)(struct tree *tree, struct node *node, const struct write *write,
+		     struct demand *demand);
 	bool (*is_alive)(struct tree *tree, const struct node *node);
 	void (*release)(struct node *node);
 };

@@ -29,6 +29,9 @@ int tree_read(struct tree *tree, node_id id, uint64_t offset, size_t size, struc
 	      struct span *span);
 int tree_read_link(struct tree *tree, node_id id, struct demand *demand,
 		   char target[static PATH_MAX]);
+bool tree_is_writable(const struct tree *tree, node_id id);
+/* A success has taken all of the bytes. */
+int tree_write(struct tree *tree, node_id id, const struct write *write, struct demand *demand);
 
 /* Pins the names that the directory has now. The caller ends *@directory with tree_close(). */
 int tree_open(struct tree *tree, node_id id, struct demand *demand, struct directory **directory);

@@ -7,8 +7,8 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 # From the top. The cache's front stands above its parts, and what they share stands below them.
-LAYERS = ("main.c", "mount", "tree", "cache/cache", "cache/guest", "cache/live", "cache/fleet",
-          "cache", "api", "config", "base")
+LAYERS = ("main.c", "mount", "tree", "cache/cache", "cache/control", "cache/guest", "cache/live",
+          "cache/fleet", "cache", "api", "config", "base")
 FRONT = "cache/cache"
 LIBRARY_OWNERS = {"fuse": "mount", "curl": "api"}
 

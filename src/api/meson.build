@@ -1,4 +1,5 @@
 core_sources += files(
+  'commands.c',
   'e2b.c',
   'http.c',
   'queue.c',

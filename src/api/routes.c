@@ -2,6 +2,13 @@
 
 #include "api/redact.h"
 
+/* The service may take 70 s over a command, and hanging up on a pause may lose the sandbox. */
+#define COMMAND(name, http_method, status)                                                         \
+	{                                                                                          \
+		name, .method = (http_method), .accepted = { status }, .names_sandbox = true,      \
+		      .limit = 6, .reserve = 2, .timeout = 80 * SECOND                             \
+	}
+
 /* Stuck logs and metrics leave room for a refresh, which needs a page and perhaps a detail. */
 const struct route_spec routes[ROUTE_COUNT] = {
 	[ROUTE_LIST] = { "listing", cJSON_IsArray, "an array of sandboxes", .redact = redact_rows,
@@ -12,4 +19,9 @@ const struct route_spec routes[ROUTE_COUNT] = {
 	[ROUTE_METRICS_LATEST] = { "metrics", cJSON_IsObject, "a set of samples", "sandboxes",
 				   .reserve = 2 },
 	[ROUTE_METRICS_HISTORY] = { "metrics", cJSON_IsArray, "an array of samples", .reserve = 2 },
+	[ROUTE_REFRESH] = COMMAND("refresh", "POST", 204),
+	[ROUTE_TIMEOUT] = COMMAND("timeout", "POST", 204),
+	[ROUTE_PAUSE] = COMMAND("pause", "POST", 204),
+	[ROUTE_RESUME] = COMMAND("resume", "POST", 201),
+	[ROUTE_KILL] = COMMAND("kill", "DELETE", 204),
 };

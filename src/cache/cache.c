@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "cache/control/control.h"
 #include "cache/fleet/fleet.h"
 #include "cache/fleet/probes.h"
 #include "cache/live/kinds.h"
@@ -13,6 +14,7 @@ struct cache {
 	struct fleet fleet;
 	struct probes probes;
 	struct live live;
+	struct control control;
 };
 
 struct cache *cache_new(struct e2b *api)
@@ -22,6 +24,7 @@ struct cache *cache_new(struct e2b *api)
 	fleet_init(&cache->fleet, api->config, api, &cache->health);
 	cache->probes.fleet = &cache->fleet;
 	live_init(&cache->live, &cache->fleet);
+	control_init(&cache->control, &cache->fleet);
 	return cache;
 }
 
@@ -29,6 +32,7 @@ void cache_free(struct cache *cache)
 {
 	if (!cache)
 		return;
+	control_destroy(&cache->control);
 	live_destroy(&cache->live);
 	probes_destroy(&cache->probes);
 	fleet_destroy(&cache->fleet);
@@ -160,6 +164,11 @@ const struct live_file *cache_live_file(unsigned kind)
 int cache_live_demand(struct cache *cache, unsigned kind, const char *id, bool following,
 		      struct demand *demand, struct content **content)
 {
+	struct lru_item *file = lru_find(&cache->live.lru, kind, id);
+
+	/* What was asked for before a command ended may not show its result. */
+	if (file && file->freshness.asked < control_changed(&cache->control, id))
+		file->freshness.fetched = LONG_AGO;
 	return live_demand(&cache->live, kind, id, following, demand, content);
 }
 
@@ -171,4 +180,29 @@ nanos cache_live_lifetime(const struct cache *cache, unsigned kind)
 void cache_live_prefetch(struct cache *cache, unsigned kind, const char *id, nanos now)
 {
 	live_prefetch(&cache->live, kind, id, now);
+}
+
+struct job *cache_command_order(struct cache *cache, const struct order *order)
+{
+	return control_order(&cache->control, order);
+}
+
+int cache_command_demand(struct job *job, struct demand *demand)
+{
+	return control_demand(job, demand);
+}
+
+void cache_command_release(struct job *job)
+{
+	control_release(job);
+}
+
+struct content *cache_command_outcome(const struct cache *cache, const char *id)
+{
+	return control_outcome(&cache->control, id);
+}
+
+bool cache_has_commands(const struct cache *cache)
+{
+	return !LIST_EMPTY(&cache->control.under_way);
 }

@@ -6,5 +6,6 @@ core_sources += files(
   'lru.c',
   'sandbox.c',
 )
+subdir('control')
 subdir('fleet')
 subdir('live')

@@ -87,3 +87,11 @@ void loop_serve(const struct loop *loop, struct session *session)
 			return;
 	}
 }
+
+void loop_finish_commands(const struct loop *loop)
+{
+	for (nanos wake = LONG_AGO; cache_has_commands(loop->cache);) {
+		queue_wait(loop->queue, NULL, 0, wake, clock_now());
+		wake = cache_run(loop->cache, clock_now());
+	}
+}

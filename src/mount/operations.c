@@ -115,6 +115,19 @@ static void on_getattr(fuse_req_t request, fuse_ino_t node, struct fuse_file_inf
 	serve((struct call){ request, attempt_getattr, node, .about_to_read = file != NULL });
 }
 
+/* The shell's > empties a file before it writes. For ctl that succeeds, and changes nothing. */
+static void on_setattr(fuse_req_t request, fuse_ino_t node, struct stat *attributes, int which,
+		       struct fuse_file_info *file)
+{
+	bool empties = (which & FUSE_SET_ATTR_SIZE) && !attributes->st_size;
+
+	(void)file;
+	if (empties && tree_is_writable(tree_of(request), node))
+		serve((struct call){ request, attempt_getattr, .node = node });
+	else
+		fuse_reply_err(request, EROFS);
+}
+
 static int attempt_readlink(struct tree *tree, const struct call *call, struct demand *demand)
 {
 	char target[PATH_MAX];
@@ -304,6 +317,7 @@ struct fuse_lowlevel_ops operations_table(const struct config *config)
 		.lookup = on_lookup,
 		.forget = on_forget,
 		.getattr = on_getattr,
+		.setattr = on_setattr,
 		.readlink = on_readlink,
 		.open = on_open,
 		.read = on_read,
@@ -317,6 +331,6 @@ struct fuse_lowlevel_ops operations_table(const struct config *config)
 
 	owner.uid = config->uid;
 	owner.gid = config->gid;
-	writes_refuse(&table);
+	writes_add(&table);
 	return table;
 }

@@ -101,7 +101,7 @@ static struct fuse_session *new_fuse(const struct config *config, struct calls *
 	char *name =
 		xformat("fsname=%s", config->source && *config->source ? config->source : "e2bfs");
 	char *list =
-		xformat("ro,default_permissions,subtype=e2bfs%s%s%s",
+		xformat("%s,default_permissions,subtype=e2bfs%s%s%s", config->ctl ? "rw" : "ro",
 			config->allow_other ? ",allow_other" : "",
 			config->allow_root ? ",allow_root" : "", config->debug ? ",debug" : "");
 

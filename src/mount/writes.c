@@ -2,11 +2,30 @@
 
 #include <errno.h>
 
-static void on_setattr(fuse_req_t request, fuse_ino_t node, struct stat *attributes, int which,
-		       struct fuse_file_info *file)
+#include "mount/calls.h"
+
+static int attempt_write(struct tree *tree, const struct call *call, struct demand *demand)
 {
-	(void)node, (void)attributes, (void)which, (void)file;
-	fuse_reply_err(request, EROFS);
+	const struct fuse_ctx *caller = fuse_req_ctx(call->request);
+	struct write write = { call->payload, call->offset, caller->uid, caller->pid };
+	int answer = tree_write(tree, call->node, &write, demand);
+
+	if (!answer)
+		fuse_reply_write(call->request, write.bytes.size);
+	return answer;
+}
+
+/* A page that is written back from a mapping is no command: it has no writer, and may come twice.
+ */
+static void on_write(fuse_req_t request, fuse_ino_t node, const char *data, size_t size,
+		     off_t offset, struct fuse_file_info *file)
+{
+	if (file->writepage)
+		fuse_reply_err(request, EROFS);
+	else
+		calls_serve(fuse_req_userdata(request),
+			    &(struct call){ request, attempt_write, node, .payload = { data, size },
+					    .offset = (uint64_t)offset });
 }
 
 static void on_mknod(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
@@ -47,16 +66,23 @@ static void on_link(fuse_req_t request, fuse_ino_t node, fuse_ino_t parent, cons
 	fuse_reply_err(request, EROFS);
 }
 
-static void on_write(fuse_req_t request, fuse_ino_t node, const char *data, size_t size,
-		     off_t offset, struct fuse_file_info *file)
+static void on_setxattr(fuse_req_t request, fuse_ino_t node, const char *name, const char *value,
+			size_t size, int flags)
 {
-	(void)node, (void)data, (void)size, (void)offset, (void)file;
+	(void)node, (void)name, (void)value, (void)size, (void)flags;
 	fuse_reply_err(request, EROFS);
 }
 
-void writes_refuse(struct fuse_lowlevel_ops *table)
+static void on_fallocate(fuse_req_t request, fuse_ino_t node, int mode, off_t offset, off_t length,
+			 struct fuse_file_info *file)
 {
-	table->setattr = on_setattr;
+	(void)node, (void)mode, (void)offset, (void)length, (void)file;
+	fuse_reply_err(request, EROFS);
+}
+
+void writes_add(struct fuse_lowlevel_ops *table)
+{
+	table->write = on_write;
 	table->mknod = on_mknod;
 	table->mkdir = on_mkdir;
 	table->unlink = on_remove;
@@ -64,5 +90,7 @@ void writes_refuse(struct fuse_lowlevel_ops *table)
 	table->symlink = on_symlink;
 	table->rename = on_rename;
 	table->link = on_link;
-	table->write = on_write;
+	table->setxattr = on_setxattr;
+	table->removexattr = on_remove;
+	table->fallocate = on_fallocate;
 }

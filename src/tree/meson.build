@@ -1,4 +1,5 @@
 core_sources += files(
+  'ctl.c',
   'field_files.c',
   'generated.c',
   'index.c',

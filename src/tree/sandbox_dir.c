@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "tree/ctl.h"
 #include "tree/field_files.h"
 #include "tree/generated.h"
 #include "tree/readahead.h"
@@ -39,6 +40,8 @@ static int sandbox_dir_lookup(struct tree *tree, struct node *node, const char *
 	struct generated live_file;
 	struct sandbox *sandbox;
 
+	if (tree->config->ctl && strcmp(name, CTL_NAME) == 0)
+		return ctl_enter(tree, node, entry);
 	if (member < 0 && !find_live_file(name, &live_file))
 		return ENOENT;
 	/* A file's lease lasts the whole ttl. Its directory's lease is shorter, and is what
@@ -85,9 +88,9 @@ static int sandbox_dir_open(struct tree *tree, struct node *node, struct demand 
 static bool sandbox_dir_next(const struct directory *directory, uint64_t *position,
 			     struct child *child)
 {
-	const char *name = field_files_name((*position)++);
+	uint64_t first_field = directory->config->ctl ? 1 : 0, at = (*position)++;
+	const char *name = at < first_field ? CTL_NAME : field_files_name(at - first_field);
 
-	(void)directory;
 	if (name)
 		child_set(child, name, strlen(name), S_IFREG);
 	return name != NULL;

@@ -87,6 +87,12 @@ static unsigned member_of(node_id id)
 	return (unsigned)(id & ((1U << MEMBER_BITS) - 1));
 }
 
+static void limit_lease(const struct tree *tree, struct demand *demand)
+{
+	if (tree->config->ctl)
+		demand->lease = MIN(demand->lease, CTL_LEASE);
+}
+
 int tree_lookup(struct tree *tree, node_id parent, const char *name, struct demand *demand,
 		struct entry *entry)
 {
@@ -96,6 +102,7 @@ int tree_lookup(struct tree *tree, node_id parent, const char *name, struct dema
 		return ENOENT;
 	if (strlen(name) > NAME_MAX)
 		return ENAMETOOLONG;
+	limit_lease(tree, demand);
 	return node->type->lookup ? node->type->lookup(tree, node, name, demand, entry) : ENOTDIR;
 }
 
@@ -115,6 +122,7 @@ int tree_stat(struct tree *tree, node_id id, bool about_to_read, struct demand *
 {
 	struct node *node = nodes_find(&tree->nodes, id);
 
+	limit_lease(tree, demand);
 	return node ? node->type->stat(tree, node, member_of(id), about_to_read, demand, entry)
 		    : ENOENT;
 }
@@ -141,6 +149,22 @@ int tree_read_link(struct tree *tree, node_id id, struct demand *demand,
 	return node->type->read_link(tree, node, member_of(id), demand, target);
 }
 
+bool tree_is_writable(const struct tree *tree, node_id id)
+{
+	const struct node *node = nodes_find(&tree->nodes, id);
+
+	return node && node->type->write;
+}
+
+int tree_write(struct tree *tree, node_id id, const struct write *write, struct demand *demand)
+{
+	struct node *node = nodes_find(&tree->nodes, id);
+
+	if (!node || !node->type->write)
+		return node ? EROFS : ENOENT;
+	return node->type->write(tree, node, write, demand);
+}
+
 static int pin(struct tree *tree, struct node *node, struct demand *demand,
 	       struct directory *directory)
 {
@@ -161,6 +185,7 @@ int tree_open(struct tree *tree, node_id id, struct demand *demand, struct direc
 		return node ? ENOTDIR : ENOENT;
 	size_t parent_length = (size_t)MAX(node_name(node) - node->path - 1, 0);
 	struct directory opened = {
+		.config = tree->config,
 		.type = node->type,
 		.node = id,
 		.inode = node->inode,

@@ -237,7 +237,9 @@ static void check_route(enum route route, struct http_response *response)
 		REQUIRE(!token || (*token && !strpbrk(token, "\r\n")));
 		consumers[route](reply.body);
 	} else if (reply.fault.code == ENOENT) {
-		REQUIRE(route == ROUTE_DETAIL && reply.status == 404);
+		REQUIRE(routes[route].names_sandbox && reply.status == 404);
+	} else if (!reply.fault.code) {
+		REQUIRE(routes[route].method && reply.status / 100 == 2);
 	} else {
 		REQUIRE(is_explained(&reply.fault) && !strstr(reply.fault.message, KEY));
 	}
