@@ -65,8 +65,9 @@ struct request {
 	char *url, *body;			 /* the queue frees these; .body may be NULL */
 	char *headers[REQUEST_MOST_HEADERS + 1]; /* "Name: value"; it wipes and frees them too */
 	size_t largest_reply;			 /* in bytes; 0 for HTTP_MAX_BODY */
-	nanos timeout;				 /* retries included */
-	bool once; /* it changes something, so once sent it is neither repeated nor cancelled */
+	bool identity; /* ask for no compression, as a range of bytes needs */
+	nanos timeout; /* retries included */
+	bool once;     /* it changes something, so once sent it is neither repeated nor cancelled */
 	struct handler handler;
 
 	/* The rest is the queue's own. */

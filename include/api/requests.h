@@ -14,14 +14,14 @@
 #define ANY_TIME INT64_MIN
 
 struct page_query {
-	const struct filter *filter; /* only its metadata is sent */
-	bool v1;		     /* all running sandboxes at once; nothing below applies */
+	enum route route; /* with ROUTE_LIST_V1, nothing below applies */
 	enum states states;
 	bool ascending;
 	int64_t started_after; /* microseconds, inclusive; only with .ascending */
 	const char *token;     /* NULL for the first page */
 };
 
+/* Of the mount's filters, this sends only the metadata. */
 struct request *request_list(struct e2b *api, const struct page_query *query,
 			     struct handler handler, nanos now);
 struct request *request_detail(struct e2b *api, const char *id, struct handler handler, nanos now);

@@ -9,6 +9,7 @@
 
 enum route {
 	ROUTE_LIST,	       /* an array of rows */
+	ROUTE_LIST_V1,	       /* the same, of all the running at once */
 	ROUTE_DETAIL,	       /* one row, with more fields */
 	ROUTE_LOGS,	       /* {"logs": [entry]} */
 	ROUTE_METRICS_LATEST,  /* {"sandboxes": {id: sample}} */

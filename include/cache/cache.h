@@ -29,6 +29,7 @@ struct cache_status {
 	enum api_version api;
 	struct timespec refreshed; /* all zeroes before the first listing */
 	size_t skipped;
+	long loaded; /* rows so far of a first listing or a sweep; -1 if there is none */
 	uint64_t requests;
 	nanos sweep_period; /* 0 while every refresh reads the whole listing */
 	bool sweeping;

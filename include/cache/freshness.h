@@ -31,7 +31,8 @@ struct demand {
 	nanos since, now;
 	bool repeated;
 	struct operation operation; /* kept from one attempt to the next */
-	bool strict;  /* a readdir, which with a tiny ttl does not accept data a moment old */
+	bool strict;	   /* a readdir, which with a tiny ttl does not accept data a moment old */
+	bool running_only; /* the answer does not depend on the paused sandboxes */
 	bool passive; /* made in passing: it is not worth a request, and is dropped if PENDING */
 	bool covered; /* a shorter lease on the directory already triggers the early refresh */
 	nanos lease;  /* lowered to how long the answer may be kept */

@@ -43,3 +43,5 @@ void sandbox_succeed(struct sandbox *sandbox, const struct sandbox *old, struct 
 struct timespec sandbox_changed(const struct sandbox *sandbox, const char *field);
 /* startedAt in microseconds, which is all that survives a pause. */
 int64_t sandbox_start_micros(const struct sandbox *sandbox);
+/* Whether the two are in the same state of the same run, and if running have the same expiry. */
+bool sandbox_same_phase(const struct sandbox *left, const struct sandbox *right);

@@ -18,6 +18,7 @@ struct view {
 	/* Appends each path of @sandbox, with its NUL. NULL where the path is just the ID. */
 	void (*add_paths)(struct buffer *out, const struct sandbox *sandbox);
 	const char *permanent[2]; /* directories that exist even when empty, as "name/" */
+	const char *of_running;	  /* the directory, if any, in which no paused sandbox can be */
 };
 
 extern const struct view views[VIEW_COUNT];

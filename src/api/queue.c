@@ -108,7 +108,8 @@ static struct http_transfer *transmit(struct request *request, nanos now)
 	return http_start(request->queue->http,
 			  &(struct http_request){ request->method, request->url, request->body,
 						  request->headers, request->largest_reply,
-						  request->once, request },
+						  request->once, request, request->identity,
+						  service->name },
 			  now);
 }
 

@@ -12,16 +12,17 @@ static void add_parameter(struct buffer *path, const char *name, const char *val
 	text_add_url_encoded(path, value);
 }
 
+/* E2B decodes the parameter, decodes it again, splits it, and decodes each piece. Other servers
+ * decode less often, so only the characters that need the two inner encodings get them. */
 static void add_encoded_twice(struct buffer *out, const char *text)
 {
-	struct buffer once = { 0 };
-
-	text_add_url_encoded(&once, text);
-	text_add_url_encoded(out, once.data);
-	buffer_free(&once);
+	for (; *text; text++)
+		if (strchr("%&=+", *text))
+			buffer_format(out, "%%25%02X", *text);
+		else
+			buffer_add_char(out, *text);
 }
 
-/* The server decodes the parameter, decodes it again, splits it, and decodes each piece. */
 static void add_metadata(struct buffer *path, const struct filter *filter)
 {
 	struct buffer pairs = { 0 };
@@ -60,11 +61,11 @@ struct request *request_list(struct e2b *api, const struct page_query *query,
 {
 	struct buffer path = { 0 };
 
-	buffer_add_string(&path, query->v1 ? "/sandboxes" : "/v2/sandboxes");
-	if (!query->v1)
+	buffer_add_string(&path, query->route == ROUTE_LIST ? "/v2/sandboxes" : "/sandboxes");
+	if (query->route == ROUTE_LIST)
 		add_paging(&path, query);
-	add_metadata(&path, query->filter);
-	return e2b_send(api, ROUTE_LIST, buffer_take(&path), NULL, handler, now);
+	add_metadata(&path, &api->config->filter);
+	return e2b_send(api, query->route, buffer_take(&path), NULL, handler, now);
 }
 
 struct request *request_detail(struct e2b *api, const char *id, struct handler handler, nanos now)

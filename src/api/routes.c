@@ -9,10 +9,12 @@
 		      .limit = 6, .reserve = 2, .timeout = 80 * SECOND                             \
 	}
 
-/* Stuck logs and metrics leave room for a refresh, which needs a page and perhaps a detail. */
+/* Stuck logs and metrics leave room for a refresh, which needs two requests at once. */
 const struct route_spec routes[ROUTE_COUNT] = {
 	[ROUTE_LIST] = { "listing", cJSON_IsArray, "an array of sandboxes", .redact = redact_rows,
 			 .limit = 8 },
+	[ROUTE_LIST_V1] = { "listing", cJSON_IsArray, "an array of sandboxes",
+			    .redact = redact_rows },
 	[ROUTE_DETAIL] = { "detail", cJSON_IsString, "a sandbox", "sandboxID", redact_detail,
 			   .names_sandbox = true, .reserve = 1 },
 	[ROUTE_LOGS] = { "logs", cJSON_IsArray, "a list of log entries", "logs", .reserve = 2 },

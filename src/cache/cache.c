@@ -6,6 +6,7 @@
 #include "cache/control/control.h"
 #include "cache/fleet/fleet.h"
 #include "cache/fleet/probes.h"
+#include "cache/fleet/report.h"
 #include "cache/live/kinds.h"
 #include "cache/live/live.h"
 
@@ -21,7 +22,7 @@ struct cache *cache_new(struct e2b *api)
 {
 	struct cache *cache = xzalloc(sizeof(*cache));
 
-	fleet_init(&cache->fleet, api->config, api, &cache->health);
+	fleet_init(&cache->fleet, api, &cache->health);
 	cache->probes.fleet = &cache->fleet;
 	live_init(&cache->live, &cache->fleet);
 	control_init(&cache->control, &cache->fleet);
@@ -44,7 +45,7 @@ static void watch_rate_limit(struct cache *cache)
 {
 	struct fault fault;
 
-	if (!cache->fleet.api->lanes[ROUTE_LIST].throttle.refusals) {
+	if (!fleet_is_refused(&cache->fleet)) {
 		health_clear(&cache->health, ACTIVITY_RATE_LIMIT);
 	} else if (!cache->health.faults[ACTIVITY_RATE_LIMIT].code) {
 		throttle_explain(&fault, "the API");
@@ -61,8 +62,6 @@ nanos cache_run(struct cache *cache, nanos now)
 	lru_trim(&cache->live.lru);
 	queue_run(fleet->api->queue, now);
 	watch_rate_limit(cache);
-	if (!fleet->refresh && !fleet->sweep && !probes_are_busy(&cache->probes))
-		store_forget_tombstones(&fleet->store);
 	return fleet_run(fleet, now);
 }
 
@@ -89,9 +88,10 @@ struct cache_status cache_status(const struct cache *cache, nanos now)
 	return (struct cache_status){
 		.health = fleet_state(fleet, now),
 		.error = worst ? worst->message : NULL,
-		.api = fleet->server.api,
+		.api = fleet->server.version,
 		.refreshed = fleet->refreshed,
-		.skipped = fleet->skipped,
+		.skipped = fleet->running.skipped + fleet->paused.skipped,
+		.loaded = fleet_progress(fleet),
 		.requests = fleet->api->service.sent,
 		.sweep_period = fleet_sweep_period(fleet),
 		.sweeping = fleet->sweep != NULL,
@@ -120,11 +120,12 @@ bool cache_has(const struct cache *cache, const char *id)
 
 int cache_find(struct cache *cache, const char *id, struct demand *demand, struct sandbox **sandbox)
 {
+	*sandbox = listing_find(cache->fleet.store.shown, id);
+	demand->running_only = *sandbox && !(*sandbox)->paused;
 	int answer = fleet_demand(&cache->fleet, demand);
 
-	*sandbox = listing_find(cache->fleet.store.shown, id);
 	if (!*sandbox)
-		return answer ? answer : ENOENT;
+		return answer && !store_knows_gone(&cache->fleet.store, id) ? answer : ENOENT;
 	/* A sandbox that was just found by ID need not wait for the listing. */
 	if (answer && demand->now - (*sandbox)->seen < cache->fleet.config->ttl) {
 		demand->lease = SHORTEST_LEASE;
@@ -136,10 +137,11 @@ int cache_find(struct cache *cache, const char *id, struct demand *demand, struc
 int cache_discover(struct cache *cache, const char *id, struct demand *demand,
 		   struct sandbox **sandbox)
 {
-	const struct freshness *freshness = &cache->fleet.freshness;
+	const struct freshness *freshness = &cache->fleet.running.freshness;
 	int answer = cache_find(cache, id, demand, sandbox);
 
-	if (!answer || demand->passive || !probes_would_ask(id))
+	if (!answer || demand->passive || !probes_would_ask(id) ||
+	    store_knows_gone(&cache->fleet.store, id))
 		return answer;
 	if (*sandbox && probes_have_answered(&cache->probes, id, demand)) {
 		demand->lease = SHORTEST_LEASE;

@@ -206,3 +206,11 @@ int64_t sandbox_start_micros(const struct sandbox *sandbox)
 {
 	return timestamp_to_micros(sandbox->started);
 }
+
+bool sandbox_same_phase(const struct sandbox *left, const struct sandbox *right)
+{
+	return left->paused == right->paused &&
+	       sandbox_start_micros(left) == sandbox_start_micros(right) &&
+	       (left->paused ||
+		timestamp_to_micros(left->ends) == timestamp_to_micros(right->ends));
+}

@@ -61,8 +61,8 @@ static void add_by_metadata(struct buffer *out, const struct sandbox *sandbox)
 const struct view views[VIEW_COUNT] = {
 	[VIEW_ALL] = { "sandboxes", .depth = 0 },
 	{ "by-metadata", .depth = 2, .add_paths = add_by_metadata },
-	{ "by-state", .depth = 1, .add_paths = add_by_state,
-	  .permanent = { "paused/", "running/" } },
+	{ "by-state", .depth = 1, .add_paths = add_by_state, .permanent = { "paused/", "running/" },
+	  .of_running = "running" },
 	{ "by-template", .depth = 1, .add_paths = add_by_template },
 };
 

@@ -66,6 +66,8 @@ static cJSON *describe(const struct tree *tree, nanos now)
 	set_text(status, "keySource", tree->config->credentials.source);
 	set_text(status, "lastError", cache.error);
 	set_text(status, "lastRefresh", refreshed.data);
+	json_set(status, "loaded",
+		 cache.loaded < 0 ? cJSON_CreateNull() : cJSON_CreateNumber((double)cache.loaded));
 	set_number(status, "pid", getpid());
 	set_number(status, "requests", (double)cache.requests);
 	set_number(status, "sandboxes", (double)cache_listing(tree->cache)->count);

@@ -42,6 +42,14 @@ static bool is_alive(struct tree *tree, const struct node *node)
 	return !*path || index_has(index_of(tree, node->view), path, true);
 }
 
+/* As cache_demand(), for the directory @path of @view. */
+static int demand_directory(struct tree *tree, const struct view *view, const char *path,
+			    struct demand *demand)
+{
+	demand->running_only = view->of_running && strcmp(path, view->of_running) == 0;
+	return cache_demand(tree->cache, demand);
+}
+
 static bool has_child(struct tree *tree, const struct node *node, const char *name, bool directory)
 {
 	const char *parent = path_in_view(node);
@@ -92,7 +100,7 @@ static int view_dir_lookup(struct tree *tree, struct node *node, const char *nam
 {
 	if (depth_in_view(node) == node->view->depth)
 		return lookup_sandbox(tree, node, name, demand, entry);
-	int answer = cache_demand(tree->cache, demand);
+	int answer = demand_directory(tree, node->view, name, demand);
 
 	if (!has_child(tree, node, name, true))
 		return answer ? answer : ENOENT;
@@ -105,7 +113,7 @@ static int view_dir_stat(struct tree *tree, struct node *node, unsigned member, 
 			 struct demand *demand, struct entry *entry)
 {
 	bool top = !*path_in_view(node);
-	int answer = top ? 0 : cache_demand(tree->cache, demand);
+	int answer = top ? 0 : demand_directory(tree, node->view, path_in_view(node), demand);
 
 	(void)member, (void)about_to_read;
 	if (answer == PENDING || !is_alive(tree, node))
@@ -118,7 +126,7 @@ static int view_dir_open(struct tree *tree, struct node *node, struct demand *de
 			 struct directory *directory)
 {
 	demand->strict = true;
-	int answer = cache_demand(tree->cache, demand);
+	int answer = demand_directory(tree, node->view, path_in_view(node), demand);
 
 	if (answer || !is_alive(tree, node))
 		return answer ? answer : ENOENT;

@@ -217,6 +217,7 @@ static void consume_history(cJSON *samples)
 
 static void (*const consumers[ROUTE_COUNT])(cJSON *body) = {
 	[ROUTE_LIST] = consume_list,
+	[ROUTE_LIST_V1] = consume_list,
 	[ROUTE_DETAIL] = consume_detail,
 	[ROUTE_LOGS] = consume_logs,
 	[ROUTE_METRICS_LATEST] = consume_latest,

@@ -139,10 +139,10 @@ def test_sandbox_that_no_longer_passes_the_filter_has_left(api, make_mount):
 
 
 def test_failed_refresh_is_no_event(api, make_mount):
-    api.populate(running=150)
+    api.populate(paused=150)
     mount = loaded(make_mount(timeout=2))
 
-    with api.fail("html", route="list", page=2):
+    with api.fail("html", when=lambda request: "startedAfter" in request.query):
         wait_until(lambda: changes(mount) or mount.status()["lastError"])
     wait_until(lambda: changes(mount) or not mount.status()["lastError"])
 

@@ -122,7 +122,7 @@ def test_one_connection_serves_request_after_request(request, certificates, e2bf
 
 
 def test_parallel_sweeps_reuse_their_connections(api, e2bfs):
-    api.populate(running=1100)
+    api.populate(paused=1100)
     api.latency = 0.02
     mount = e2bfs.mount(ttl=0)
 

@@ -10,9 +10,9 @@ import pytest
 from harness import wait_until
 from promised import files_in, listed_states, outlast_ttl, promised_files, shown_states
 
-# Few doubts are settled by ID and many by a second walk; a large fleet is refreshed in part.
+# Few doubts are settled by ID and many by a second look; a large fleet is refreshed in part.
 FLEETS = pytest.mark.parametrize("others", [0, 250, 1400], ids=["one page", "pages", "large"])
-DOUBTS = pytest.mark.parametrize("count", [2, 40], ids=["few", "many"])
+DOUBTS = pytest.mark.parametrize("count", [2, 90], ids=["few", "many"])
 
 
 def test_an_open_file_keeps_its_version_when_the_sandbox_changes_or_ends(api, e2bfs):
@@ -60,7 +60,7 @@ def test_a_listing_under_way_is_not_shown_in_part(api, e2bfs):
 
 
 def test_a_first_listing_that_fails_halfway_is_an_error_and_not_a_short_list(api, e2bfs):
-    api.populate(running=350)
+    api.populate(paused=350)
 
     with api.fail("cut_off", page=2):
         mount = e2bfs.mount()

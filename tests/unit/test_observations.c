@@ -3,8 +3,8 @@
 #include "cache/fleet/observations.h"
 #include "sandboxes.h"
 
-/* The store has .kept; a refresh's walk lists .listed; if that raises a suspicion, the detail route
- * says .detail, or that there is no such sandbox, and perhaps overturns the walk's word. */
+/* The store has .kept; a refresh lists .listed; if that raises a suspicion, the detail route
+ * says .detail, or that there is no such sandbox, and perhaps overturns the list's word. */
 struct story {
 	enum scope scope;
 	bool overturned;
@@ -23,7 +23,7 @@ static void begin(struct observations *observations, struct store *store, const 
 	*observations = (struct observations){ .store = store, .started = 10 };
 }
 
-static void sight(struct observations *observations, const char *shorthand, nanos asked)
+static void list(struct observations *observations, const char *shorthand, nanos asked)
 {
 	cJSON *row = row_of(shorthand);
 
@@ -59,9 +59,8 @@ static void play(const struct story *story, size_t suspected)
 
 	begin(&observations, &store, story->kept);
 	observations.scope = story->scope;
-	observations.partial = story->scope != SCOPE_ALL;
 	if (story->listed)
-		sight(&observations, story->listed, 11);
+		list(&observations, story->listed, 11);
 	observations_find_suspects(&observations, &suspects);
 	assert_int_equal(suspects.count, suspected);
 	if (suspects.count) {
@@ -69,9 +68,8 @@ static void play(const struct story *story, size_t suspected)
 				       .asked = 12 };
 
 		reply.fault.code = reply.body ? 0 : ENOENT;
-		assert_int_equal(
-			observations_add_detail(&observations, suspects.items[0], &reply, false),
-			story->overturned);
+		assert_int_equal(observations_add_detail(&observations, suspects.items[0], &reply),
+				 story->overturned);
 		cJSON_Delete(reply.body);
 	}
 	suspects_clear(&suspects);
@@ -85,16 +83,19 @@ static void play(const struct story *story, size_t suspected)
 TEST(what_seems_gone_or_paused_is_settled_by_the_detail)
 {
 	static const struct story stories[] = {
-		{ SCOPE_ALL, false, RUNNING, NULL, NULL, "", "gone a" },
-		{ SCOPE_ALL, true, RUNNING, NULL, RUNNING, RUNNING, "" },
-		{ SCOPE_ALL, false, RUNNING, PAUSED, PAUSED, PAUSED, "paused a" },
-		{ SCOPE_ALL, false, RUNNING, PAUSED, NULL, PAUSED, "paused a" },
-		{ SCOPE_ALL, true, RUNNING, "a:paused@1", RUNNING, RUNNING, "" },
-		{ SCOPE_ALL, true, PAUSED, "a:paused@1", "a:running@3", "a:running@3",
+		{ SCOPE_ONE_PAGE, false, RUNNING, NULL, NULL, "", "gone a" },
+		{ SCOPE_ONE_PAGE, true, RUNNING, NULL, RUNNING, RUNNING, "" },
+		{ SCOPE_ONE_PAGE, false, RUNNING, PAUSED, PAUSED, PAUSED, "paused a" },
+		{ SCOPE_ONE_PAGE, false, RUNNING, PAUSED, NULL, PAUSED, "paused a" },
+		{ SCOPE_ONE_PAGE, true, RUNNING, "a:paused@1", RUNNING, RUNNING, "" },
+		{ SCOPE_ONE_PAGE, true, PAUSED, "a:paused@1", "a:running@3", "a:running@3",
 		  "resumed a" },
-		{ SCOPE_ACTIVE, true, RUNNING, NULL, PAUSED, PAUSED, "paused a" },
-		{ SCOPE_ACTIVE, false, RUNNING, NULL, NULL, "", "gone a" },
-		{ SCOPE_SETTLED, true, PAUSED, NULL, "a:running@3", "a:running@3", "resumed a" },
+		{ SCOPE_ONE_PAGE, true, PAUSED, RUNNING, PAUSED, PAUSED, "" },
+		{ SCOPE_ONE_PAGE, false, PAUSED, RUNNING, RUNNING, RUNNING, "resumed a" },
+		{ SCOPE_ONE_PAGE, true, PAUSED, RUNNING, NULL, "", "gone a" },
+		{ SCOPE_RUNNING, true, RUNNING, NULL, PAUSED, PAUSED, "paused a" },
+		{ SCOPE_RUNNING, false, RUNNING, NULL, NULL, "", "gone a" },
+		{ SCOPE_PAUSED, true, PAUSED, NULL, "a:running@3", "a:running@3", "resumed a" },
 	};
 
 	EACH (story, stories)
@@ -118,11 +119,10 @@ TEST(what_is_new_or_resumed_needs_no_confirming)
 TEST(a_refresh_says_nothing_outside_its_scope)
 {
 	static const struct story stories[] = {
-		{ SCOPE_ACTIVE, .kept = PAUSED, .shown = PAUSED, .events = "" },
-		{ SCOPE_SETTLED, .kept = RUNNING, .shown = RUNNING, .events = "" },
-		{ SCOPE_SETTLED, .kept = RUNNING, .listed = PAUSED, .shown = RUNNING,
-		  .events = "" },
-		{ SCOPE_SETTLED, .listed = RUNNING, .shown = "", .events = "" },
+		{ SCOPE_RUNNING, .kept = PAUSED, .shown = PAUSED, .events = "" },
+		{ SCOPE_PAUSED, .kept = RUNNING, .shown = RUNNING, .events = "" },
+		{ SCOPE_PAUSED, .kept = RUNNING, .listed = PAUSED, .shown = RUNNING, .events = "" },
+		{ SCOPE_NEWEST_PAUSED, .kept = PAUSED, .shown = PAUSED, .events = "" },
 	};
 
 	EACH (story, stories)
@@ -135,10 +135,10 @@ TEST(what_was_learned_during_a_refresh_outlasts_it)
 	struct store store;
 
 	begin(&observations, &store, RUNNING);
-	sight(&observations, RUNNING, 11);
+	list(&observations, RUNNING, 11);
 	commit_absence(&store, "a", 12);
 	commit_row(&store, row_of("b:running@3"), 12);
-	sight(&observations, "c:paused@2", 11);
+	list(&observations, "c:paused@2", 11);
 	commit_row(&store, row_of("c:running@3"), 12);
 	assert_int_equal(count_suspects(&observations), 0);
 	end(&observations, "b:running@3 c:running@3", "gone a created b created c");
@@ -150,23 +150,26 @@ TEST(of_two_rows_the_later_request_counts_and_then_the_later_run)
 	struct store store;
 
 	begin(&observations, &store, NULL);
-	sight(&observations, "a:running@3", 12);
-	sight(&observations, "a:paused@4", 11);
-	sight(&observations, "b:running@3", 11);
-	sight(&observations, "b:paused@2", 11);
+	list(&observations, "a:running@3", 12);
+	list(&observations, "a:paused@4", 11);
+	list(&observations, "b:running@3", 11);
+	list(&observations, "b:paused@2", 11);
 	end(&observations, "a:running@3 b:running@3", "created a created b");
 }
 
-TEST(a_new_sandbox_that_pauses_within_one_refresh_is_a_suspect)
+TEST(an_old_row_undoes_neither_a_kill_nor_an_expiry_into_a_snapshot)
 {
 	struct observations observations;
 	struct store store;
 
-	begin(&observations, &store, NULL);
-	sight(&observations, RUNNING, 11);
-	sight(&observations, PAUSED, 12);
-	assert_int_equal(count_suspects(&observations), 1);
-	end(&observations, PAUSED, "created a");
+	begin(&observations, &store, RUNNING);
+	commit_row(&store, row_of("b:running@2"), 1);
+	commit_absence(&store, "a", 2);
+	commit_row(&store, row_of("b:paused@1"), 2);
+	list(&observations, RUNNING, 11);
+	list(&observations, "b:running@2", 11);
+	assert_int_equal(count_suspects(&observations), 2);
+	end(&observations, "b:paused@1", "created b gone a paused b");
 }
 
 TEST(an_absence_that_may_be_a_pause_is_not_called_gone)
@@ -177,10 +180,10 @@ TEST(an_absence_that_may_be_a_pause_is_not_called_gone)
 		struct store store;
 
 		begin(&observations, &store, RUNNING);
-		observations.partial = true;
+		observations.only_running = true;
 		if (asked_by_id)
-			assert_false(observations_add_detail(
-				&observations, store.kept->sandboxes[0], &reply, true));
+			assert_false(observations_add_detail(&observations,
+							     store.kept->sandboxes[0], &reply));
 		cJSON_Delete(reply.body);
 		end(&observations, "", "left a");
 	}
@@ -194,7 +197,7 @@ int main(void)
 		SEEDED(a_refresh_says_nothing_outside_its_scope),
 		SEEDED(what_was_learned_during_a_refresh_outlasts_it),
 		SEEDED(of_two_rows_the_later_request_counts_and_then_the_later_run),
-		SEEDED(a_new_sandbox_that_pauses_within_one_refresh_is_a_suspect),
+		SEEDED(an_old_row_undoes_neither_a_kill_nor_an_expiry_into_a_snapshot),
 		SEEDED(an_absence_that_may_be_a_pause_is_not_called_gone),
 	};
 

@@ -18,7 +18,9 @@ TEST(a_tombstone_keeps_an_older_reply_from_bringing_a_sandbox_back)
 	commit_absence(&store, "a", 3);
 	commit_row(&store, row_of("a:running@1"), 4);
 	assert_listing(store.shown, "");
-	store_forget_tombstones(&store);
+	tombstones_age(&store.tombstones, 60 * SECOND);
+	assert_true(store_knows_gone(&store, "a"));
+	tombstones_age(&store.tombstones, 120 * SECOND);
 	commit_row(&store, row_of("a:running@1"), 4);
 	assert_listing(store.shown, "a:running@1");
 	store_destroy(&store);

@@ -1,18 +1,16 @@
-/* Asks by ID about a refresh's suspects, a few at a time, and adds the answers to its observations.
- */
+/* Asks the detail route about a refresh's suspects, a round at a time, and adds the answers to its
+ * observations. Unlike the list, that route is never behind and hides no sandbox. */
 #pragma once
-#include <stdbool.h>
-
 #include "api/e2b.h"
 #include "cache/fleet/observations.h"
+
+#define QUESTIONS_A_ROUND 30
 
 struct confirmation_plan {
 	struct e2b *api;
 	struct observations *observations;
-	bool only_running; /* as for observations_add_detail() */
 	bool background;
-	/* Two walks agree on many suspects. Those whose end has no ready explanation are still
-	 * asked about, within a bound; the others only until a whole round bears the walks out. */
+	/* Stop as soon as a whole round bears the list out. The likeliest survivors go first. */
 	bool sampling;
 
 	void *context;

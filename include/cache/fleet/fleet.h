@@ -1,15 +1,30 @@
-/* Keeps the listing fresh: decides when to refresh, how much to read, and when to sweep. */
+/* Keeps the listing fresh: decides when to refresh, and how much to read.
+ *
+ * A fleet that fits one page is read with one request. In any other, the running and the paused are
+ * two sets, each with its own age and its own refresh, so that a question about the running never
+ * waits for the paused. */
 #pragma once
-#include <stdbool.h>
-#include <time.h>
-
 #include "cache/fleet/refresh.h"
-#include "cache/fleet/store.h"
 #include "cache/freshness.h"
 #include "cache/health.h"
 
-/* Past this many sandboxes, a refresh leaves the paused ones to a background sweep. */
+/* Past this many sandboxes, a refresh reads only the newest of the paused, and leaves the others to
+ * a sweep in the background. */
 #define LARGE_FLEET 1200
+
+struct set {
+	struct fleet *fleet;
+	struct freshness freshness;
+	struct refresh *refresh;
+	enum scope scope; /* of that refresh */
+	nanos lost_time;  /* the queue's, when that refresh began */
+	size_t pages;	  /* that the last refresh took */
+
+	/* As of the last time that all of the set was read. */
+	bool known;
+	size_t rows, skipped;
+	struct boundaries boundaries;
+};
 
 /* Others may read the fields. It must not move once initialised. */
 struct fleet {
@@ -18,41 +33,43 @@ struct fleet {
 	struct health *health;
 	struct store store;
 	struct server server;
-	size_t size, skipped; /* of the server's listing, before our own filters */
-	int64_t head;
 
-	struct freshness freshness;
-	struct timespec refreshed;
-	struct refresh *refresh;
-	enum scope refresh_scope;
-	unsigned refresh_width;
+	bool divided; /* until then, .running stands for the whole fleet */
+	union {
+		struct set running;
+		struct {
+			struct fleet *self;
+			struct freshness freshness;
+		};
+	};
+	struct set paused;
+	int64_t head;		   /* the newest startedAt that a refresh of the paused has seen */
+	nanos observed;		   /* when the last refresh ended */
+	struct timespec refreshed; /* the same as a date, once the whole fleet is known */
+
+	bool read_all;	    /* fleet_read_all() has been called */
+	nanos wanted_since; /* of a refresh that no reader asked for; FOREVER if there is none */
 
 	struct refresh *sweep;
 	nanos sweep_due;
-	bool full_read_wanted;
+	bool sweep_wanted;
 	unsigned rotations; /* of the key, at the last refresh */
 };
 
-/* The three pointers must outlive @fleet. */
-void fleet_init(struct fleet *fleet, const struct config *config, struct e2b *api,
-		struct health *health);
+/* @api and @health must outlive @fleet. */
+void fleet_init(struct fleet *fleet, struct e2b *api, struct health *health);
 void fleet_destroy(struct fleet *fleet);
 
 /* Starts what @demand calls for. 0 if .store may be used, PENDING, or an errno. */
 int fleet_demand(struct fleet *fleet, struct demand *demand);
-/* Has the whole listing read at the next fleet_run(), or as soon as the walk under way has ended.
- */
+/* Has the whole listing read, by requests that go out after the next fleet_run(). */
 void fleet_read_all(struct fleet *fleet);
-/* Does what the poll option or fleet_read_all() has made due; returns when to be called again. */
+/* Does what no reader asks for: polls and sweeps. Returns when to be called again. */
 nanos fleet_run(struct fleet *fleet, nanos now);
-
 /* Makes the detail route's @reply about @id, a body or ENOENT, the truth at once. The body is used
  * up. Any other reply changes nothing. */
 void fleet_learn(struct fleet *fleet, const char *id, struct reply *reply);
 
-/* How the first request went: 0, PENDING, or an errno with @fault filled in. */
-int fleet_access(const struct fleet *fleet, struct fault *fault);
 /* The time between sweeps; 0 while every refresh reads the whole listing. */
 nanos fleet_sweep_period(const struct fleet *fleet);
-/* "loading", "ok", "stale" or "failing". */
 const char *fleet_state(const struct fleet *fleet, nanos now);

@@ -1,24 +1,24 @@
-/* The evidence that one refresh gathers, and what follows from it beside the store. */
+/* Gathers what the replies of one refresh say of each sandbox, so that the store can change all at
+ * once. It also finds the suspects: the sandboxes on which the list's word is not enough. */
 #pragma once
-#include <cJSON.h>
-#include <stdbool.h>
-
 #include "api/queue.h"
 #include "cache/fleet/store.h"
 
-/* Which sandboxes the refresh answers for. */
+/* What a refresh reads. A sandbox that is in scope and not listed seems to be gone. */
 enum scope {
-	SCOPE_ALL,
-	SCOPE_ACTIVE,  /* all that are not paused, and whatever else it happens to see */
-	SCOPE_SETTLED, /* the paused alone: it is too slow to speak for the others */
+	SCOPE_ONE_PAGE, /* all of a fleet that fits one page */
+	SCOPE_RUNNING,
+	SCOPE_PAUSED,
+	SCOPE_NEWEST_PAUSED, /* none of which can be missed, as it is not known where they end */
 };
 
+/* The caller sets the first four, and the rest starts as zeroes. */
 struct observations {
 	struct store *store;
 	enum scope scope;
 	nanos started;
-	bool partial; /* the walks leave out a state, so absence may be a change of state */
-	VECTOR(struct observation *) all; /* as they came, which is how they lie in memory */
+	bool only_running;		  /* the server has no list of the paused */
+	VECTOR(struct observation *) all; /* in the order of arrival, and so of memory */
 	struct map by_id;
 };
 
@@ -30,16 +30,16 @@ struct suspects {
 
 void observations_add_row(struct observations *observations, cJSON *row, nanos asked);
 
-/* Fills @suspects anew with those that seem gone or paused but may only be in mid-snapshot, and
- * that have not been asked for by ID. */
+/* Fills @suspects anew with those that are missing or that store_doubts(), unless the detail route
+ * has answered for them. */
 void observations_find_suspects(const struct observations *observations, struct suspects *suspects);
 void suspects_clear(struct suspects *suspects);
 
-/* Adds the detail route's word on @suspect: a body, ENOENT or EOPNOTSUPP. With @only_running, a
- * paused sandbox counts as filtered. Tells whether that overturned what the walks said. */
+/* Adds the detail route's word on @suspect: a body or ENOENT. Tells whether the sandbox would have
+ * been shown wrongly without it. */
 bool observations_add_detail(struct observations *observations, const struct sandbox *suspect,
-			     struct reply *reply, bool only_running);
+			     struct reply *reply);
 
-/* Makes it all known to the store, at once. */
+/* Makes it all known to the store. For a suspect that is left, the list's word counts. */
 void observations_commit(const struct observations *observations);
 void observations_destroy(struct observations *observations);

@@ -1,48 +1,43 @@
-/* One pass over the API's pages. It goes newest first; if there is a hurry and much is left, it
- * splits the rest of the time axis into ranges and reads those at once, each oldest first.
+/* One pass over the API's listing. Following the next tokens takes a round trip for each page, so
+ * where it can, the pager divides the time axis into ranges and reads them all at once. The pass
+ * before tells it where to divide; without one, it guesses from the pages as they come.
  *
- * Every sandbox that keeps its startedAt throughout is reported, some twice. Those created or
- * resumed meanwhile may be missed: refresh.h deals with that. */
+ * It trusts no order that the rows themselves do not show. Every sandbox that keeps its state and
+ * its startedAt throughout is reported, some twice. All times are startedAt in microseconds. */
 #pragma once
-#include <cJSON.h>
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "api/requests.h"
+#include "cache/fleet/server.h"
 
-#define PAGER_MOST_RANGES 8
 #define PAGER_MOST_PAGES 20000
 
-/* What walks have learned of the server. It outlives them. */
-struct server {
-	enum api_version api; /* API_AUTO until a route has answered */
-	bool api_is_certain;  /* until then, each walk tries v2 first */
-	bool ignores_order;
-	bool has_answered;
+/* Rising times that divide a listing into ranges of just under a page. The owner frees .items. */
+struct boundaries {
+	int64_t *items;
+	size_t count, capacity;
 };
 
 struct pager_result {
 	const struct fault *fault; /* NULL on success */
-	int64_t newest; /* the latest startedAt as it began; ANY_TIME if there was none */
+	bool overflowed;	   /* with .one_page: there was more */
+	int64_t newest;		   /* ANY_TIME if no row had a time */
 	size_t pages;
-	size_t rows, skipped; /* with and without a usable ID, not counting overlaps */
+	size_t rows, skipped; /* with and without a usable ID, before the mount's own filters */
+	struct boundaries boundaries; /* for the next pass; the callee owns them */
 };
 
 struct pager_plan {
-	struct e2b *api;
 	struct server *server;
-	const struct filter *filter;
 	enum states states;
-	int64_t since;	       /* startedAt in microseconds, or ANY_TIME; older rows may come too */
-	size_t pages_in_a_row; /* before splitting, which costs requests, is considered */
-	const unsigned *width; /* how many requests at once; may be changed on the way */
-	bool background;
+	int64_t since;			     /* or ANY_TIME; older rows may come too */
+	const struct boundaries *boundaries; /* read at the start only; may be NULL */
+	bool one_page;
+	bool background, patient; /* as in a handler; the first also means one page at a time */
 
 	void *context;
 	/* @row has a usable ID. It is on loan for the call, and may be edited. */
 	void (*on_row)(void *context, cJSON *row, nanos asked);
-	/* The last call. The walk is gone by then. */
-	void (*on_end)(void *context, const struct pager_result *result, nanos now);
+	/* The last call. The pager is gone by then. */
+	void (*on_end)(void *context, struct pager_result *result, nanos now);
 };
 
 struct pager;
@@ -50,3 +45,6 @@ struct pager;
 struct pager *pager_start(const struct pager_plan *plan, nanos now);
 /* Ends @pager without another call. NULL is fine. */
 void pager_cancel(struct pager *pager);
+
+enum route pager_route(const struct pager *pager);
+size_t pager_rows_so_far(const struct pager *pager);

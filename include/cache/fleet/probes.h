@@ -1,4 +1,5 @@
-/* Asks by ID for sandboxes that the listing does not have yet, at a bounded rate. */
+/* A sandbox that was made a moment ago is not in the listing yet. This asks the API for such an ID,
+ * at a bounded rate, since any program can make names up. */
 #pragma once
 #include <stdbool.h>
 
@@ -6,7 +7,7 @@
 
 #define PROBE_BURST 20
 #define PROBES_A_SECOND 5
-/* Beside what a demand can get: the rate allows no request, so the listing has to do. */
+/* One more answer to a demand: the rate allows no request, so the listing must decide. */
 #define NOT_ASKED (-2)
 
 struct probe {
@@ -30,5 +31,4 @@ bool probes_would_ask(const char *name);
 int probes_demand(struct probes *probes, const char *id, const struct demand *demand);
 /* Whether @demand has waited for @id, and got a reply. */
 bool probes_have_answered(const struct probes *probes, const char *id, const struct demand *demand);
-bool probes_are_busy(const struct probes *probes);
 void probes_destroy(struct probes *probes);

@@ -1,33 +1,35 @@
-/* Brings the store up to date, wholly or not at all: it walks the listing, reads the head again for
- * what was created or resumed meanwhile, and confirms what seems to have stopped. */
+/* Brings one scope of the store up to date, wholly or not at all: it reads the list, and has the
+ * detail route judge the suspects. When those are too many to ask about, or that route fails, a
+ * second look at the list takes its place. */
 #pragma once
 #include "cache/fleet/observations.h"
 #include "cache/fleet/pager.h"
 
 struct refresh_result {
-	const struct fault *fault; /* NULL on success, and only then are the next three set */
-	int64_t newest;		   /* the next refresh's .head */
-	size_t rows, skipped;	   /* that the first walk met, before our own filters */
-	size_t pages;
+	/* Of the scope's own pass, except that .fault, .newest and .pages cover the whole refresh.
+	 * The callee may take the boundaries, leaving zeroes. */
+	struct pager_result list;
 	/* On success the callee commits these; they are on loan for the call. */
 	const struct observations *observations;
 };
 
 struct refresh_plan {
-	struct e2b *api;
 	struct server *server;
 	struct store *store;
 	enum scope scope;
-	size_t fleet_size; /* as the server last listed it; 0 if unknown */
-	int64_t head;	   /* SCOPE_ACTIVE: the store has all that started before this */
-	const unsigned *width;
-	/* Old data cannot stand in much longer. So if the detail route fails, as it might for one
-	 * sandbox for ever, a second walk decides and the refresh does not fail. */
+	const struct boundaries *boundaries; /* as for a pager */
+	int64_t head; /* every sandbox that started before this had been seen by some refresh */
+	/* The paused are not known yet, so one that resumes meanwhile would not be missed. The
+	 * refresh therefore ends by reading all that started from .head on. */
+	bool first;
+	bool background;
+	/* Old data cannot be served much longer. So a failure of the detail route, which might last
+	 * for one sandbox, does not fail the refresh. */
 	bool overdue;
 
 	void *context;
 	/* Called once, unless the refresh is cancelled. The refresh ends on return. */
-	void (*on_end)(void *context, const struct refresh_result *result, nanos now);
+	void (*on_end)(void *context, struct refresh_result *result, nanos now);
 };
 
 struct refresh;
@@ -35,3 +37,8 @@ struct refresh;
 struct refresh *refresh_start(const struct refresh_plan *plan, nanos now);
 /* NULL is fine. */
 void refresh_cancel(struct refresh *refresh);
+
+/* Lends the throttle of the route that @refresh waits for; for NULL, one that is open. */
+const struct throttle *refresh_throttle(const struct refresh *refresh);
+/* 0 for NULL. */
+size_t refresh_rows_so_far(const struct refresh *refresh);

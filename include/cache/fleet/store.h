@@ -6,15 +6,16 @@
 #include <stdint.h>
 
 #include "base/content.h"
-#include "base/map.h"
+#include "cache/fleet/tombstones.h"
 #include "cache/listing.h"
 #include "config/config.h"
 
 /* Others read the fields. They take a reference to keep a listing past the next commit. */
 struct store {
 	const struct filter *filter;
-	/* What we ask for and keep. It is the filter's, unless that is "paused" and the fleet is
-	 * large: then the running ones are watched too, as they are the next to be paused. */
+	/* What we ask for and keep. It is the filter's, unless that is "paused" and the fleet has
+	 * several pages. Then the running ones are watched too, as they are the next to be paused.
+	 */
 	enum states states;
 	struct listing *kept;
 	struct listing *shown; /* the same without what the state filter hides */
@@ -23,7 +24,7 @@ struct store {
 	/* Hears of each sandbox that is seen to end, with its last version on loan. May be NULL. */
 	void (*on_gone)(void *context, struct sandbox *last);
 	void *context;
-	struct map tombstones; /* the removed, so that an older reply cannot bring them back */
+	struct tombstones tombstones;
 };
 
 /* What one request has said of one sandbox. */
@@ -45,11 +46,17 @@ struct sandbox *store_read_row(const struct store *store, cJSON *row);
 struct sandbox *store_read_detail(const struct store *store, cJSON *detail,
 				  const struct sandbox *base);
 
+/* The one rule for when the list is believed: a row may show a new sandbox, a later run or a later
+ * expiry. Any other change of phase is in doubt, unless we know better from after @asked. */
+bool store_doubts(const struct store *store, const struct sandbox *listed, nanos asked);
+/* Whether @listed would undo a step that has a tombstone. Such a row is in doubt too. */
+bool store_refutes(const struct store *store, const struct sandbox *listed);
+/* Whether @id has lately been seen to end. */
+bool store_knows_gone(const struct store *store, const char *id);
+
 /* Applies @findings, one for each ID, all at once. One that is older than what we have is ignored.
  */
 void store_commit(struct store *store, const struct finding *findings, size_t count);
-/* Call it when no request for rows is under way. */
-void store_forget_tombstones(struct store *store);
 /* Notes in the events that changes may have gone unseen. */
 void store_note_gap(struct store *store);
 /* The two ways in which .loaded and .states change. */

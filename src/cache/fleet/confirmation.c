@@ -4,10 +4,6 @@
 #include <stdlib.h>
 
 #include "api/requests.h"
-#include "base/timestamp.h"
-
-#define QUESTIONS_A_ROUND 8
-#define MOST_UNEXPLAINED 64
 
 struct question {
 	struct confirmation *confirmation;
@@ -18,7 +14,6 @@ struct question {
 struct confirmation {
 	struct confirmation_plan plan;
 	struct suspects suspects; /* not yet asked about; the last goes first */
-	size_t unexplained;	  /* how many of those at the end are */
 	struct question round[QUESTIONS_A_ROUND];
 	size_t unanswered;
 	bool overturned; /* in this round */
@@ -49,7 +44,6 @@ static void ask_round(struct confirmation *confirmation, nanos now)
 		struct question *question = &confirmation->round[confirmation->unanswered++];
 		struct handler handler = { on_answer, question, .background = plan->background };
 
-		confirmation->unexplained -= confirmation->unexplained > 0;
 		question->confirmation = confirmation;
 		question->suspect = suspects->items[--suspects->count];
 		question->request = request_detail(plan->api, question->suspect->id, handler, now);
@@ -58,8 +52,7 @@ static void ask_round(struct confirmation *confirmation, nanos now)
 
 static bool needs_another_round(struct confirmation *confirmation)
 {
-	if (confirmation->fault.code || (confirmation->plan.sampling &&
-					 !confirmation->unexplained && !confirmation->overturned))
+	if (confirmation->fault.code || (confirmation->plan.sampling && !confirmation->overturned))
 		return false;
 	/* The store may have changed while we asked. */
 	if (!confirmation->suspects.count)
@@ -75,10 +68,9 @@ static void on_answer(void *context, struct reply *reply, nanos now)
 	struct confirmation_plan plan = confirmation->plan;
 	int code = reply->fault.code;
 
-	if (code && code != ENOENT && code != EOPNOTSUPP)
+	if (code && code != ENOENT)
 		confirmation->fault = reply->fault;
-	else if (observations_add_detail(plan.observations, question->suspect, reply,
-					 plan.only_running))
+	else if (observations_add_detail(plan.observations, question->suspect, reply))
 		confirmation->overturned = true;
 	sandbox_unref(question->suspect);
 	*question = (struct question){ 0 };
@@ -95,32 +87,26 @@ static void on_answer(void *context, struct reply *reply, nanos now)
 	plan.on_end(plan.context, fault.code ? &fault : NULL, now);
 }
 
-/* Counts those that had time left, or a snapshot to expire into, and moves them to the end. */
-static size_t put_unexplained_last(struct suspects *suspects)
+/* One that has a snapshot to expire into is the likeliest to be still there, and after it the one
+ * that had the most time left. */
+static int likeliest_survivor_last(const void *a, const void *b)
 {
-	time_t now = timestamp_now().tv_sec;
-	size_t boundary = suspects->count;
+	const struct sandbox *left = *(struct sandbox *const *)a,
+			     *right = *(struct sandbox *const *)b;
 
-	for (size_t i = suspects->count; i-- > 0;) {
-		struct sandbox *suspect = suspects->items[i];
-
-		if (!suspect->paused && (suspect->ends.tv_sec > now || suspect->has_snapshot)) {
-			suspects->items[i] = suspects->items[--boundary];
-			suspects->items[boundary] = suspect;
-		}
-	}
-	return suspects->count - boundary;
+	if (left->has_snapshot != right->has_snapshot)
+		return left->has_snapshot ? 1 : -1;
+	return (left->ends.tv_sec > right->ends.tv_sec) - (left->ends.tv_sec < right->ends.tv_sec);
 }
 
 struct confirmation *confirmation_start(const struct confirmation_plan *plan,
 					struct suspects *suspects, nanos now)
 {
 	struct confirmation *confirmation = xzalloc(sizeof(*confirmation));
-	size_t unexplained = put_unexplained_last(suspects);
 
+	VECTOR_SORT(suspects, likeliest_survivor_last);
 	confirmation->plan = *plan;
 	confirmation->suspects = *suspects;
-	confirmation->unexplained = unexplained <= MOST_UNEXPLAINED ? unexplained : 0;
 	*suspects = (struct suspects){ 0 };
 	ask_round(confirmation, now);
 	return confirmation;

@@ -1,208 +1,329 @@
 #include "cache/fleet/fleet.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/timestamp.h"
 
-/* Half of what is allowed, so that a refresh never queues behind a sweep. */
-static const unsigned sweep_width = PAGER_MOST_RANGES / 2;
+/* Refreshes that no reader waits for yet take at most this many pages a second. */
+#define EARLY_PAGES_A_SECOND 5
 
-void fleet_init(struct fleet *fleet, const struct config *config, struct e2b *api,
-		struct health *health)
+static struct set new_set(struct fleet *fleet)
+{
+	return (struct set){ fleet, .freshness = FRESHNESS_NONE };
+}
+
+static void destroy_set(struct set *set)
+{
+	refresh_cancel(set->refresh);
+	free(set->boundaries.items);
+}
+
+void fleet_init(struct fleet *fleet, struct e2b *api, struct health *health)
 {
 	*fleet = (struct fleet){
-		.config = config,
+		.config = api->config,
 		.api = api,
 		.health = health,
-		.server = { .api = config->api, .api_is_certain = config->api != API_AUTO },
-		.freshness = FRESHNESS_NONE,
+		.server = { .api = api },
+		.running = new_set(fleet),
+		.paused = new_set(fleet),
+		.wanted_since = FOREVER,
 	};
-	store_init(&fleet->store, &config->filter);
+	store_init(&fleet->store, &api->config->filter);
 }
 
 void fleet_destroy(struct fleet *fleet)
 {
-	refresh_cancel(fleet->refresh);
+	destroy_set(&fleet->running);
+	destroy_set(&fleet->paused);
 	refresh_cancel(fleet->sweep);
 	store_destroy(&fleet->store);
 }
 
-static bool is_large(const struct fleet *fleet)
+static bool has_paused_set(const struct fleet *fleet)
 {
-	return fleet->size > LARGE_FLEET && fleet->store.states == STATES_ALL &&
-	       fleet->server.api == API_V2;
+	return fleet->divided && fleet->store.states == STATES_ALL;
+}
+
+/* Of the server's listing. The store has it exactly, unless it keeps only a part. */
+static size_t fleet_size(const struct fleet *fleet)
+{
+	const struct filter *filter = &fleet->config->filter;
+
+	return filter->template || filter->metadata.count ? fleet->running.rows + fleet->paused.rows
+							  : fleet->store.kept->count;
 }
 
 nanos fleet_sweep_period(const struct fleet *fleet)
 {
-	return is_large(fleet) ? (nanos)PAGES_FOR(fleet->size) * SECOND : 0;
+	size_t size = fleet->paused.known ? fleet_size(fleet) : 0;
+
+	return size > LARGE_FLEET ? (nanos)PAGES_FOR(size) * SECOND : 0;
 }
 
-/* The store has the exact size, unless it keeps only a part of what the server lists. */
-static bool keeps_all(const struct fleet *fleet)
+static void on_refresh_end(void *context, struct refresh_result *result, nanos now);
+
+static struct refresh_plan plan_for(struct set *set, enum scope scope, nanos now)
 {
-	const struct filter *filter = &fleet->config->filter;
+	struct fleet *fleet = set->fleet;
+	nanos patience = MIN(fleet->config->max_stale, FAILURE_MEMORY) / 2;
 
-	return !filter->template && !filter->metadata.count && filter->states == STATES_ALL;
-}
-
-static void note_full_walk(struct fleet *fleet, const struct refresh_result *result, nanos now)
-{
-	fleet->size = keeps_all(fleet) ? fleet->store.kept->count : result->rows;
-	fleet->skipped = result->skipped;
-	fleet->sweep_due = now + fleet_sweep_period(fleet);
-	if (fleet->size > LARGE_FLEET && fleet->store.states == STATES_PAUSED)
-		store_keep_all_states(&fleet->store);
-	health_clear(fleet->health, ACTIVITY_SWEEP);
-}
-
-/* "No such sandbox" and "no such route" would mislead as the errno of a listing. */
-static int errno_for(const struct fault *fault)
-{
-	return fault->code == ENOENT || fault->code == EOPNOTSUPP ? EIO : fault->code;
-}
-
-/* Longer than a reader or the poll option leaves between two refreshes. */
-static bool was_unobserved(const struct fleet *fleet)
-{
-	nanos usual = MAX(fleet->config->ttl, fleet->config->poll) + SECOND;
-
-	return fleet->freshness.started - fleet->freshness.fetched > 2 * usual;
-}
-
-static void on_refresh_end(void *context, const struct refresh_result *result, nanos now)
-{
-	struct fleet *fleet = context;
-
-	fleet->refresh = NULL;
-	if (result->fault) {
-		/* A walk that fails near its end must not be repeated at full speed. */
-		nanos rest = (nanos)result->pages * SECOND / 10;
-
-		freshness_fail(&fleet->freshness, errno_for(result->fault), rest, now);
-		health_report(fleet->health, ACTIVITY_REFRESH, result->fault);
-		return;
-	}
-	if (was_unobserved(fleet))
-		store_note_gap(&fleet->store);
-	observations_commit(result->observations);
-	store_note_loaded(&fleet->store);
-	fleet->head = result->newest;
-	fleet->refreshed = timestamp_now();
-	if (fleet->refresh_scope == SCOPE_ALL)
-		note_full_walk(fleet, result, now);
-	else if (keeps_all(fleet))
-		fleet->size = fleet->store.kept->count;
-	freshness_succeed(&fleet->freshness, now);
-	health_clear(fleet->health, ACTIVITY_REFRESH);
-	health_clear(fleet->health, ACTIVITY_PROBE);
-
-	/* Only use begins a sweep. A new key may be another team's. */
-	unsigned rotations = fleet->api->rotations;
-
-	if (is_large(fleet) &&
-	    ((now >= fleet->sweep_due && !fleet->sweep) || rotations != fleet->rotations))
-		fleet->full_read_wanted = true;
-	fleet->rotations = rotations;
-}
-
-static void on_sweep_end(void *context, const struct refresh_result *result, nanos now)
-{
-	struct fleet *fleet = context;
-
-	fleet->sweep = NULL;
-	if (result->fault) {
-		fleet->sweep_due = now + (nanos)(result->pages + 5) * SECOND;
-		health_report(fleet->health, ACTIVITY_SWEEP, result->fault);
-		return;
-	}
-	observations_commit(result->observations);
-	note_full_walk(fleet, result, now);
-}
-
-static struct refresh *start_scope(struct fleet *fleet, enum scope scope, nanos now)
-{
-	bool sweep = scope == SCOPE_SETTLED;
-	struct refresh_plan plan = {
-		.api = fleet->api,
+	return (struct refresh_plan){
 		.server = &fleet->server,
 		.store = &fleet->store,
 		.scope = scope,
-		.fleet_size = fleet->size,
+		.boundaries =
+			scope == SCOPE_RUNNING || scope == SCOPE_PAUSED ? &set->boundaries : NULL,
 		.head = fleet->head,
-		.width = sweep ? &sweep_width : &fleet->refresh_width,
-		.overdue = sweep || now - fleet->freshness.fetched >=
-					    MIN(fleet->config->max_stale, FAILURE_MEMORY) / 2,
-		.context = fleet,
-		.on_end = sweep ? on_sweep_end : on_refresh_end,
+		.first = scope == SCOPE_PAUSED && !set->known,
+		.overdue = now - set->freshness.fetched >= patience,
+		.context = set,
+		.on_end = on_refresh_end,
 	};
-
-	return refresh_start(&plan, now);
 }
 
-/* A refresh that nobody waits for takes one page at a time, which costs the fewest requests. */
-static void start_refresh(struct fleet *fleet, nanos now)
+static void start_refresh(struct set *set, nanos now)
 {
-	freshness_begin(&fleet->freshness, now);
-	fleet->refresh_scope = is_large(fleet) ? SCOPE_ACTIVE : SCOPE_ALL;
-	fleet->refresh_width = fleet->store.loaded ? 1 : PAGER_MOST_RANGES;
-	fleet->refresh = start_scope(fleet, fleet->refresh_scope, now);
+	struct fleet *fleet = set->fleet;
+
+	if (set == &fleet->running)
+		set->scope = fleet->divided ? SCOPE_RUNNING : SCOPE_ONE_PAGE;
+	else
+		set->scope = fleet_sweep_period(fleet) ? SCOPE_NEWEST_PAUSED : SCOPE_PAUSED;
+	struct refresh_plan plan = plan_for(set, set->scope, now);
+
+	set->lost_time = queue_lost_time(fleet->api->queue);
+	set->refresh = refresh_start(&plan, now);
+}
+
+static void note_whole_set(struct set *set, struct pager_result *list, nanos now)
+{
+	struct fleet *fleet = set->fleet;
+
+	free(set->boundaries.items);
+	set->boundaries = list->boundaries;
+	list->boundaries = (struct boundaries){ 0 };
+	set->known = true;
+	set->rows = list->rows;
+	set->skipped = list->skipped;
+	if (set == &fleet->paused) {
+		fleet->sweep_due = now + fleet_sweep_period(fleet);
+		health_clear(fleet->health, ACTIVITY_SWEEP);
+	}
+}
+
+/* The paused set starts with the age that the whole fleet had. A mount of the paused alone now
+ * watches the running too, as they are the next to be paused. */
+static void divide(struct fleet *fleet, nanos now)
+{
+	fleet->divided = true;
+	fleet->paused.freshness = fleet->running.freshness;
+	fleet->paused.freshness.busy = false;
+	if (fleet->store.states == STATES_PAUSED)
+		store_keep_all_states(&fleet->store);
+	start_refresh(&fleet->running, now);
+}
+
+static void unite(struct fleet *fleet)
+{
+	fleet->divided = false;
+	destroy_set(&fleet->paused);
+	fleet->paused = new_set(fleet);
+}
+
+/* A time in the future, from a wrong clock, would hide all that starts before it. */
+static void move_head(struct fleet *fleet, int64_t newest, nanos now)
+{
+	fleet->head = MIN(newest, timestamp_to_micros(e2b_time(fleet->api, now)));
+}
+
+/* Time in which the daemon did not run counts toward the age of what was read before it. */
+static void commit(struct set *set, struct refresh_result *result, nanos now)
+{
+	struct fleet *fleet = set->fleet;
+	nanos usual = MAX(fleet->config->ttl, fleet->config->poll) + SECOND;
+	nanos fetched = now - (queue_lost_time(fleet->api->queue) - set->lost_time);
+
+	if (set->freshness.started - fleet->observed > 2 * usual)
+		store_note_gap(&fleet->store);
+	observations_commit(result->observations);
+	fleet->observed = MAX(fleet->observed, fetched);
+	freshness_succeed(&set->freshness, fetched);
+	set->pages = result->list.pages;
+	if (set->scope != SCOPE_NEWEST_PAUSED)
+		note_whole_set(set, &result->list, now);
+}
+
+/* The last set that a whole listing needs has just been refreshed. */
+static void note_whole_listing(struct fleet *fleet, nanos now)
+{
+	size_t listed = fleet->running.rows + fleet->running.skipped + fleet->paused.rows +
+			fleet->paused.skipped;
+
+	store_note_loaded(&fleet->store);
+	if (fleet->divided && listed <= ROWS_PER_PAGE)
+		unite(fleet);
+	/* Only use begins a sweep. A new key may be another team's. */
+	if ((now >= fleet->sweep_due && !fleet->sweep) || fleet->api->rotations != fleet->rotations)
+		fleet->sweep_wanted = true;
+	fleet->rotations = fleet->api->rotations;
+}
+
+static void on_refresh_end(void *context, struct refresh_result *result, nanos now)
+{
+	struct set *set = context;
+	struct fleet *fleet = set->fleet;
+	const struct fault *fault = result->list.fault;
+
+	set->refresh = NULL;
+	if (fault) {
+		/* "No such sandbox" and "no such route" would mislead as the errno of a listing. */
+		int error = fault->code == ENOENT || fault->code == EOPNOTSUPP ? EIO : fault->code;
+
+		/* A refresh that fails near its end must not be repeated at full speed. */
+		freshness_fail(&set->freshness, error, (nanos)result->list.pages * SECOND / 10,
+			       now);
+		health_report(fleet->health, ACTIVITY_REFRESH, fault);
+		return;
+	}
+	if (set->scope != SCOPE_RUNNING)
+		move_head(fleet, result->list.newest, now);
+	if (result->list.overflowed) {
+		divide(fleet, now);
+		return;
+	}
+	commit(set, result, now);
+	if (set == &fleet->paused || !has_paused_set(fleet))
+		note_whole_listing(fleet, now);
+	if (fleet->running.freshness.failures || fleet->paused.freshness.failures)
+		return;
+	if (fleet->store.loaded)
+		fleet->refreshed = timestamp_now();
+	health_clear(fleet->health, ACTIVITY_REFRESH);
+	health_clear(fleet->health, ACTIVITY_PROBE);
+}
+
+static const struct throttle *throttle_of(const struct set *set, nanos now)
+{
+	const struct fleet *fleet = set->fleet;
+	enum states states = set == &fleet->running ? STATES_RUNNING : STATES_PAUSED;
+
+	return &fleet->api->lanes[server_choose_route(&fleet->server, states, !fleet->divided, now)]
+			.throttle;
+}
+
+static int demand_set(struct set *set, nanos ttl, struct demand *demand)
+{
+	const struct config *config = set->fleet->config;
+	nanos now = demand->now;
+	bool plenty = !throttle_is_scarce(throttle_of(set, now), now);
+	bool rested = now - set->freshness.asked >=
+		      (nanos)(set->pages - 1) * SECOND / EARLY_PAGES_A_SECOND;
+	struct policy policy = { ttl, config->max_stale, .ahead = plenty && rested };
+
+	if (freshness_is_due(&set->freshness, &policy, demand)) {
+		freshness_begin(&set->freshness, now);
+		start_refresh(set, now);
+	}
+	nanos hold = refresh_throttle(set->refresh)->closed_until - now;
+
+	policy.ahead = plenty;
+	policy.held = hold > 0;
+	int answer = freshness_answer(&set->freshness, &policy, demand);
+
+	/* The refresh may wait that long, but no reader does. */
+	return answer == PENDING && hold > config->timeout ? EIO : answer;
+}
+
+/* The first time, the running come before the paused. If they were read together, a sandbox that
+ * pauses in between could be in neither, and no later refresh would know to look for it. */
+static int demand_sets(struct fleet *fleet, nanos ttl, struct demand *demand)
+{
+	int running = demand_set(&fleet->running, ttl, demand);
+
+	if (!has_paused_set(fleet) || demand->running_only || (running && !fleet->paused.known))
+		return running;
+	int paused = demand_set(&fleet->paused, ttl, demand);
+
+	return running > 0 || !paused ? running : paused;
 }
 
 int fleet_demand(struct fleet *fleet, struct demand *demand)
 {
-	const struct throttle *throttle = &fleet->api->lanes[ROUTE_LIST].throttle;
-	struct policy policy = {
-		.ttl = fleet->config->ttl,
-		.max_stale = fleet->config->max_stale,
-		.ahead = demand->now >= throttle->scarce_until,
-		.held = demand->now < throttle->closed_until,
-	};
+	return demand_sets(fleet, fleet->config->ttl, demand);
+}
 
-	if (freshness_is_due(&fleet->freshness, &policy, demand))
-		start_refresh(fleet, demand->now);
-	int answer = freshness_answer(&fleet->freshness, &policy, demand);
+static void on_sweep_end(void *context, struct refresh_result *result, nanos now)
+{
+	struct set *set = context;
+	struct fleet *fleet = set->fleet;
 
-	if (answer == PENDING)
-		fleet->refresh_width = PAGER_MOST_RANGES - (fleet->sweep ? sweep_width : 0);
-	return answer;
+	fleet->sweep = NULL;
+	if (result->list.fault) {
+		fleet->sweep_due = now + (nanos)(result->list.pages + 5) * SECOND;
+		health_report(fleet->health, ACTIVITY_SWEEP, result->list.fault);
+	} else if (fleet->divided) {
+		observations_commit(result->observations);
+		note_whole_set(set, &result->list, now);
+	}
+}
+
+static void start_sweep(struct fleet *fleet, nanos now)
+{
+	struct refresh_plan plan = plan_for(&fleet->paused, SCOPE_PAUSED, now);
+
+	plan.background = plan.overdue = true;
+	plan.on_end = on_sweep_end;
+	fleet->sweep_wanted = false;
+	if (fleet_sweep_period(fleet))
+		fleet->sweep = refresh_start(&plan, now);
 }
 
 void fleet_read_all(struct fleet *fleet)
 {
-	fleet->full_read_wanted = true;
+	fleet->read_all = fleet->sweep_wanted = true;
 }
 
-static void start_full_read(struct fleet *fleet, nanos now)
+static nanos poll_time(const struct fleet *fleet, nanos now)
 {
-	bool large = is_large(fleet);
+	const struct set *sets[] = { &fleet->running, &fleet->paused };
+	nanos oldest = FOREVER, allowed = LONG_AGO;
 
-	if (large ? fleet->sweep : fleet->refresh)
-		return;
-	fleet->full_read_wanted = false;
-	if (large)
-		fleet->sweep = start_scope(fleet, SCOPE_SETTLED, now);
-	else
-		start_refresh(fleet, now);
+	for (size_t i = 0; i < (has_paused_set(fleet) ? 2 : 1); i++) {
+		const struct freshness *freshness = &sets[i]->freshness;
+
+		if (!fleet->config->poll || freshness->busy)
+			return FOREVER;
+		oldest = MIN(oldest, MAX(freshness->fetched, freshness->failed));
+		allowed = MAX(allowed,
+			      MAX(freshness->retry_at, throttle_of(sets[i], now)->scarce_until));
+	}
+	return MAX(oldest + fleet->config->poll, allowed);
 }
 
+/* A refresh that no reader has asked for is demanded as a readdir with ttl=0 would demand it. */
 nanos fleet_run(struct fleet *fleet, nanos now)
 {
-	const struct freshness *freshness = &fleet->freshness;
+	if (fleet->read_all)
+		fleet->running.freshness.retry_at = fleet->paused.freshness.retry_at = now;
+	if (fleet->read_all || (fleet->wanted_since == FOREVER && now >= poll_time(fleet, now)))
+		fleet->wanted_since = now;
+	fleet->read_all = false;
+	struct demand demand = demand_new(fleet->wanted_since, now);
 
-	if (fleet->full_read_wanted)
-		start_full_read(fleet, now);
-	if (!fleet->config->poll || freshness->busy)
-		return FOREVER;
-	nanos due = MAX(freshness->fetched, freshness->failed) + fleet->config->poll;
-
-	due = MAX(due,
-		  MAX(freshness->retry_at, fleet->api->lanes[ROUTE_LIST].throttle.scarce_until));
-	if (now < due)
-		return due;
-	start_refresh(fleet, now);
-	return FOREVER;
+	demand.strict = true;
+	if (fleet->wanted_since != FOREVER)
+		demand_sets(fleet, 0, &demand);
+	if (!fleet->running.refresh && !fleet->paused.refresh)
+		fleet->wanted_since = FOREVER;
+	if (fleet->sweep_wanted && !fleet->sweep)
+		start_sweep(fleet, now);
+	/* The rows that a long pass has read may be older than any tombstone. */
+	if (!fleet->sweep && !(fleet->paused.refresh && !fleet->paused.known))
+		tombstones_age(&fleet->store.tombstones, now);
+	return poll_time(fleet, now);
 }
 
 void fleet_learn(struct fleet *fleet, const char *id, struct reply *reply)
@@ -217,29 +338,8 @@ void fleet_learn(struct fleet *fleet, const char *id, struct reply *reply)
 				       : NULL;
 
 	/* The v1 route would not list a paused one, and so it would be gone at the next refresh. */
-	if (sandbox && !(sandbox->paused && fleet->server.api == API_V1))
+	if (sandbox && !(sandbox->paused && fleet->server.version == API_V1))
 		finding.sandbox = sandbox;
 	store_commit(&fleet->store, &finding, 1);
 	sandbox_unref(sandbox);
-}
-
-int fleet_access(const struct fleet *fleet, struct fault *fault)
-{
-	const struct fault *failure = &fleet->health->faults[ACTIVITY_REFRESH];
-
-	if (!failure->code)
-		return fleet->server.has_answered ? 0 : PENDING;
-	fault_set(fault, failure->code, "%s: %s", fleet->config->api_url, failure->message);
-	return fault->code;
-}
-
-const char *fleet_state(const struct fleet *fleet, nanos now)
-{
-	const struct freshness *freshness = &fleet->freshness;
-	bool held = freshness->busy && now < fleet->api->lanes[ROUTE_LIST].throttle.closed_until;
-	nanos usable = MAX(fleet->config->max_stale, fleet->config->ttl);
-
-	if (!freshness->failures && !(held && fleet->store.loaded))
-		return fleet->store.loaded ? "ok" : "loading";
-	return now - freshness->fetched < usable ? "stale" : "failing";
 }

@@ -7,5 +7,8 @@ core_sources += files(
   'pager.c',
   'probes.c',
   'refresh.c',
+  'report.c',
+  'server.c',
   'store.c',
+  'tombstones.c',
 )

@@ -7,7 +7,6 @@
 struct observation {
 	struct sandbox *sandbox; /* NULL if asked for by ID and not found */
 	nanos asked;
-	bool was_active; /* not paused, in any of this refresh's replies */
 	bool confirmed, filtered;
 	char id[];
 };
@@ -52,8 +51,7 @@ void observations_add_row(struct observations *observations, cJSON *row, nanos a
 	struct observation *observation = find_or_add(observations, sandbox->id);
 	const struct sandbox *rival = observation->sandbox;
 
-	observation->was_active |= !sandbox->paused;
-	/* Pages asked for together have no order in time; then the later run is the later word. */
+	/* Pages that were asked for together have no order in time, so the later run wins. */
 	if (!rival || asked > observation->asked ||
 	    (asked == observation->asked &&
 	     sandbox_start_micros(sandbox) >= sandbox_start_micros(rival)))
@@ -62,38 +60,33 @@ void observations_add_row(struct observations *observations, cJSON *row, nanos a
 		sandbox_unref(sandbox);
 }
 
-/* Whether @kept should have turned up, and has not. */
+/* Whether @kept should have been listed, and has not. */
 static bool is_missing(const struct observations *observations, const struct sandbox *kept)
 {
-	return observations->scope != (kept->paused ? SCOPE_ACTIVE : SCOPE_SETTLED) &&
-	       kept->seen <= observations->started && !find(observations, kept->id);
+	bool in_scope = observations->scope == SCOPE_ONE_PAGE ||
+			observations->scope == (kept->paused ? SCOPE_PAUSED : SCOPE_RUNNING);
+
+	return in_scope && kept->seen <= observations->started && !find(observations, kept->id);
 }
 
-static bool is_in_scope(const struct observations *observations,
-			const struct observation *observation)
+/* Whether a running sandbox has paused is left to the refresh of the running, so that it is asked
+ * about only once. */
+static bool counts(const struct observations *observations, const struct observation *observation)
 {
-	if (observations->scope != SCOPE_SETTLED || observation->confirmed)
+	if (observation->confirmed || observations->scope == SCOPE_ONE_PAGE ||
+	    observations->scope == SCOPE_RUNNING || !observation->sandbox->paused)
 		return true;
 	const struct sandbox *kept = listing_find(observations->store->kept, observation->id);
 
-	return observation->sandbox->paused && (!kept || kept->paused);
+	return !kept || kept->paused;
 }
 
-/* A sandbox in mid-snapshot is listed as its previous snapshot: paused, and perhaps older. */
 static bool is_doubtful(const struct observations *observations,
 			const struct observation *observation)
 {
-	if (observation->confirmed)
-		return false;
-	const struct sandbox *observed = observation->sandbox;
-	const struct sandbox *kept = listing_find(observations->store->kept, observation->id);
-
-	if (kept && kept->seen > observation->asked)
-		return false;
-	bool stopped = observed->paused && (observation->was_active || (kept && !kept->paused));
-	bool went_back = kept && sandbox_start_micros(observed) < sandbox_start_micros(kept);
-
-	return (stopped || went_back) && is_in_scope(observations, observation);
+	return !observation->confirmed &&
+	       store_doubts(observations->store, observation->sandbox, observation->asked) &&
+	       counts(observations, observation);
 }
 
 void suspects_clear(struct suspects *suspects)
@@ -123,56 +116,62 @@ void observations_find_suspects(const struct observations *observations, struct 
 	}
 }
 
+/* The version that will be shown if the detail route is not asked, or NULL for none. */
+static struct sandbox *by_the_list(const struct store *store, const struct observation *observation)
+{
+	if (observation->sandbox && store_refutes(store, observation->sandbox))
+		return listing_find(store->kept, observation->id);
+	return observation->sandbox;
+}
+
 bool observations_add_detail(struct observations *observations, const struct sandbox *suspect,
-			     struct reply *reply, bool only_running)
+			     struct reply *reply)
 {
 	struct observation *observation = find_or_add(observations, suspect->id);
-	const struct sandbox *listed = observation->sandbox;
 	const struct sandbox *kept = listing_find(observations->store->kept, suspect->id);
+	struct sandbox *listed = by_the_list(observations->store, observation);
+	struct sandbox *told = reply->body ? store_read_detail(observations->store, reply->body,
+							       kept ? kept : suspect)
+					   : NULL;
+
+	if (told && told->paused && observations->only_running) {
+		sandbox_unref(told);
+		told = NULL;
+	}
+	/* The detail route also gives a 404 while a sandbox expires into its snapshot. */
+	bool expiring = !reply->body && listed && listed->paused && kept && !kept->paused;
+	bool agreed = expiring || (told && listed && sandbox_same_phase(told, listed));
 
 	observation->confirmed = true;
-	observation->filtered =
-		reply->body || (reply->fault.code != ENOENT && observations->partial);
-	if (!reply->body) {
-		/* What is listed stays: a sandbox that is expiring into its snapshot gives
-		 * a 404. */
-		if (!listed)
-			record(observation, NULL, reply->asked);
-		return false;
-	}
-	struct sandbox *told =
-		store_read_detail(observations->store, reply->body, kept ? kept : suspect);
-
-	/* Where the two agree the listing's row stays, as the detail's differs in small ways. */
-	if (told && told->paused && (only_running || (listed && listed->paused))) {
+	observation->filtered = reply->body != NULL;
+	/* Where the two agree the list's row stays, as the detail differs in small ways. */
+	record(observation, agreed ? sandbox_ref(listed) : told, reply->asked);
+	if (agreed)
 		sandbox_unref(told);
-		if (!listed)
-			record(observation, NULL, reply->asked);
-		return false;
-	}
-	record(observation, told, reply->asked);
-	return told != NULL;
+	return !agreed && (told || listed);
 }
 
 void observations_commit(const struct observations *observations)
 {
-	const struct listing *kept = observations->store->kept;
+	const struct store *store = observations->store;
+	/* With a state left out, a sandbox that is not listed may only have changed its state. */
+	bool partial = store->states != STATES_ALL || observations->only_running;
 	VECTOR(struct finding) findings = { 0 };
 
-	for (size_t i = 0; i < kept->count; i++) {
-		struct finding finding = { kept->sandboxes[i]->id, NULL, observations->partial,
-					   observations->started };
+	for (size_t i = 0; i < store->kept->count; i++) {
+		const struct sandbox *kept = store->kept->sandboxes[i];
 
-		if (is_missing(observations, kept->sandboxes[i]))
-			VECTOR_PUSH(&findings, finding);
+		if (is_missing(observations, kept))
+			VECTOR_PUSH(&findings, ((struct finding){ kept->id, NULL, partial,
+								  observations->started }));
 	}
 	for (size_t i = 0; i < observations->all.count; i++) {
-		const struct observation *observation = observations->all.items[i];
-		struct finding finding = { observation->id, observation->sandbox,
-					   observation->filtered, observation->asked };
+		const struct observation *seen = observations->all.items[i];
 
-		if (is_in_scope(observations, observation))
-			VECTOR_PUSH(&findings, finding);
+		if (counts(observations, seen) &&
+		    (seen->confirmed || !store_refutes(store, seen->sandbox)))
+			VECTOR_PUSH(&findings, ((struct finding){ seen->id, seen->sandbox,
+								  seen->filtered, seen->asked }));
 	}
 	store_commit(observations->store, findings.items, findings.count);
 	free(findings.items);

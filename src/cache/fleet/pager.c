@@ -10,18 +10,24 @@
 #include "cache/sandbox.h"
 
 #define MOST_IDLE_PAGES 10
+/* A range ends when a row from beyond it shows up, so its page needs room for that and for a few
+ * rows that are new. */
+#define ROWS_PER_RANGE (ROWS_PER_PAGE - 5)
 /* A split wastes up to a request, so it takes this many rows to be worth it. */
 #define FEWEST_ROWS_TO_SPLIT (2.0 * ROWS_PER_PAGE)
 
-/* Times are startedAt in microseconds. */
+/* A series of pages. It is either ascending and bounded, or in the server's own order. */
 struct range {
 	struct pager *pager;
-	bool open, ascending;
-	int64_t from, end; /* ascending: from inclusive, end exclusive */
-	int64_t reached;
-	double density; /* rows a microsecond, on the latest page */
-	char *token;
 	struct request *request;
+	char *token;
+	bool ascending;
+	int64_t from, end; /* inclusive and exclusive */
+
+	int64_t reached; /* the time of the latest row, or ANY_TIME */
+	bool rose, fell; /* from one row to the next, anywhere so far */
+	bool has_rows;
+	double density;	    /* rows a microsecond, on the latest page */
 	struct map visited; /* hashes of tokens and of each page's last ID */
 	unsigned idle_pages;
 };
@@ -29,85 +35,11 @@ struct range {
 struct pager {
 	struct pager_plan plan;
 	struct pager_result result;
-	bool v1, v2_disowned;
+	enum route route;
 	size_t splits;
-	char *turning_token; /* where newest-first stopped, in case we have to go on from there */
-	struct range ranges[PAGER_MOST_RANGES];
+	VECTOR(struct range *) ranges; /* each has a request under way */
+	struct boundaries starts;      /* of all the rows */
 };
-
-/* A page, as far as paging goes. Times are ANY_TIME, and IDs NULL, if no row had one. */
-struct page {
-	size_t rows;
-	int64_t first, last;
-	const char *first_id, *last_id;
-	bool rising;
-};
-
-#define EACH_RANGE(range, pager)                                                                   \
-	struct range *range = (pager)->ranges;                                                     \
-	(range) < (pager)->ranges + PAGER_MOST_RANGES;                                             \
-	(range)++
-
-static void end_range(struct range *range)
-{
-	queue_cancel(range->request);
-	free(range->token);
-	map_free(&range->visited);
-	*range = (struct range){ .pager = range->pager };
-}
-
-void pager_cancel(struct pager *pager)
-{
-	if (!pager)
-		return;
-	for (EACH_RANGE(range, pager))
-		end_range(range);
-	free(pager->turning_token);
-	free(pager);
-}
-
-static void finish(struct pager *pager, const struct fault *fault, nanos now)
-{
-	struct pager_plan plan = pager->plan;
-	struct pager_result result = pager->result;
-
-	pager_cancel(pager);
-	result.fault = fault;
-	plan.on_end(plan.context, &result, now);
-}
-
-static double rows_left(const struct range *range)
-{
-	return range->density > 0 ? (double)(range->end - range->reached) * range->density : 0;
-}
-
-/* Halves the fullest range into @unused. The bound on splits holds whatever the guesses
- * are worth. */
-static bool split(struct pager *pager, struct range *unused)
-{
-	struct range *fullest = pager->ranges;
-
-	for (EACH_RANGE(range, pager))
-		if (rows_left(range) > rows_left(fullest))
-			fullest = range;
-	if (rows_left(fullest) < FEWEST_ROWS_TO_SPLIT ||
-	    pager->splits >= 20 + pager->result.pages / 10)
-		return false;
-	pager->splits++;
-	unused->open = unused->ascending = true;
-	unused->from = unused->reached =
-		fullest->reached + (fullest->end - fullest->reached + 1) / 2;
-	unused->end = fullest->end;
-	unused->density = fullest->density;
-	fullest->end = unused->from;
-	return true;
-}
-
-static unsigned width(const struct pager *pager, nanos now)
-{
-	(void)now;
-	return *pager->plan.width;
-}
 
 static void on_page(void *context, struct reply *reply, nanos now);
 
@@ -115,40 +47,157 @@ static void ask(struct range *range, nanos now)
 {
 	const struct pager_plan *plan = &range->pager->plan;
 	struct page_query query = {
-		.filter = plan->filter,
-		.v1 = range->pager->v1,
+		.route = range->pager->route,
 		.states = plan->states,
 		.ascending = range->ascending,
 		.started_after = range->from,
 		.token = range->token,
 	};
+	struct handler handler = { on_page, range, plan->background, plan->patient };
 
-	range->request = request_list(
-		plan->api, &query,
-		(struct handler){ on_page, range, .background = plan->background }, now);
+	range->request = request_list(plan->server->api, &query, handler, now);
 }
 
-/* Keeps as many requests going as the width allows, and ends the walk when none is left. */
-static void proceed(struct pager *pager, nanos now)
+static struct range *add_range(struct pager *pager, bool ascending, int64_t from, int64_t end,
+			       nanos now)
 {
-	unsigned busy = 0;
+	struct range *range = xmalloc(sizeof(*range));
 
-	for (EACH_RANGE(range, pager))
-		busy += range->request != NULL;
-	for (EACH_RANGE(range, pager)) {
-		if (range->open && !range->request && busy < width(pager, now)) {
-			ask(range, now);
-			busy++;
-		}
+	*range = (struct range){ .pager = pager,
+				 .ascending = ascending,
+				 .from = from,
+				 .end = end,
+				 .reached = ANY_TIME };
+	VECTOR_PUSH(&pager->ranges, range);
+	ask(range, now);
+	return range;
+}
+
+static void end_range(struct range *range)
+{
+	struct pager *pager = range->pager;
+	size_t at = pager->ranges.count - 1;
+
+	while (pager->ranges.items[at] != range)
+		at--;
+	pager->ranges.items[at] = pager->ranges.items[--pager->ranges.count];
+	queue_cancel(range->request);
+	free(range->token);
+	map_free(&range->visited);
+	free(range);
+}
+
+static void end_all_ranges(struct pager *pager)
+{
+	while (pager->ranges.count)
+		end_range(pager->ranges.items[pager->ranges.count - 1]);
+}
+
+static bool may_use_ranges(const struct pager *pager, nanos now)
+{
+	return pager->route == ROUTE_LIST && !pager->plan.background &&
+	       server_has_ranges(pager->plan.server, now);
+}
+
+/* Starts from nothing, also after a way of listing has failed. The newest range goes first, as it
+ * is where sandboxes come and go. */
+static void begin(struct pager *pager, const struct boundaries *boundaries, nanos now)
+{
+	size_t count = boundaries && may_use_ranges(pager, now) ? boundaries->count : 0;
+	int64_t end = INT64_MAX;
+
+	end_all_ranges(pager);
+	pager->result.rows = pager->result.skipped = pager->starts.count = 0;
+	for (size_t i = count; i-- > 0; end = boundaries->items[i])
+		add_range(pager, true, boundaries->items[i], end, now);
+	add_range(pager, count > 0, pager->plan.since, end, now);
+}
+
+struct pager *pager_start(const struct pager_plan *plan, nanos now)
+{
+	struct pager *pager = xzalloc(sizeof(*pager));
+
+	pager->plan = *plan;
+	pager->result.newest = ANY_TIME;
+	pager->route = server_choose_route(plan->server, plan->states, plan->one_page, now);
+	begin(pager, plan->boundaries, now);
+	return pager;
+}
+
+void pager_cancel(struct pager *pager)
+{
+	if (!pager)
+		return;
+	end_all_ranges(pager);
+	free(pager->ranges.items);
+	free(pager->starts.items);
+	free(pager);
+}
+
+static int compare_times(const void *a, const void *b)
+{
+	int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
+
+	return (left > right) - (left < right);
+}
+
+static struct boundaries divide_evenly(struct boundaries *starts)
+{
+	size_t ranges =
+		starts->count > ROWS_PER_PAGE ? (starts->count - 1) / ROWS_PER_RANGE + 1 : 1;
+	struct boundaries boundaries = { 0 };
+
+	VECTOR_SORT(starts, compare_times);
+	for (size_t i = 1; i < ranges; i++) {
+		int64_t start = starts->items[i * starts->count / ranges];
+
+		if (start > starts->items[(i - 1) * starts->count / ranges])
+			VECTOR_PUSH(&boundaries, start);
 	}
-	for (EACH_RANGE(range, pager)) {
-		if (!range->open && busy < width(pager, now) && split(pager, range)) {
-			ask(range, now);
-			busy++;
-		}
-	}
-	if (!busy)
-		finish(pager, NULL, now);
+	return boundaries;
+}
+
+static void finish(struct pager *pager, const struct fault *fault, nanos now)
+{
+	struct pager_plan plan = pager->plan;
+	struct pager_result result = pager->result;
+
+	result.fault = fault;
+	result.boundaries = divide_evenly(&pager->starts);
+	pager_cancel(pager);
+	plan.on_end(plan.context, &result, now);
+}
+
+/* The time that @range has yet to cover. No sandbox starts after the @present. */
+static int64_t time_left(const struct range *range, int64_t present)
+{
+	return range->density > 0 ? MIN(range->end, present) - MAX(range->reached, range->from) : 0;
+}
+
+static double rows_left(const struct range *range, int64_t present)
+{
+	return (double)time_left(range, present) * range->density;
+}
+
+/* Halves the fullest range, if that is worth it. The bound on splits holds however wrong the
+ * guesses are. */
+static bool split(struct pager *pager, nanos now)
+{
+	int64_t present = timestamp_to_micros(e2b_time(pager->plan.server->api, now));
+	struct range *fullest = pager->ranges.items[0];
+
+	for (size_t i = 1; i < pager->ranges.count; i++)
+		if (rows_left(pager->ranges.items[i], present) > rows_left(fullest, present))
+			fullest = pager->ranges.items[i];
+	if (rows_left(fullest, present) < FEWEST_ROWS_TO_SPLIT ||
+	    pager->splits >= 20 + pager->result.pages / 10)
+		return false;
+	int64_t middle = MIN(fullest->end, present) - time_left(fullest, present) / 2;
+
+	pager->splits++;
+	add_range(pager, true, middle, fullest->end, now)->density = fullest->density;
+	fullest->end = middle;
+	return true;
 }
 
 static int64_t start_of(const cJSON *row)
@@ -159,63 +208,49 @@ static int64_t start_of(const cJSON *row)
 									 : ANY_TIME;
 }
 
-static struct page take_rows(struct range *range, const struct reply *reply)
+static void count_row(struct pager *pager, const cJSON *row, int64_t start)
+{
+	const char *state = json_get_string(row, "state");
+	enum states states = state && strcmp(state, "paused") == 0 ? STATES_PAUSED : STATES_RUNNING;
+
+	if (start != ANY_TIME)
+		VECTOR_PUSH(&pager->starts, start);
+	pager->result.newest = MAX(pager->result.newest, start);
+	if (pager->plan.states == STATES_ALL || pager->plan.states == states)
+		++*(sandbox_id_in(row) ? &pager->result.rows : &pager->result.skipped);
+}
+
+/* Returns the last usable ID of the page, or NULL. */
+static const char *take_rows(struct range *range, const struct reply *reply)
 {
 	struct pager *pager = range->pager;
-	struct page page = { .first = ANY_TIME, .last = ANY_TIME, .rising = true };
+	const char *last_id = NULL;
+	int64_t first = ANY_TIME;
+	size_t count = 0;
 
-	for (cJSON *row = reply->body->child; row; row = row->next) {
-		const char *id = sandbox_id_in(row);
+	for (cJSON *row = reply->body->child; row; row = row->next, count++) {
 		int64_t start = start_of(row);
 
-		page.rows++;
 		if (start != ANY_TIME) {
-			page.rising = page.rising && start >= page.last;
-			page.first = page.first == ANY_TIME ? start : page.first;
-			page.last = start;
+			range->rose |= range->reached != ANY_TIME && start > range->reached;
+			range->fell |=
+				start < range->reached || (range->ascending && start < range->from);
+			range->reached = start;
+			first = first == ANY_TIME ? start : first;
 		}
-		if (id) {
-			page.first_id = page.first_id ? page.first_id : id;
-			page.last_id = id;
+		if (start < range->end) /* or else another range counts it */
+			count_row(pager, row, start);
+		if (sandbox_id_in(row)) {
+			last_id = sandbox_id_in(row);
 			pager->plan.on_row(pager->plan.context, row, reply->asked);
 		}
-		if (!range->ascending || start < range->end) /* else another range has it */
-			++*(id ? &pager->result.rows : &pager->result.skipped);
 	}
-	return page;
-}
-
-/* Whether the server has heeded order and startedAfter. Ties come by falling ID. */
-static bool is_as_asked(const struct range *range, const struct page *page)
-{
-	if (page->first == ANY_TIME)
-		return !page->rows;
-	if (page->first == page->last && page->first_id &&
-	    strcmp(page->first_id, page->last_id) < 0)
-		return false;
-	return page->rising && page->first >= range->from;
-}
-
-static void turn_to_ranges(struct range *range, int64_t reached)
-{
-	struct pager *pager = range->pager;
-
-	pager->turning_token = range->token;
-	range->token = NULL;
-	end_range(range);
-	range->open = range->ascending = true;
-	range->from = pager->plan.since;
-	range->end = reached + 1;
-}
-
-static void turn_back(struct pager *pager)
-{
-	pager->plan.server->ignores_order = true;
-	for (EACH_RANGE(range, pager))
-		end_range(range);
-	pager->ranges[0].open = true;
-	pager->ranges[0].token = pager->turning_token;
-	pager->turning_token = NULL;
+	range->has_rows |= count > 0;
+	if (range->ascending && first != ANY_TIME)
+		range->density = range->reached > first
+					 ? (double)count / (double)(range->reached - first)
+					 : 0;
+	return last_id;
 }
 
 static bool is_first_visit(struct range *range, uint64_t hash)
@@ -226,13 +261,17 @@ static bool is_first_visit(struct range *range, uint64_t hash)
 	return true;
 }
 
-static bool check_progress(struct range *range, const struct page *page, const char *token,
-			   struct fault *fault)
+static bool check_progress(struct range *range, const char *last_id, struct fault *fault)
 {
-	bool moved = page->last_id && is_first_visit(range, ~hash_string(page->last_id));
+	bool moved = last_id && is_first_visit(range, ~hash_string(last_id));
 
 	range->idle_pages = moved ? 0 : range->idle_pages + 1;
-	if (!is_first_visit(range, hash_string(token)) || range->idle_pages > MOST_IDLE_PAGES)
+	if (range->pager->route == ROUTE_LIST_V1)
+		return fail(
+			fault, EIO,
+			"the v1 listing came in pages, which it never does; check the API's URL");
+	if (!is_first_visit(range, hash_string(range->token)) ||
+	    range->idle_pages > MOST_IDLE_PAGES)
 		return fail(
 			fault, EIO,
 			"the API's paging loops: a next token or a page repeats; try again, and "
@@ -245,101 +284,91 @@ static bool check_progress(struct range *range, const struct page *page, const c
 	return true;
 }
 
-/* Prepares @range for its next page, or closes it. */
-static bool advance(struct range *range, const struct page *page, const char *token,
-		    struct fault *fault, nanos now)
+/* Whether the server has ignored order or startedAfter, or taken them for metadata filters. A range
+ * begins at or before a row that we have seen, so it should not come back empty. */
+static bool is_not_as_asked(const struct range *range)
 {
-	struct pager *pager = range->pager;
-	bool dated = page->last != ANY_TIME;
-
-	if (token && pager->v1)
-		return fail(
-			fault, EIO,
-			"the v1 listing came in pages, which it never does; check the API's URL");
-	if (!token || (dated && (range->ascending ? page->last >= range->end
-						  : page->last < pager->plan.since))) {
-		end_range(range);
-		return true;
-	}
-	if (!check_progress(range, page, token, fault))
-		return false;
-	replace_string(&range->token, xstrdup(token));
-
-	if (range->ascending && dated) {
-		int64_t span = page->last - page->first;
-
-		range->reached = page->last;
-		range->density = span ? (double)page->rows / (double)span : 0;
-	} else if (!range->ascending && dated && !pager->plan.server->ignores_order &&
-		   pager->result.pages >= pager->plan.pages_in_a_row && width(pager, now) > 1) {
-		turn_to_ranges(range, page->last);
-	}
-	return true;
+	return range->ascending && (range->fell || !(range->has_rows || range->token));
 }
 
-/* Whether an older server is a possible reason for @reply, and the walk has adapted to that. */
-static bool adapt(struct range *range, const struct reply *reply)
+static bool is_newest_first(const struct range *range)
 {
-	struct pager *pager = range->pager;
-
-	if (reply->status == 400 && range->ascending) {
-		turn_back(pager);
-		return true;
-	}
-	/* v1 lists no paused sandboxes, and must not be taken to say that there are none. */
-	if (reply->fault.code != EOPNOTSUPP || pager->plan.server->api_is_certain || pager->v1 ||
-	    pager->plan.states == STATES_PAUSED)
-		return false;
-	pager->v1 = true;
-	pager->v2_disowned = reply->route_disowned;
-	return true;
+	return !range->ascending && range->fell && !range->rose;
 }
 
+static bool is_complete(const struct range *range)
+{
+	return !range->token ||
+	       (range->ascending ? range->rose && range->reached >= range->end
+				 : is_newest_first(range) && range->reached < range->from);
+}
+
+/* Asks for what comes after this page, if anything does. */
 static bool take_page(struct range *range, struct reply *reply, nanos now)
 {
 	struct pager *pager = range->pager;
-	struct pager_result before = pager->result;
-	struct page page = take_rows(range, reply);
+	const char *last_id = take_rows(range, reply);
 
-	/* A stray 404, as from a gateway, must not hide the paused for good. */
-	pager->plan.server->api_is_certain |= !pager->v1 || pager->v2_disowned;
-	pager->plan.server->api = pager->v1 ? API_V1 : API_V2;
-	pager->plan.server->has_answered = true;
-	if (!pager->result.pages++)
-		pager->result.newest = page.first;
-	if (!range->ascending || is_as_asked(range, &page)) {
-		char *token = http_header(reply->response, "X-Next-Token");
-		bool advanced = advance(range, &page, token, &reply->fault, now);
+	pager->result.pages++;
+	server_note_answer(pager->plan.server, pager->route);
+	replace_string(&range->token, http_header(reply->response, "X-Next-Token"));
 
-		free(token);
-		return advanced;
+	if (is_not_as_asked(range)) {
+		server_distrust_ranges(pager->plan.server, now);
+		begin(pager, NULL, now);
+	} else if (is_complete(range)) {
+		end_range(range);
+	} else if (!check_progress(range, last_id, &reply->fault)) {
+		return false;
+	} else if (pager->plan.one_page) {
+		pager->result.overflowed = true;
+		end_range(range);
+	} else if (is_newest_first(range) && may_use_ranges(pager, now)) {
+		add_range(pager, true, range->from, range->reached + 1, now);
+		end_range(range);
+	} else {
+		ask(range, now);
 	}
-	pager->result.rows = before.rows;
-	pager->result.skipped = before.skipped;
-	turn_back(pager);
+	return true;
+}
+
+/* Begins again if there is another way of listing than the one that got @reply. */
+static bool try_another_way(struct range *range, const struct reply *reply, nanos now)
+{
+	struct pager *pager = range->pager;
+
+	if (range->ascending && reply->status == 400)
+		server_distrust_ranges(pager->plan.server, now);
+	else if (server_can_switch(pager->plan.server, pager->route, pager->plan.states, reply,
+				   now))
+		pager->route = pager->route == ROUTE_LIST ? ROUTE_LIST_V1 : ROUTE_LIST;
+	else
+		return false;
+	begin(pager, NULL, now);
 	return true;
 }
 
 static void on_page(void *context, struct reply *reply, nanos now)
 {
 	struct range *range = context;
+	struct pager *pager = range->pager;
 
 	range->request = NULL;
-	if (reply->fault.code ? adapt(range, reply) : take_page(range, reply, now))
-		proceed(range->pager, now);
+	if (!(reply->body && take_page(range, reply, now)) && !try_another_way(range, reply, now))
+		finish(pager, &reply->fault, now);
+	else if (!pager->ranges.count)
+		finish(pager, NULL, now);
 	else
-		finish(range->pager, &reply->fault, now);
+		while (pager->ranges.count < routes[ROUTE_LIST].limit && split(pager, now))
+			continue;
 }
 
-struct pager *pager_start(const struct pager_plan *plan, nanos now)
+enum route pager_route(const struct pager *pager)
 {
-	struct pager *pager = xzalloc(sizeof(*pager));
+	return pager->route;
+}
 
-	pager->plan = *plan;
-	pager->v1 = plan->server->api == API_V1 && plan->server->api_is_certain;
-	for (EACH_RANGE(range, pager))
-		range->pager = pager;
-	pager->ranges[0].open = true;
-	ask(&pager->ranges[0], now);
-	return pager;
+size_t pager_rows_so_far(const struct pager *pager)
+{
+	return pager->result.rows;
 }

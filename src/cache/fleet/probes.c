@@ -80,14 +80,6 @@ bool probes_have_answered(const struct probes *probes, const char *id, const str
 	       !probes->slots[found].error;
 }
 
-bool probes_are_busy(const struct probes *probes)
-{
-	for (size_t i = 0; i < COUNT_OF(probes->slots); i++)
-		if (probes->slots[i].request)
-			return true;
-	return false;
-}
-
 void probes_destroy(struct probes *probes)
 {
 	for (size_t i = 0; i < COUNT_OF(probes->slots); i++)

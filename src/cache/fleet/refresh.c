@@ -1,30 +1,31 @@
 #include "cache/fleet/refresh.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "cache/fleet/confirmation.h"
 
-/* A sandbox is listed a little after its startedAt. One that is later still is running, and so is
- * found by the next refresh. */
-#define HEAD_MARGIN_MICROS 2000000
-/* Up to here, one page after another is as quick as splitting, and costs less. */
-#define FEW_PAGES 5
-#define FEW_SUSPECTS 16
+/* A sandbox is listed a little after its startedAt, so the head is read from this much earlier. */
+#define HEAD_MARGIN_MICROS 5000000
+/* Up to this many suspects are always asked about. */
+#define FEW_SUSPECTS 64
+/* Under the rate limit, a page takes as long as this many requests by ID. */
+#define QUESTIONS_PER_PAGE 8
 
-enum stage {
-	FIRST_WALK,
-	HEAD_WALK,
-	SECOND_WALK,
+struct pass {
+	enum states states;
+	int64_t since;
 };
 
 struct refresh {
 	struct refresh_plan plan;
 	struct refresh_result result;
 	struct observations observations;
-	enum stage stage;
+	VECTOR(struct pass) passes; /* over the list; the first is that of the scope */
+	size_t passes_done;
+	bool looked_twice, detail_fails;
 	struct pager *pager;
 	struct confirmation *confirmation;
-	bool detail_fails; /* so that the second walk has the last word */
 };
 
 void refresh_cancel(struct refresh *refresh)
@@ -34,20 +35,22 @@ void refresh_cancel(struct refresh *refresh)
 	pager_cancel(refresh->pager);
 	confirmation_cancel(refresh->confirmation);
 	observations_destroy(&refresh->observations);
+	free(refresh->result.list.boundaries.items);
+	free(refresh->passes.items);
 	free(refresh);
 }
 
 static void finish(struct refresh *refresh, const struct fault *fault, nanos now)
 {
-	refresh->result.fault = fault;
+	refresh->result.list.fault = fault;
 	refresh->result.observations = &refresh->observations;
 	refresh->plan.on_end(refresh->plan.context, &refresh->result, now);
 	refresh_cancel(refresh);
 }
 
-static bool is_background(const struct refresh *refresh)
+static void add_pass(struct refresh *refresh, enum states states, int64_t since)
 {
-	return refresh->plan.scope == SCOPE_SETTLED;
+	VECTOR_PUSH(&refresh->passes, ((struct pass){ states, since }));
 }
 
 static void on_row(void *context, cJSON *row, nanos asked)
@@ -57,80 +60,86 @@ static void on_row(void *context, cJSON *row, nanos asked)
 	observations_add_row(&refresh->observations, row, asked);
 }
 
-static void on_walk_end(void *context, const struct pager_result *result, nanos now);
+static void on_pass_end(void *context, struct pager_result *result, nanos now);
 
-static void walk(struct refresh *refresh, enum stage stage, enum states states, int64_t since,
-		 size_t expected_pages, nanos now)
+static void start_pass(struct refresh *refresh, nanos now)
 {
 	const struct refresh_plan *plan = &refresh->plan;
+	const struct pass *pass = &refresh->passes.items[refresh->passes_done];
 	struct pager_plan pager_plan = {
-		.api = plan->api,
 		.server = plan->server,
-		.filter = plan->store->filter,
-		.states = states,
-		.since = since,
-		.pages_in_a_row = expected_pages <= FEW_PAGES ? FEW_PAGES : 1,
-		.width = plan->width,
-		.background = is_background(refresh),
+		.states = pass->states,
+		.since = pass->since,
+		.boundaries = refresh->passes_done ? NULL : plan->boundaries,
+		.one_page = !refresh->passes_done && plan->scope == SCOPE_ONE_PAGE,
+		.background = plan->background,
+		/* These take too many pages to throw away. */
+		.patient = plan->background || !plan->store->loaded,
 		.context = refresh,
 		.on_row = on_row,
-		.on_end = on_walk_end,
+		.on_end = on_pass_end,
 	};
 
-	refresh->stage = stage;
 	refresh->pager = pager_start(&pager_plan, now);
 }
 
-/* A guess at the pages that the server has from @since on, of which we may keep only a part. */
-static size_t pages_since(const struct refresh *refresh, int64_t since)
+static int64_t oldest_start(const struct suspects *suspects)
+{
+	int64_t oldest = INT64_MAX;
+
+	for (size_t i = 0; i < suspects->count; i++)
+		oldest = MIN(oldest, sandbox_start_micros(suspects->items[i]));
+	return oldest;
+}
+
+static bool are_too_many(const struct refresh *refresh, const struct suspects *suspects)
 {
 	const struct listing *kept = refresh->plan.store->kept;
-	uint64_t rows = 0;
+	int64_t oldest = oldest_start(suspects);
+	size_t paused = 0;
 
-	for (size_t i = 0; i < kept->count; i++)
-		rows += sandbox_start_micros(kept->sandboxes[i]) >= since;
-	if (kept->count && refresh->plan.fleet_size > kept->count)
-		rows = rows * refresh->plan.fleet_size / kept->count;
-	return PAGES_FOR((size_t)rows);
+	for (size_t i = 0; suspects->count > FEW_SUSPECTS && i < kept->count; i++)
+		paused += kept->sandboxes[i]->paused &&
+			  sandbox_start_micros(kept->sandboxes[i]) >= oldest;
+	return suspects->count > FEW_SUSPECTS + PAGES_FOR(paused) * QUESTIONS_PER_PAGE;
+}
+
+/* The running come last, so that a sandbox that has paused and then resumes is in one of the two.
+ */
+static void look_again(struct refresh *refresh, int64_t since, nanos now)
+{
+	enum states states = refresh->plan.store->states;
+
+	refresh->looked_twice = true;
+	if (states != STATES_RUNNING && !refresh->observations.only_running)
+		add_pass(refresh, STATES_PAUSED, since);
+	if (states != STATES_PAUSED || refresh->observations.only_running)
+		add_pass(refresh, STATES_RUNNING, ANY_TIME);
+	start_pass(refresh, now);
 }
 
 static void on_confirmation_end(void *context, const struct fault *fault, nanos now);
 
-static void ask_by_id(struct refresh *refresh, struct suspects *suspects, nanos now)
+static void judge(struct refresh *refresh, nanos now)
 {
+	struct suspects suspects = { 0 };
 	struct confirmation_plan plan = {
-		.api = refresh->plan.api,
+		.api = refresh->plan.server->api,
 		.observations = &refresh->observations,
-		.only_running = refresh->plan.server->api == API_V1,
-		.background = is_background(refresh),
-		.sampling = refresh->stage == SECOND_WALK && suspects->count > FEW_SUSPECTS,
+		.background = refresh->plan.background,
+		.sampling = refresh->looked_twice,
 		.context = refresh,
 		.on_end = on_confirmation_end,
 	};
 
-	refresh->confirmation = confirmation_start(&plan, suspects, now);
-}
-
-/* One reply is not proof. The second opinion is by ID or by another walk, whichever costs less. */
-static void confirm(struct refresh *refresh, nanos now)
-{
-	struct suspects suspects = { 0 };
-	int64_t oldest = INT64_MAX;
-
 	observations_find_suspects(&refresh->observations, &suspects);
-	for (size_t i = 0; i < suspects.count; i++)
-		oldest = MIN(oldest, sandbox_start_micros(suspects.items[i]));
-	bool walked_twice = refresh->stage == SECOND_WALK;
-	bool may_walk =
-		!walked_twice && suspects.count > (refresh->detail_fails ? 0 : FEW_SUSPECTS);
-	size_t pages = may_walk ? pages_since(refresh, oldest) : 0;
-
-	if (!suspects.count || (refresh->detail_fails && walked_twice))
+	if (!suspects.count || (refresh->detail_fails && refresh->looked_twice))
 		finish(refresh, NULL, now);
-	else if (may_walk && (refresh->detail_fails || suspects.count > pages))
-		walk(refresh, SECOND_WALK, refresh->plan.store->states, oldest, pages, now);
+	else if (!refresh->looked_twice &&
+		 (refresh->detail_fails || are_too_many(refresh, &suspects)))
+		look_again(refresh, oldest_start(&suspects), now);
 	else
-		ask_by_id(refresh, &suspects, now);
+		refresh->confirmation = confirmation_start(&plan, &suspects, now);
 	suspects_clear(&suspects);
 }
 
@@ -139,64 +148,69 @@ static void on_confirmation_end(void *context, const struct fault *fault, nanos 
 	struct refresh *refresh = context;
 
 	refresh->confirmation = NULL;
-	refresh->detail_fails = fault != NULL;
-	if (fault && refresh->plan.overdue)
-		confirm(refresh, now);
+	refresh->detail_fails = fault && (refresh->plan.overdue || fault->code == EOPNOTSUPP);
+	if (refresh->detail_fails)
+		judge(refresh, now);
 	else
 		finish(refresh, fault, now);
 }
 
-static void on_walk_end(void *context, const struct pager_result *result, nanos now)
+static void on_pass_end(void *context, struct pager_result *result, nanos now)
 {
 	struct refresh *refresh = context;
-	const struct refresh_plan *plan = &refresh->plan;
-	bool active = plan->scope == SCOPE_ACTIVE;
+	struct pager_result *list = &refresh->result.list;
 
 	refresh->pager = NULL;
-	refresh->result.pages += result->pages;
-	refresh->observations.partial =
-		plan->store->states != STATES_ALL || plan->server->api == API_V1;
-	if (refresh->stage == FIRST_WALK) {
-		refresh->result.rows = result->rows;
-		refresh->result.skipped = result->skipped;
-	}
-	if (refresh->stage != SECOND_WALK)
-		refresh->result.newest = result->newest;
-
-	if (result->fault) {
-		finish(refresh, result->fault, now);
-	} else if (refresh->stage == FIRST_WALK && (active || result->pages > 1)) {
-		int64_t head = active ? plan->head : result->newest;
-
-		walk(refresh, HEAD_WALK, plan->store->states,
-		     head == ANY_TIME ? ANY_TIME : head - HEAD_MARGIN_MICROS, 1, now);
+	refresh->observations.only_running = refresh->plan.server->version == API_V1;
+	if (!refresh->passes_done++) {
+		*list = *result;
 	} else {
-		confirm(refresh, now);
+		list->pages += result->pages;
+		list->newest = MAX(list->newest, result->newest);
+		free(result->boundaries.items);
 	}
-}
-
-static size_t count_active(const struct listing *listing)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < listing->count; i++)
-		count += !listing->sandboxes[i]->paused;
-	return count;
+	if (result->fault || result->overflowed)
+		finish(refresh, result->fault, now);
+	else if (refresh->passes_done < refresh->passes.count)
+		start_pass(refresh, now);
+	else
+		judge(refresh, now);
 }
 
 struct refresh *refresh_start(const struct refresh_plan *plan, nanos now)
 {
 	struct refresh *refresh = xzalloc(sizeof(*refresh));
-	struct store *store = plan->store;
+	int64_t head = plan->head == ANY_TIME ? ANY_TIME : plan->head - HEAD_MARGIN_MICROS;
+	const struct pass first_passes[] = {
+		[SCOPE_ONE_PAGE] = { plan->store->states, ANY_TIME },
+		[SCOPE_RUNNING] = { STATES_RUNNING, ANY_TIME },
+		[SCOPE_PAUSED] = { STATES_PAUSED, ANY_TIME },
+		[SCOPE_NEWEST_PAUSED] = { STATES_PAUSED, head },
+	};
 
 	refresh->plan = *plan;
-	refresh->observations =
-		(struct observations){ .store = store, .scope = plan->scope, .started = now };
-	if (plan->scope == SCOPE_ACTIVE)
-		walk(refresh, FIRST_WALK, STATES_RUNNING, ANY_TIME,
-		     PAGES_FOR(count_active(store->kept)), now);
-	else
-		walk(refresh, FIRST_WALK, store->states, ANY_TIME,
-		     store->loaded ? PAGES_FOR(plan->fleet_size) : SIZE_MAX, now);
+	refresh->observations = (struct observations){ plan->store, plan->scope, .started = now };
+	VECTOR_PUSH(&refresh->passes, first_passes[plan->scope]);
+	if (plan->first)
+		add_pass(refresh, STATES_ALL, head);
+	start_pass(refresh, now);
 	return refresh;
+}
+
+const struct throttle *refresh_throttle(const struct refresh *refresh)
+{
+	static const struct throttle open;
+
+	if (!refresh)
+		return &open;
+	enum route route = refresh->pager ? pager_route(refresh->pager) : ROUTE_DETAIL;
+
+	return &refresh->plan.server->api->lanes[route].throttle;
+}
+
+size_t refresh_rows_so_far(const struct refresh *refresh)
+{
+	if (!refresh)
+		return 0;
+	return refresh->passes_done ? refresh->result.list.rows : pager_rows_so_far(refresh->pager);
 }

@@ -15,11 +15,6 @@ struct news {
 	const struct finding *finding;
 };
 
-struct tombstone {
-	nanos asked;
-	char id[];
-};
-
 void store_init(struct store *store, const struct filter *filter)
 {
 	*store = (struct store){
@@ -33,7 +28,7 @@ void store_init(struct store *store, const struct filter *filter)
 
 void store_destroy(struct store *store)
 {
-	store_forget_tombstones(store);
+	tombstones_destroy(&store->tombstones);
 	listing_unref(store->kept);
 	listing_unref(store->shown);
 	content_unref(store->events);
@@ -75,49 +70,57 @@ struct sandbox *store_read_detail(const struct store *store, cJSON *detail,
 	return sandbox;
 }
 
-static bool tombstone_matches(const void *tombstone, const void *id)
+static bool is_step_forward(const struct sandbox *old, const struct sandbox *new)
 {
-	return strcmp(((const struct tombstone *)tombstone)->id, id) == 0;
+	if (sandbox_start_micros(new) != sandbox_start_micros(old))
+		return sandbox_start_micros(new) > sandbox_start_micros(old);
+	return new->paused == old->paused &&
+	       (new->paused || timestamp_to_micros(new->ends) >= timestamp_to_micros(old->ends));
 }
 
-static struct tombstone *find_tombstone(const struct store *store, const char *id)
+bool store_refutes(const struct store *store, const struct sandbox *listed)
 {
-	return map_find(&store->tombstones, hash_string(id), tombstone_matches, id);
+	const struct tombstone *tombstone = tombstones_find(&store->tombstones, listed->id);
+
+	if (!tombstone || sandbox_start_micros(listed) > tombstone->run)
+		return false;
+	const struct sandbox *kept = listing_find(store->kept, listed->id);
+
+	return !kept || !sandbox_same_phase(kept, listed);
 }
 
-static void add_tombstone(struct store *store, const char *id, nanos asked)
+bool store_doubts(const struct store *store, const struct sandbox *listed, nanos asked)
 {
-	struct tombstone *tombstone = find_tombstone(store, id);
+	const struct sandbox *kept = listing_find(store->kept, listed->id);
 
-	if (!tombstone) {
-		tombstone = xmalloc(sizeof(*tombstone) + strlen(id) + 1);
-		memcpy(tombstone->id, id, strlen(id) + 1);
-		map_add(&store->tombstones, hash_string(id), tombstone);
-	}
-	tombstone->asked = asked;
+	if (kept && (kept == listed || kept->seen > asked))
+		return false;
+	return (kept && !is_step_forward(kept, listed)) || store_refutes(store, listed);
 }
 
-void store_forget_tombstones(struct store *store)
+bool store_knows_gone(const struct store *store, const char *id)
 {
-	struct tombstone *tombstone;
+	const struct tombstone *tombstone = tombstones_find(&store->tombstones, id);
 
-	MAP_FOREACH (tombstone, &store->tombstones)
-		free(tombstone);
-	map_free(&store->tombstones);
+	return tombstone && tombstone->run == EVERY_RUN && !listing_find(store->kept, id);
 }
 
 /* Takes note of @finding, and tells whether the listing must change for it. */
 static bool weigh(struct store *store, const struct finding *finding, struct timespec time)
 {
 	struct sandbox *old = listing_find(store->kept, finding->id), *new = finding->sandbox;
-	const struct tombstone *tombstone = old ? NULL : find_tombstone(store, finding->id);
+	const struct tombstone *tombstone =
+		old ? NULL : tombstones_find(&store->tombstones, finding->id);
 
 	if (finding->asked < (old ? old->seen : tombstone ? tombstone->asked : LONG_AGO))
 		return false;
-	if (!new) {
-		add_tombstone(store, finding->id, finding->asked);
+	int64_t run = old ? sandbox_start_micros(old) : tombstone ? tombstone->run : INT64_MIN;
+
+	if (!new || (old && !is_step_forward(old, new)))
+		tombstones_add(&store->tombstones, finding->id,
+			       new || finding->filtered ? run : EVERY_RUN, finding->asked);
+	if (!new)
 		return old != NULL;
-	}
 	if (old && (old == new || strcmp(old->row, new->row) == 0)) {
 		old->seen = finding->asked;
 		return false;
