@@ -1,0 +1,164 @@
+"""By the simulator's log, a command is sent once and is not cancelled, whatever goes wrong."""
+
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from blocked import wait_until_blocked
+from commanding import COMMANDS, add_target, changes, command, ctl_of, opened, send, writer
+from harness import is_mounted, wait_until
+
+
+@pytest.fixture
+def make_mount(api, e2bfs):
+    """The listing is read first, so that there is an old connection to be tempted by."""
+    def make(**options):
+        mount = e2bfs.mount(**{"ctl": "all", "ttl": 600, **options})
+        mount.ids()
+        return mount
+
+    api.allow_writes = True
+    return make
+
+
+def test_a_reply_slower_than_the_timeout_is_awaited_and_delays_no_reader(api, make_mount):
+    targets = [add_target(api, route) for route in COMMANDS]
+    reader = api.add_sandbox()
+    mount = make_mount(timeout=1)
+
+    with ThreadPoolExecutor(len(targets)) as pool, \
+            api.hold(times=None, when=lambda request: request.method != "GET"):
+        written = [pool.submit(command, mount, *target) for target in targets]
+        wait_until(lambda: len(changes(api)) == len(targets))
+        assert mount.read(targets[0][0], "ctl").startswith("pending extend")
+        assert reader.id in mount.read(reader, "detail.json")
+        # This lasts as long as the timeout, by the daemon's own clock.
+        with api.fail("silence", route="logs"), pytest.raises(TimeoutError):
+            mount.read(reader, "logs")
+    assert [future.result() for future in written] == [None] * len(targets)
+    assert sorted(changes(api)) == sorted(COMMANDS)
+
+
+@pytest.mark.timeout(150)
+def test_a_command_that_is_never_answered_times_out_and_is_not_repeated(api, make_mount):
+    sandbox = api.add_sandbox()
+    mount = make_mount()
+    api.fail("silence", route="pause")
+
+    assert command(mount, sandbox, "pause") == "ETIMEDOUT"
+    assert "may have taken effect" in mount.read(sandbox, "ctl")
+    assert changes(api) == ["pause"]
+
+
+@pytest.mark.parametrize("kind", ["reset", "redirect", 408, 500, 502, 503, 504])
+def test_a_broken_connection_or_a_failing_server_gets_no_second_request(api, make_mount, kind):
+    targets = [add_target(api, route) for route in COMMANDS]
+    mount = make_mount()
+    api.fail(kind, when=lambda request: request.method != "GET", headers={"Should-Retry": "true"})
+
+    for sandbox, text in targets:
+        assert command(mount, sandbox, text) == "EIO"
+        assert "may have taken effect" in mount.read(sandbox, "ctl")
+    assert mount.unmount() == 0
+    assert changes(api) == list(COMMANDS)
+
+
+def test_a_command_does_not_go_out_on_a_connection_that_may_be_dead(api, make_mount):
+    sandbox = api.add_sandbox()
+    mount = make_mount()
+    dead = {request.connection for request in api.requests()}
+    api.fail("reset", when=lambda request: request.connection in dead)
+
+    assert command(mount, sandbox, "pause") is None
+    assert changes(api) == ["pause"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_signal_frees_the_writer_and_the_command_goes_on(api, make_mount, number):
+    sandbox = api.add_sandbox()
+    mount = make_mount()
+
+    with api.hold(stale=False, route="pause") as held, writer(mount, sandbox, "pause") as process:
+        held.wait()
+        process.send_signal(number)
+        assert process.wait(10) == -number
+    wait_until(lambda: mount.read(sandbox, "ctl").startswith("ok pause"))
+    wait_until(lambda: mount.read(sandbox, "state") == "paused\n")
+    assert changes(api) == ["pause"]
+
+
+def test_a_writer_that_repeats_an_interrupted_write_gets_the_first_verdict(api, make_mount):
+    sandbox = api.add_sandbox()
+    mount = make_mount()
+    script = ("import os, signal, sys\n"
+              "signal.signal(signal.SIGHUP, lambda *_: print(flush=True))\n"
+              "os.write(os.open(sys.argv[1], os.O_WRONLY), b'pause')")
+
+    with subprocess.Popen([sys.executable, "-c", script, ctl_of(mount, sandbox)],
+                          stdout=subprocess.PIPE) as process, api.hold(route="pause") as held:
+        held.wait()
+        process.send_signal(signal.SIGHUP)
+        assert process.stdout.readline()
+        wait_until_blocked(mount, process.pid)
+    assert process.returncode == 0 and changes(api) == ["pause"]
+
+
+def test_a_command_that_has_not_left_yet_ends_with_its_writer(api, make_mount):
+    checked, queued = api.add_sandbox(), api.add_sandbox()
+    mount = make_mount()
+    api.fail(429, route="pause", times=1, headers={"Retry-After": "60"})
+    assert command(mount, queued, "pause") == "EDQUOT"
+
+    with api.hold(route="detail"):
+        for sandbox, text in [(checked, "extend 2h"), (queued, "pause")]:
+            with writer(mount, sandbox, text):
+                wait_until(lambda: mount.read(sandbox, "ctl").startswith("pending"))
+            assert mount.read(sandbox, "ctl").startswith("withdrawn")
+    assert mount.unmount() == 0
+    assert changes(api) == ["pause"]
+
+
+@pytest.mark.parametrize("ending", ["unmount", "SIGTERM"])
+def test_the_end_of_the_mount_lets_the_request_finish(api, make_mount, ending):
+    sandbox = api.add_sandbox()
+    mount = make_mount()
+
+    with api.hold(stale=False, route="pause") as held:
+        with writer(mount, sandbox, "pause") as process:
+            held.wait()
+            if ending == "SIGTERM":
+                mount.signal(signal.SIGTERM)
+                assert process.wait(10) == 1
+        if ending == "unmount":
+            subprocess.run(["fusermount3", "-u", mount], check=True)
+        wait_until(lambda: not is_mounted(mount.path))
+        mount.signal(signal.SIGTERM)
+    assert mount.wait() == 0
+    assert "ok pause" in mount.stderr and changes(api) == ["pause"]
+
+
+def test_a_buffered_writer_that_repeats_a_failed_write_at_close_sends_nothing(api, make_mount):
+    sandbox = api.add_sandbox()
+    mount = make_mount()
+    api.fail(500, route="pause", times=1)
+
+    file = ctl_of(mount, sandbox).open("w")
+    file.write("pause\n")
+    for attempt in (file.flush, file.close):
+        with pytest.raises(OSError, match="Input/output error"):
+            attempt()
+    assert changes(api) == ["pause"]
+    assert command(mount, sandbox, "pause") is None
+
+
+def test_one_open_file_takes_other_bytes_after_an_error_and_the_same_after_a_success(
+        api, make_mount):
+    sandbox = api.add_sandbox(state="paused")
+
+    with opened(ctl_of(make_mount(), sandbox)) as descriptor:
+        errors = [send(descriptor, text) for text in ("extend 1m", "resume", *["extend 1m"] * 2)]
+    assert errors == ["EHOSTDOWN", None, None, None]
+    assert changes(api) == ["refreshes", "resume", "refreshes", "refreshes"]
