@@ -1,4 +1,4 @@
-"""scripts/run without a key, as a new user meets it."""
+"""scripts/run as a new user meets it, without a key and with one."""
 
 import os
 import signal
@@ -15,10 +15,10 @@ pytestmark = pytest.mark.timeout(400)
 @pytest.fixture
 def demo(e2bfs):
     """Starts the script in a process group of its own, as a terminal would."""
-    env = e2bfs.environment({"E2B_API_KEY": None, "TMPDIR": e2bfs.home})
     started = []
 
-    def start(*arguments):
+    def start(*arguments, key=None):
+        env = e2bfs.environment({"E2B_API_KEY": key, "TMPDIR": e2bfs.home})
         process = subprocess.Popen(
             [ROOT / "scripts/run", *arguments], env=env, cwd=e2bfs.home, text=True,
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
@@ -68,3 +68,27 @@ def test_unmounting_ends_the_demo_and_removes_the_directories_it_made(e2bfs, dem
 
     subprocess.run(["fusermount3", "-u", path], check=True)
     check_nothing_is_left(process, e2bfs.home)
+
+
+def test_the_demo_takes_commands_and_no_option_sends_them_elsewhere(api, e2bfs, demo):
+    demo("fleet", f"--api-url={api.url}")
+    oldest = min((e2bfs.home / "fleet/by-state/paused").glob("*/endAt"), key=os.path.getmtime)
+    directory = oldest.parent.resolve()
+
+    for text in ("resume", "extend 10m", "pause", f"kill {directory.name}"):
+        (directory / "ctl").write_text(text)
+    assert not directory.exists() and not api.requests()
+
+
+@pytest.mark.parametrize("source", ["variable", "option"])
+def test_with_a_key_it_is_read_only_and_takes_options(api, e2bfs, demo, source):
+    paused, _ = api.add_sandbox(state="paused"), api.add_sandbox()
+    (e2bfs.home / "key").write_text(api.key)
+    if source == "option":
+        _, said = demo("fleet", "-o", "state=paused,key_file=key")
+    else:
+        _, said = demo("fleet", "--state", "paused", key=api.key)
+
+    assert "demo" not in said and "ctl" not in said
+    assert os.listdir(e2bfs.home / "fleet/sandboxes") == [paused.id]
+    assert os.statvfs(e2bfs.home / "fleet").f_flag & os.ST_RDONLY
