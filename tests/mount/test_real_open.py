@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from commanding import changes, command
 from following import messages, tail
 from harness import wait_until
 from promised import files_in, outlast_ttl, promised_files
@@ -120,3 +121,14 @@ def test_opening_for_writing_gets_erofs(api, make_mount):
         assert error_of(os.open, directory / "state", flags) == "EROFS"
     assert error_of((directory / "new").touch) == "EROFS"
     assert files_in(directory) == promised_files(sandbox)
+
+
+def test_ctl_takes_commands_and_shows_their_outcome(api, make_mount):
+    api.allow_writes = True
+    sandbox = api.add_sandbox()
+    mount = make_mount(ctl="all")
+
+    assert command(mount, sandbox, "pause") is None
+    assert command(mount, sandbox, "extend 1m") == "EHOSTDOWN"
+    assert mount.read(sandbox, "ctl").startswith("failed extend")
+    assert changes(api) == ["pause", "refreshes"]

@@ -231,6 +231,24 @@ def test_wait_fails_when_the_mount_is_broken(api, make_mount, terminal, blocks):
     assert "Connection refused" in waits[0].errors
 
 
+@checks("Extend, pause or kill")
+def test_commands_change_the_sandboxes_named_and_no_others(api, make_mount, terminal, blocks):
+    extend, pause, kill = blocks
+    api.allow_writes = True
+    alices = [api.add_sandbox(metadata={"user": "alice"}, state=state)
+              for state in ("running", "paused", "running")]
+    bobs = api.add_sandbox(metadata={"user": "bob"})
+    bobs.set_timeout(60)
+    mount = make_mount(ctl="extend:pause:kill", ttl=None)
+
+    assert terminal.run(f"id={bobs.id}\n{extend}", mount) == []
+    assert 1700 < bobs.end_at - time.time() <= 1800
+    terminal.run(pause, mount)
+    assert api.ids("running") == mount.ids("by-state/running") == [bobs.id]
+    terminal.run(f"id={bobs.id}\n{kill}", mount)
+    assert api.ids() == mount.ids() == sorted(sandbox.id for sandbox in alices)
+
+
 @checks("Two teams side by side")
 def test_two_teams_are_told_apart(make_api, e2bfs, terminal, blocks):
     mounting, mount_table, df, unmounting = blocks
