@@ -4,6 +4,7 @@
 #pragma once
 #include "api/e2b.h"
 #include "cache/freshness.h"
+#include "cache/guest_file.h"
 #include "cache/listing.h"
 #include "cache/live_file.h"
 #include "cache/order.h"
@@ -62,6 +63,27 @@ nanos cache_live_lifetime(const struct cache *cache, unsigned kind);
 /* Fetches a file that will probably be read soon, unless the API fails or its rate limit is nearly
  * used up. */
 void cache_live_prefetch(struct cache *cache, unsigned kind, const char *id, nanos now);
+
+/* The files inside a sandbox. A demand fails with EHOSTDOWN if the sandbox is paused, with EPERM if
+ * it could be woken, and with ESTALE if it has ended. ENOENT means that there is no such file. */
+
+/* For the root, it only finds out whether the sandbox may be entered, and leaves @found alone. */
+int cache_guest_find(struct cache *cache, struct guest_path where, struct demand *demand,
+		     struct guest_entry *found);
+/* With 0, *@listing is on loan until the next call. */
+int cache_guest_list(struct cache *cache, struct guest_path where, struct demand *demand,
+		     struct envd_listing **listing);
+/* Makes a reader of the regular file @found. It fetches nothing. */
+struct guest_reader cache_guest_open(const struct cache *cache, struct guest_path where,
+				     const struct guest_entry *found, nanos now);
+/* Brings the attributes in @reader up to date. The rest is as for tree_stat() and tree_read(). */
+int cache_guest_stat(struct cache *cache, struct guest_path where, struct guest_reader *reader,
+		     bool about_to_read, struct demand *demand);
+int cache_guest_read(struct cache *cache, struct guest_path where, struct guest_reader *reader,
+		     uint64_t offset, size_t size, struct demand *demand, struct span *span);
+/* Fetches the entry at @where, and perhaps its first @bytes, unless the API's rate limit is nearly
+ * used up or the sandbox could be woken. */
+void cache_guest_prefetch(struct cache *cache, struct guest_path where, bool bytes, nanos now);
 
 /* Takes what was written to a ctl file, and sends nothing yet. The caller releases the result. */
 struct job *cache_command_order(struct cache *cache, const struct order *order);

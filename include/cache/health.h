@@ -12,6 +12,7 @@ enum activity {
 	ACTIVITY_RATE_LIMIT,
 	ACTIVITY_SWEEP,
 	ACTIVITY_PROBE,
+	ACTIVITY_GUEST,
 	ACTIVITY_LIVE, /* and one more for each further kind of live file */
 	ACTIVITY_COUNT = ACTIVITY_LIVE + MOST_LIVE_KINDS,
 };

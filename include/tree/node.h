@@ -10,6 +10,8 @@
 /* A node may stand for several files, its members, which share its memory and its lookup count.
  * A node ID is the node's serial number followed by these bits. */
 #define MEMBER_BITS 5
+/* The member of a node that may be dropped while its file still exists. */
+#define DROPPABLE_MEMBER ((1U << MEMBER_BITS) - 1)
 
 #define DIRECTORY_MODE (S_IFDIR | 0555)
 #define FILE_MODE (S_IFREG | 0444)
@@ -43,6 +45,7 @@ struct directory {
 	nanos pinned_until; /* when the names get too old for a reader who has yet to start */
 	struct group group; /* the names, where they come from the listing */
 	mode_t child_type;  /* of all of those */
+	struct envd_listing *listing; /* the names, where they come from a sandbox */
 };
 
 /* As the functions of tree.h. A type leaves out what does not apply to it. */
@@ -55,6 +58,7 @@ struct node_type {
 		    struct directory *directory);
 	/* Sets the name and the type. Positions start at 0, without "." and "..". */
 	bool (*next)(const struct directory *directory, uint64_t *position, struct child *child);
+	void (*close)(struct directory *directory);
 	int (*read)(struct tree *tree, const struct node *node, unsigned member, uint64_t offset,
 		    size_t size, struct demand *demand, struct span *span);
 	int (*read_link)(struct tree *tree, const struct node *node, unsigned member,
@@ -70,7 +74,7 @@ struct nodes {
 	uint64_t serials;
 };
 
-/* Each of the last three members is private to the module of its name. */
+/* Each of the last five members is private to the module of its name. */
 struct tree {
 	const struct config *config;
 	struct cache *cache;
@@ -85,6 +89,8 @@ struct tree {
 	struct indexes *indexes;
 	struct readahead *readahead;
 	struct field_text *field_text;
+	struct guest_nodes *guest_nodes;
+	struct guest_readahead *guest_readahead;
 };
 
 /* Lends the node that has @id, or gives NULL if it has been dropped. */

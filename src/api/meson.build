@@ -1,6 +1,9 @@
 core_sources += files(
   'commands.c',
   'e2b.c',
+  'envd.c',
+  'envd_listing.c',
+  'envd_reply.c',
   'http.c',
   'queue.c',
   'redact.c',

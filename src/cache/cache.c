@@ -7,6 +7,8 @@
 #include "cache/fleet/fleet.h"
 #include "cache/fleet/probes.h"
 #include "cache/fleet/report.h"
+#include "cache/guest/guests.h"
+#include "cache/guest/reader.h"
 #include "cache/live/kinds.h"
 #include "cache/live/live.h"
 
@@ -15,6 +17,7 @@ struct cache {
 	struct fleet fleet;
 	struct probes probes;
 	struct live live;
+	struct guests guests;
 	struct control control;
 };
 
@@ -25,6 +28,7 @@ struct cache *cache_new(struct e2b *api)
 	fleet_init(&cache->fleet, api, &cache->health);
 	cache->probes.fleet = &cache->fleet;
 	live_init(&cache->live, &cache->fleet);
+	guests_init(&cache->guests, &cache->fleet);
 	control_init(&cache->control, &cache->fleet);
 	return cache;
 }
@@ -34,6 +38,7 @@ void cache_free(struct cache *cache)
 	if (!cache)
 		return;
 	control_destroy(&cache->control);
+	guests_destroy(&cache->guests);
 	live_destroy(&cache->live);
 	probes_destroy(&cache->probes);
 	fleet_destroy(&cache->fleet);
@@ -60,7 +65,9 @@ nanos cache_run(struct cache *cache, nanos now)
 	/* This comes before the replies, so that a reader gets its file before it can be dropped.
 	 */
 	lru_trim(&cache->live.lru);
+	guests_prepare(&cache->guests, now);
 	queue_run(fleet->api->queue, now);
+	guests_run(&cache->guests, now);
 	watch_rate_limit(cache);
 	return fleet_run(fleet, now);
 }
@@ -182,6 +189,41 @@ nanos cache_live_lifetime(const struct cache *cache, unsigned kind)
 void cache_live_prefetch(struct cache *cache, unsigned kind, const char *id, nanos now)
 {
 	live_prefetch(&cache->live, kind, id, now);
+}
+
+int cache_guest_find(struct cache *cache, struct guest_path where, struct demand *demand,
+		     struct guest_entry *found)
+{
+	return guests_find(&cache->guests, where, demand, found);
+}
+
+int cache_guest_list(struct cache *cache, struct guest_path where, struct demand *demand,
+		     struct envd_listing **listing)
+{
+	return guests_list(&cache->guests, where, demand, listing);
+}
+
+struct guest_reader cache_guest_open(const struct cache *cache, struct guest_path where,
+				     const struct guest_entry *found, nanos now)
+{
+	return reader_new(found, where.path, cache->fleet.config->ttl, now);
+}
+
+int cache_guest_stat(struct cache *cache, struct guest_path where, struct guest_reader *reader,
+		     bool about_to_read, struct demand *demand)
+{
+	return guests_stat(&cache->guests, where, reader, about_to_read, demand);
+}
+
+int cache_guest_read(struct cache *cache, struct guest_path where, struct guest_reader *reader,
+		     uint64_t offset, size_t size, struct demand *demand, struct span *span)
+{
+	return guests_read(&cache->guests, where, reader, offset, size, demand, span);
+}
+
+void cache_guest_prefetch(struct cache *cache, struct guest_path where, bool bytes, nanos now)
+{
+	guests_prefetch(&cache->guests, where, bytes, now);
 }
 
 struct job *cache_command_order(struct cache *cache, const struct order *order)

@@ -8,4 +8,5 @@ core_sources += files(
 )
 subdir('control')
 subdir('fleet')
+subdir('guest')
 subdir('live')

@@ -14,6 +14,7 @@ _Static_assert(ROOT_NODE == FUSE_ROOT_ID, "node IDs go to the kernel as they are
 /* Settled once, at INIT. */
 static struct {
 	bool skips_open;
+	bool reads_may_wait;
 } kernel;
 
 static struct {
@@ -39,6 +40,10 @@ static void on_init(void *calls, struct fuse_conn_info *connection)
 	connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_READDIRPLUS_AUTO);
 	/* With no open call, the kernel would truncate its copy of a file without asking. */
 	connection->want &= ~(unsigned)FUSE_CAP_ATOMIC_O_TRUNC;
+	/* The kernel allows only a few reads in the background, for the whole mount, and a stalled
+	 * sandbox would hold them all. */
+	if (kernel.reads_may_wait)
+		connection->want &= ~(unsigned)FUSE_CAP_ASYNC_READ;
 #ifdef FUSE_CAP_CACHE_SYMLINKS
 	connection->want |= connection->capable & FUSE_CAP_CACHE_SYMLINKS;
 #endif
@@ -329,6 +334,7 @@ struct fuse_lowlevel_ops operations_table(const struct config *config)
 		.listxattr = on_listxattr,
 	};
 
+	kernel.reads_may_wait = config->files;
 	owner.uid = config->uid;
 	owner.gid = config->gid;
 	writes_add(&table);

@@ -6,6 +6,7 @@
 #include "tree/ctl.h"
 #include "tree/field_files.h"
 #include "tree/generated.h"
+#include "tree/guest_dir.h"
 #include "tree/readahead.h"
 
 static int produce_live(struct tree *tree, const struct source *source, struct demand *demand,
@@ -42,6 +43,8 @@ static int sandbox_dir_lookup(struct tree *tree, struct node *node, const char *
 
 	if (tree->config->ctl && strcmp(name, CTL_NAME) == 0)
 		return ctl_enter(tree, node, entry);
+	if (tree->config->files && strcmp(name, GUEST_DIR_NAME) == 0)
+		return guest_dir_enter(tree, node, entry);
 	if (member < 0 && !find_live_file(name, &live_file))
 		return ENOENT;
 	/* A file's lease lasts the whole ttl. Its directory's lease is shorter, and is what

@@ -6,6 +6,8 @@
 
 #include "base/timestamp.h"
 #include "tree/field_files.h"
+#include "tree/guest_node.h"
+#include "tree/guest_readahead.h"
 #include "tree/readahead.h"
 #include "tree/root.h"
 
@@ -24,7 +26,9 @@ struct tree *tree_new(const struct config *config, struct cache *cache)
 			       timestamp_now(),
 			       .indexes = indexes_new(),
 			       .readahead = readahead_new(),
-			       .field_text = field_text_new() };
+			       .field_text = field_text_new(),
+			       .guest_nodes = guest_nodes_new(),
+			       .guest_readahead = guest_readahead_new() };
 	root_add(tree);
 	return tree;
 }
@@ -39,6 +43,8 @@ void tree_free(struct tree *tree)
 		tree_close(open);
 	}
 	nodes_destroy(&tree->nodes);
+	free(tree->guest_nodes);
+	guest_readahead_free(tree->guest_readahead);
 	readahead_free(tree->readahead);
 	indexes_free(tree->indexes);
 	field_text_free(tree->field_text);
@@ -87,6 +93,12 @@ static unsigned member_of(node_id id)
 	return (unsigned)(id & ((1U << MEMBER_BITS) - 1));
 }
 
+/* What to say of a node that has been dropped. ESTALE makes the kernel look its path up again. */
+static int missing(node_id id)
+{
+	return member_of(id) == DROPPABLE_MEMBER ? ESTALE : missing(id);
+}
+
 static void limit_lease(const struct tree *tree, struct demand *demand)
 {
 	if (tree->config->ctl)
@@ -99,7 +111,7 @@ int tree_lookup(struct tree *tree, node_id parent, const char *name, struct dema
 	struct node *node = nodes_find(&tree->nodes, parent);
 
 	if (!node)
-		return ENOENT;
+		return missing(parent);
 	if (strlen(name) > NAME_MAX)
 		return ENAMETOOLONG;
 	limit_lease(tree, demand);
@@ -124,7 +136,7 @@ int tree_stat(struct tree *tree, node_id id, bool about_to_read, struct demand *
 
 	limit_lease(tree, demand);
 	return node ? node->type->stat(tree, node, member_of(id), about_to_read, demand, entry)
-		    : ENOENT;
+		    : missing(id);
 }
 
 int tree_read(struct tree *tree, node_id id, uint64_t offset, size_t size, struct demand *demand,
@@ -133,7 +145,7 @@ int tree_read(struct tree *tree, node_id id, uint64_t offset, size_t size, struc
 	const struct node *node = nodes_find(&tree->nodes, id);
 
 	if (!node)
-		return ENOENT;
+		return missing(id);
 	return node->type->read
 		       ? node->type->read(tree, node, member_of(id), offset, size, demand, span)
 		       : EISDIR;
@@ -145,7 +157,7 @@ int tree_read_link(struct tree *tree, node_id id, struct demand *demand,
 	const struct node *node = nodes_find(&tree->nodes, id);
 
 	if (!node || !node->type->read_link)
-		return node ? EINVAL : ENOENT;
+		return node ? EINVAL : missing(id);
 	return node->type->read_link(tree, node, member_of(id), demand, target);
 }
 
@@ -161,7 +173,7 @@ int tree_write(struct tree *tree, node_id id, const struct write *write, struct 
 	struct node *node = nodes_find(&tree->nodes, id);
 
 	if (!node || !node->type->write)
-		return node ? EROFS : ENOENT;
+		return node ? EROFS : missing(id);
 	return node->type->write(tree, node, write, demand);
 }
 
@@ -170,6 +182,8 @@ static int pin(struct tree *tree, struct node *node, struct demand *demand,
 {
 	int answer = node->type->open(tree, node, demand, directory);
 
+	if (!answer && tree->config->files && directory->group.of_sandboxes)
+		guest_readahead_note_listed(tree->guest_readahead, &directory->group);
 	if (!answer) {
 		directory->used = false;
 		directory->pinned_until = demand->now + demand->lease;
@@ -182,7 +196,7 @@ int tree_open(struct tree *tree, node_id id, struct demand *demand, struct direc
 	struct node *node = nodes_find(&tree->nodes, id);
 
 	if (!node || !node->type->open)
-		return node ? ENOTDIR : ENOENT;
+		return node ? ENOTDIR : missing(id);
 	size_t parent_length = (size_t)MAX(node_name(node) - node->path - 1, 0);
 	struct directory opened = {
 		.config = tree->config,
@@ -208,7 +222,7 @@ int tree_rewind(struct tree *tree, struct directory *directory, struct demand *d
 		return 0;
 	struct node *node = nodes_find(&tree->nodes, directory->node);
 
-	return node ? pin(tree, node, demand, directory) : ENOENT;
+	return node ? pin(tree, node, demand, directory) : missing(directory->node);
 }
 
 bool tree_next(struct directory *directory, uint64_t *position, struct child *child)
@@ -231,6 +245,8 @@ bool tree_next(struct directory *directory, uint64_t *position, struct child *ch
 void tree_close(struct directory *directory)
 {
 	LIST_REMOVE(directory, link);
+	if (directory->type->close)
+		directory->type->close(directory);
 	group_release(&directory->group);
 	free(directory);
 }

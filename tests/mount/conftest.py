@@ -6,7 +6,9 @@ import pytest
 
 from certificates import make_certificates
 from harness import Runner
+from inside import Inside
 from simulator import Simulator
+from simulator.guest import SandboxProxy
 
 
 @pytest.fixture
@@ -66,6 +68,21 @@ def make_mount(e2bfs):
 def mount(e2bfs):
     """The real daemon in the foreground, on `api`, with a short ttl."""
     return e2bfs.mount()
+
+
+@pytest.fixture
+def sandbox_proxy(api):
+    """Serves the files inside the sandboxes of `api`. Fails a test that woke or changed one."""
+    with SandboxProxy(api) as proxy:
+        yield proxy
+    assert not proxy.wakeups and not proxy.refused_writes
+    assert not any(api.key in str(request.headers) for request in proxy.requests())
+
+
+@pytest.fixture
+def inside(api, sandbox_proxy, e2bfs):
+    """One running sandbox, and the means to mount with its files."""
+    return Inside(api, sandbox_proxy, e2bfs)
 
 
 def _time_limit(request):

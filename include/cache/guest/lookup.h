@@ -1,0 +1,17 @@
+/* Finds out what is at a path in a sandbox with as few requests as it can, because each one leaves
+ * a line in that sandbox's log. Paths are absolute, and "" is the root. */
+#pragma once
+#include "cache/guest/items.h"
+#include "cache/guest_file.h"
+
+/* Answers @demand, from the parent's listing if that is fresh. Only a reply to a request that was
+ * made at @after or later counts. */
+int lookup_entry(struct items *items, const char *path, nanos after, struct demand *demand,
+		 struct guest_entry *found);
+/* Answers @demand. With 0, *@listing is on loan. */
+int lookup_listing(struct items *items, const char *path, struct demand *demand,
+		   struct envd_listing **listing);
+/* Lends the item with the listing of the directory that @path is in, however old, or gives NULL. */
+struct item *lookup_parent(const struct items *items, const char *path);
+/* Has lookup_entry() ready for @path soon. True once it is. */
+bool lookup_prefetch(struct items *items, const char *path, nanos now);

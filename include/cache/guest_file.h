@@ -1,0 +1,45 @@
+/* What the rest of the daemon knows of a file inside a sandbox. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "api/envd_listing.h"
+#include "base/clock.h"
+#include "base/content.h"
+
+#define GUEST_MOST_RANGES 16
+
+struct guest_path {
+	const char *id;	  /* of the sandbox */
+	const char *path; /* absolute and shorter than PATH_MAX, or "" for the root */
+};
+
+struct guest_entry {
+	const struct envd_entry *entry; /* on loan until the next call into the cache */
+	nanos asked, fetched;		/* when the request for it began and ended */
+};
+
+/* One reader's view of a regular file. Its owner reads the first four fields, may set .lazy, and
+ * ends it with content_unref(.whole). */
+struct guest_reader {
+	mode_t mode;
+	struct timespec modified;
+	uint64_t size;
+	bool unsized; /* its size is known only once it has been fetched whole */
+	bool lazy;    /* that happens only when it is about to be read */
+	struct content *whole;
+	int error; /* in place of .whole */
+
+	uint64_t version; /* a hash of the entry that the first three came from */
+	nanos checked;	  /* when the sandbox last vouched for them */
+	nanos oldest;	  /* of the requests whose bytes may be served */
+	bool begun;	  /* some bytes of this version have been served */
+	bool overtaken;	  /* the reply with the first of them had another size than the entry */
+	uint64_t date;	  /* as that reply had it */
+	uint64_t reached; /* where the last of them ended */
+
+	uint64_t start;			    /* of the first range that is planned */
+	uint32_t ranges[GUEST_MOST_RANGES]; /* their sizes; each begins where the last ends */
+	unsigned planned;
+	size_t window; /* how far to read ahead */
+};
