@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator
 
 from ..bench import Bench
 from ..report import Figure
-from . import live, memory, signals, speed, traffic
+from . import live, memory, signals, traffic, unlimited
 
 ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
-    "cold": speed.cold,
-    "warm": speed.warm,
-    "grep": speed.grep,
+    "cold": unlimited.cold,
+    "warm": unlimited.warm,
+    "grep": unlimited.grep,
     "sweep": traffic.sweep,
     "refresh": traffic.refresh,
     "rate": traffic.rate,
