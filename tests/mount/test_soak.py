@@ -111,6 +111,21 @@ def test_a_reader_refuses_a_wrong_file(world, reader, tmp_path, name, way, right
         way(reader)
 
 
+def test_a_reader_refuses_an_event_after_the_end(api, reader, tmp_path):
+    ended = api.add_sandbox(state="gone")
+
+    def plant(*kinds):
+        (tmp_path / "events").write_text("".join(f"T\t{kind}\t{ended.id}\tbase\t{{}}\n"
+                                                 for kind in kinds))
+
+    plant("created", "gone")
+    reader.events()
+
+    plant("gone", "created", "gone")
+    with pytest.raises(Failure, match="came back"):
+        reader.events()
+
+
 @pytest.mark.parametrize("code, calm", [(errno.ENOENT, False), (errno.EIO, True)])
 def test_a_reader_refuses_enoent_in_an_outage_and_an_error_without_one(code, calm):
     judge(OSError(errno.EIO, "rightful"), calm=False)

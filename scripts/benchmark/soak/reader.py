@@ -132,10 +132,14 @@ class Reader:
 
     def events(self) -> None:
         permanent = _ids(self._world.running + self._world.paused)
+        ended = set()
         for line in _lines(self._mount / "events")[-500:]:
             _, kind, name, _, _ = line.split("\t")
             require(kind in _EVENTS and name not in permanent
                     and (kind != "gone" or self._world.is_gone(name)), f"untrue: {line[:80]}")
+            require(name not in ended, f"{name} came back from the dead: {line[:80]}")
+            if kind == "gone":
+                ended.add(name)
 
     def status(self) -> None:
         try:

@@ -16,7 +16,7 @@ from simulator import Simulator
 
 from ..daemon import PATIENCE, Daemon, Failure, client_environment, require, wait_for
 from .reader import LIVE_WAYS, WAYS, Reader, Way
-from .troubles import TROUBLES, Trouble
+from .troubles import HARSH_TROUBLES, TROUBLES, Trouble
 from .world import World
 
 _READERS = 16
@@ -27,6 +27,7 @@ _SPELLS = (2.5 * _MAX_STALE, 0.5 * _MAX_STALE)
 _CALM = 1.5
 _STEP = 0.03
 _MOST_DESCRIPTORS = 100
+_WRONG_CLOCK = 3600
 
 # What a failing API may look like. ENOENT is never among them.
 _OUTAGE = (errno.EACCES, errno.ECONNREFUSED, errno.ECONNRESET, errno.EIO, errno.ETIMEDOUT)
@@ -40,17 +41,23 @@ def judge(error: OSError, calm: bool) -> None:
 
 
 class Soak:
-    """Ends at the first problem."""
+    """Ends at the first problem.
+
+    A harsh one begins each round with HARSH_TROUBLES, and has a wrong clock throughout: ours is an
+    hour behind the server's for an odd seed, and an hour ahead for an even one.
+    """
 
     patience: float = PATIENCE  # for a read, and for a recovery
     daemon: Daemon
     _world: World
 
     def __init__(self, binary: Path, directory: Path, seed: int, *,
-                 troubles: Mapping[str, Trouble] = TROUBLES,
+                 troubles: Mapping[str, Trouble] = TROUBLES, harsh: bool = False,
                  progress: Callable[[str], None] = lambda message: None) -> None:
         self._binary, self._directory, self._seed = binary, directory, seed
-        self._troubles, self._progress = troubles, progress
+        self._leading = HARSH_TROUBLES if harsh else {}
+        self._troubles, self._progress = {**self._leading, **troubles}, progress
+        self._clock_skew = (_WRONG_CLOCK if seed % 2 else -_WRONG_CLOCK) if harsh else 0
         self._struck: list[str] = []
         self._problems: list[str] = []
         self._over = threading.Event()
@@ -63,12 +70,14 @@ class Soak:
     def run(self, seconds: float) -> list[str]:
         """Returns the problems found. The trouble in force when time is up is seen through."""
         with Simulator(seed=self._seed, latency=0.005) as api:
+            api.clock_skew = self._clock_skew
             self._world = World(api, self._directory / "key", self._seed)
             environment = client_environment(self._directory, api.url, "") | {
                 "ASAN_OPTIONS": "detect_leaks=1",
                 "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1"}
             self.daemon = Daemon(self._binary, self._directory, environment,
                                  [*_OPTIONS, f"--key-file={self._world.key_file}"])
+            self._world.daemon = self.daemon
             self.daemon.start()
             try:
                 self._watch(self._spawn(self._direct, seconds))
@@ -142,7 +151,8 @@ class Soak:
         for turn in itertools.count():
             spells = [(name, _SPELLS[(turn + index) % 2])
                       for index, name in enumerate(self._troubles)]
-            yield from chance.sample(spells, len(spells))
+            yield from sorted(chance.sample(spells, len(spells)),
+                              key=lambda spell: spell[0] not in self._leading)
 
     def _strike(self, name: str, spell: float) -> None:
         self._progress(f"{name}, for {spell:g} s")

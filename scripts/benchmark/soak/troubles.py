@@ -1,11 +1,22 @@
 """What can go wrong. A trouble is a context manager, in force while it is entered."""
 
 import itertools
+import os
+import signal
+import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
+from simulator.quota import PRODUCTION_QUOTA
+from simulator.wire import SECOND, parse_time
+
+from ..daemon import require
 from .world import World
+
+_LAG = 3  # seconds; twice the soak's max_stale
+# A stop this long is a gap, and leaves all that the daemon has older than the soak's max_stale.
+_LONG_STOP = 3
 
 Trouble = Callable[[World], AbstractContextManager[object]]
 
@@ -59,6 +70,47 @@ def _tide(world: World) -> Iterator[None]:
     yield
 
 
+@contextmanager
+def _lag(world: World) -> Iterator[None]:
+    world.api.lag(_LAG)
+    yield
+    world.api.lag(0)
+
+
+@contextmanager
+def _quota(world: World) -> Iterator[None]:
+    """Production's limits and one on logs, just after another client has used them up."""
+    limits = PRODUCTION_QUOTA | {"logs": 5}
+    world.api.limit(**limits)
+    for route, rate in limits.items():
+        world.api.use_quota(route, rate)
+    yield
+    world.api.limit(**dict.fromkeys(limits))
+
+
+@contextmanager
+def _stopped_daemon(world: World) -> Iterator[None]:
+    """As by a suspend: it stops wherever it is, and wakes up to connections that are dead."""
+    daemon, started = world.daemon, time.monotonic()
+    daemon.process.send_signal(signal.SIGSTOP)
+    try:
+        newcomer = world.api.add_sandbox()
+        yield
+        world.api.silence_open_connections()
+    finally:
+        woken = time.time()
+        daemon.process.send_signal(signal.SIGCONT)
+    if time.monotonic() - started > _LONG_STOP:
+        with suppress(TimeoutError):  # a busy machine can cause one
+            require(newcomer.id in os.listdir(daemon.path / "sandboxes"),
+                    "wrong answer: the first listing after a stop is from before it")
+            lines = (daemon.path / "events").read_text().splitlines()
+            events = [line.split("\t") for line in lines]
+            require(any(kind == "gap" and parse_time(seen) / SECOND > woken - 1
+                        for seen, kind, *_ in events), "wrong answer: a stop left no gap in events")
+    newcomer.kill()
+
+
 TROUBLES: dict[str, Trouble] = {
     **{f"HTTP {status}": _replies(status) for status in (500, 502, 503, 504)},
     "HTTP 429": _replies(429, headers={"Retry-After": "1"}),
@@ -84,4 +136,11 @@ TROUBLES: dict[str, Trouble] = {
     "a huge reply": _replies("huge", route="list", times=1),
     "snapshots": _snapshots,
     "the tide": _tide,
+}
+
+# What a harsh soak adds.
+HARSH_TROUBLES: dict[str, Trouble] = {
+    "lagging replicas": _lag,
+    "the quota": _quota,
+    "a stopped daemon": _stopped_daemon,
 }

@@ -7,6 +7,9 @@ import time
 from pathlib import Path
 
 from simulator import Sandbox, Simulator
+from simulator.wire import SECOND
+
+from ..daemon import Daemon
 
 SECRET = "soak-access-token"
 
@@ -31,6 +34,8 @@ class World:
     The running ones step through the versions of metadata() and log a numbered line for each.
     Hold `still` to stop all change.
     """
+
+    daemon: Daemon  # set by the soak, for the troubles that strike it
 
     def __init__(self, api: Simulator, key_file: Path, seed: int) -> None:
         self.api = api
@@ -82,14 +87,17 @@ class World:
         with self.still:
             for sandbox in self._flood:
                 sandbox.kill()
-            now = time.time()
+            now = self._now()
             self._flood = [] if self._flood else [
                 self.api.add_sandbox(state="paused", started_at=now) for _ in range(_FLOOD)]
+
+    def _now(self) -> float:
+        return self.api.fleet.now() / SECOND
 
     def _add_permanent(self, state: str, age: int) -> Sandbox:
         # Spread over the listing, so that the loss of any page takes one with it.
         sandbox = self.api.add_sandbox(
-            state=state, started_at=time.time() - 60 * (2 if state == "running" else 3)**age,
+            state=state, started_at=self._now() - 60 * (2 if state == "running" else 3)**age,
             metadata=metadata(0), envd_access_token=SECRET)
         sandbox.log("line 0")
         sandbox.add_metric()
