@@ -14,7 +14,7 @@ from . import report
 from .bench import Bench
 from .daemon import Failure
 from .report import Figure
-from .rows import ROWS
+from .rows import GROUPS, ROWS
 from .soak import Soak
 
 
@@ -34,12 +34,13 @@ def _figures(bench: Bench, names: list[str]) -> Iterator[Figure]:
 
 
 def _measure(arguments: list[str], binary: Path, directory: Path) -> bool:
-    rows = "".join(f"\n  {name:10}{(row.__doc__ or '').splitlines()[0]}"
+    rows = "".join(f"\n  {name:15}{(row.__doc__ or '').splitlines()[0]}"
                    for name, row in ROWS.items())
     parser = argparse.ArgumentParser(
         prog="scripts/bench", formatter_class=argparse.RawDescriptionHelpFormatter,
-        description="Prints a Markdown table of figures; exits with 1 if a target is missed.",
-        epilog=f"rows:{rows}\n\nSee also: scripts/bench soak --help")
+        description="Prints Markdown tables of figures; exits with 1 if a target is missed.",
+        epilog=f"rows:{rows}\n\nE2BFS_BINARY names a binary to measure in place of a new build.\n"
+               "See also: scripts/bench soak --help")
     parser.add_argument("rows", nargs="*", metavar="ROW", help="default: all")
     names = parser.parse_args(arguments).rows or list(ROWS)
     if unknown := [name for name in names if name not in ROWS]:
@@ -49,9 +50,13 @@ def _measure(arguments: list[str], binary: Path, directory: Path) -> bool:
 
     with Bench(binary, Path(os.environ["E2B_CLI"]), directory) as bench:
         setting = report.setting(bench)
-        figures = list(_figures(bench, names))
-    print(report.table(figures), setting, sep="\n\n")
-    return all(figure.met is not False for figure in figures)
+        tables = {title: list(_figures(bench, [name for name in group if name in names]))
+                  for title, group in GROUPS.items()}
+    for title, figures in tables.items():
+        if figures:
+            print(f"## {title}\n\n{report.table(figures)}\n")
+    print(setting)
+    return all(figure.met is not False for figures in tables.values() for figure in figures)
 
 
 def _soak(arguments: list[str], binary: Path, directory: Path) -> bool:
@@ -64,14 +69,21 @@ def _soak(arguments: list[str], binary: Path, directory: Path) -> bool:
     parser.add_argument("--seed", type=int, default=1, metavar="N",
                         help="fixes the fleet, the faults and each reader's choices, though not "
                              "how they interleave (default: %(default)s)")
+    parser.add_argument("--harsh", action="store_true",
+                        help="add lagging replicas, the quota and a stopped daemon, and spend "
+                             "half of the time with our clock behind and half with it ahead")
     options = parser.parse_args(arguments)
     if b"__asan_init" not in binary.read_bytes():
         _progress(f"{binary} is built without ASan, so leaks will go unnoticed")
 
-    soak = Soak(binary, directory, options.seed, progress=_progress)
-    problems = soak.run(options.seconds)
-    print(soak.summary(), *problems or ["No crash, leak, hang or wrong answer."], sep="\n")
-    return not problems
+    seeds = range(options.seed, options.seed + (2 if options.harsh else 1))
+    for seed in seeds:
+        soak = Soak(binary, directory, seed, harsh=options.harsh, progress=_progress)
+        problems = soak.run(options.seconds / len(seeds))
+        print(soak.summary(), *problems or ["No crash, leak, hang or wrong answer."], sep="\n")
+        if problems:
+            return False
+    return True
 
 
 def main(arguments: list[str]) -> int:

@@ -35,7 +35,8 @@ def wait_for(condition: Callable[[], object], what: str, patience: float = PATIE
 def client_environment(home: Path, url: str, key: str) -> dict[str, str]:
     """Inherits PATH alone, so that no proxy, key or login of the developer's gets in."""
     return {"PATH": os.environ["PATH"], "HOME": str(home), "LC_ALL": "C.UTF-8", "NO_COLOR": "1",
-            "NO_UPDATE_NOTIFIER": "1", "E2B_API_URL": url, "E2B_API_KEY": key}
+            "NO_UPDATE_NOTIFIER": "1", "E2B_API_URL": url, "E2B_SANDBOX_URL": url,
+            "E2B_API_KEY": key}
 
 
 def unmount(path: Path) -> None:

@@ -3,12 +3,12 @@
 import os
 import platform
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from .api import LATENCY, SMALL
-from .bench import Bench, run
+from .api import SMALL
+from .bench import Bench, CutOff, run
 
 _VERDICTS = {True: "met", False: "**missed**", None: ""}
 
@@ -29,9 +29,19 @@ def at_most(what: str, value: float, limit: float, unit: str = "", detail: str =
                   f"at most {limit:g}{unit}" if limit else "none", value <= limit)
 
 
-def faster(what: str, ours: float, theirs: float, factor: float) -> Figure:
-    return Figure(what, f"{theirs / ours:.1f}x faster ({duration(ours)} against "
-                  f"{duration(theirs)})", f"at least {factor:g}x", theirs / ours >= factor)
+def within(what: str, measure: Callable[[], float], seconds: float) -> Figure:
+    """A time against its target. A run that was cut off has missed it."""
+    try:
+        return at_most(what, measure(), seconds, " s")
+    except CutOff as cut_off:
+        return Figure(what, str(cut_off), f"at most {seconds:g} s", met=False)
+
+
+def faster(what: str, ours: float, theirs: float, factor: float | None = None) -> Figure:
+    measured = f"{theirs / ours:.1f}x faster ({duration(ours)} against {duration(theirs)})"
+    if factor is None:
+        return Figure(what, measured)
+    return Figure(what, measured, f"at least {factor:g}x", theirs / ours >= factor)
 
 
 def table(figures: Iterable[Figure]) -> str:
@@ -59,6 +69,5 @@ def setting(bench: Bench) -> str:
         f"libcurl {version('pkg-config', '--modversion', 'libcurl')}, "
         f"{version('grep', '--version')}",
         f"- e2b CLI {version(bench.cli, '--version')} on Node.js {version('node', '--version')}",
-        f"- API: the simulator on loopback at {LATENCY * 1000:g} ms a request, "
-        f"on Python {platform.python_version()}",
+        f"- API: the simulator on loopback, on Python {platform.python_version()}",
     ])

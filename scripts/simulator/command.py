@@ -5,7 +5,7 @@ import gc
 import os
 import signal
 
-from . import demo
+from . import demo, population
 from .control import Commands
 from .guest import SandboxProxy, add_demo_files
 from .routes import FEATURES
@@ -24,6 +24,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--paused", type=int, default=0, metavar="N", help="seed N paused sandboxes")
     add("--ended", type=int, default=0, metavar="N", help="seed N ended ones, 2 events each")
     add("--log-entries", type=int, default=0, metavar="N", help="give each seeded one N entries")
+    add("--metadata-keys", type=int, default=0, metavar="N", help="give each seeded one N keys")
     add("--seed", type=int, default=0, help="the same seed gives the same fleet")
     add("--latency", type=float, default=0, metavar="SECONDS", help="of every request")
     add("--quota", action="store_true", help="limit the rate of requests as production does")
@@ -57,6 +58,8 @@ def main() -> None:
     # encode every row would measure us instead of the client.
     gc.disable()
     simulator.populate(options.running, options.paused, options.log_entries, options.ended)
+    if options.metadata_keys:
+        population.widen_metadata(simulator.fleet, options.metadata_keys)
     for sandbox in simulator.sandboxes():
         sandbox.row_bytes()
     gc.freeze()

@@ -7,6 +7,7 @@ from collections import Counter
 from typing import Any
 
 from .messages import Reply, Request, error_reply
+from .sandbox import Sandbox
 from .settings import Settings
 from .simulator import CONTROL_PREFIX, Simulator
 from .wire import encode
@@ -67,12 +68,12 @@ class Commands:
         return len(self._simulator.populate(**counts))
 
     def sandbox(self, id: str, action: str, **arguments: Any) -> None:
-        sandbox = self._simulator.fleet.get(id)
-        if sandbox is None:
-            raise LookupError(f"no sandbox {id}")
         if action not in _ACTIONS:
             raise ValueError(f"the action must be one of {_ACTIONS}")
-        getattr(sandbox, action)(**arguments)
+        getattr(self._find(id), action)(**arguments)
+
+    def logs(self, ids: list[str]) -> list[list[dict[str, object]]]:
+        return [[entry.wire() for entry in self._find(id).logs] for id in ids]
 
     def churn(self, count: int) -> None:
         self._simulator.churn(count)
@@ -110,3 +111,9 @@ class Commands:
             raise ValueError(f"the settings are {_SETTINGS}")
         for name, value in settings.items():
             setattr(self._simulator, name, value)
+
+    def _find(self, id: str) -> Sandbox:
+        sandbox = self._simulator.fleet.get(id)
+        if sandbox is None:
+            raise LookupError(f"no sandbox {id}")
+        return sandbox

@@ -68,6 +68,14 @@ def populate(fleet: Fleet, running: int, paused: int, log_entries: int = 0,
     return added
 
 
+def widen_metadata(fleet: Fleet, keys: int) -> None:
+    """Gives every listed sandbox that many keys, with from two to a thousand values for a key."""
+    with fleet.lock:
+        for sandbox in list(fleet.walk()):
+            sandbox.metadata = {f"key{key}": str(fleet.random.randrange(2 << key % 10))
+                                for key in range(keys)}
+
+
 def churn(fleet: Fleet, count: int) -> None:
     """Passes `count` new IDs through the fleet: each replaces the oldest running sandbox."""
     for _ in range(count):

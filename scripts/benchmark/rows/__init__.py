@@ -1,28 +1,52 @@
 """The measurements, by the names that scripts/bench takes.
 
-A mount has default options unless its figure says otherwise. Times are medians, and a run counts
-only if its output is complete.
+A mount has default options unless its figure says otherwise. Times are medians where a run is
+short enough to repeat, and a run counts only if its output is right.
 """
 
 from collections.abc import Callable, Iterator
 
+from ..api import HOSTED, UNLIMITED
 from ..bench import Bench
 from ..report import Figure
-from . import live, memory, signals, traffic, unlimited
+from . import (ending, following, history, live, memory, returning, signals, starting, traffic,
+               unlimited, views)
 
-ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
-    "cold": unlimited.cold,
-    "warm": unlimited.warm,
-    "grep": unlimited.grep,
-    "sweep": traffic.sweep,
-    "refresh": traffic.refresh,
-    "rate": traffic.rate,
-    "memory": memory.peak,
-    "scale": memory.scale,
-    "churn": memory.churn,
-    "idle": traffic.idle,
-    "signals": signals.signals,
-    "logs": live.logs,
-    "metrics": live.metrics,
-    "log-cache": live.log_cache,
+Row = Callable[[Bench], Iterator[Figure]]
+
+# Each has a table of its own in the report.
+GROUPS: dict[str, dict[str, Row]] = {
+    f"What a person waits for, at {HOSTED}": {
+        "start": starting.start,
+        "start-running": starting.running_first,
+        "start-large": starting.start_large,
+        "break": returning.many_running,
+        "break-few": returning.few_running,
+        "break-changes": returning.after_changes,
+        "logs": live.logs,
+        "metrics": live.metrics,
+        "history": history.history,
+        "ending-tar": ending.tar,
+        "ending-grep": ending.grep_logs,
+        "tail": following.tail,
+        "by-metadata": views.new_member,
+        "signals": signals.signals,
+    },
+    f"What a mount costs the team, at {HOSTED}": {
+        "rate": traffic.rate,
+        "production": traffic.production,
+        "logs-limited": live.limited_logs,
+        "idle": traffic.idle,
+    },
+    f"What e2bfs itself costs, at {UNLIMITED}": {
+        "cold": unlimited.cold,
+        "warm": unlimited.warm,
+        "grep": unlimited.grep,
+        "memory": memory.peak,
+        "scale": memory.scale,
+        "churn": memory.churn,
+        "log-cache": memory.log_cache,
+    },
 }
+
+ROWS = {name: row for rows in GROUPS.values() for name, row in rows.items()}

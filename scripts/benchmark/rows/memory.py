@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from ..api import LARGE, Api, Fleet
+from ..api import LARGE, UNLIMITED, Api, Fleet, Setting
 from ..bench import Bench, repeats, run
 from ..daemon import require, wait_for
 from ..report import Figure, at_most, duration
@@ -18,6 +18,11 @@ _TURNS = 100
 # The dead are kept for a minute, so the run must outlast two to show a level.
 _TURN_SECONDS = 1.3
 
+_CACHE_MIB = 64
+_VERBOSE = Fleet(512)
+_VERBOSE_ENTRIES = 4
+_VERBOSE_MESSAGE = "x" * (128 << 10)
+
 
 def _search_all(mount: Path, ids: list[str]) -> None:
     """Reads every file of every sandbox; each has one line with "user", in its metadata."""
@@ -27,7 +32,7 @@ def _search_all(mount: Path, ids: list[str]) -> None:
 
 def peak(bench: Bench) -> Iterator[Figure]:
     """Peak memory at 30,000 after a full grep -r, then with the views and tables in use."""
-    api = bench.api(LARGE)
+    api = bench.api(LARGE, UNLIMITED)
     ids = api.ids()
     with bench.mount(api) as daemon:
         _search_all(daemon.path, ids)
@@ -52,8 +57,9 @@ def scale(bench: Bench) -> Iterator[Figure]:
             return daemon.cpu_seconds(), daemon.peak_mib()
 
     # In turns, so that both sides meet the same load.
-    with Api(_VAST) as vast:
-        costs = [(*cost(bench.api(LARGE)), *cost(vast)) for _ in range(repeats(LARGE))]
+    with Api(_VAST, UNLIMITED) as vast:
+        large = bench.api(LARGE, UNLIMITED)
+        costs = [(*cost(large), *cost(vast)) for _ in range(repeats(LARGE))]
     cpu, memory, vast_cpu, vast_memory = (median(column) for column in zip(*costs))
     what = f"to mount and list {_VAST}, against {LARGE}"
     yield at_most(f"CPU time {what}", vast_cpu / cpu, 12, "x",
@@ -69,7 +75,7 @@ def churn(bench: Bench) -> Iterator[Figure]:
     answers at once, that would take six minutes.
     """
     resident = []
-    with Api(_TURNING, latency=0) as api, bench.mount(api, "--ttl=0.5") as daemon:
+    with Api(_TURNING, Setting(0, quota=False)) as api, bench.mount(api, "--ttl=0.5") as daemon:
         for _ in range(_TURNS):
             due = time.monotonic() + _TURN_SECONDS
             api.command("churn", count=_TURNING.running)
@@ -86,3 +92,19 @@ def churn(bench: Bench) -> Iterator[Figure]:
                  f"{_TURNING} (`ttl=0.5`, no latency): the peak in each fifth",
                  f"{', '.join(f'{mib:.0f}' for mib in fifths)} MiB ({growth:+.0%} after the third)",
                  "levels off: at most +10%", growth <= 0.1)
+
+
+def log_cache(bench: Bench) -> Iterator[Figure]:
+    """Memory for reading four times as much log as the cache holds."""
+    with Api(_VERBOSE, UNLIMITED) as api:
+        for sandbox in api.ids() * _VERBOSE_ENTRIES:
+            api.command("sandbox", id=sandbox, action="log", message=_VERBOSE_MESSAGE)
+        with bench.mount(api) as daemon:
+            before = daemon.peak_mib()
+            total = run("bash", "-c", "wc -lc sandboxes/*/logs", cwd=daemon.path).lines()[-1]
+            growth = daemon.peak_mib() - before
+    lines, size = map(int, total.split()[:2])
+    require(lines == _VERBOSE.running * _VERBOSE_ENTRIES, f"the logs have {lines} lines")
+    # Half as much again is allowed for the replies in flight and their decoding.
+    yield at_most(f"Peak memory added by reading {size >> 20} MiB of logs through the "
+                  f"{_CACHE_MIB} MiB cache", growth, 1.5 * _CACHE_MIB, " MiB")

@@ -1,14 +1,13 @@
-"""How long a user waits, beside the e2b CLI and beside local files."""
+"""The daemon's own speed, with the API near and unlimited, beside the CLI and local files."""
 
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import mean, median
 
-from ..api import LARGE, MEDIUM, SIZES, SMALL, Api
-from ..bench import PAST_TTL, Bench, list_sandboxes, repeats, run
-from ..daemon import require, unmount
+from ..api import LARGE, MEDIUM, SIZES, SMALL, UNLIMITED
+from ..bench import Bench, list_sandboxes, repeats, run
+from ..daemon import require
 from ..report import Figure, at_most, duration, faster
 
 _WARM_RUNS = 21
@@ -19,33 +18,21 @@ _TMPFS = "/dev/shm"
 def cold(bench: Bench) -> Iterator[Figure]:
     """From starting e2bfs to a complete ls, against the CLI."""
     for fleet, factor in ((SMALL, 5), (MEDIUM, 2.5), (LARGE, 5)):
-        ours = median(_mount_and_list(bench, bench.api(fleet)) for _ in range(repeats(fleet)))
+        api = bench.api(fleet, UNLIMITED)
+        ours = median(bench.mount_and_list(api) for _ in range(repeats(fleet)))
         yield faster(f"From starting e2bfs to a complete `ls` of {fleet}, against the CLI",
-                     ours, bench.cli_seconds(fleet), factor)
-
-
-def _mount_and_list(bench: Bench, api: Api) -> float:
-    """As typed: `e2bfs DIR && ls DIR/sandboxes`."""
-    path = Path(tempfile.mkdtemp(dir=bench.directory))
-    ids = api.ids()
-    api.reset()
-    try:
-        started = time.perf_counter()
-        run(bench.binary, path, env=bench.environment(api))
-        return time.perf_counter() - started + list_sandboxes(path, ids)
-    finally:
-        unmount(path)
+                     ours, bench.cli_seconds(api), factor)
 
 
 def warm(bench: Bench) -> Iterator[Figure]:
     """ls on a warm mount, against the CLI."""
     for fleet in SIZES:
-        api = bench.api(fleet)
+        api = bench.api(fleet, UNLIMITED)
         ids = api.ids()
         with bench.mount(api) as daemon:
             ours = median(list_sandboxes(daemon.path, ids) for _ in range(_WARM_RUNS))
         yield faster(f"`ls sandboxes` of {fleet} on a warm mount, against the CLI",
-                     ours, bench.cli_seconds(fleet), 100)
+                     ours, bench.cli_seconds(api), 100)
 
 
 def grep(bench: Bench) -> Iterator[Figure]:
@@ -54,11 +41,10 @@ def grep(bench: Bench) -> Iterator[Figure]:
     Each round has a new mount with the listing loaded. The copy takes its turn in every round, so
     that both sides meet the same load.
     """
-    api = bench.api(MEDIUM)
+    api = bench.api(MEDIUM, UNLIMITED)
     local: list[float] = []
     first: list[float] = []
     repeated: list[float] = []
-    expired: list[float] = []
     require(run("stat", "-fc", "%T", _TMPFS).lines() == ["tmpfs"], f"{_TMPFS} is not a tmpfs")
     with tempfile.TemporaryDirectory(dir=_TMPFS) as directory:
         copy = Path(directory)
@@ -76,9 +62,6 @@ def grep(bench: Bench) -> Iterator[Figure]:
             with bench.mount(api) as daemon:
                 first.append(search(daemon.path))
                 repeated += [search(daemon.path) for _ in range(_GREP_RUNS)]
-                api.reset()
-                time.sleep(PAST_TTL)
-                expired.append(search(daemon.path))
 
     what, tmpfs = f"`grep -r` over {MEDIUM}, against tmpfs", median(local)
 
@@ -88,5 +71,3 @@ def grep(bench: Bench) -> Iterator[Figure]:
     yield at_most(f"{what}: repeated", median(repeated) / tmpfs, 2, "x",
                   f"{times(repeated)}; {mean(repeated) / mean(local):.2f}x by the means")
     yield at_most(f"{what}: first pass", median(first) / tmpfs, 7, "x", times(first))
-    yield Figure(f"{what}: again after `ttl`, with the wait for a refresh",
-                 f"{median(expired) / tmpfs:.2f}x ({times(expired)})")

@@ -1,0 +1,63 @@
+"""How long ls waits on a mount that has been left alone for longer than its ttl."""
+
+import time
+from collections.abc import Iterator, Mapping
+from statistics import median
+
+from ..api import Api, Fleet
+from ..bench import Bench, list_sandboxes, run
+from ..daemon import require
+from ..report import Figure, at_most, duration
+
+_BREAK = 3
+_RUNS = 3
+
+# Each fleet with its target, in round trips.
+_MANY_RUNNING = {Fleet(1_100): 1.5, Fleet(1_100, 5_000): 1.5, Fleet(1_100, 29_700): 1.5}
+_FEW_RUNNING = {Fleet(50, 400): 2.5, Fleet(100, 1_000): 5}
+
+
+def many_running(bench: Bench) -> Iterator[Figure]:
+    """ls after a break: 1,100 running, alone and beside 5,000 and 29,700 paused."""
+    return _figures(bench, _MANY_RUNNING, changing=False)
+
+
+def few_running(bench: Bench) -> Iterator[Figure]:
+    """ls after a break: 50 running with 400 paused, and 100 with 1,000."""
+    return _figures(bench, _FEW_RUNNING, changing=False)
+
+
+def after_changes(bench: Bench) -> Iterator[Figure]:
+    """ls after a break with a kill, a pause and a creation in it, for all five fleets."""
+    targets = {fleet: trips + 1 for fleet, trips in (_MANY_RUNNING | _FEW_RUNNING).items()}
+    return _figures(bench, targets, changing=True)
+
+
+def _figures(bench: Bench, targets: Mapping[Fleet, float], changing: bool) -> Iterator[Figure]:
+    """The wait is what ls takes beyond its own work, which a second ls straight after shows."""
+    for fleet, target in targets.items():
+        totals, waits = [], []
+        with Api(fleet) as api, bench.mount(api) as daemon:
+            for _ in range(_RUNS):
+                paused = _change(api) if changing else None
+                ids = api.ids()
+                api.settled_traffic()
+                time.sleep(_BREAK)
+                totals.append(list_sandboxes(daemon.path, ids))
+                waits.append(totals[-1] - list_sandboxes(daemon.path, ids))
+                if paused:
+                    state = run("cat", daemon.path / "sandboxes" / paused / "state").lines()
+                    require(state == ["paused"], f"a paused sandbox is shown as {state}")
+        changes = " with a kill, a pause and a creation" if changing else ""
+        yield at_most(f"`ls sandboxes` after a break{changes}: {fleet.by_state()}",
+                      median(waits) / api.setting.latency, target, " round trips",
+                      f"{duration(median(totals))} in all")
+
+
+def _change(api: Api) -> str:
+    """Returns the ID of the sandbox that it paused."""
+    killed, paused = api.ids("running")[:2]
+    api.command("sandbox", id=killed, action="kill")
+    api.command("sandbox", id=paused, action="pause")
+    api.command("add", metadata={"user": "alice"})
+    return paused
