@@ -10,7 +10,9 @@ export PYTHONPYCACHEPREFIX=$ROOT/.build/pycache
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libfuse3-dev libcurl4-openssl-dev
 	libcjson-dev fuse3 ca-certificates python3)
 PYTEST_PACKAGES=(python3-pytest python3-pytest-timeout python3-pytest-xdist)
-export BUILD_PACKAGES PYTEST_PACKAGES
+TEST_PACKAGES=(libcmocka-dev
+	bash-completion bsdextrautils dash fish iproute2 jq man-db openssl procps ripgrep rsync vim zsh)
+export BUILD_PACKAGES PYTEST_PACKAGES TEST_PACKAGES
 NPM_TOOLS=$ROOT/.build/conformance-tools
 
 say() {
@@ -27,6 +29,7 @@ have() {
 	case $1 in
 	bash-completion) [[ -f /usr/share/bash-completion/bash_completion ]] ;;
 	bsdextrautils) command -v column ;;
+	busybox-static) command -v busybox && ! ldd "$(command -v busybox)" ;;
 	# Other systems keep them elsewhere.
 	ca-certificates) [[ -s /etc/ssl/certs/ca-certificates.crt || ! -f /etc/debian_version ]] ;;
 	dpkg-dev) command -v dpkg-shlibdeps ;;
@@ -42,6 +45,7 @@ have() {
 	ninja-build) command -v ninja ;;
 	nodejs) command -v node ;;
 	procps) command -v ps ;;
+	qemu-system-x86) command -v qemu-system-x86_64 ;;
 	python3) "$PYTHON" -c 'import ssl' ;;
 	python3-pytest) have_module pytest ;;
 	python3-pytest-timeout) have_module pytest_timeout ;;
@@ -50,6 +54,7 @@ have() {
 	ripgrep) command -v rg ;;
 	systemd) command -v systemctl ;;
 	util-linux) command -v unshare ;;
+	xz-utils) command -v xz ;;
 	*) command -v "$1" ;;
 	esac >/dev/null 2>&1
 }
