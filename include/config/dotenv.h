@@ -4,7 +4,8 @@
 #include <stddef.h>
 
 /* Decodes UTF-8 or UTF-16 into a C string that the caller frees. Line ends become \n, and the
- * spaces and quotes of pasted text become ASCII. In UTF-16, other non-ASCII characters are lost. */
+ * spaces and quotes of pasted text become ASCII. In UTF-16, other non-ASCII characters are lost.
+ * The strings of a JSON object are spared both. */
 char *dotenv_decode(const char *data, size_t size);
 
 struct dotenv_line {

@@ -8,7 +8,6 @@
 
 #define BLANK " \t"
 
-/* Curly double quotes become single ones, which cannot end a string in a JSON file. */
 static const struct lookalike {
 	const char *utf8;
 	unsigned unit;
@@ -19,30 +18,35 @@ static const struct lookalike {
 	{ "\u201D", 0x201D, '\'' }, { "\x1A", 0x0000, '\n' }, /* padding, and DOS's end of file */
 };
 
-static char take_utf16(const unsigned char **at, bool big_endian)
+/* Each of these two appends the character at @at, and returns its size. With @in_json, it stands in
+ * a JSON string, such as a team's name, and stays what it is. */
+static size_t add_utf16(struct buffer *out, const unsigned char *at, bool big_endian, bool in_json)
 {
-	unsigned unit = (unsigned)(*at)[!big_endian] << 8 | (*at)[big_endian];
+	unsigned unit = (unsigned)at[!big_endian] << 8 | at[big_endian];
+	char plain = (char)(unit < 0x80 ? unit : 0x7F);
 
-	*at += 2;
 	for (size_t i = 0; i < COUNT_OF(lookalikes); i++)
 		if (unit == lookalikes[i].unit)
-			return lookalikes[i].plain;
-	return (char)(unit < 0x80 ? unit : 0x7F);
+			plain = lookalikes[i].plain;
+	if (in_json && unit >= 0x80)
+		buffer_format(out, "\\u%04x", unit);
+	else
+		buffer_add_char(out, plain);
+	return 2;
 }
 
-static char take_utf8(const unsigned char **at, size_t left)
+static size_t add_utf8(struct buffer *out, const unsigned char *at, size_t left, bool in_json)
 {
-	for (size_t i = 0; i < COUNT_OF(lookalikes); i++) {
+	for (size_t i = 0; i < COUNT_OF(lookalikes) && !in_json; i++) {
 		size_t length = strlen(lookalikes[i].utf8);
 
-		if (length <= left && memcmp(*at, lookalikes[i].utf8, length) == 0) {
-			*at += length;
-			return lookalikes[i].plain;
+		if (length <= left && memcmp(at, lookalikes[i].utf8, length) == 0) {
+			buffer_add_char(out, lookalikes[i].plain);
+			return length;
 		}
 	}
-	unsigned char byte = *(*at)++;
-
-	return (char)(byte ? byte : '\n');
+	buffer_add_char(out, (char)(*at ? *at : '\n'));
+	return 1;
 }
 
 char *dotenv_decode(const char *data, size_t size)
@@ -51,13 +55,21 @@ char *dotenv_decode(const char *data, size_t size)
 	/* UTF-16 shows in its byte order mark, or else in the zero half of its first character. */
 	bool big_endian = size >= 2 && (!at[0] || (at[0] == 0xFE && at[1] == 0xFF));
 	bool utf16 = big_endian || (size >= 2 && (!at[1] || (at[0] == 0xFF && at[1] == 0xFE)));
+	bool in_json = false, escaped = false;
+	char first = 0; /* that is not blank */
 	struct buffer text = { 0 };
 
 	while (end - at > utf16) {
-		char next = (char)(utf16 ? take_utf16(&at, big_endian)
-					 : take_utf8(&at, (size_t)(end - at)));
+		at += utf16 ? add_utf16(&text, at, big_endian, in_json)
+			    : add_utf8(&text, at, (size_t)(end - at), in_json);
+		char *last = &text.data[text.size - 1];
 
-		buffer_add_char(&text, (char)(next == '\r' ? '\n' : next));
+		if (*last == '\r')
+			*last = '\n';
+		if (!first && !strchr(BLANK "\n", *last))
+			first = *last;
+		in_json ^= first == '{' && *last == '"' && !escaped;
+		escaped = !escaped && *last == '\\';
 	}
 	return buffer_take(&text);
 }

@@ -37,6 +37,8 @@ SAVED = {
     "comment_after": f"E2B_API_KEY={KEY} # production\n".encode(),
     "envrc": f"if true; then\n  export E2B_API_KEY={KEY}\nfi\n".encode(),
     "last_of_two": f"E2B_API_KEY={OTHER}\nE2B_API_KEY={KEY}\n".encode(),
+    "env_in_a_fence": f"```sh\nE2B_API_KEY={KEY}\n```\n".encode(),
+    "odd_sandbox_url": f"E2B_API_KEY={KEY}\nE2B_SANDBOX_URL: elsewhere\n".encode(),
     "among_others": (f"OLD_E2B_API_KEY={OTHER}\nNAME=it's\nE2B_API_KEY={KEY}\nE2B_API_URL=\n"
                      f"E2B_API_KEY_2={OTHER}\n#E2B_API_KEY={OTHER}\n"
                      f'E2B_ACCESS_TOKEN={ACCESS_TOKEN}\nPEM="one\nE2B_API_KEY={OTHER}\n"').encode(),
@@ -50,6 +52,11 @@ UNUSABLE = {
     "empty_value": ("E2B_API_KEY=\n", "no key"),
     "login_without_key": (json.dumps({"accessToken": ACCESS_TOKEN}), "no key"),
     "cut_off_login": ('{"teamApiKey": "' + KEY, "cut-off"),
+    "login_under_a_comment": ("// staging\n" + json.dumps(LOGINS["version_2"], indent=2),
+                              "a comment or other text before its JSON"),
+    "login_with_a_comment": ('{\n  # staging\n  "teamApiKey": "%s"\n}' % KEY, "a comment"),
+    "login_in_a_fence": (f"```json\n{json.dumps(LOGINS['version_2'])}\n```\n", "Markdown"),
+    "key_in_a_fence": (f"```\n{KEY}\n```\n", "Markdown"),
     "line_break": (f"{HEAD}\n{TAIL}\n", "line break"),
     "line_break_in_env": (f"E2B_API_KEY={HEAD}\n{TAIL}\n", "line break"),
     "line_break_in_quotes": (f'E2B_API_KEY="{HEAD}\r\n{TAIL}"\n', "line break"),
@@ -87,6 +94,23 @@ def test_every_shape_of_login_gives_its_key(api, e2bfs, shape, indent):
     e2bfs.mount(env={"E2B_API_KEY": ""}).ids()
 
     assert keys_sent(api) == {KEY}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_status_has_the_teams_name_as_the_login_spells_it(make_mount, tmp_path, encoding):
+    name = 'Zoë’s “team” \\ "Зура"\u00a0👩\n'
+    login = {"teamName": "old", "teamApiKey": OTHER, "projectName": name, "projectApiKey": KEY}
+    (tmp_path / "key").write_bytes(json.dumps(login, ensure_ascii=False).encode(encoding))
+
+    assert make_mount(key_file="key").status()["team"] == name
+
+
+def test_team_is_named_only_while_the_key_is_the_logins(e2bfs):
+    (e2bfs.home / ".e2b").mkdir()
+    (e2bfs.home / ".e2b/config.json").write_text(json.dumps(LOGINS["flat"]))
+
+    assert e2bfs.mount(env={"E2B_API_KEY": None}).status()["team"] == LOGINS["flat"]["teamName"]
+    assert e2bfs.mount().status()["team"] is None
 
 
 @pytest.mark.parametrize("value", [f"{KEY}\r", f" {KEY}\n", f'"{KEY}"'])
