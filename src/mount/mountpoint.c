@@ -113,26 +113,38 @@ static bool check_directory(const char *path, struct fault *fault)
 		    "cannot mount on %s: %m; choose a directory that you may write to", path);
 }
 
+static bool check_outside(const char *name, const char *paths, const char *separators, const char *mountpoint, struct fault *fault)
+{
+	char *list = xstrdup(paths);
+	bool outside = true;
+
+	for (char *rest = list; rest && outside;) {
+		const char *path = strsep(&rest, separators);
+
+		outside = !path_leads_through(path, mountpoint) ||
+			  fail(fault, EINVAL, "%s %s is under the mount point, which would hide it; move it elsewhere", name, path);
+	}
+	free(list);
+	return outside;
+}
+
 /* We read these files while serving. Under our own mount, that would be a deadlock. */
 static bool check_files_outside(const struct config *config, struct fault *fault)
 {
 	const struct {
-		const char *path, *name;
-	} files[] = {
-		{ config->key_file, "key_file" },
-		{ config->token_file, "token_file" },
-		{ config->credentials.path, "the e2b login" }, /* if it is neither of those */
-		{ config->ca_file, "ca_file" },
-		{ getenv("SSL_CERT_FILE"), "SSL_CERT_FILE" },
-		{ getenv("SSL_CERT_DIR"), "SSL_CERT_DIR" },
+		const char *name, *paths, *separators;
+	} settings[] = {
+		{ "key_file", config->key_file, "" },
+		{ "token_file", config->token_file, "" },
+		{ "the e2b login", config->credentials.path, "" }, /* if it is neither of those */
+		{ "ca_file", config->ca_file, "" },
+		{ "SSL_CERT_FILE", getenv("SSL_CERT_FILE"), "" },
+		{ "SSL_CERT_DIR", getenv("SSL_CERT_DIR"), ":" },
 	};
 
-	for (size_t i = 0; i < COUNT_OF(files); i++)
-		if (files[i].path && path_leads_through(files[i].path, config->mountpoint))
-			return fail(fault, EINVAL,
-				    "%s %s is under the mount point, which would hide it; move it "
-				    "elsewhere",
-				    files[i].name, files[i].path);
+	for (size_t i = 0; i < COUNT_OF(settings); i++)
+		if (settings[i].paths && !check_outside(settings[i].name, settings[i].paths, settings[i].separators, config->mountpoint, fault))
+			return false;
 	return true;
 }
 

@@ -119,16 +119,18 @@ static struct fuse_session *new_fuse(const struct config *config, struct calls *
 	return fuse;
 }
 
+#define MOUNT_ADVICE                                                                               \
+	"check that the fuse3 package is installed and that this user may mount here (a "          \
+	"container needs CAP_SYS_ADMIN)"
+
 static const char *remedy_for(const char *complaint)
 {
 	if (strstr(complaint, "user_allow_other"))
 		return "add the line user_allow_other to /etc/fuse.conf";
 	if (strstr(complaint, "Permission denied"))
-		return "check that this user may mount here (on newer Ubuntu, AppArmor allows only "
-		       "your home, /mnt, /media, /tmp and a few more; a container needs "
-		       "CAP_SYS_ADMIN and an AppArmor profile that allows mounting)";
-	return "check that the fuse3 package is installed and that this user may mount here (a "
-	       "container needs CAP_SYS_ADMIN)";
+		return MOUNT_ADVICE ", and AppArmor, which on newer Ubuntu allows only your home, "
+				    "/mnt, /media, /tmp and a few more";
+	return MOUNT_ADVICE;
 }
 
 /* libfuse and fusermount3 complain on stderr. We want their words inside our one message. */
