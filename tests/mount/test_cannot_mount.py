@@ -121,3 +121,13 @@ def test_no_fusermount3_for_one_who_may_not_mount_without_it(e2bfs, mode):
     result = run_in_private(e2bfs, mode, path, hide, "setpriv", "--bounding-set=-sys_admin")
 
     check_refusal(result, path, "fusermount3", "install")
+
+
+def test_a_fusermount3_that_is_denied_the_mount(e2bfs, mode):
+    path, denied = e2bfs.mount_point(), e2bfs.home / "denied"
+    denied.write_text("#!/bin/sh\necho 'fusermount3: mount failed: Permission denied' >&2\nexit 1")
+    denied.chmod(0o755)
+    replace = f"mount --bind {denied} {os.path.realpath(shutil.which('fusermount3'))}"
+    result = run_in_private(e2bfs, mode, path, replace, "setpriv", "--bounding-set=-sys_admin")
+
+    check_refusal(result, path, "Permission denied", "AppArmor", "/mnt")

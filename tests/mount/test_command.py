@@ -111,6 +111,14 @@ def test_help_names_every_option_and_needs_no_key(api, e2bfs, flag):
     assert not api.requests()
 
 
+def test_help_names_the_live_files_and_ends_with_examples_that_parse(e2bfs):
+    text = e2bfs.run("--help").stdout
+    examples = [line.split("  ")[1].split() for line in text.split("Examples:\n")[1].splitlines()]
+
+    assert "logs, metrics.json, metrics.tsv, detail.json, history.tsv" in text
+    assert [e2bfs.run("--print-config", *words[1:]).returncode for words in examples] == [0] * 3
+
+
 @pytest.mark.parametrize("flag", ["--version", "-V"])
 def test_version_is_printed_and_nothing_is_mounted(api, e2bfs, flag):
     path = e2bfs.mount_point()
@@ -138,6 +146,7 @@ def test_output_that_cannot_be_written_is_a_failure(e2bfs):
     ("--ttl=-1 MOUNT", "ttl"),
     ("--ttl=nan MOUNT", "ttl"),
     ("--timeout=0 MOUNT", "timeout"),
+    ("-o ro,ctl=all MOUNT", "ro forbids"),
     ("--api=v3 MOUNT", "api"),
     ("--api-url=localhost MOUNT", "api_url"),
     ("--api-key=e2b_00 MOUNT", "no option takes the key"),

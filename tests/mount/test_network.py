@@ -2,6 +2,7 @@
 
 import base64
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -80,6 +81,20 @@ def test_hung_lookup_ends_the_command_by_timeout(e2bfs, resolver):
     resolver.hangs.touch()
 
     assert "timed out" in refusal(e2bfs, "--timeout=0.5", env=resolver.env, timeout=10)
+
+
+def test_request_that_timed_out_in_its_lookup_is_never_sent(api, make_mount, resolver):
+    resolver.hangs.touch()
+    mount = make_mount(env=resolver.env, lazy=True, timeout=0.3)
+    threads = Path(f"/proc/{mount.pid}/task")
+    assert listing_error(mount) == "ETIMEDOUT"
+    assert len(os.listdir(threads)) > 1
+
+    resolver.hangs.unlink()
+    wait_until(lambda: len(os.listdir(threads)) == 1)
+
+    assert mount.unmount() == 0
+    assert not api.requests()
 
 
 def test_unknown_host_is_named_and_asked_for_again(make_mount, resolver):
@@ -253,3 +268,21 @@ def test_proxy_that_is_down_is_not_bypassed(api, https_api, certificates, e2bfs)
 
     assert "proxy" in message
     assert not https_api.requests()
+
+
+@pytest.mark.parametrize("secure, spare", [(False, 0), (True, 0), (True, 1)],
+                         ids=["no socket", "no socket for https", "none for the certificates"])
+def test_lack_of_file_descriptors_is_named_and_passes(api, https_api, certificates, make_mount,
+                                                      secure, spare):
+    mount = make_mount(api=https_api if secure else api, ca_file=certificates.ca_file, lazy=True)
+    mount.status()
+    taken = {int(name) for name in os.listdir(f"/proc/{mount.pid}/fd")}
+    free = [fd for fd in range(len(taken) + 2) if fd not in taken]
+    usual = resource.prlimit(mount.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(mount.pid, resource.RLIMIT_NOFILE, (free[spare], usual[1]))
+
+    error, message = listing_error(mount), mount.status()["lastError"]
+    resource.prlimit(mount.pid, resource.RLIMIT_NOFILE, usual)
+
+    assert error == "EIO" and "no file descriptors left" in message and "ulimit -n" in message
+    wait_for_health(mount, "ok")

@@ -1,11 +1,13 @@
 """Where the key and the server come from, and what --print-config says of them."""
 
 import json
+import os
 import re
 
 import pytest
 
 from harness import is_mounted
+from trouble import refusal
 
 NO_KEY = {"E2B_API_KEY": None}
 
@@ -104,10 +106,38 @@ def test_the_server_is_chosen_in_the_documented_order(e2bfs):
         ("http://option.invalid", "option")
 
 
+@pytest.mark.parametrize("api_from, arguments, expected", [
+    ("file", [], ("http://file.invalid", "E2B_SANDBOX_URL in key_file")),
+    ("environment", [], ("http://environment.invalid", "E2B_SANDBOX_URL")),
+    ("nowhere", [], ("none", "default")),
+    ("file", ["--api-url=http://option.invalid"], ("none", "default")),
+    ("file", ["--sandbox-url=http://option.invalid/"], ("http://option.invalid", "option")),
+])
+def test_sandbox_url_counts_only_from_the_source_that_named_the_api(e2bfs, api_from, arguments,
+                                                                    expected):
+    dotenv = e2bfs.home / ".env"
+    dotenv.write_text(f"E2B_API_KEY={key('a')}\nE2B_SANDBOX_URL=http://file.invalid/\n"
+                      + ("E2B_DOMAIN=file.invalid\n" if api_from == "file" else ""))
+    env = {"E2B_SANDBOX_URL": "http://environment.invalid", "E2B_DOMAIN": None,
+           "E2B_API_URL": None if api_from == "nowhere" else "http://api.invalid"}
+
+    assert settings(e2bfs, f"--key-file={dotenv}", *arguments, env=env)["sandbox_url"] == expected
+
+
+def test_bad_sandbox_url_variable_stops_only_a_mount_with_files(api, e2bfs):
+    env = {"E2B_SANDBOX_URL": "localhost:3002"}
+    api.add_sandbox()
+
+    assert e2bfs.mount(env=env).ids() == api.ids()
+    assert "E2B_SANDBOX_URL" in refusal(e2bfs, "--files", env=env)
+
+
 def test_print_config_shows_the_defaults(e2bfs):
     shown = settings(e2bfs)
     defaults = {"api": "auto", "ttl": "2", "max_stale": "60", "timeout": "10", "poll": "off",
-                "lazy": "off", "state": "all"}
+                "lazy": "off", "state": "all", "files": "off", "allow_wake": "off", "ctl": "off",
+                "sandbox_url": "none", "list_live": "off", "uid": str(os.getuid()),
+                "gid": str(os.getgid())}
 
     assert {name: shown[name] for name in defaults} == \
         {name: (value, "default") for name, value in defaults.items()}
@@ -127,7 +157,8 @@ def test_print_config_works_without_a_key_and_says_so(e2bfs):
 
 def test_both_spellings_of_an_option_mean_the_same(e2bfs):
     given = {"ttl": "0.25", "timeout": "1.5", "max_stale": "inf", "api": "v2", "poll": "30",
-             "state": "paused", "template": "base", "metadata": "tags=a,b"}
+             "state": "paused", "template": "base", "metadata": "tags=a,b", "ctl": "extend:kill",
+             "sandbox_url": "http://sandbox.invalid", "uid": "7", "gid": "8", "files": "on"}
     listed = ",".join(f"{name}={value}".replace(",", r"\,") for name, value in given.items())
     long = [f"--{name.replace('_', '-')}={value}" for name, value in given.items()]
 

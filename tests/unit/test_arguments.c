@@ -44,6 +44,13 @@ TEST(each_spelling_sets_its_option)
 		{ "m --template --", "template", "--" },
 		{ "--lazy m", "lazy", "on" },
 		{ "m -o lazy,lazy=no", "lazy", "off" },
+		{ "m", "ctl", "off" },
+		{ "m -o ctl=kill:extend,rw --ctl pause", "ctl", "extend:pause:kill" },
+		{ "m --ctl=all", "ctl", "extend:pause:resume:kill" },
+		{ "m --ctl=all -o ctl=off,ro", "ctl", "off" },
+		{ "m -o uid=4294967294", "uid", "4294967294" },
+		{ "m --gid=010", "gid", "10" },
+		{ "m --sandbox-url=http://a.test/b/", "sandbox_url", "http://a.test/b" },
 		{ "m -d", "foreground", "on" },
 		{ "-V", "version", "on" },
 	};
@@ -107,6 +114,16 @@ TEST(bad_usage_is_named_without_repeating_a_value)
 		{ "m --team-id=t", "only together" },
 		{ "m -o token_file=t,team_id=t,key_file=k", "give only one" },
 		{ "m -o allow_other,allow_root", "give only one" },
+		{ "m -o ro,ctl=pause", "ro forbids" },
+		{ "m --ctl=pause -o ro", "ro forbids" },
+		{ "m -o ctl", "needs a value" },
+		{ "m --ctl=hush", "bad value for ctl" },
+		{ "m --ctl=pause:", "bad value for ctl" },
+		{ "m --uid=hush", "bad value for uid" },
+		{ "m --uid=-1", "bad value for uid" },
+		{ "m --gid=4294967295", "bad value for gid" },
+		{ "m -o allow_root,uid=4294967294", "allow_other instead" },
+		{ "m --sandbox-url=http://me:hush@a.test", "bad value for sandbox_url" },
 		{ "m -o api=v1,state=paused", "running sandboxes only" },
 	};
 
@@ -123,12 +140,44 @@ TEST(bad_usage_is_named_without_repeating_a_value)
 	}
 }
 
+TEST(the_domain_comes_from_the_source_that_named_the_api)
+{
+	static const struct {
+		const char *command, *api_url, *domain, *expected;
+	} cases[] = {
+		{ "m", "", "", "e2b.app" },
+		{ "m", "", " https://a.test/", "a.test" },
+		{ "m", "https://api.b.test", "a.test", "a.test" },
+		{ "m", "https://api.b.test:8443/", "", "b.test:8443" },
+		{ "m", "https://api.b.test", "a b", "none" },
+		{ "m", "http://api.b.test", "", "none" },
+		{ "m", "https://api.b.test/prefix", "", "none" },
+		{ "m --api-url=https://api.c.test", "", "a.test", "c.test" },
+		{ "m --api-url=https://c.test", "", "a.test", "none" },
+	};
+
+	unsetenv("E2B_API_KEY");
+	setenv("HOME", "/dev/null", true);
+	EACH (row, cases) {
+		struct config config = { 0 };
+		struct fault fault = { 0 };
+
+		setenv("E2B_API_URL", row->api_url, true);
+		setenv("E2B_DOMAIN", row->domain, true);
+		assert_true(parse(&config, row->command, &fault) &&
+			    config_resolve(&config, &fault));
+		assert_string_equal(config.domain ? config.domain : "none", row->expected);
+		config_free(&config);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SEEDED(each_spelling_sets_its_option),
 		SEEDED(the_last_operand_is_the_mount_point),
 		SEEDED(bad_usage_is_named_without_repeating_a_value),
+		SEEDED(the_domain_comes_from_the_source_that_named_the_api),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
