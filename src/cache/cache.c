@@ -29,7 +29,7 @@ struct cache *cache_new(struct e2b *api)
 	cache->probes.fleet = &cache->fleet;
 	live_init(&cache->live, &cache->fleet);
 	guests_init(&cache->guests, &cache->fleet);
-	control_init(&cache->control, &cache->fleet);
+	control_init(&cache->control, &cache->fleet, &cache->guests);
 	return cache;
 }
 

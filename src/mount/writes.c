@@ -15,8 +15,7 @@ static int attempt_write(struct tree *tree, const struct call *call, struct dema
 	return answer;
 }
 
-/* A page that is written back from a mapping is no command: it has no writer, and may come twice.
- */
+/* A page written back from a mapping is no command: it has no writer, and may come twice. */
 static void on_write(fuse_req_t request, fuse_ino_t node, const char *data, size_t size,
 		     off_t offset, struct fuse_file_info *file)
 {

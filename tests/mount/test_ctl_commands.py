@@ -150,7 +150,7 @@ def shown(mount, sandbox):
             {row["endAt"] for row in [*rows, files]})
 
 
-@pytest.mark.parametrize("ttl", [600])
+@pytest.mark.parametrize("ttl", [600, 0.2])
 def test_after_a_success_every_path_shows_the_result_even_if_the_list_lags(api, make_mount, ttl):
     sandbox = api.add_sandbox(metadata={"user": "alice"})
     mount = make_mount(ttl=ttl)
@@ -248,7 +248,8 @@ def test_each_command_is_logged_with_its_caller_and_no_token(api, make_mount):
     sandbox = api.add_sandbox(state="paused", envd_access_token="token-in-the-reply")
     mount = make_mount(debug=True)
 
-    pid = mount.shell(f"cd sandboxes/{sandbox.id}; echo $$; echo resume > ctl; echo no > ctl").stdout
+    script = f"cd sandboxes/{sandbox.id}; echo $$; echo resume > ctl; echo no > ctl"
+    pid = mount.shell(script).stdout
     caller = f"ctl of {sandbox.id}, uid {os.getuid()}, pid {pid.strip()}"
     assert re.findall(rf"{caller}: (.*?):", mount.stderr) == [
         "pending resume 300s", "ok resume 300s", "refused"]

@@ -18,7 +18,9 @@ def demo(e2bfs):
     started = []
 
     def start(*arguments, key=None):
-        env = e2bfs.environment({"E2B_API_KEY": key, "TMPDIR": e2bfs.home})
+        # Where ccache is installed, meson uses it, and its files would pass for leftovers.
+        env = e2bfs.environment({"E2B_API_KEY": key, "TMPDIR": e2bfs.home,
+                                 "CCACHE_DIR": e2bfs.directory / "ccache"})
         process = subprocess.Popen(
             [ROOT / "scripts/run", *arguments], env=env, cwd=e2bfs.home, text=True,
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,

@@ -5,19 +5,21 @@
 #include <sys/queue.h>
 
 #include "cache/fleet/fleet.h"
+#include "cache/guest/guests.h"
 #include "cache/lru.h"
 #include "cache/order.h"
 
 /* Others may read the fields. It must not move once initialised. */
 struct control {
 	struct fleet *fleet;
+	struct guests *guests;
 	LIST_HEAD(, job) under_way;
 	/* For each sandbox, the last outcome. Its .freshness.asked is when a command last ended. */
 	struct lru outcomes;
 };
 
-/* @fleet must outlive @control. */
-void control_init(struct control *control, struct fleet *fleet);
+/* @fleet and @guests must outlive @control. */
+void control_init(struct control *control, struct fleet *fleet, struct guests *guests);
 /* Every job must have ended and been released. */
 void control_destroy(struct control *control);
 

@@ -36,9 +36,9 @@ struct job {
 	char id[];
 };
 
-void control_init(struct control *control, struct fleet *fleet)
+void control_init(struct control *control, struct fleet *fleet, struct guests *guests)
 {
-	*control = (struct control){ .fleet = fleet };
+	*control = (struct control){ .fleet = fleet, .guests = guests };
 	lru_init(&control->outcomes);
 }
 
@@ -69,6 +69,28 @@ static void report(const struct job *job, const char *result, const char *words)
 	lru_trim(outcomes);
 }
 
+/* A request for a sandbox's files would undo its pause. */
+static bool stops_files(const struct command *command)
+{
+	return command->verb == CTL_PAUSE || command->verb == CTL_KILL;
+}
+
+static void enlist(struct job *job, nanos now)
+{
+	LIST_INSERT_HEAD(&job->control->under_way, job, link);
+	if (stops_files(&job->command))
+		guests_stop(job->control->guests, job->id, now);
+}
+
+/* Lifting a stop makes fs/ ask again how the sandbox stands, which every command calls for. */
+static void delist(struct job *job, nanos now)
+{
+	LIST_REMOVE(job, link);
+	if (!stops_files(&job->command))
+		guests_stop(job->control->guests, job->id, now);
+	guests_lift_stop(job->control->guests, job->id, now);
+}
+
 /* Ends a job that has sent nothing, with its fault. */
 static void refuse(struct job *job)
 {
@@ -89,7 +111,7 @@ static void finish(struct job *job, const struct condition *condition, nanos now
 	buffer_free(&words);
 	lru_use(&job->control->outcomes, 0, job->id)->freshness.asked = now;
 
-	LIST_REMOVE(job, link);
+	delist(job, now);
 	job->stage = STAGE_ENDED;
 	job->answer_at = condition ? now + CTL_LEASE + LEASE_MARGIN : now;
 	if (job->released)
@@ -212,7 +234,7 @@ static void start_if_ready(struct job *job, struct demand *demand)
 		return;
 	}
 	report(job, "pending", "waiting for the API");
-	LIST_INSERT_HEAD(&control->under_way, job, link);
+	enlist(job, demand->now);
 	job->began = demand->now;
 	if (is_long_extension(&job->command))
 		read_detail(job, STAGE_CHECKING, demand->now);
@@ -227,7 +249,7 @@ static void withdraw(void *context)
 
 	if (job->stage == STAGE_CHECKING || (job->stage == STAGE_SENDING && !job->request->asked)) {
 		queue_cancel(job->request);
-		LIST_REMOVE(job, link);
+		delist(job, job->began);
 		job->stage = STAGE_WAITING;
 	}
 	if (job->stage == STAGE_WAITING)
