@@ -96,7 +96,7 @@ static unsigned member_of(node_id id)
 /* What to say of a node that has been dropped. ESTALE makes the kernel look its path up again. */
 static int missing(node_id id)
 {
-	return member_of(id) == DROPPABLE_MEMBER ? ESTALE : missing(id);
+	return member_of(id) == DROPPABLE_MEMBER ? ESTALE : ENOENT;
 }
 
 static void limit_lease(const struct tree *tree, struct demand *demand)
