@@ -1,27 +1,11 @@
-/* The views, and the index behind each: all its paths, sorted, such as "user/alice/ID".
- * A directory of a view is then a run of paths that begin alike. */
+/* The index behind a view holds all its paths, sorted, such as "user/alice/ID". A directory of the
+ * view is then a run of paths that begin alike, which a binary search finds. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/buffer.h"
 #include "cache/listing.h"
-
-enum {
-	VIEW_ALL, /* sandboxes/ itself */
-	VIEW_COUNT = 4,
-};
-
-struct view {
-	const char *name;
-	unsigned depth; /* of directories between it and the sandboxes */
-	/* Appends each path of @sandbox, with its NUL. NULL where the path is just the ID. */
-	void (*add_paths)(struct buffer *out, const struct sandbox *sandbox);
-	const char *permanent[2]; /* directories that exist even when empty, as "name/" */
-	const char *of_running;	  /* the directory, if any, in which no paused sandbox can be */
-};
-
-extern const struct view views[VIEW_COUNT];
+#include "tree/views.h"
 
 /* Immutable, and shared by counting references. */
 struct index;

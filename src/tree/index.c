@@ -4,16 +4,26 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/json_print.h"
-#include "tree/name.h"
+
+/* The bytes of paths. Each index adds a block for the paths that it is the first to have. */
+struct block {
+	unsigned refs;
+	struct block *older;
+	char *text;
+};
 
 struct index {
 	unsigned refs;
 	const struct view *view;
-	uint64_t version;
-	/* One of these two holds the bytes of the paths. */
-	struct listing *listing;
-	char *text;
+	struct listing *listing; /* holds the bytes of the paths that are just an ID */
+	struct block *blocks;	 /* hold the others */
+	size_t dropped;		 /* paths that are in the blocks, but not in the index any more */
+	VECTOR(const char *) paths;
+};
+
+/* Paths with their bytes. */
+struct path_list {
+	struct buffer text;
 	VECTOR(const char *) paths;
 };
 
@@ -21,71 +31,129 @@ struct indexes {
 	struct index *of_view[VIEW_COUNT];
 };
 
-static void add_step(struct buffer *out, const char *text)
-{
-	name_add(out, text);
-	buffer_add_char(out, '/');
-}
-
-static void add_leaf(struct buffer *out, const char *group, const struct sandbox *sandbox)
-{
-	add_step(out, group);
-	buffer_add(out, sandbox->id, strlen(sandbox->id) + 1);
-}
-
-static void add_by_state(struct buffer *out, const struct sandbox *sandbox)
-{
-	add_leaf(out, sandbox->state, sandbox);
-}
-
-static void add_by_template(struct buffer *out, const struct sandbox *sandbox)
-{
-	add_leaf(out, sandbox->template, sandbox);
-}
-
-static void add_by_metadata(struct buffer *out, const struct sandbox *sandbox)
-{
-	cJSON *metadata = sandbox_parse_metadata(sandbox);
-	struct buffer value = { 0 };
-
-	for (const cJSON *pair = metadata->child; pair; pair = pair->next) {
-		buffer_cut(&value, 0);
-		(cJSON_IsString(pair) ? json_print_bare : json_print_compact)(&value, pair);
-		add_step(out, pair->string);
-		add_leaf(out, value.data, sandbox);
-	}
-	buffer_free(&value);
-	cJSON_Delete(metadata);
-}
-
-const struct view views[VIEW_COUNT] = {
-	[VIEW_ALL] = { "sandboxes", .depth = 0 },
-	{ "by-metadata", .depth = 2, .add_paths = add_by_metadata },
-	{ "by-state", .depth = 1, .add_paths = add_by_state, .permanent = { "paused/", "running/" },
-	  .of_running = "running" },
-	{ "by-template", .depth = 1, .add_paths = add_by_template },
-};
-
 static int compare_paths(const void *left, const void *right)
 {
 	return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-static void gather_paths(struct index *index, const struct listing *listing)
+static void sort_paths(struct path_list *list)
 {
-	const struct view *view = index->view;
+	for (size_t at = 0; at < list->text.size; at += strlen(list->text.data + at) + 1)
+		VECTOR_PUSH(&list->paths, list->text.data + at);
+	VECTOR_SORT(&list->paths, compare_paths);
+}
+
+/* Lists the paths of the versions that @listing has and @other lacks. @other may be NULL. */
+static struct path_list paths_only_in(const struct view *view, const struct listing *listing,
+				      const struct listing *other)
+{
+	struct path_list list = { 0 };
+
+	for (size_t i = 0; !other && i < COUNT_OF(view->permanent) && view->permanent[i]; i++)
+		buffer_add(&list.text, view->permanent[i], strlen(view->permanent[i]) + 1);
+	for (size_t i = 0, at = 0; i < listing->count; i++) {
+		const struct sandbox *sandbox = listing->sandboxes[i];
+
+		if (other && (at == other->count || other->sandboxes[at] != sandbox))
+			at = listing_position(other, sandbox->id);
+		if (other && at < other->count && other->sandboxes[at] == sandbox)
+			at++;
+		else
+			view->add_paths(&list.text, sandbox);
+	}
+	sort_paths(&list);
+	return list;
+}
+
+/* The first path of @group whose next @length bytes are not below @key; with @past, above it. */
+static size_t search(const struct group *group, const char *key, size_t length, bool past)
+{
+	size_t low = group->first, high = group->end;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		int order = strncmp(group->index->paths.items[middle] + group->prefix_length, key,
+				    length);
+
+		if (order < 0 || (past && order == 0))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Moves the paths of @rest that sort before @path, or with NULL all, to the end of @index. */
+static void take_paths_before(struct index *index, struct group *rest, const char *path)
+{
+	size_t stop = path ? search(rest, path, strlen(path) + 1, false) : rest->end;
+
+	for (; rest->first < stop; rest->first++)
+		index->paths.items[index->paths.count++] = rest->index->paths.items[rest->first];
+}
+
+/* Parsing and sorting all of a large fleet's metadata takes seconds, so an index is made from the
+ * one before it, which may be NULL. */
+static void derive(struct index *index, struct index *old)
+{
+	struct path_list added =
+		paths_only_in(index->view, index->listing, old ? old->listing : NULL);
+
+	index->blocks = xmalloc(sizeof(*index->blocks));
+	*index->blocks = (struct block){ 1, old ? old->blocks : NULL, added.text.data };
+	if (!old) {
+		index->paths.items = added.paths.items;
+		index->paths.count = added.paths.count;
+		return;
+	}
+	struct path_list removed = paths_only_in(index->view, old->listing, index->listing);
+	struct group rest = { .index = old, .end = old->paths.count };
+
+	old->blocks->refs++;
+	index->dropped = old->dropped + removed.paths.count + 1;
+	index->paths.items = xmalloc((old->paths.count + added.paths.count) * sizeof(char *));
+	for (size_t a = 0, r = 0; a < added.paths.count || r < removed.paths.count;) {
+		bool adding = r == removed.paths.count ||
+			      (a < added.paths.count &&
+			       strcmp(added.paths.items[a], removed.paths.items[r]) < 0);
+		const char *path = adding ? added.paths.items[a++] : removed.paths.items[r++];
+
+		take_paths_before(index, &rest, path);
+		if (adding)
+			index->paths.items[index->paths.count++] = path;
+		else
+			rest.first++;
+	}
+	take_paths_before(index, &rest, NULL);
+	free(added.paths.items);
+	free(removed.paths.items);
+	buffer_free(&removed.text);
+}
+
+static void blocks_unref(struct block *block)
+{
+	while (block && !--block->refs) {
+		struct block *older = block->older;
+
+		free(block->text);
+		free(block);
+		block = older;
+	}
+}
+
+/* Copies the paths that are still in use into one block. */
+static void compact(struct index *index)
+{
 	struct buffer text = { 0 };
 
-	for (size_t i = 0; i < listing->count; i++)
-		view->add_paths(&text, listing->sandboxes[i]);
-	size_t size = text.size;
-
-	index->text = buffer_take(&text);
-	for (const char *path = index->text; path < index->text + size; path += strlen(path) + 1)
-		VECTOR_PUSH(&index->paths, path);
-	for (size_t i = 0; i < COUNT_OF(view->permanent) && view->permanent[i]; i++)
-		VECTOR_PUSH(&index->paths, view->permanent[i]);
-	VECTOR_SORT(&index->paths, compare_paths);
+	for (size_t i = 0; i < index->paths.count; i++)
+		buffer_add(&text, index->paths.items[i], strlen(index->paths.items[i]) + 1);
+	for (size_t i = 0, at = 0; i < index->paths.count; at += strlen(text.data + at) + 1)
+		index->paths.items[i++] = text.data + at;
+	blocks_unref(index->blocks);
+	index->blocks = xmalloc(sizeof(*index->blocks));
+	*index->blocks = (struct block){ .refs = 1, .text = text.data };
+	index->dropped = 0;
 }
 
 static void index_unref(struct index *index)
@@ -93,7 +161,7 @@ static void index_unref(struct index *index)
 	if (!index || --index->refs)
 		return;
 	listing_unref(index->listing);
-	free(index->text);
+	blocks_unref(index->blocks);
 	free(index->paths.items);
 	free(index);
 }
@@ -113,39 +181,21 @@ void indexes_free(struct indexes *indexes)
 struct index *indexes_get(struct indexes *indexes, const struct view *view, struct listing *listing)
 {
 	struct index **slot = &indexes->of_view[view - views];
+	struct index *old = *slot;
 
-	if (*slot && (*slot)->version == listing->version)
-		return *slot;
-	index_unref(*slot);
+	if (old && old->listing == listing)
+		return old;
 	struct index *index = *slot = xmalloc(sizeof(*index));
 
-	*index = (struct index){ .refs = 1, .view = view, .version = listing->version };
-	if (view->add_paths) {
-		gather_paths(index, listing);
-		return index;
-	}
-	index->listing = listing_ref(listing);
-	for (size_t i = 0; i < listing->count; i++)
+	*index = (struct index){ .refs = 1, .view = view, .listing = listing_ref(listing) };
+	if (view->add_paths)
+		derive(index, old);
+	for (size_t i = 0; !view->add_paths && i < listing->count; i++)
 		VECTOR_PUSH(&index->paths, listing->sandboxes[i]->id);
+	index_unref(old);
+	if (index->dropped > index->paths.count)
+		compact(index);
 	return index;
-}
-
-/* The first path of @group whose next @length bytes are not below @key; with @past, above it. */
-static size_t search(const struct group *group, const char *key, size_t length, bool past)
-{
-	size_t low = group->first, high = group->end;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		int order = strncmp(group->index->paths.items[middle] + group->prefix_length, key,
-				    length);
-
-		if (order < 0 || (past && order == 0))
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
 }
 
 /* The paths that begin with @path and then @ending. The result holds no reference. */

@@ -19,4 +19,5 @@ core_sources += files(
   'tables.c',
   'tree.c',
   'view_dir.c',
+  'views.c',
 )

@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "sandboxes.h"
 #include "tree/index.h"
 
@@ -126,6 +128,58 @@ TEST(an_open_directory_keeps_its_names_when_the_fleet_changes)
 	group_release(&later);
 }
 
+static char *all_paths(struct index *index, const char *path)
+{
+	struct buffer text = { 0 };
+	struct group group = { 0 };
+	struct span name;
+
+	group_set(&group, index, path);
+	for (uint64_t position = 0; group_next(&group, &position, &name);) {
+		char *child =
+			xformat("%s%s%.*s", path, *path ? "/" : "", (int)name.size, name.data);
+		char *inside = group.of_sandboxes ? NULL : all_paths(index, child);
+
+		buffer_format(&text, "%s %s", child, inside ? inside : "");
+		free(inside);
+		free(child);
+	}
+	group_release(&group);
+	return buffer_take(&text);
+}
+
+TEST(an_index_that_follows_changes_equals_one_that_is_made_afresh)
+{
+	struct indexes *following = indexes_new();
+	struct store store;
+
+	store_init(&store, &(struct filter){ 0 });
+	for (nanos step = 1; step < 1500; step++) {
+		char id[] = { (char)('a' + random_below(12)), '\0' };
+
+		if (random_below(3))
+			commit_row(&store,
+				   json_format("{'sandboxID':'%s','state':'%s','alias':'t%zu','"
+					       "metadata':{'k%zu':'v%zu','z':''}}",
+					       id, random_below(2) ? "running" : "paused",
+					       random_below(3), random_below(3), random_below(3)),
+				   step);
+		else
+			commit_absence(&store, id, step);
+		struct indexes *fresh = indexes_new();
+		const struct view *view = &views[random_below(VIEW_COUNT)];
+		char *expected = all_paths(indexes_get(fresh, view, store.shown), "");
+		char *got = all_paths(indexes_get(following, view, store.shown), "");
+
+		assert_string_equal(got, expected);
+		free(expected);
+		free(got);
+		indexes_free(fresh);
+	}
+	indexes_free(following);
+	store_destroy(&store);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -133,6 +187,7 @@ int main(void)
 		SEEDED(a_path_is_found_only_whole_and_as_what_it_is),
 		SEEDED(places_count_from_the_start_of_a_directory),
 		SEEDED(an_open_directory_keeps_its_names_when_the_fleet_changes),
+		SEEDED(an_index_that_follows_changes_equals_one_that_is_made_afresh),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
