@@ -6,6 +6,9 @@ since `ttl` was last outlasted. A version is the text of each file, or None for 
 
 import os
 import random
+import signal
+import time
+from collections import Counter
 from contextlib import ExitStack
 
 from promised import FILES, outlast_ttl, promised_files
@@ -39,9 +42,12 @@ class Model:
 class Walk(ExitStack):
     """Each step is a change to the fleet or an operation on the mount, with its check."""
 
-    def __init__(self, api, mount, ttl, seed):
+    def __init__(self, api, mount, ttl, seed, lag=0, stops=False):
         super().__init__()
         self._api, self._mount, self._ttl = api, mount, ttl
+        self._lag, self._stops = lag, stops
+        self._exact = ttl == 0 and not lag
+        self._steps_taken = Counter()
         self._chance = random.Random(seed)
         self._model = Model()
         self._cast = self._chance.sample(api.sandboxes(), 12)
@@ -58,7 +64,7 @@ class Walk(ExitStack):
             self._create: 3, self._change: 14, self._wait: 1.5,
             self._list: 8, self._list_a_view: 4, self._list_a_sandbox: 5,
             self._read: 25, self._read_from_inside: 12, self._stat: 10,
-            self._open: 5, self._finish_reading: 5,
+            self._open: 5, self._finish_reading: 5, self._stop_the_daemon: self._stops,
         }
         action, = self._chance.choices(list(weights), list(weights.values()))
         sandbox, name = self._chance.choice(self._cast[-16:]), self._any_file()
@@ -90,15 +96,43 @@ class Walk(ExitStack):
         }
         if sandbox.state in changes:
             chance.choice(changes[sandbox.state])()
+            self._steps_taken[sandbox.id] += 1
             self._model.record(sandbox)
             self._seen_running.discard(sandbox.id)
 
     def _wait(self, *unused):
+        time.sleep(self._lag)
         outlast_ttl(self._api, self._mount, max(self._ttl, 0.2))
         self._model.forget_the_past()
 
+    def _stop_the_daemon(self, sandbox, unused):
+        """In mid-refresh, if the signals fall well, and for long enough to count as a suspend."""
+        self._mount.signal(signal.SIGUSR1)
+        time.sleep(self._chance.uniform(0, 0.02))
+        self._mount.signal(signal.SIGSTOP)
+        try:
+            time.sleep(0.1)
+            self._change(sandbox, unused)
+            time.sleep(1.5)
+        finally:
+            self._mount.signal(signal.SIGCONT)
+        if not self._lag:
+            self._model.forget_the_past()
+
+    def check_events(self):
+        """Going back in time and forward again would make more events than there were steps."""
+        seen = {}
+        for line in (self._mount / "events").read_text().splitlines():
+            _, kind, name, *_ = line.split("\t")
+            seen.setdefault(name, []).append(kind)
+        seen.pop("-", None)
+        for name, kinds in seen.items():
+            assert "gone" not in kinds[:-1] and "created" not in kinds[1:], (name, kinds)
+            assert len(set(kinds) & {"created"}) + self._steps_taken[name] >= len(kinds), \
+                (name, kinds)
+
     def _list(self, *unused):
-        self._model.check_listing(self._mount.ids(), bool, current_only=self._ttl == 0)
+        self._model.check_listing(self._mount.ids(), bool, current_only=self._exact)
         self._seen_running = {one.id for one in self._cast
                               if self._model.texts(one.id, "state") == {"running\n"}
                               and len(self._model.versions[one.id]) == 1}
@@ -107,7 +141,7 @@ class Walk(ExitStack):
         state = self._chance.choice(["running", "paused"])
         self._model.check_listing(self._mount.ids(f"by-state/{state}"),
                                   lambda version: version["state"] == f"{state}\n",
-                                  current_only=self._ttl == 0)
+                                  current_only=self._exact)
 
     def _list_a_sandbox(self, sandbox, unused):
         names = _or_none(lambda: sorted(os.listdir(self._path(sandbox))))

@@ -48,3 +48,12 @@ def outlast_ttl(api, mount, ttl=TTL):
         return not api.in_flight and len(api.requests()) == before
 
     wait_until(stayed_quiet, timeout=20)
+
+
+def loaded_and_old(e2bfs, api, **options):
+    """A new mount that has the whole listing and has been left alone, and an empty request log."""
+    mount = e2bfs.mount(**options)
+    assert mount.ids() == api.ids()
+    outlast_ttl(api, mount)
+    api.reset_requests()
+    return mount

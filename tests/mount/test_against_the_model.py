@@ -24,4 +24,30 @@ def test_a_random_walk_keeps_to_the_contract(make_api, e2bfs, size, ttl, seed):
     with Walk(api, mount, ttl, seed=f"{size} {seed}") as walk:
         for _ in range(STEPS):
             walk.step()
+        walk.check_events()
     assert mount.status()["lastError"] is None
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("size, ttl, troubles", [
+    (20, 0, {"lag": 0.3}), (300, 0.2, {"lag": 0.3, "skew": 3600}), (1300, 0, {"lag": 0.2}),
+    (1300, 0, {"skew": -3600}), (300, 0.2, {"stops": True, "skew": -3600}),
+    (300, 0.5, {"quota": True}),
+], ids=str)
+def test_so_it_does_with_lag_wrong_clocks_stops_and_the_quota(make_api, e2bfs, size, ttl, troubles,
+                                                              seed):
+    api = make_api(seed=seed)
+    api.clock_skew = troubles.get("skew", 0)
+    api.populate(running=size // 4, paused=size - size // 4)
+    if troubles.get("quota"):
+        api.limit_as_in_production()
+    mount = e2bfs.mount(api=api, ttl=ttl)
+    assert mount.ids() == api.ids()
+    lag = troubles.get("lag", 0)
+    api.lag(lag)
+
+    with Walk(api, mount, ttl, f"{size} {seed}", lag, troubles.get("stops", False)) as walk:
+        for _ in range(STEPS):
+            walk.step()
+        walk.check_events()
+    assert not api.requests(when=lambda request: request.status == 429)

@@ -24,8 +24,11 @@ SPOILT = {
     "no_content": ({"kind": 204, "body": b""}, "HTTP 204"),
     "error_with_an_array": ({"kind": 400, "body": b"[]"}, "HTTP 400"),
     "not_found": ({"kind": 404, "body": b"<html>Not Found</html>"}, "HTTP 404"),
-    "repeating_token": ({"kind": "repeating_token"}, "repeat"),
 }
+
+
+def is_a_later_page(request):
+    return "startedAfter" in request.query or "nextToken" in request.query
 
 
 def gaps(requests):
@@ -65,6 +68,16 @@ def test_one_stray_404_does_not_lose_the_paused_sandboxes(api, make_mount):
     assert all(ids == api.ids() for ids in keep_trying(0.6, mount.ids))
 
 
+def test_a_token_that_always_leads_back_to_the_top_gives_no_short_list(api, make_mount):
+    api.populate(running=3, paused=250)
+    api.lack("order")
+    api.fail("repeating_token")
+    mount = make_mount(lazy=True)
+
+    assert listing_error(mount) == "EIO"
+    assert "repeat" in mount.status()["lastError"]
+
+
 def test_redirect_is_not_followed(api, make_api, mount):
     elsewhere = make_api()
     api.fail("redirect", location=elsewhere.url + "/v2/sandboxes")
@@ -90,29 +103,30 @@ def test_next_tokens_that_go_round_end_the_refresh(api, make_mount, tokens):
 
 @pytest.mark.parametrize("kind", [500, "cut_off", "html"])
 def test_failed_second_page_never_shortens_the_list(api, make_mount, kind):
-    api.populate(running=150, paused=100)
+    api.populate(running=150, paused=300)
     mount = make_mount()
     assert mount.ids() == api.ids()
 
-    api.fail(kind, page=2, headers=FINAL)
+    api.fail(kind, when=is_a_later_page, headers=FINAL)
 
     assert all(ids == api.ids() for ids in keep_trying(0.8, mount.ids))
-    assert wait_for_health(mount, "stale")["sandboxes"] == 250
+    assert wait_for_health(mount, "stale")["sandboxes"] == 450
 
 
 def test_first_page_alone_is_never_shown(api, make_mount):
-    api.populate(running=150, paused=100)
+    api.populate(running=150, paused=300)
 
-    with api.fail(500, page=2, headers=FINAL):
+    with api.fail(500, when=is_a_later_page, headers=FINAL):
         mount = make_mount()
         assert listing_error(mount) == "EIO"
-        assert error_of(mount.ids, "by-state/running") == "EIO"
+        assert error_of(mount.ids, "by-state/paused") == "EIO"
+        assert mount.ids("by-state/running") == api.ids("running")
         assert error_of((mount / "sandboxes.tsv").read_text) == "EIO"
 
     assert wait_until(mount.ids, ignoring=OSError) == api.ids()
 
 
-@pytest.mark.parametrize("kind", [500, 502, 503, 504, "reset", "hang_up"])
+@pytest.mark.parametrize("kind", [408, 500, 502, 503, 504, "reset", "hang_up"])
 def test_passing_failure_is_retried_and_the_reader_never_knows(api, make_mount, kind):
     sandbox = api.add_sandbox()
     mount = make_mount(lazy=True)
@@ -167,7 +181,7 @@ def test_server_may_forbid_a_retry(api, make_mount):
 
 
 def test_nothing_is_sent_before_retry_after_and_cached_data_is_served(api, make_mount):
-    sandbox, unseen = api.add_sandbox(), "i" + "0" * 20
+    sandbox = api.add_sandbox()
     mount = make_mount(ttl=0)
     assert mount.ids() == [sandbox.id]
     api.reset_requests()
@@ -175,8 +189,6 @@ def test_nothing_is_sent_before_retry_after_and_cached_data_is_served(api, make_
 
     assert seconds_for(mount.ids) < 2, "a reader with cached data must not wait out the limit"
     assert mount.read(sandbox, "state") == "running\n"
-    error_of(mount.read, unseen, "state")
-    error_of(mount.read, sandbox, "logs")
     api.add_sandbox()
     wait_until(lambda: mount.ids() == api.ids())
 

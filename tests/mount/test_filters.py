@@ -37,6 +37,17 @@ def test_metadata_filter_survives_three_decodings(api, make_mount, value):
     assert make_mount(metadata=f"{key}={value}").ids() == [owners[value].id]
 
 
+@pytest.mark.parametrize("decodings", [1, 2, 3])
+@pytest.mark.parametrize("value", ["ann@example.com", "a b/é:1,2"])
+def test_metadata_filter_matches_however_often_the_server_decodes(api, make_mount, value,
+                                                                  decodings):
+    api.metadata_decodings = decodings
+    wanted = api.add_sandbox(metadata={"the user": value})
+    api.add_sandbox(metadata={"the user": "bob"})
+
+    assert make_mount(metadata=f"the user={value}").ids() == [wanted.id]
+
+
 @pytest.mark.parametrize("version, route", [("v2", "list"), ("v1", "list_v1")])
 def test_server_is_asked_to_filter_by_metadata(api, make_mount, version, route):
     api.populate(running=150)
@@ -46,7 +57,7 @@ def test_server_is_asked_to_filter_by_metadata(api, make_mount, version, route):
 
     assert mount.ids() == [wanted.id]
     request, = api.requests(route)
-    assert "metadata=a%3D1%25252C2%26b%3Dx%252520y" in request.target
+    assert "metadata=a%3D1%2C2%26b%3Dx%20y" in request.target
 
 
 def test_every_metadata_pair_must_match_exactly(any_server, make_mount):
@@ -164,7 +175,6 @@ def test_filtered_large_fleet_refreshes_cheaply_and_sweeps_for_deletions(api, ma
         sandbox.update(metadata=ALICE, alias="base")
     mount = make_mount(ttl=0, **option)
     oldest = min(map(api.fleet.get, mount.ids()), key=lambda one: one.started_ns)
-    mount.ids()  # a mount of paused sandboxes now learns which ones are running
     api.reset_requests()
 
     new = api.add_sandbox(metadata=ALICE)

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import wait_until
-from promised import listed_states, outlast_ttl, shown_states
+from promised import listed_states, loaded_and_old, shown_states
 from simulator import parse_time
 
 DAY = 24 * 3600
@@ -31,14 +31,6 @@ def is_deep(request):
     return "nextToken" in query or "order" in query
 
 
-def loaded(e2bfs, api, **options):
-    mount = e2bfs.mount(**options)
-    assert mount.ids() == api.ids()
-    outlast_ttl(api, mount)
-    api.reset_requests()
-    return mount
-
-
 def test_a_full_sweep_is_parallel_yet_frugal(api, e2bfs):
     api.populate(running=300, paused=9700)
     api.latency = 0.05
@@ -50,7 +42,7 @@ def test_a_full_sweep_is_parallel_yet_frugal(api, e2bfs):
 
 def test_a_refresh_after_a_pause_a_kill_a_resume_and_a_creation_takes_ten_requests(api, e2bfs):
     fleet = api.populate(running=300, paused=9700)
-    mount = loaded(e2bfs, api)
+    mount = loaded_and_old(e2bfs, api)
 
     fleet[0].pause()
     fleet[1].kill()
@@ -63,7 +55,7 @@ def test_a_refresh_after_a_pause_a_kill_a_resume_and_a_creation_takes_ten_reques
 
 def test_a_whole_run_between_two_refreshes_is_noticed(api, e2bfs):
     old = add_old_paused(api, 5000)[-1]
-    mount = loaded(e2bfs, api)
+    mount = loaded_and_old(e2bfs, api)
 
     old.resume()
     old.pause()
@@ -78,7 +70,7 @@ def test_a_whole_run_between_two_refreshes_is_noticed(api, e2bfs):
 def test_a_server_with_another_clock_is_followed(api, e2bfs, skew):
     api.fleet.clock_skew = skew
     old = add_old_paused(api, 3000)[-1]
-    mount = loaded(e2bfs, api)
+    mount = loaded_and_old(e2bfs, api)
 
     old.resume()
     old.pause()
@@ -89,7 +81,7 @@ def test_a_server_with_another_clock_is_followed(api, e2bfs, skew):
 
 def test_up_to_1200_a_deleted_paused_sandbox_goes_at_the_next_refresh(api, e2bfs):
     fleet = add_old_paused(api, 1200)
-    mount = loaded(e2bfs, api)
+    mount = loaded_and_old(e2bfs, api)
 
     fleet[-1].kill()
     assert mount.ids() == api.ids()
@@ -98,7 +90,7 @@ def test_up_to_1200_a_deleted_paused_sandbox_goes_at_the_next_refresh(api, e2bfs
 
 def test_sigusr1_sweeps_away_a_deleted_paused_sandbox(api, e2bfs):
     deleted = add_old_paused(api, 6000)[3000]
-    mount = loaded(e2bfs, api)
+    mount = loaded_and_old(e2bfs, api)
     assert 40 <= mount.status()["sweepPeriod"] <= 90
 
     deleted.kill()
@@ -110,7 +102,7 @@ def test_sigusr1_sweeps_away_a_deleted_paused_sandbox(api, e2bfs):
 
 
 def test_sigusr1_refreshes_a_small_fleet_too(api, e2bfs):
-    mount = loaded(e2bfs, api, ttl=600, foreground=False)
+    mount = loaded_and_old(e2bfs, api, ttl=600, foreground=False)
     api.add_sandbox()
 
     mount.signal(signal.SIGUSR1)
@@ -119,7 +111,7 @@ def test_sigusr1_refreshes_a_small_fleet_too(api, e2bfs):
 
 def test_sigusr1_during_a_sweep_is_not_lost(api, e2bfs):
     fleet = add_old_paused(api, 3000)
-    mount = loaded(e2bfs, api, ttl=600)
+    mount = loaded_and_old(e2bfs, api, ttl=600)
 
     with api.hold(when=is_deep, skip=20) as hold:
         mount.signal(signal.SIGUSR1)
@@ -134,7 +126,7 @@ def test_sigusr1_during_a_sweep_is_not_lost(api, e2bfs):
 def test_in_use_a_sweep_comes_by_itself_at_about_a_page_a_second(api, e2bfs):
     deleted = add_old_paused(api, 1250)[-1]
     began = time.monotonic()
-    mount = loaded(e2bfs, api, ttl=1)
+    mount = loaded_and_old(e2bfs, api, ttl=1)
     period = mount.status()["sweepPeriod"]
     assert 10 <= period <= 20
 
@@ -146,7 +138,7 @@ def test_in_use_a_sweep_comes_by_itself_at_about_a_page_a_second(api, e2bfs):
 def test_no_reader_waits_for_a_background_sweep(api, e2bfs):
     paused = add_old_paused(api, 3000)[-1]
     running = api.add_sandbox()
-    mount = loaded(e2bfs, api, timeout=50)
+    mount = loaded_and_old(e2bfs, api, timeout=50)
 
     with ThreadPoolExecutor() as pool, api.hold(when=is_deep, times=None) as hold:
         mount.signal(signal.SIGUSR1)
@@ -174,7 +166,7 @@ def test_a_sandbox_can_be_read_while_the_first_sweep_is_under_way(api, e2bfs):
 def test_a_slow_sweep_does_not_undo_what_refreshes_saw_meanwhile(api, e2bfs):
     resumed = add_old_paused(api, 3000)[1500]
     paused, killed = api.add_sandbox(), api.add_sandbox()
-    mount = loaded(e2bfs, api, ttl=0, timeout=50)
+    mount = loaded_and_old(e2bfs, api, ttl=0, timeout=50)
 
     with api.hold(when=is_deep, times=None) as hold:
         mount.signal(signal.SIGUSR1)
@@ -192,7 +184,7 @@ def test_a_slow_sweep_does_not_undo_what_refreshes_saw_meanwhile(api, e2bfs):
 
 def test_a_fleet_is_followed_as_it_grows_past_1200_and_shrinks_again(api, e2bfs):
     add_old_paused(api, 1150)
-    mount = loaded(e2bfs, api, ttl=0)
+    mount = loaded_and_old(e2bfs, api, ttl=0)
 
     added = [api.add_sandbox() for _ in range(200)]
     assert mount.ids() == api.ids()

@@ -17,7 +17,7 @@ def test_status_describes_the_daemon(api, e2bfs):
     status = mount.status()
     expected = {"health": "ok", "apiUrl": api.url, "keySource": "E2B_API_KEY", "pid": mount.pid,
                 "sandboxes": 7, "skipped": 0, "lastError": None, "requests": 1,
-                "sweepPeriod": None, "sweeping": False}
+                "sweepPeriod": None, "sweeping": False, "loaded": None}
     assert {name: status[name] for name in expected} == expected
     assert "filters" in status
     assert int(began) <= parse_time(status["lastRefresh"]) / 1e9 <= time.time()

@@ -87,15 +87,23 @@ static void on_answer(void *context, struct reply *reply, nanos now)
 	plan.on_end(plan.context, fault.code ? &fault : NULL, now);
 }
 
-/* One that has a snapshot to expire into is the likeliest to be still there, and after it the one
- * that had the most time left. */
+/* The sample is for those that the list would wrongly remove. So first come the sandboxes that we
+ * show as running, and of those the ones with a snapshot to expire into. */
+static int rank(const struct sandbox *suspect)
+{
+	bool shown = suspect->seen != LONG_AGO;
+
+	return !shown ? 0 : suspect->paused ? 1 : 2 + suspect->has_snapshot;
+}
+
+/* Within a rank, the more time a sandbox had left, the likelier it is to be still there. */
 static int likeliest_survivor_last(const void *a, const void *b)
 {
 	const struct sandbox *left = *(struct sandbox *const *)a,
 			     *right = *(struct sandbox *const *)b;
 
-	if (left->has_snapshot != right->has_snapshot)
-		return left->has_snapshot ? 1 : -1;
+	if (rank(left) != rank(right))
+		return rank(left) - rank(right);
 	return (left->ends.tv_sec > right->ends.tv_sec) - (left->ends.tv_sec < right->ends.tv_sec);
 }
 

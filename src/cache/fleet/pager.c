@@ -53,7 +53,10 @@ static void ask(struct range *range, nanos now)
 		.started_after = range->from,
 		.token = range->token,
 	};
-	struct handler handler = { on_page, range, plan->background, plan->patient };
+	/* There is no reason to wait for the v1 route while the other one can stand in. */
+	bool patient =
+		plan->patient && (query.route == ROUTE_LIST || plan->server->version != API_V2);
+	struct handler handler = { on_page, range, plan->background, patient };
 
 	range->request = request_list(plan->server->api, &query, handler, now);
 }

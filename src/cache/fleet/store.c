@@ -78,6 +78,14 @@ static bool is_step_forward(const struct sandbox *old, const struct sandbox *new
 	       (new->paused || timestamp_to_micros(new->ends) >= timestamp_to_micros(old->ends));
 }
 
+/* When the latest request that told of @id went out. */
+static nanos last_word(const struct store *store, const struct sandbox *kept, const char *id)
+{
+	const struct tombstone *tombstone = kept ? NULL : tombstones_find(&store->tombstones, id);
+
+	return kept ? kept->seen : tombstone ? tombstone->asked : LONG_AGO;
+}
+
 bool store_refutes(const struct store *store, const struct sandbox *listed)
 {
 	const struct tombstone *tombstone = tombstones_find(&store->tombstones, listed->id);
@@ -93,7 +101,7 @@ bool store_doubts(const struct store *store, const struct sandbox *listed, nanos
 {
 	const struct sandbox *kept = listing_find(store->kept, listed->id);
 
-	if (kept && (kept == listed || kept->seen > asked))
+	if (kept == listed || asked < last_word(store, kept, listed->id))
 		return false;
 	return (kept && !is_step_forward(kept, listed)) || store_refutes(store, listed);
 }
@@ -109,16 +117,14 @@ bool store_knows_gone(const struct store *store, const char *id)
 static bool weigh(struct store *store, const struct finding *finding, struct timespec time)
 {
 	struct sandbox *old = listing_find(store->kept, finding->id), *new = finding->sandbox;
-	const struct tombstone *tombstone =
-		old ? NULL : tombstones_find(&store->tombstones, finding->id);
 
-	if (finding->asked < (old ? old->seen : tombstone ? tombstone->asked : LONG_AGO))
+	if (finding->asked < last_word(store, old, finding->id))
 		return false;
-	int64_t run = old ? sandbox_start_micros(old) : tombstone ? tombstone->run : INT64_MIN;
-
-	if (!new || (old && !is_step_forward(old, new)))
-		tombstones_add(&store->tombstones, finding->id,
-			       new || finding->filtered ? run : EVERY_RUN, finding->asked);
+	if (!new && !finding->filtered)
+		tombstones_add(&store->tombstones, finding->id, EVERY_RUN, finding->asked);
+	else if (old && !(new &&is_step_forward(old, new)))
+		tombstones_add(&store->tombstones, finding->id, sandbox_start_micros(old),
+			       finding->asked);
 	if (!new)
 		return old != NULL;
 	if (old && (old == new || strcmp(old->row, new->row) == 0)) {

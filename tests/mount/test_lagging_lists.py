@@ -1,0 +1,101 @@
+"""The list may come from a replica that is behind. It never takes the mount back in time."""
+
+import pytest
+
+from promised import listed_states, loaded_and_old, shown_states
+
+FLEETS = pytest.mark.parametrize("others", [0, 250, 1400], ids=["one page", "pages", "large"])
+
+# What happens, and the one event that it makes.
+STEPS = {
+    "kill": (lambda one: one.kill(), "gone"),
+    "pause": (lambda one: one.pause(), "paused"),
+    "expiry into a snapshot": (lambda one: one.expire(), "paused"),
+    "longer life": (lambda one: one.set_timeout(9000), "endAt"),
+    "shorter life": (lambda one: one.set_timeout(60), "endAt"),
+    "new run": (lambda one: (one.pause(), one.resume()), "resumed"),
+}
+
+
+def changes(mount):
+    rows = [line.split("\t") for line in (mount / "events").read_text().splitlines()]
+    return sorted((kind, name) for _, kind, name, *_ in rows if kind != "gap")
+
+
+def check_with_an_old_list(api, mount, mark):
+    """Both before, while and after the list shows the fleet as of `mark`."""
+    assert mount.ids() == api.ids()
+    with api.list_as_of(mark, times=None) as old:
+        for _ in range(2):
+            assert mount.ids() == api.ids()
+            assert shown_states(mount) == listed_states(api)
+    assert old.hits
+    assert mount.ids() == api.ids()
+
+
+@FLEETS
+@pytest.mark.parametrize("step", STEPS)
+def test_an_old_list_undoes_nothing(api, e2bfs, others, step):
+    happen, event = STEPS[step]
+    sandbox = api.populate(paused=others + 1)[0]
+    sandbox.resume()
+    mount = loaded_and_old(e2bfs, api, ttl=0)
+    mark = api.mark()
+
+    happen(sandbox)
+    check_with_an_old_list(api, mount, mark)
+
+    assert changes(mount) == [(event, sandbox.id)]
+
+
+@FLEETS
+@pytest.mark.parametrize("count", [1, 200])
+def test_an_old_list_neither_revives_the_dead_nor_hides_the_new(api, e2bfs, others, count):
+    dead = api.populate(running=count, paused=others)[:count]
+    mount = loaded_and_old(e2bfs, api, ttl=0)
+    mark = api.mark()
+
+    new = [api.add_sandbox() for _ in dead]
+    for sandbox in dead:
+        sandbox.kill()
+    check_with_an_old_list(api, mount, mark)
+
+    assert changes(mount) == sorted([("gone", one.id) for one in dead]
+                                    + [("created", one.id) for one in new])
+
+
+@FLEETS
+def test_a_pause_that_is_refused_is_undone(api, e2bfs, others):
+    sandbox = api.populate(running=1, paused=others)[0]
+    mount = loaded_and_old(e2bfs, api, ttl=0)
+
+    sandbox.begin_pause()
+    assert mount.ids("by-state/running") == []
+    sandbox.refuse_pause()
+    assert mount.ids("by-state/running") == [sandbox.id]
+
+
+@pytest.mark.parametrize("requests_before", range(2, 6))
+def test_a_sandbox_that_pauses_and_resumes_amid_a_mass_ending_stays(api, e2bfs, requests_before):
+    api.populate(paused=1300)
+    survivor, *killed = [api.add_sandbox() for _ in range(101)]
+    survivor.set_timeout(60)  # so that it is the last to be asked about
+    mount = loaded_and_old(e2bfs, api, ttl=0)
+
+    for sandbox in killed:
+        sandbox.kill()
+    survivor.pause()
+    resumed = api.before(lambda request: survivor.resume(), skip=requests_before, times=1)
+
+    assert mount.ids() == api.ids()
+    assert resumed.hits and ("gone", survivor.id) not in changes(mount)
+
+
+def test_a_mass_ending_is_not_confirmed_one_by_one(api, e2bfs):
+    fleet = api.populate(running=600)
+    mount = loaded_and_old(e2bfs, api, ttl=0)
+    for sandbox in fleet:
+        sandbox.kill()
+
+    assert mount.ids() == []
+    assert len(api.requests()) <= 40
