@@ -17,6 +17,11 @@ class Inside:
         self.mount = self._runner.mount(**{"files": True, "sandbox_url": self.proxy.url, **options})
         return self.fs(self.sandbox)
 
+    def run(self, script, **options):
+        """Mounts, and runs a script in the sandbox's fs/."""
+        fs = self.enter(**options)
+        return self.mount.shell(f"cd {fs} && {script}")
+
     def fs(self, sandbox):
         return self.mount / "sandboxes" / sandbox.id / "fs"
 

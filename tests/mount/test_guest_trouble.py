@@ -1,0 +1,174 @@
+"""A sandbox that pauses, resumes, dies or stalls gives an error, and delays no other reader."""
+
+import errno
+import os
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from blocked import submit_blocked, wait_until_blocked
+from following import Background
+from harness import wait_until
+from inside import LONG_TTL, errno_of
+from simulator.guest import pattern
+
+MIB = 1 << 20
+SIZE = 40 * MIB
+
+
+@pytest.fixture
+def half_read(inside):
+    """An open file, of which the first bytes have been read."""
+    inside.files.huge("/a", SIZE, mtime_ns=10**18)
+    with open(inside.enter() / "a", "rb") as file:
+        assert file.read(100) == pattern(0, 100)
+        yield file
+
+
+def test_a_read_fails_in_a_pause_and_goes_on_after_the_resume(inside, half_read):
+    inside.sandbox.pause()
+    assert errno_of(half_read.read) == errno.EHOSTDOWN
+
+    inside.sandbox.resume()
+    wait_until(lambda: not errno_of(os.fstat, half_read.fileno()))
+
+    half_read.seek(100)
+    assert half_read.read() == pattern(100, SIZE - 100)
+
+
+def test_a_read_fails_when_the_sandbox_dies(inside, half_read):
+    inside.sandbox.kill()
+
+    assert errno_of(half_read.read) == errno.ESTALE
+    wait_until(lambda: errno_of(os.stat, inside.fs(inside.sandbox)) == errno.ENOENT)
+
+
+@pytest.mark.parametrize("change", [
+    lambda files: files.huge("/a", SIZE, lambda offset, length: b"n" * length),
+    lambda files: files.huge("/a", SIZE // 2),
+    lambda files: files.write("/a"),
+    lambda files: files.remove("/a"),
+    lambda files: (files.remove("/a"), files.mkdir("/a")),
+], ids=["rewritten", "shorter", "emptied", "removed", "a directory"])
+def test_a_file_that_changes_in_mid_read_is_neither_mixed_nor_short(inside, half_read, change):
+    change(inside.files)
+
+    def read_on():
+        while half_read.read(MIB):
+            pass
+
+    assert errno_of(read_on) == errno.ESTALE
+
+
+def test_a_file_that_becomes_a_fifo_while_it_is_open_is_not_opened_again(inside, half_read):
+    inside.files.fifo("/a")
+    wait_until(inside.fs(inside.sandbox).joinpath("a").is_fifo)
+    inside.proxy.reset_requests()
+
+    assert errno_of(os.pread, half_read.fileno(), 1, SIZE - 1) == errno.ESTALE
+    assert not inside.asked("read")
+
+
+def test_a_file_that_grows_in_mid_read_is_read_on(inside, half_read):
+    inside.files.huge("/a", SIZE + 5)
+
+    assert half_read.read()[:SIZE - 100] == pattern(100, SIZE - 100)
+
+
+def test_a_new_run_has_a_new_cache(inside):
+    inside.files.write("/a", "old", mtime_ns=10**18)
+    inside.files.write("/b", "b")
+    fs = inside.enter(ttl=LONG_TTL)
+    assert (fs / "a").read_text() == "old"
+
+    inside.sandbox.pause()
+    inside.files.write("/a", "new", mtime_ns=10**18)
+    inside.sandbox.resume()
+    inside.proxy.fail("port_not_open", times=1)
+
+    assert ((fs / "b").read_text(), (fs / "a").read_text()) == ("b", "new")
+
+
+def test_a_working_directory_lasts_through_a_pause(inside):
+    fs = inside.enter()
+    with subprocess.Popen(["bash", "-c", "read; /bin/pwd; ls .."], cwd=fs / "home/user", text=True,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shell:
+        inside.sandbox.pause()
+        wait_until(lambda: errno_of(os.listdir, fs / "home/user") == errno.EHOSTDOWN)
+        inside.sandbox.resume()
+        wait_until(lambda: not errno_of(os.listdir, fs / "home/user"))
+
+        assert shell.communicate("\n")[0] == f"{fs}/home/user\nuser\n"
+
+
+@pytest.mark.parametrize("route", ["stat", "list", "read"])
+@pytest.mark.parametrize("kind", ["reset", "port_not_open", "not_found", "vanished", 429, 503])
+def test_a_passing_failure_is_retried(inside, route, kind):
+    inside.files.write("/w/a", "content")
+    w = inside.enter() / "w"
+
+    with inside.proxy.fail(kind, route=route, times=2) as fault:
+        assert os.listdir(w) == ["a"] and (w / "a").read_text() == "content"
+    assert fault.hits == 2
+
+
+@pytest.mark.parametrize("route", ["stat", "list", "read"])
+@pytest.mark.parametrize("kind, code", [
+    ("silence", errno.ETIMEDOUT), ("trickle", errno.ETIMEDOUT), ("not_found", errno.EIO),
+    ("html", errno.EIO), ("redirect", errno.EIO), (404, errno.EIO), (500, errno.EIO),
+    (401, errno.EACCES), ("huge", errno.EFBIG)])
+def test_a_failure_is_never_empty_short_or_missing(inside, route, kind, code):
+    inside.files.huge("/w/a", 100_000)
+    w = inside.enter(timeout=1) / "w"
+
+    def read():
+        assert os.listdir(w) == ["a"] and (w / "a").read_bytes() == pattern(0, 100_000)
+
+    with inside.proxy.fail(kind, route=route):
+        assert errno_of(read) in (code, errno.ETIMEDOUT)
+        assert inside.sandbox.id in inside.mount.status()["lastError"]
+    wait_until(lambda: not errno_of(read))
+
+
+def test_a_name_that_is_not_utf8_fails_the_listing_but_not_its_neighbours(inside):
+    inside.files.write("/w/\udcff")
+    inside.files.write("/w/a", "a")
+    w = inside.enter() / "w"
+
+    assert errno_of(os.listdir, w) == errno_of(os.stat, w / "\udcff") == errno.EILSEQ
+    assert (w / "a").read_text() == "a"
+
+
+def test_a_stalled_sandbox_delays_no_other_reader(inside):
+    other = inside.api.add_sandbox()
+    inside.proxy.files(other).huge("/a", MIB)
+    for number in range(40):
+        inside.files.huge(f"/{number}", MIB)
+    fs = inside.enter(timeout=60, ttl=LONG_TTL)
+    os.listdir(fs)
+
+    with ThreadPoolExecutor(40) as pool:
+        with inside.proxy.stall(10, route="read", sandbox_id=inside.sandbox.id, times=None):
+            stalled = [submit_blocked(inside.mount, pool, (fs / str(number)).read_bytes)
+                       for number in range(40)]
+
+            assert (inside.fs(other) / "a").read_bytes() == pattern(0, MIB)
+            assert inside.mount.read(inside.sandbox, "state") == "running\n"
+            assert not any(reading.done() for reading in stalled)
+        assert all(reading.result() == pattern(0, MIB) for reading in stalled)
+
+
+@pytest.mark.parametrize("route", ["stat", "read"])
+def test_ctrl_c_frees_a_reader_of_a_stalled_sandbox(inside, route):
+    inside.files.huge("/a", MIB)
+    fs = inside.enter(timeout=60)
+
+    with inside.proxy.hold(route=route, times=None) as hold, Background("cat", fs / "a") as cat:
+        hold.wait()
+        wait_until_blocked(inside.mount, cat.process.pid)
+        cat.process.send_signal(signal.SIGINT)
+
+        assert cat.process.wait(10) == -signal.SIGINT
+        assert inside.mount.unmount() == 0
