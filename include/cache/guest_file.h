@@ -16,7 +16,7 @@ struct guest_path {
 
 struct guest_entry {
 	const struct envd_entry *entry; /* on loan until the next call into the cache */
-	nanos asked, fetched;		/* when the request for it began and ended */
+	nanos fetched;
 };
 
 /* One reader's view of a regular file. Its owner reads the first four fields, may set .lazy, and
@@ -33,10 +33,11 @@ struct guest_reader {
 	uint64_t version; /* a hash of the entry that the first three came from */
 	nanos checked;	  /* when the sandbox last vouched for them */
 	nanos oldest;	  /* of the requests whose bytes may be served */
-	bool begun;	  /* some bytes of this version have been served */
+	nanos begun;	  /* when the first bytes of this version were served, or 0 */
 	bool overtaken;	  /* the reply with the first of them had another size than the entry */
 	uint64_t date;	  /* as that reply had it */
 	uint64_t reached; /* where the last of them ended */
+	uint64_t ending;  /* a hash of the last page, once that has been served */
 
 	uint64_t start;			    /* of the first range that is planned */
 	uint32_t ranges[GUEST_MOST_RANGES]; /* their sizes; each begins where the last ends */

@@ -77,6 +77,35 @@ def test_a_file_that_grows_in_mid_read_is_read_on(inside, half_read):
     assert half_read.read()[:SIZE - 100] == pattern(100, SIZE - 100)
 
 
+@pytest.mark.parametrize("new, rest", [("old and more", b" and more"), ("another file", b"")])
+def test_reading_on_at_the_end_gives_an_append_but_no_part_of_another_file(inside, new, rest):
+    inside.files.write("/a", "old")
+    path = inside.enter() / "a"
+
+    with open(path, "rb", buffering=0) as file:
+        assert file.read(100) == b"old"
+        inside.files.write("/a", new)
+        read_on = []
+        wait_until(lambda: read_on.append(file.read(100)) or len(inside.asked("read")) > 1)
+
+        assert b"".join(read_on) + file.read(100) == rest
+
+
+def test_a_file_that_keeps_being_replaced_always_reads_as_one_version(inside):
+    def replace(node):
+        version = len(inside.asked())
+        node.data = bytearray(b"%d," % version * (1 + version * 7 % 50) + b"end")
+        node.size, node.mtime_ns = len(node.data), version + 1
+
+    inside.files.write("/a", on_access=replace)
+    path = inside.enter() / "a"
+
+    while len(inside.asked("read")) < 15:
+        *numbers, end = path.read_text().split(",")
+        assert (set(numbers), len(numbers), end) == (
+            {numbers[0]}, 1 + int(numbers[0]) * 7 % 50, "end")
+
+
 def test_a_new_run_has_a_new_cache(inside):
     inside.files.write("/a", "old", mtime_ns=10**18)
     inside.files.write("/b", "b")

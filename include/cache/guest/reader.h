@@ -1,6 +1,6 @@
 /* Gives one reader the bytes of one version of a file. envd opens the path anew for each request,
- * so the file can change between any two of them. Growth is taken for an append. Any other change
- * in mid-read is ESTALE, and never a mix of two files or a short one.
+ * so the file can change between any two of them. Growth in mid-read is taken for an append. Any
+ * other change is ESTALE, and never a mix of two files or a short one.
  *
  * The functions are described at the front, in cache/cache.h. */
 #pragma once

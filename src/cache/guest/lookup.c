@@ -49,7 +49,7 @@ static bool is_worth_renewing(struct item *parent, const char *name)
 
 static int take(const struct item *item, const struct envd_entry *entry, struct guest_entry *found)
 {
-	*found = (struct guest_entry){ entry, item->freshness.asked, item->freshness.fetched };
+	*found = (struct guest_entry){ entry, item->freshness.fetched };
 	return entry ? 0 : ENOENT;
 }
 

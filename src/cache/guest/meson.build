@@ -6,4 +6,5 @@ core_sources += files(
   'ranges.c',
   'reader.c',
   'siblings.c',
+  'unsized.c',
 )

@@ -1,28 +1,13 @@
 #include "cache/guest/reader.h"
 
 #include <errno.h>
-#include <string.h>
 
-#include "base/alloc.h"
 #include "cache/guest/lookup.h"
 #include "cache/guest/ranges.h"
+#include "cache/guest/unsized.h"
 
-/* What a file that could not be fetched claims as its size, so that tools go on to read it. */
-#define NOMINAL_SIZE 4096
-
-/* Reading one of these in /proc or /sys changes the sandbox, or does not end. */
-static const char *const never_read[] = {
-	"free_buffer", "hot_add", "kcore",   "kmsg",	   "kpagecgroup",    "kpagecount",
-	"kpageflags",  "mem",	  "pagemap", "trace_pipe", "trace_pipe_raw", "snapshot_raw",
-};
-
-static bool is_never_read(const char *path)
-{
-	for (size_t i = 0; i < COUNT_OF(never_read); i++)
-		if (strcmp(strrchr(path, '/') + 1, never_read[i]) == 0)
-			return envd_is_kernel_file(path);
-	return false;
-}
+/* When a file grows, the kernel reads its last page again. */
+#define PAGE 4096
 
 static uint64_t version_of(const struct envd_entry *entry)
 {
@@ -51,75 +36,108 @@ struct guest_reader reader_new(const struct guest_entry *found, const char *path
 bool reader_prefetch(struct items *items, const char *path, const struct envd_entry *entry,
 		     nanos now)
 {
-	struct guest_reader reader =
-		reader_new(&(struct guest_entry){ .entry = entry }, path, 0, now);
+	struct guest_entry found = { .entry = entry };
+	struct guest_reader reader = reader_new(&found, path, 0, now);
 	struct want want = ranges_want(&reader, path, 0, SMALLEST_RANGE);
 
 	return !S_ISREG(entry->mode) || !reader.size || items_prefetch(items, &want, now);
 }
 
-/* A failure is kept for read(): if stat() failed, a glob would skip the file without a word. */
-static int fetch_whole(struct guest_reader *reader, struct items *items, const char *path,
-		       struct demand *demand)
+static uint64_t last_page(uint64_t size)
 {
-	struct want want = { { ENVD_READ_WHOLE, .path = path }, .after = LONG_AGO };
-	struct item *item;
-
-	if (reader->whole || reader->error)
-		return 0;
-	int answer = is_never_read(path) ? EPERM : items_demand(items, &want, demand, &item);
-
-	if (answer == PENDING || answer == ENOENT)
-		return answer;
-	reader->error = answer;
-	reader->whole = answer ? NULL : content_ref(item->result.content);
-	reader->size = answer ? NOMINAL_SIZE : item->result.total;
-	return 0;
+	return size ? (size - 1) / PAGE * PAGE : 0;
 }
 
-/* Looks at the file again once ttl has passed. ESTALE if it is no longer the file that is being
- * read. One who is @reading takes up a new version only at the start, or an append at the end. */
+/* Lends the part of @range that lies from @offset to @end in the file. */
+static struct span part_of(const struct item *range, uint64_t offset, uint64_t end)
+{
+	struct span span = { "", 0 };
+
+	if (offset >= range->result.offset)
+		content_read(range->result.content, offset - range->result.offset, &span);
+	span.size = (size_t)MIN(span.size, end - offset);
+	return span;
+}
+
+static uint64_t hash_ending(const struct item *range, uint64_t size)
+{
+	struct span ending = part_of(range, last_page(size), size);
+
+	return hash_append(size, ending.data, ending.size);
+}
+
+/* A longer file is the same one if it still has the bytes with which it ended. */
+static int confirm_append(const struct guest_reader *reader, const struct guest_reader *longer,
+			  struct items *items, const char *path, struct demand *demand)
+{
+	struct want want = ranges_want(longer, path, last_page(reader->size), SMALLEST_RANGE);
+	struct item *range;
+	int answer = reader->size ? items_demand(items, &want, demand, &range) : 0;
+
+	if (answer || !reader->size)
+		return answer;
+	return hash_ending(range, reader->size) == reader->ending ? 0 : ESTALE;
+}
+
+/* Takes up the version in @found if the reader can go on with it. One who is @reading can do that
+ * only before the first byte, or at the end of a file that has been appended to. */
+static int take_up(struct guest_reader *reader, const struct guest_entry *found,
+		   struct items *items, const char *path, bool reading, struct demand *demand)
+{
+	struct guest_reader next = reader_new(found, path, items->pool->ttl, demand->since);
+	bool caught_up = reader->overtaken && next.size == reader->size;
+	int answer = 0;
+
+	reader->overtaken = reader->overtaken && !caught_up;
+	if (caught_up || next.version == reader->version) {
+		reader->version = next.version;
+		reader->modified = next.modified;
+	} else if (!reading || !reader->begun) {
+		*reader = next;
+	} else if (next.size <= reader->size) {
+		answer = ESTALE;
+	} else if (reader->reached >= reader->size) {
+		answer = confirm_append(reader, &next, items, path, demand);
+		*reader = answer ? *reader : next;
+	}
+	if (!answer)
+		reader->checked = next.checked;
+	return answer;
+}
+
+/* Looks at the file again once ttl has passed. ESTALE if it is no longer the one being read. */
 static int recheck(struct guest_reader *reader, struct items *items, const char *path, bool reading,
 		   struct demand *demand)
 {
+	/* Reading has a whole ttl from its first byte, even if that came from the cache. */
+	nanos since = reading ? MAX(reader->checked, reader->begun) : reader->checked;
 	struct guest_entry found;
 
-	if (demand->since - reader->checked < MAX(items->pool->ttl, MOMENT))
+	if (demand->since - since < MAX(items->pool->ttl, MOMENT))
 		return 0;
 	int answer = lookup_entry(items, path, reader->checked, demand, &found);
 
-	if (answer || !S_ISREG(found.entry->mode))
-		return answer && answer != ENOENT ? answer : ESTALE;
-	bool grown = found.entry->size > reader->size;
-	/* The first reply may have had a later version than the entry that led to it. */
-	bool same = version_of(found.entry) == reader->version ||
-		    (reader->overtaken && found.entry->size == reader->size);
-
-	if (!same && (!reading || !reader->begun || (grown && reader->reached >= reader->size)))
-		*reader = reader_new(&found, path, items->pool->ttl, demand->now);
-	else if (!same && !grown)
-		return ESTALE;
-	reader->checked = found.fetched;
-	return 0;
+	if (!answer)
+		answer = S_ISREG(found.entry->mode)
+				 ? take_up(reader, &found, items, path, reading, demand)
+				 : ESTALE;
+	return answer == ENOENT ? ESTALE : answer;
 }
 
 int reader_stat(struct guest_reader *reader, struct items *items, const char *path,
 		bool about_to_read, struct demand *demand)
 {
-	if (!reader->unsized) {
-		int answer = recheck(reader, items, path, about_to_read, demand);
+	if (reader->unsized)
+		return unsized_stat(reader, items, path, about_to_read, demand);
+	int answer = recheck(reader, items, path, about_to_read, demand);
 
-		/* As on a disk, a file that is open outlives its name. */
-		return answer == ESTALE ? 0 : answer;
-	}
-	int answer = about_to_read || !reader->lazy ? fetch_whole(reader, items, path, demand) : 0;
-
-	return answer || !about_to_read ? answer : reader->error;
+	/* As on a disk, a file that is open outlives its name. */
+	return answer == ESTALE ? 0 : answer;
 }
 
 /* A reply with an unexpected size is believed only if Stat agrees that the file has changed. */
-static int confirm_change(struct guest_reader *reader, struct items *items, struct item *range,
-			  struct demand *demand)
+static int confirm_change(const struct guest_reader *reader, struct items *items,
+			  struct item *range, struct demand *demand)
 {
 	struct guest_entry found;
 	int answer = lookup_entry(items, range->path, range->freshness.fetched, demand, &found);
@@ -132,6 +150,7 @@ static int confirm_change(struct guest_reader *reader, struct items *items, stru
 	return EIO;
 }
 
+/* The first range decides which version is read, as the file may have changed since its Stat. */
 static int accept_range(struct guest_reader *reader, struct items *items, struct item *range,
 			struct demand *demand)
 {
@@ -140,30 +159,19 @@ static int accept_range(struct guest_reader *reader, struct items *items, struct
 
 	if (reader->begun && (shrunk || (!grown && result->date != reader->date)))
 		return ESTALE;
-	if (!reader->begun) {
-		bool doubtful = shrunk || (grown && !result->ranged);
-		int answer = doubtful ? confirm_change(reader, items, range, demand) : 0;
+	bool doubtful = shrunk || (grown && !result->ranged);
+	int answer = doubtful ? confirm_change(reader, items, range, demand) : 0;
 
-		if (answer)
-			return answer;
-		reader->begun = true;
+	if (answer)
+		return answer;
+	if (!reader->begun) {
+		reader->begun = demand->now;
 		reader->overtaken = shrunk || grown;
 		reader->size = result->total;
 		reader->date = result->date;
 		reader->oldest = range->freshness.asked;
 	}
 	reader->checked = MAX(reader->checked, range->freshness.fetched);
-	return 0;
-}
-
-static int add_bytes(struct buffer *out, const struct content *content, uint64_t offset,
-		     uint64_t size)
-{
-	struct span span;
-
-	if (!content_read(content, offset, &span))
-		return ESTALE;
-	buffer_add(out, span.data, (size_t)MIN(span.size, size));
 	return 0;
 }
 
@@ -178,13 +186,18 @@ static int read_ranges(struct guest_reader *reader, struct items *items, const c
 		struct item *range;
 		int answer = items_demand(items, &want, demand, &range);
 
-		if (answer || (answer = accept_range(reader, items, range, demand)))
+		if (!answer)
+			answer = accept_range(reader, items, range, demand);
+		if (answer)
 			return answer == ENOENT ? ESTALE : answer;
 		start += reader->ranges[i];
 		uint64_t stop = MAX(MIN(MIN(end, start), reader->size), offset);
+		struct span part = part_of(range, offset, stop);
 
-		add_bytes(out, range->result.content, offset - range->result.offset, stop - offset);
+		buffer_add(out, part.data, part.size);
 		offset = stop;
+		if (offset >= reader->size)
+			reader->ending = hash_ending(range, reader->size);
 	}
 	reader->reached = offset;
 	return 0;
@@ -193,12 +206,11 @@ static int read_ranges(struct guest_reader *reader, struct items *items, const c
 int reader_read(struct guest_reader *reader, struct items *items, const char *path, uint64_t offset,
 		size_t size, struct demand *demand, struct buffer *out)
 {
-	int answer = reader->unsized ? fetch_whole(reader, items, path, demand)
-				     : recheck(reader, items, path, true, demand);
+	int answer = reader->unsized ? 0 : recheck(reader, items, path, true, demand);
 
-	if (answer || reader->error)
-		return answer ? answer : reader->error;
-	if (reader->whole)
-		return add_bytes(out, reader->whole, offset, size);
-	return read_ranges(reader, items, path, offset, offset + size, demand, out);
+	if (answer)
+		return answer;
+	return reader->unsized
+		       ? unsized_read(reader, items, path, offset, size, demand, out)
+		       : read_ranges(reader, items, path, offset, offset + size, demand, out);
 }
