@@ -5,8 +5,10 @@ unit_tests = [
   'command',
   'content',
   'dotenv',
+  'envd_listing',
   'events',
   'freshness',
+  'guest_link',
   'index',
   'json',
   'json_print',
@@ -25,7 +27,17 @@ unit_tests = [
   'timestamp',
   'url',
 ]
-fuzz_targets = ['arguments', 'command', 'json', 'keyfile', 'name', 'reply', 'timestamp']
+fuzz_targets = [
+  'arguments',
+  'command',
+  'envd_reply',
+  'guest_link',
+  'json',
+  'keyfile',
+  'name',
+  'reply',
+  'timestamp',
+]
 
 if cmocka.found()
   unit_support = static_library(
