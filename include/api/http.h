@@ -1,4 +1,4 @@
-/* HTTP transfers that never block. This is the only module that uses libcurl. */
+/* HTTP transfers that never block. Only this module and http_failure.c use libcurl. */
 #pragma once
 #include <poll.h>
 #include <stdbool.h>
@@ -13,9 +13,6 @@
 
 struct http;
 struct http_transfer;
-
-/* queue.c fills in the first fields of a request by position, and leaves the rest zero. */
-#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
 /* Copied by http_start(). */
 struct http_request {

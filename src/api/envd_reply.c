@@ -88,7 +88,8 @@ static bool too_large(struct fault *fault)
 
 struct envd_verdict envd_judge(const struct http_response *response)
 {
-	struct envd_verdict verdict = { response->fault, response->transient };
+	struct envd_verdict verdict = { .fault = response->fault,
+					.transient = response->transient };
 	long status = response->status;
 
 	if (response->fault.code && strstr(response->fault.message, "reply is past the size"))

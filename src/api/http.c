@@ -2,19 +2,17 @@
 
 #include <curl/curl.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <time.h>
-#include <unistd.h>
 
+#include "api/http_failure.h"
 #include "base/alloc.h"
 #include "base/text.h"
 
+#define THE_API "the API"
 #define KEPT_CONNECTIONS 20L
 #define MAX_HEADERS ((size_t)128 << 10) /* below libcurl's own limit, which passes for a reset */
 
@@ -40,41 +38,6 @@ struct http_transfer {
 	enum stage stage;
 	bool abandoned; /* it was ended during its lookup, and is freed after that */
 	struct http_response response;
-};
-
-static const char the_api[] = "the API";
-
-#define PEER "@" /* stands for the peer's name in a message */
-#define NETWORK_ADVICE "check the network, the proxy variables and " PEER "'s URL"
-#define TRUST_ADVICE "for a private CA give ca_file=PATH; on a public network, sign in to it first"
-#define SIZE_ADVICE "narrow the mount with a filter"
-#define RESET "the connection to " PEER " was reset"
-
-static const struct failure {
-	CURLcode result;
-	int code;
-	bool transient;
-	const char *cause, *remedy;
-} failures[] = {
-	{ CURLE_COULDNT_CONNECT, ECONNREFUSED, false, "cannot connect to " PEER, NETWORK_ADVICE },
-	{ CURLE_COULDNT_RESOLVE_HOST, EHOSTUNREACH, false, "cannot resolve " PEER "'s host name",
-	  NETWORK_ADVICE },
-	{ CURLE_COULDNT_RESOLVE_PROXY, EHOSTUNREACH, false, "cannot resolve the proxy's host name",
-	  "check HTTPS_PROXY and http_proxy" },
-	{ CURLE_OPERATION_TIMEDOUT, ETIMEDOUT, false, "connecting to " PEER " timed out",
-	  NETWORK_ADVICE },
-	{ CURLE_PEER_FAILED_VERIFICATION, EIO, false, PEER "'s TLS certificate is not trusted",
-	  TRUST_ADVICE },
-	{ CURLE_SSL_CACERT_BADFILE, EIO, false, "cannot load the certificates to trust",
-	  "install the ca-certificates package, or give a PEM file as ca_file or SSL_CERT_FILE" },
-	{ CURLE_SSL_CONNECT_ERROR, EIO, true, "the TLS handshake with " PEER " failed",
-	  "check that " PEER "'s URL has the right scheme and port" },
-	{ CURLE_SEND_ERROR, ECONNRESET, true, RESET, NETWORK_ADVICE },
-	{ CURLE_RECV_ERROR, ECONNRESET, true, RESET, NETWORK_ADVICE },
-	{ CURLE_GOT_NOTHING, ECONNRESET, true, RESET, NETWORK_ADVICE },
-	{ CURLE_PARTIAL_FILE, EIO, true, PEER "'s reply was cut off", NETWORK_ADVICE },
-	{ CURLE_BAD_CONTENT_ENCODING, EIO, true, PEER "'s reply cannot be decompressed",
-	  "check any proxy on the way" },
 };
 
 struct http *http_new(const char *ca_file, struct fault *fault)
@@ -112,23 +75,9 @@ void http_free(struct http *http)
 	}
 }
 
-/* Fails @transfer, with @peer in place of each PEER in the message. */
-__attribute__((format(printf, 4, 5))) static void
-blame(struct http_transfer *transfer, const char *peer, int code, const char *format, ...)
+static const char *filter_advice(const struct http_transfer *transfer)
 {
-	char pattern[sizeof(transfer->response.fault.message)];
-	struct buffer message = { 0 };
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(pattern, sizeof(pattern), format, arguments);
-	va_end(arguments);
-	for (char *rest = pattern; rest;) {
-		buffer_add_string(&message, strsep(&rest, PEER));
-		buffer_add_string(&message, rest ? peer : "");
-	}
-	fault_set(&transfer->response.fault, code, "%s", message.data);
-	buffer_free(&message);
+	return strcmp(transfer->peer, THE_API) == 0 ? ", or narrow the mount with a filter" : "";
 }
 
 static void refuse_size(struct http_transfer *transfer)
@@ -136,10 +85,10 @@ static void refuse_size(struct http_transfer *transfer)
 	size_t limit = transfer->response.largest_body;
 	bool large = limit >= 1 << 20;
 
-	blame(transfer, transfer->peer, EIO,
-	      PEER "'s reply is past the size limit of %zu %s; check " PEER "'s URL%s",
-	      large ? limit >> 20 : limit, large ? "MiB" : "bytes",
-	      transfer->peer == the_api ? ", or " SIZE_ADVICE : "");
+	fault_set(&transfer->response.fault, EIO,
+		  "%s's reply is past the size limit of %zu %s; check %s's URL%s", transfer->peer,
+		  large ? limit >> 20 : limit, large ? "MiB" : "bytes", transfer->peer,
+		  filter_advice(transfer));
 }
 
 /* The one allocation whose size a server decides, and so the one that may fail. */
@@ -158,10 +107,10 @@ static size_t on_body(char *data, size_t unit, size_t count, void *context)
 		char *moved = realloc(body->data, capacity);
 
 		if (!moved) {
-			blame(transfer, transfer->peer, ENOMEM,
-			      "no memory for " PEER "'s reply (the size limit is %zu MiB); give "
-			      "e2bfs more, or " SIZE_ADVICE,
-			      limit >> 20);
+			fault_set(&transfer->response.fault, ENOMEM,
+				  "no memory for %s's reply (the size limit is %zu MiB); give "
+				  "e2bfs more%s",
+				  transfer->peer, limit >> 20, filter_advice(transfer));
 			return 0;
 		}
 		*body = (struct buffer){ moved, body->size, capacity };
@@ -176,9 +125,9 @@ static size_t on_header(char *line, size_t unit, size_t count, void *context)
 	size_t size = unit * count;
 
 	if (transfer->response.headers.size + size > MAX_HEADERS) {
-		blame(transfer, transfer->peer, EIO,
-		      PEER "'s headers are past the size limit of %zu KiB; check " PEER "'s URL",
-		      MAX_HEADERS >> 10);
+		fault_set(&transfer->response.fault, EIO,
+			  "%s's headers are past the size limit of %zu KiB; check %s's URL",
+			  transfer->peer, MAX_HEADERS >> 10, transfer->peer);
 		return 0;
 	}
 	buffer_add(&transfer->response.headers, line, size);
@@ -236,7 +185,7 @@ struct http_transfer *http_start(struct http *http, const struct http_request *r
 
 	transfer->http = http;
 	transfer->easy = easy;
-	transfer->peer = request->peer ? request->peer : the_api;
+	transfer->peer = request->peer ? request->peer : THE_API;
 	transfer->response.transfer = transfer;
 	transfer->response.owner = request->owner;
 	transfer->response.largest_body =
@@ -307,62 +256,17 @@ void http_work(struct http *http)
 		curl_multi_perform(http->multi, &running);
 }
 
-/* libcurl reports the lack as a failure of whichever step needed a descriptor. By now it has closed
- * the transfer's socket, so one that is free proves nothing. */
-static bool lacks_descriptors(void)
+static void finish(struct http_transfer *transfer, CURLcode result)
 {
-	int ends[2];
+	struct http_response *response = &transfer->response;
 
-	if (pipe2(ends, O_CLOEXEC) != 0)
-		return true;
-	close(ends[0]);
-	close(ends[1]);
-	return false;
-}
-
-static long number_of(const struct http_transfer *transfer, CURLINFO what)
-{
-	long number = 0;
-
-	curl_easy_getinfo(transfer->easy, what, &number);
-	return number;
-}
-
-/* The words are ours and not libcurl's, whose times and ports would make each failure a
- * new cause. */
-static void explain(struct http_transfer *transfer, CURLcode result)
-{
-	const struct failure *failure = failures;
-	int os_error = (int)number_of(transfer, CURLINFO_OS_ERRNO);
-	long proxy_status = number_of(transfer, CURLINFO_HTTP_CONNECTCODE);
-	bool proxy_is_untrusted = result == CURLE_PEER_FAILED_VERIFICATION && !proxy_status &&
-				  number_of(transfer, CURLINFO_PROXY_SSL_VERIFYRESULT);
-	const char *peer = proxy_is_untrusted ? "the proxy" : transfer->peer;
-
-	while (failure < failures + COUNT_OF(failures) && failure->result != result)
-		failure++;
-
-	if (result == CURLE_FILESIZE_EXCEEDED) {
+	if (result == CURLE_OK)
+		curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &response->status);
+	else if (result == CURLE_FILESIZE_EXCEEDED)
 		refuse_size(transfer);
-	} else if (proxy_status >= 300) {
-		blame(transfer, peer, EIO,
-		      "the proxy refused to connect (HTTP %ld); check HTTPS_PROXY and NO_PROXY",
-		      proxy_status);
-	} else if (result == CURLE_COULDNT_CONNECT && os_error) {
-		blame(transfer, peer, os_error, "%s: %s; %s", failure->cause, strerror(os_error),
-		      failure->remedy);
-	} else if (!number_of(transfer, CURLINFO_REQUEST_SIZE) && lacks_descriptors()) {
-		/* With EMFILE, a reader would look for the fault in its own process. */
-		blame(transfer, peer, EIO,
-		      "e2bfs has no file descriptors left to reach " PEER
-		      "; raise its limit on open files (ulimit -n)");
-	} else if (failure == failures + COUNT_OF(failures)) {
-		blame(transfer, peer, EIO, "the request to " PEER " failed: %s; " NETWORK_ADVICE,
-		      curl_easy_strerror(result));
-	} else {
-		blame(transfer, peer, failure->code, "%s; %s", failure->cause, failure->remedy);
-		transfer->response.transient = failure->transient;
-	}
+	else if (!response->fault.code)
+		response->transient = http_failure_explain(transfer->easy, result, transfer->peer,
+							   &response->fault);
 }
 
 struct http_response *http_next_response(struct http *http)
@@ -377,15 +281,11 @@ struct http_response *http_next_response(struct http *http)
 		struct http_transfer *transfer = (void *)private;
 
 		transfer->stage = STAGE_PAST_LOOKUP;
-		if (transfer->abandoned) {
-			http_end(transfer);
-			continue;
+		if (!transfer->abandoned) {
+			finish(transfer, message->data.result);
+			return &transfer->response;
 		}
-		if (message->data.result == CURLE_OK)
-			transfer->response.status = number_of(transfer, CURLINFO_RESPONSE_CODE);
-		else if (!transfer->response.fault.code)
-			explain(transfer, message->data.result);
-		return &transfer->response;
+		http_end(transfer);
 	}
 	return NULL;
 }
@@ -412,8 +312,11 @@ bool http_has_answered(const struct http_transfer *transfer)
 
 bool http_is_on_old_connection(const struct http_transfer *transfer)
 {
-	return number_of(transfer, CURLINFO_REQUEST_SIZE) &&
-	       !number_of(transfer, CURLINFO_NUM_CONNECTS);
+	long made = 0, sent = 0;
+
+	curl_easy_getinfo(transfer->easy, CURLINFO_NUM_CONNECTS, &made);
+	curl_easy_getinfo(transfer->easy, CURLINFO_REQUEST_SIZE, &sent);
+	return sent && !made;
 }
 
 void http_distrust_connections(struct http *http, nanos now)

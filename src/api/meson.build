@@ -5,6 +5,7 @@ core_sources += files(
   'envd_listing.c',
   'envd_reply.c',
   'http.c',
+  'http_failure.c',
   'queue.c',
   'redact.c',
   'reply.c',

@@ -113,7 +113,8 @@ static bool check_directory(const char *path, struct fault *fault)
 		    "cannot mount on %s: %m; choose a directory that you may write to", path);
 }
 
-static bool check_outside(const char *name, const char *paths, const char *separators, const char *mountpoint, struct fault *fault)
+static bool check_outside(const char *name, const char *paths, const char *separators,
+			  const char *mountpoint, struct fault *fault)
 {
 	char *list = xstrdup(paths);
 	bool outside = true;
@@ -122,7 +123,10 @@ static bool check_outside(const char *name, const char *paths, const char *separ
 		const char *path = strsep(&rest, separators);
 
 		outside = !path_leads_through(path, mountpoint) ||
-			  fail(fault, EINVAL, "%s %s is under the mount point, which would hide it; move it elsewhere", name, path);
+			  fail(fault, EINVAL,
+			       "%s %s is under the mount point, which would hide it; move it "
+			       "elsewhere",
+			       name, path);
 	}
 	free(list);
 	return outside;
@@ -143,7 +147,9 @@ static bool check_files_outside(const struct config *config, struct fault *fault
 	};
 
 	for (size_t i = 0; i < COUNT_OF(settings); i++)
-		if (settings[i].paths && !check_outside(settings[i].name, settings[i].paths, settings[i].separators, config->mountpoint, fault))
+		if (settings[i].paths &&
+		    !check_outside(settings[i].name, settings[i].paths, settings[i].separators,
+				   config->mountpoint, fault))
 			return false;
 	return true;
 }
