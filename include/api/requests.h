@@ -1,4 +1,4 @@
-/* Builds the requests that read from the API. All are GETs, and none can wake a paused sandbox.
+/* Builds the requests for the listing and for one sandbox. Neither can wake a paused sandbox.
  * Each function returns what e2b_send() does. */
 #pragma once
 #include <stdbool.h>
@@ -8,8 +8,6 @@
 
 #define ROWS_PER_PAGE 100
 #define PAGES_FOR(rows) (((rows) + ROWS_PER_PAGE - 1) / ROWS_PER_PAGE)
-#define LOG_ENTRIES_PER_PAGE 1000
-#define SAMPLES_PER_BATCH 100
 /* In place of a time: no bound. */
 #define ANY_TIME INT64_MIN
 
@@ -25,10 +23,3 @@ struct page_query {
 struct request *request_list(struct e2b *api, const struct page_query *query,
 			     struct handler handler, nanos now);
 struct request *request_detail(struct e2b *api, const char *id, struct handler handler, nanos now);
-/* @cursor is in milliseconds. */
-struct request *request_logs(struct e2b *api, const char *id, bool forward, int64_t cursor,
-			     struct handler handler, nanos now);
-struct request *request_metrics_latest(struct e2b *api, const char *const *ids, size_t count,
-				       struct handler handler, nanos now);
-struct request *request_metrics_history(struct e2b *api, const char *id, struct handler handler,
-					nanos now);

@@ -52,10 +52,22 @@ int cache_find(struct cache *cache, const char *id, struct demand *demand,
 int cache_discover(struct cache *cache, const char *id, struct demand *demand,
 		   struct sandbox **sandbox);
 
+/* Lends the sandboxes that we have seen end. */
+struct listing *cache_gone_listing(const struct cache *cache);
+/* Lends the sandbox @id, if it is one of those or cache_discover_gone() has found it; else NULL. */
+struct sandbox *cache_find_gone(const struct cache *cache, const char *id);
+/* Also asks the API whether @id has ended unseen. Returns 0 with *@sandbox on loan, PENDING, ENOENT
+ * or the errno of a failure. */
+int cache_discover_gone(struct cache *cache, const char *id, struct demand *demand,
+			struct sandbox **sandbox);
+/* Whether @id is in the listing or known to have ended. */
+bool cache_knows(const struct cache *cache, const char *id);
+
 /* The live files are numbered from 0. This describes the one of @kind, or is NULL past the last. */
 const struct live_file *cache_live_file(unsigned kind);
 /* Returns PENDING, an errno, or 0 with *@content on loan. A file that grows keeps its content; the
- * others get new content when they change. @following says that a reader is back for more. */
+ * others get new content when they change. @id may be WHOLE_TEAM.
+ * @following says that a reader is back for more. */
 int cache_live_demand(struct cache *cache, unsigned kind, const char *id, bool following,
 		      struct demand *demand, struct content **content);
 /* How long a live file of this kind stays fresh. */

@@ -12,6 +12,9 @@
 /* Followed files also stay, up to this much. Otherwise a grep would push out the log of a tail -f
  * between two of its reads. */
 #define LRU_FOLLOWED_LIMIT (LRU_LIMIT / 2)
+/* So do small files, up to this much. Dropping one gains little, and its reader loses as much. */
+#define LRU_SMALL_FILE ((size_t)16 << 10)
+#define LRU_SMALL_LIMIT (LRU_LIMIT / 4)
 
 /* The LRU owns it, and frees it only in lru_trim() and while it is not being fetched. */
 struct lru_item {
@@ -24,7 +27,7 @@ struct lru_item {
 	void (*free_state)(void *state);
 	size_t state_size;
 	size_t cost;
-	bool followed;
+	nanos followed; /* when a reader was last back for more; 0 if none has been */
 	char id[];
 };
 
@@ -32,7 +35,7 @@ struct lru_item {
 struct lru {
 	struct map by_name;
 	TAILQ_HEAD(lru_items, lru_item) by_use; /* latest first */
-	size_t count, cost, followed_cost;
+	size_t count, cost, followed_cost, small_cost;
 };
 
 void lru_init(struct lru *lru);
@@ -44,6 +47,8 @@ struct lru_item *lru_find(const struct lru *lru, unsigned kind, const char *id);
 struct lru_item *lru_use(struct lru *lru, unsigned kind, const char *id);
 /* Call it after @file has changed in size. */
 void lru_weigh(struct lru *lru, struct lru_item *file);
-void lru_note_followed(struct lru *lru, struct lru_item *file);
+void lru_note_followed(struct lru *lru, struct lru_item *file, nanos now);
+/* Frees the bytes of @file, so that whoever has it open gets ESTALE. */
+void lru_drop_content(struct lru_item *file);
 /* Drops the least recently used until the rest fits. Whoever has one open then gets ESTALE. */
 void lru_trim(struct lru *lru);

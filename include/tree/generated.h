@@ -25,6 +25,7 @@ struct generated {
 		       struct content **content);
 	unsigned which; /* for .produce */
 	bool grows;
+	bool live; /* it costs a request of its own */
 };
 
 /* Completes the lookup of @file in @parent, which is the root or a sandbox's directory. @file is

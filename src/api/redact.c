@@ -11,6 +11,7 @@
 enum action {
 	KEEP_SCALAR, /* what has grown into an object may have grown a secret */
 	KEEP_WHOLE,
+	KEEP_EITHER, /* a scalar, or what the rules within allow */
 	KEEP_NAME,
 	KEEP_HOST, /* without any "user:password@" */
 };
@@ -28,15 +29,17 @@ struct rule {
 
 #define ROW_RULES                                                                                  \
 	KEEP("alias"), KEEP("clientID"), KEEP("cpuCount"), KEEP("diskSizeMB"), KEEP("endAt"),      \
-	KEEP("envdVersion"), KEEP("memoryMB"), KEEP("sandboxID"), KEEP("startedAt"),               \
-	KEEP("state"), KEEP("templateID"), { "metadata", .action = KEEP_WHOLE },                   \
+	KEEP("envdUnresponsiveAtPause"), KEEP("envdVersion"), KEEP("memoryMB"), KEEP("sandboxID"), \
+	KEEP("startedAt"), KEEP("state"), KEEP("templateID"),                                      \
+	{ "metadata", .action = KEEP_WHOLE },                                                      \
 	{ "volumeMounts", WITHIN({ "*", WITHIN(KEEP("name"), KEEP("path")) }) }
 
 static const struct rule network_rules[] = {
 	KEEP("allowPublicTraffic"), KEEP("maskRequestHost"),
 	{ "allowOut", WITHIN(KEEP("*")) }, { "denyOut", WITHIN(KEEP("*")) },
 	{ "dnsServers", WITHIN(KEEP("*")) }, { "httpsPorts", WITHIN(KEEP("*")) },
-	{ "egressProxy", WITHIN({ "address", .action = KEEP_HOST }, KEEP("tls")) },
+	{ "egressProxy", WITHIN({ "address", .action = KEEP_HOST },
+		{ "tls", KEEP_EITHER, WITHIN(KEEP("enabled"), KEEP("serverName")) }) },
 	{ "rules", WITHIN({ "*", WITHIN({ "*", WITHIN({ "transform",
 		WITHIN({ "headers", WITHIN({ "*", .action = KEEP_NAME }) }) }) }) }) },
 	{ 0 },
@@ -69,7 +72,7 @@ static bool apply(const struct rule *rule, cJSON *value)
 
 	if (rule->within) {
 		prune(value, rule->within);
-		return container || cJSON_IsNull(value);
+		return container || cJSON_IsNull(value) || rule->action == KEEP_EITHER;
 	}
 	if (rule->action == KEEP_SCALAR || rule->action == KEEP_WHOLE)
 		return !container || rule->action == KEEP_WHOLE;

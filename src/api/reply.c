@@ -38,11 +38,17 @@ static void explain_refusal(struct fault *fault, long status, const char *said,
 			  credentials->source, renewals[credentials->kind]);
 }
 
+static bool mentions(const char *said, const char *words)
+{
+	return said && words && strstr(said, words);
+}
+
 /* @said is the message of the API's own error body, or NULL if something else has answered. */
 static void explain_status(struct reply *reply, const struct route_spec *route, const char *said,
 			   const struct credentials *credentials)
 {
-	bool no_route = said && strstr(said, "no matching operation");
+	bool no_route =
+		mentions(said, "no matching operation") || mentions(said, route->says_absent);
 	const char *name = route->name;
 	struct fault *fault = &reply->fault;
 	long status = reply->status;
@@ -112,9 +118,12 @@ void reply_decode(struct reply *reply, const struct route_spec *route,
 	/* A server may echo the key, and people put it in metadata. */
 	secret_mask(text->data, text->size, credentials->secret);
 	cJSON *body = json_parse(text->data, text->size, &syntax);
+	const char *said = json_get_string(body, "message");
 
-	if (!is_accepted(route, reply->status)) {
-		explain_status(reply, route, json_get_string(body, "message"), credentials);
+	if (reply->status == 404 && mentions(said, route->says_empty)) {
+		reply->body = cJSON_CreateArray();
+	} else if (!is_accepted(route, reply->status)) {
+		explain_status(reply, route, said, credentials);
 	} else if (route->is_right && check_body(route, body, text->data, &syntax, &reply->fault)) {
 		if (route->redact)
 			route->redact(body);

@@ -1,6 +1,5 @@
 #include "api/requests.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -71,34 +70,4 @@ struct request *request_list(struct e2b *api, const struct page_query *query,
 struct request *request_detail(struct e2b *api, const char *id, struct handler handler, nanos now)
 {
 	return e2b_send(api, ROUTE_DETAIL, xformat("/sandboxes/%s", id), NULL, handler, now);
-}
-
-struct request *request_logs(struct e2b *api, const char *id, bool forward, int64_t cursor,
-			     struct handler handler, nanos now)
-{
-	struct buffer path = { 0 };
-
-	buffer_format(&path, "/v2/sandboxes/%s/logs?limit=%d&direction=%s", id,
-		      LOG_ENTRIES_PER_PAGE, forward ? "forward" : "backward");
-	if (cursor != ANY_TIME)
-		buffer_format(&path, "&cursor=%" PRId64, MAX(cursor, 0));
-	return e2b_send(api, ROUTE_LOGS, buffer_take(&path), NULL, handler, now);
-}
-
-struct request *request_metrics_latest(struct e2b *api, const char *const *ids, size_t count,
-				       struct handler handler, nanos now)
-{
-	struct buffer path = { 0 };
-
-	buffer_add_string(&path, "/sandboxes/metrics?sandbox_ids=");
-	for (size_t i = 0; i < count; i++)
-		buffer_format(&path, "%s%s", i ? "," : "", ids[i]);
-	return e2b_send(api, ROUTE_METRICS_LATEST, buffer_take(&path), NULL, handler, now);
-}
-
-struct request *request_metrics_history(struct e2b *api, const char *id, struct handler handler,
-					nanos now)
-{
-	return e2b_send(api, ROUTE_METRICS_HISTORY, xformat("/sandboxes/%s/metrics", id), NULL,
-			handler, now);
 }

@@ -9,6 +9,8 @@
 		      .limit = 6, .reserve = 2, .timeout = 80 * SECOND                             \
 	}
 
+#define EVENTS { "events", cJSON_IsArray, "an array of events", .says_empty = "events not found", .says_absent = "events are not available", .reserve = 2 }
+
 /* Stuck logs and metrics leave room for a refresh, which needs two requests at once. */
 const struct route_spec routes[ROUTE_COUNT] = {
 	[ROUTE_LIST] = { "listing", cJSON_IsArray, "an array of sandboxes", .redact = redact_rows,
@@ -21,6 +23,8 @@ const struct route_spec routes[ROUTE_COUNT] = {
 	[ROUTE_METRICS_LATEST] = { "metrics", cJSON_IsObject, "a set of samples", "sandboxes",
 				   .reserve = 2 },
 	[ROUTE_METRICS_HISTORY] = { "metrics", cJSON_IsArray, "an array of samples", .reserve = 2 },
+	[ROUTE_TEAM_EVENTS] = EVENTS,
+	[ROUTE_SANDBOX_EVENTS] = EVENTS,
 	[ROUTE_REFRESH] = COMMAND("refresh", "POST", 204),
 	[ROUTE_TIMEOUT] = COMMAND("timeout", "POST", 204),
 	[ROUTE_PAUSE] = COMMAND("pause", "POST", 204),

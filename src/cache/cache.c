@@ -3,23 +3,31 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/timestamp.h"
 #include "cache/control/control.h"
 #include "cache/fleet/fleet.h"
 #include "cache/fleet/probes.h"
 #include "cache/fleet/report.h"
 #include "cache/guest/guests.h"
 #include "cache/guest/reader.h"
-#include "cache/live/kinds.h"
 #include "cache/live/live.h"
+#include "cache/live/recall.h"
 
 struct cache {
 	struct health health;
 	struct fleet fleet;
 	struct probes probes;
+	struct gone gone;
 	struct live live;
+	struct recall recall;
 	struct guests guests;
 	struct control control;
 };
+
+static void on_gone(void *gone, struct sandbox *last)
+{
+	gone_add_seen(gone, last, timestamp_now());
+}
 
 struct cache *cache_new(struct e2b *api)
 {
@@ -27,7 +35,11 @@ struct cache *cache_new(struct e2b *api)
 
 	fleet_init(&cache->fleet, api, &cache->health);
 	cache->probes.fleet = &cache->fleet;
-	live_init(&cache->live, &cache->fleet);
+	gone_init(&cache->gone);
+	cache->fleet.store.on_gone = on_gone;
+	cache->fleet.store.context = &cache->gone;
+	live_init(&cache->live, &cache->fleet, &cache->gone);
+	cache->recall.live = &cache->live;
 	guests_init(&cache->guests, &cache->fleet);
 	control_init(&cache->control, &cache->fleet, &cache->guests);
 	return cache;
@@ -40,6 +52,7 @@ void cache_free(struct cache *cache)
 	control_destroy(&cache->control);
 	guests_destroy(&cache->guests);
 	live_destroy(&cache->live);
+	gone_destroy(&cache->gone);
 	probes_destroy(&cache->probes);
 	fleet_destroy(&cache->fleet);
 	free(cache);
@@ -69,6 +82,7 @@ nanos cache_run(struct cache *cache, nanos now)
 	queue_run(fleet->api->queue, now);
 	guests_run(&cache->guests, now);
 	watch_rate_limit(cache);
+	gone_exclude(&cache->gone, fleet->store.kept);
 	return fleet_run(fleet, now);
 }
 
@@ -165,16 +179,54 @@ int cache_discover(struct cache *cache, const char *id, struct demand *demand,
 	return probed == NOT_ASKED ? answer : probed ? probed : ENOENT;
 }
 
+struct listing *cache_gone_listing(const struct cache *cache)
+{
+	return cache->gone.seen;
+}
+
+struct sandbox *cache_find_gone(const struct cache *cache, const char *id)
+{
+	return gone_find(&cache->gone, id);
+}
+
+/* The filters judge an event by the sandboxes in the listing, so that has to come first. */
+static int demand_filter_basis(struct cache *cache, struct demand *demand)
+{
+	return history_filter_is_on(&cache->fleet.config->filter) ? cache_demand(cache, demand) : 0;
+}
+
+int cache_discover_gone(struct cache *cache, const char *id, struct demand *demand,
+			struct sandbox **sandbox)
+{
+	bool listed = cache_has(cache, id);
+	int answer = listed || gone_find(&cache->gone, id) ? cache_demand(cache, demand)
+							   : demand_filter_basis(cache, demand);
+
+	if (!listed && !answer && !demand->passive && !gone_find(&cache->gone, id))
+		answer = recall_demand(&cache->recall, id, demand);
+	/* The refresh that may have begun is not waited for: the dead hardly ever return. */
+	*sandbox = gone_find(&cache->gone, id);
+	return *sandbox ? 0 : answer ? answer : ENOENT;
+}
+
+bool cache_knows(const struct cache *cache, const char *id)
+{
+	return cache_has(cache, id) || gone_find(&cache->gone, id);
+}
+
 const struct live_file *cache_live_file(unsigned kind)
 {
-	return live_kind(kind) ? &live_kind(kind)->file : NULL;
+	return kind < LIVE_KIND_COUNT ? &live_kinds[kind].file : NULL;
 }
 
 int cache_live_demand(struct cache *cache, unsigned kind, const char *id, bool following,
 		      struct demand *demand, struct content **content)
 {
 	struct lru_item *file = lru_find(&cache->live.lru, kind, id);
+	int answer = kind == LIVE_TEAM_HISTORY ? demand_filter_basis(cache, demand) : 0;
 
+	if (answer)
+		return answer;
 	/* What was asked for before a command ended may not show its result. */
 	if (file && file->freshness.asked < control_changed(&cache->control, id))
 		file->freshness.fetched = LONG_AGO;

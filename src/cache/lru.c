@@ -20,12 +20,27 @@ void lru_init(struct lru *lru)
 	TAILQ_INIT(&lru->by_use);
 }
 
+static size_t if_small(size_t cost)
+{
+	return cost <= LRU_SMALL_FILE ? cost : 0;
+}
+
 static void set_cost(struct lru *lru, struct lru_item *file, size_t cost)
 {
 	lru->cost = lru->cost - file->cost + cost;
+	lru->small_cost = lru->small_cost - if_small(file->cost) + if_small(cost);
 	if (file->followed)
 		lru->followed_cost = lru->followed_cost - file->cost + cost;
 	file->cost = cost;
+}
+
+/* The kernel keeps a node, and the node its content, long after the last close. */
+void lru_drop_content(struct lru_item *file)
+{
+	if (file->content)
+		content_discard(file->content);
+	content_unref(file->content);
+	file->content = NULL;
 }
 
 static void drop(struct lru *lru, struct lru_item *file)
@@ -34,10 +49,7 @@ static void drop(struct lru *lru, struct lru_item *file)
 	TAILQ_REMOVE(&lru->by_use, file, link);
 	lru->count--;
 	set_cost(lru, file, 0);
-	/* The kernel keeps a node, and the node its content, long after the last close. */
-	if (file->content)
-		content_discard(file->content);
-	content_unref(file->content);
+	lru_drop_content(file);
 	if (file->free_state)
 		file->free_state(file->state);
 	free(file);
@@ -87,11 +99,18 @@ void lru_weigh(struct lru *lru, struct lru_item *file)
 		 OVERHEAD + (file->content ? file->content->held.capacity : 0) + file->state_size);
 }
 
-void lru_note_followed(struct lru *lru, struct lru_item *file)
+void lru_note_followed(struct lru *lru, struct lru_item *file, nanos now)
 {
 	if (!file->followed)
 		lru->followed_cost += file->cost;
-	file->followed = true;
+	file->followed = now;
+}
+
+static bool is_kept(const struct lru *lru, const struct lru_item *file)
+{
+	return file->freshness.busy ||
+	       (file->followed && lru->followed_cost <= LRU_FOLLOWED_LIMIT) ||
+	       (if_small(file->cost) && lru->small_cost <= LRU_SMALL_LIMIT);
 }
 
 void lru_trim(struct lru *lru)
@@ -101,8 +120,7 @@ void lru_trim(struct lru *lru)
 	for (size_t rank = lru->count; rank > LRU_SPARED && lru->cost > LRU_LIMIT; rank--) {
 		struct lru_item *newer = TAILQ_PREV(file, lru_items, link);
 
-		if (!file->freshness.busy &&
-		    (!file->followed || lru->followed_cost > LRU_FOLLOWED_LIMIT))
+		if (!is_kept(lru, file))
 			drop(lru, file);
 		file = newer;
 	}

@@ -1,6 +1,7 @@
 core_sources += files(
   'cache.c',
   'freshness.c',
+  'gone.c',
   'health.c',
   'listing.c',
   'lru.c',

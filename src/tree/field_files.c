@@ -181,7 +181,7 @@ static int field_files_read(struct tree *tree, const struct node *node, unsigned
 
 static bool field_files_is_alive(struct tree *tree, const struct node *node)
 {
-	return cache_has(tree->cache, fields_of(node)->sandbox->id);
+	return cache_knows(tree->cache, fields_of(node)->sandbox->id);
 }
 
 static void field_files_release(struct node *node)

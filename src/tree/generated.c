@@ -44,7 +44,7 @@ static int bind_content(struct tree *tree, struct reading *reading, struct deman
 		reading->origin = content->start;
 	}
 	/* If stat() failed, a glob would skip this sandbox without a word. Let read() fail. */
-	if (answer > 0 && answer != ENOENT && reading->sandbox_id) {
+	if (answer > 0 && answer != ENOENT && reading->file.live) {
 		reading->error = answer;
 		return 0;
 	}
@@ -91,7 +91,7 @@ static bool generated_is_alive(struct tree *tree, const struct node *node)
 {
 	const struct reading *reading = node->state;
 
-	return !reading->sandbox_id || cache_has(tree->cache, reading->sandbox_id);
+	return !reading->sandbox_id || cache_knows(tree->cache, reading->sandbox_id);
 }
 
 static void generated_release(struct node *node)

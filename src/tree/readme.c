@@ -2,19 +2,21 @@
 
 /* clang-format off */
 static const char readme[] =
-	"e2bfs: a team's E2B sandboxes as read-only files. See also: man e2bfs\n"
+	"e2bfs: a team's E2B sandboxes as files. See also: man e2bfs\n"
 	"\n"
-	"  sandboxes/ID/                 state, template, endAt, metadata.json, ...\n"
-	"  by-state/STATE/ID             links into sandboxes/\n"
-	"  by-template/TEMPLATE/ID\n"
-	"  by-metadata/KEY/VALUE/ID\n"
-	"  sandboxes.tsv sandboxes.jsonl the whole fleet, a line each\n"
-	"  events                        changes as they are seen\n"
-	"  status.json                   the mount's health and its last error\n"
+	"  sandboxes/ID/                  state, template, endAt, metadata.json, ...\n"
+	"  sandboxes/ID/fs/               with -o files: the sandbox's own files\n"
+	"  sandboxes/ID/ctl               with -o ctl=VERBS: extend, pause, resume, kill\n"
+	"  gone/ID/                       those that have ended, by ID for a week\n"
+	"  by-state/STATE/ID  by-template/TEMPLATE/ID  by-metadata/KEY/VALUE/ID    links\n"
+	"  sandboxes.tsv sandboxes.jsonl  the whole fleet, a line each\n"
+	"  events                         changes as they are seen\n"
+	"  history.tsv                    the service's record of all that happened\n"
+	"  status.json                    the mount's health and its last error\n"
 	"\n"
-	"Each sandbox also has live files. They cost a request, so ls does not show\n"
-	"them; open them by name: logs metrics.json metrics.tsv detail.json\n"
-	"(logs is the platform's log, not the programs' output.)\n"
+	"Live files cost a request, so ls does not show them; open them by name. They\n"
+	"are history.tsv, and in each sandbox: logs history.tsv metrics.json metrics.tsv\n"
+	"detail.json (logs is the platform's log, not the programs' output).\n"
 	"In a view, grep -r needs the */, or it skips the links and finds nothing.\n"
 	"\n"
 	"  column -ts \"$(printf '\\t')\" sandboxes.tsv\n"
@@ -22,7 +24,7 @@ static const char readme[] =
 	"  grep ERROR by-metadata/user/alice/*/logs\n"
 	"  jq .cpuUsedPct by-state/running/*/metrics.json\n"
 	"  find by-state/running/*/endAt ! -newermt '+5 min'\n"
-	"  tail -f events\n";
+	"  tail -f history.tsv\n";
 /* clang-format on */
 
 int readme_produce(struct tree *tree, const struct source *source, struct demand *demand,

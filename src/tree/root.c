@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "tree/generated.h"
+#include "tree/gone_dir.h"
+#include "tree/live_files.h"
 #include "tree/readme.h"
 #include "tree/status.h"
 #include "tree/tables.h"
@@ -42,7 +44,13 @@ static int root_stat(struct tree *tree, struct node *node, unsigned member, bool
 static int root_lookup(struct tree *tree, struct node *node, const char *name,
 		       struct demand *demand, struct entry *entry)
 {
+	struct generated live_file;
+
 	(void)demand;
+	if (strcmp(name, GONE_DIR_NAME) == 0)
+		return gone_dir_enter(tree, node, entry);
+	if (live_files_find(IN_ROOT, name, &live_file))
+		return generated_enter(tree, node, &live_file, NULL, entry);
 	for (const struct view *view = views; view < views + VIEW_COUNT; view++)
 		if (strcmp(view->name, name) == 0)
 			return view_dir_enter(tree, node, view, entry);
@@ -62,14 +70,16 @@ static int root_open(struct tree *tree, struct node *node, struct demand *demand
 
 static bool root_next(const struct directory *directory, uint64_t *position, struct child *child)
 {
-	uint64_t at = (*position)++;
+	const uint64_t first_file = VIEW_COUNT + 1, at = (*position)++;
 
 	(void)directory;
-	if (at >= VIEW_COUNT + COUNT_OF(files))
+	if (at >= first_file + COUNT_OF(files))
 		return false;
-	const char *name = at < VIEW_COUNT ? views[at].name : files[at - VIEW_COUNT].name;
+	const char *name = at < VIEW_COUNT   ? views[at].name
+			   : at < first_file ? GONE_DIR_NAME
+					     : files[at - first_file].name;
 
-	child_set(child, name, strlen(name), at < VIEW_COUNT ? S_IFDIR : S_IFREG);
+	child_set(child, name, strlen(name), at < first_file ? S_IFDIR : S_IFREG);
 	return true;
 }
 

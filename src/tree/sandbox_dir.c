@@ -5,34 +5,8 @@
 
 #include "tree/ctl.h"
 #include "tree/field_files.h"
-#include "tree/generated.h"
 #include "tree/guest_dir.h"
-#include "tree/readahead.h"
-
-static int produce_live(struct tree *tree, const struct source *source, struct demand *demand,
-			struct content **content)
-{
-	unsigned kind = source->file->which;
-	int answer = cache_live_demand(tree->cache, kind, source->sandbox_id, source->following,
-				       demand, content);
-
-	if (!source->following)
-		readahead_note_read(tree, kind, source->sandbox_id, demand);
-	return answer;
-}
-
-/* Each costs a request, so they are opened by name and never listed: walking the tree is free. */
-static bool find_live_file(const char *name, struct generated *found)
-{
-	const struct live_file *file;
-
-	for (unsigned kind = 0; (file = cache_live_file(kind)); kind++) {
-		*found = (struct generated){ file->name, produce_live, kind, file->grows };
-		if (strcmp(file->name, name) == 0)
-			return true;
-	}
-	return false;
-}
+#include "tree/live_files.h"
 
 static int sandbox_dir_lookup(struct tree *tree, struct node *node, const char *name,
 			      struct demand *demand, struct entry *entry)
@@ -45,7 +19,7 @@ static int sandbox_dir_lookup(struct tree *tree, struct node *node, const char *
 		return ctl_enter(tree, node, entry);
 	if (tree->config->files && strcmp(name, GUEST_DIR_NAME) == 0)
 		return guest_dir_enter(tree, node, entry);
-	if (member < 0 && !find_live_file(name, &live_file))
+	if (member < 0 && !live_files_find(IN_SANDBOX, name, &live_file))
 		return ENOENT;
 	/* A file's lease lasts the whole ttl. Its directory's lease is shorter, and is what
 	 * triggers the early refresh. */
@@ -91,8 +65,11 @@ static int sandbox_dir_open(struct tree *tree, struct node *node, struct demand 
 static bool sandbox_dir_next(const struct directory *directory, uint64_t *position,
 			     struct child *child)
 {
-	uint64_t first_field = directory->config->ctl ? 1 : 0, at = (*position)++;
-	const char *name = at < first_field ? CTL_NAME : field_files_name(at - first_field);
+	uint64_t first_live = directory->config->ctl ? 1 : 0, at = (*position)++;
+	uint64_t first_field = first_live + live_files_listed(directory->config, IN_SANDBOX);
+	const char *name = at < first_live    ? CTL_NAME
+			   : at < first_field ? live_files_name(IN_SANDBOX, at - first_live)
+					      : field_files_name(at - first_field);
 
 	if (name)
 		child_set(child, name, strlen(name), S_IFREG);

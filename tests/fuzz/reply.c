@@ -11,6 +11,8 @@
 #include "base/json.h"
 #include "base/timestamp.h"
 #include "cache/fleet/observations.h"
+#include "cache/freshness.h"
+#include "cache/live/history_merge.h"
 #include "cache/live/log_merge.h"
 #include "cache/live/metrics.h"
 #include "fuzz.h"
@@ -174,8 +176,8 @@ static void consume_logs(cJSON *body)
 	/* The second fetch has no news. */
 	for (int fetch = 0; fetch < 2 && cJSON_GetArraySize(entries) < LOG_ENTRIES_PER_PAGE;
 	     fetch++) {
-		log_merge_begin(merge);
-		REQUIRE(log_merge_take_page(merge, entries, &text));
+		log_merge_begin(merge, timestamp_now());
+		REQUIRE(!log_merge_take_page(merge, entries, timestamp_now(), &text));
 		REQUIRE(check_records(text.data, 0) == objects);
 	}
 	buffer_free(&text);
@@ -215,6 +217,33 @@ static void consume_history(cJSON *samples)
 	buffer_free(&text);
 }
 
+/* The server sends this page whatever the offset. Each fetch must end, and the second has no news.
+ */
+static void consume_events(cJSON *events)
+{
+	struct history_merge *merge = history_merge_new();
+	struct history_page page = { events, .now = timestamp_now() };
+	struct buffer text = { 0 };
+	size_t sizes[2];
+
+	buffer_add_string(&text, "");
+	for (size_t fetch = 0; fetch < COUNT_OF(sizes); fetch++) {
+		int answer = PENDING;
+
+		history_merge_begin(merge);
+		for (int pages = 0; answer == PENDING; pages++) {
+			REQUIRE(pages < 100 && history_merge_next_page(merge, &page.offset));
+			answer = history_merge_take_page(merge, &page, &text);
+		}
+		REQUIRE(!answer || cJSON_GetArraySize(events) >= EVENTS_PER_PAGE);
+		sizes[fetch] = text.size;
+	}
+	REQUIRE(sizes[0] == sizes[1] && !strstr(text.data, "\t\t") && !strstr(text.data, "\t\n"));
+	REQUIRE(check_records(text.data, 9) <= (size_t)cJSON_GetArraySize(events));
+	buffer_free(&text);
+	history_merge_free(merge);
+}
+
 static void (*const consumers[ROUTE_COUNT])(cJSON *body) = {
 	[ROUTE_LIST] = consume_list,
 	[ROUTE_LIST_V1] = consume_list,
@@ -222,6 +251,8 @@ static void (*const consumers[ROUTE_COUNT])(cJSON *body) = {
 	[ROUTE_LOGS] = consume_logs,
 	[ROUTE_METRICS_LATEST] = consume_latest,
 	[ROUTE_METRICS_HISTORY] = consume_history,
+	[ROUTE_TEAM_EVENTS] = consume_events,
+	[ROUTE_SANDBOX_EVENTS] = consume_events,
 };
 
 static void check_route(enum route route, struct http_response *response)
@@ -234,7 +265,7 @@ static void check_route(enum route route, struct http_response *response)
 		     &(struct credentials){ .secret = KEY, .source = source });
 	REQUIRE(!memmem(response->body.data, response->body.size, KEY, strlen(KEY)));
 	if (reply.body) {
-		REQUIRE(reply.status == 200 && !reply.fault.code);
+		REQUIRE((reply.status == 200 || !reply.body->child) && !reply.fault.code);
 		REQUIRE(!token || (*token && !strpbrk(token, "\r\n")));
 		consumers[route](reply.body);
 	} else if (reply.fault.code == ENOENT) {

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-LIVE_FILES = ["logs", "metrics.json", "metrics.tsv", "detail.json"]
+LIVE_FILES = ["logs", "metrics.json", "metrics.tsv", "detail.json", "history.tsv"]
 
 
 def test_readme_fits_one_screen_and_names_the_tree_and_the_live_files(mount):

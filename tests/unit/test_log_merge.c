@@ -1,5 +1,7 @@
-#include "api/requests.h"
+#include <errno.h>
+
 #include "base/timestamp.h"
+#include "cache/freshness.h"
 #include "cache/live/log_merge.h"
 #include "support.h"
 
@@ -15,6 +17,7 @@ struct world {
 	VECTOR(struct entry) entries; /* oldest first */
 	struct log_merge *merge;
 	struct buffer read;
+	time_t clock_error; /* of the reader, in seconds */
 };
 
 static struct world world_new(void)
@@ -58,10 +61,10 @@ static cJSON *serve(const struct world *world, bool forward, int64_t cursor)
 		struct entry entry =
 			world->entries.items[forward ? i : world->entries.count - 1 - i];
 
-		if (cursor != ANY_TIME &&
+		if (cursor != NO_CURSOR &&
 		    (forward ? entry.micros < cursor * 1000 : entry.micros > cursor * 1000))
 			continue;
-		if (cursor != ANY_TIME && llabs(entry.micros - cursor * 1000) > WEEK_MICROS)
+		if (cursor != NO_CURSOR && llabs(entry.micros - cursor * 1000) > WEEK_MICROS)
 			continue;
 		buffer_cut(&time, 0);
 		timestamp_print(&time, timestamp_from_micros(entry.micros), 6);
@@ -73,18 +76,30 @@ static cJSON *serve(const struct world *world, bool forward, int64_t cursor)
 	return page;
 }
 
+static void begin(struct world *world)
+{
+	log_merge_begin(world->merge, timestamp_now());
+}
+
+static int take(struct world *world, const cJSON *page)
+{
+	struct timespec now = { .tv_sec = timestamp_now().tv_sec + world->clock_error };
+
+	return log_merge_take_page(world->merge, page, now, &world->read);
+}
+
 /* Tells whether it was complete within @pages. */
 static bool fetch(struct world *world, int pages)
 {
 	bool complete = false, forward;
 	int64_t cursor;
 
-	log_merge_begin(world->merge);
+	begin(world);
 	while (!complete && pages--) {
 		log_merge_next_page(world->merge, &forward, &cursor);
 		cJSON *page = serve(world, forward, cursor);
 
-		complete = log_merge_take_page(world->merge, page, &world->read);
+		complete = take(world, page) == 0;
 		cJSON_Delete(page);
 	}
 	return complete;
@@ -114,6 +129,8 @@ TEST(an_entry_is_one_line)
 		{ "'message':'m','fields':{'b':'x y','a':'x','c':'','d':1,'\\n':'\\t'}",
 		  "INFO m \\n=\\t a=x b=\"x y\" c=\"\" d=1" },
 		{ "'message':'m','fields':['x']", "INFO m" },
+		{ "'message':'m','fields':{'buildID':'b','pid':'1','teamID':'t','zone':'z'}",
+		  "INFO m pid=1 zone=z buildID=b teamID=t" },
 	};
 
 	EACH (row, cases) {
@@ -122,8 +139,8 @@ TEST(an_entry_is_one_line)
 		char *expected = xformat("2026-08-21T10:00:01.250Z %s\n", row->line);
 		struct world world = world_new();
 
-		log_merge_begin(world.merge);
-		assert_true(log_merge_take_page(world.merge, page, &world.read));
+		begin(&world);
+		assert_int_equal(take(&world, page), 0);
 		assert_text(&world.read, expected);
 		free(expected);
 		cJSON_Delete(page);
@@ -210,13 +227,41 @@ TEST(a_fetch_ends_even_if_the_server_ignores_the_cursor)
 	int pages = 1;
 
 	write_entries(&world, LOG_ENTRIES_PER_PAGE);
-	cJSON *page = serve(&world, false, ANY_TIME);
+	cJSON *page = serve(&world, false, NO_CURSOR);
 
-	log_merge_begin(world.merge);
-	while (!log_merge_take_page(world.merge, page, &world.read))
-		assert_true(++pages < 200);
+	begin(&world);
+	while (take(&world, page) == PENDING)
+		assert_true(++pages <= 4);
 	assert_read_all_from(&world, 0);
 	cJSON_Delete(page);
+	world_free(&world);
+}
+
+TEST(an_empty_page_that_should_overlap_the_last_is_an_error)
+{
+	struct world world = world_new();
+	cJSON *empty = cJSON_CreateArray();
+
+	for (int fetches = 0; fetches < 2; fetches++) {
+		write_entries(&world, 2500);
+		assert_false(fetch(&world, 1));
+		assert_int_equal(take(&world, empty), EIO);
+		assert_true(fetch(&world, 5));
+		assert_read_all_from(&world, 0);
+	}
+	cJSON_Delete(empty);
+	world_free(&world);
+}
+
+TEST(entries_from_before_the_first_line_are_never_appended_whatever_the_clock)
+{
+	struct world world = world_new();
+
+	world.clock_error = -7200;
+	write_entries(&world, LOG_FIRST_ENTRIES + 3000);
+	assert_true(fetch(&world, 12));
+	assert_true(fetch(&world, 20));
+	assert_read_all_from(&world, 3000);
 	world_free(&world);
 }
 
@@ -229,6 +274,8 @@ int main(void)
 		SEEDED(an_entry_that_arrives_late_is_appended),
 		SEEDED(a_millisecond_with_more_than_a_page_does_not_stall_the_reader),
 		SEEDED(a_log_that_was_quiet_for_over_a_week_still_grows),
+		SEEDED(an_empty_page_that_should_overlap_the_last_is_an_error),
+		SEEDED(entries_from_before_the_first_line_are_never_appended_whatever_the_clock),
 		SEEDED(a_fetch_ends_even_if_the_server_ignores_the_cursor),
 	};
 

@@ -100,11 +100,25 @@ TEST(followed_logs_go_last_while_they_take_under_half)
 
 	fill(&lru, 200, LRU_LIMIT / 100);
 	for (size_t i = 0; i < 60; i++)
-		lru_note_followed(&lru, find(&lru, i));
+		lru_note_followed(&lru, find(&lru, i), SECOND);
 	lru_trim(&lru);
 	assert_true(lru.cost <= LRU_LIMIT);
 	for (size_t i = 0; i < 100; i++)
 		assert_int_equal(find(&lru, i) != NULL, i >= 11 && i < 60);
+	lru_destroy(&lru);
+}
+
+TEST(a_small_file_outlasts_large_ones_that_were_used_later)
+{
+	struct lru lru;
+
+	fill(&lru, 100, LRU_LIMIT / 50);
+	find(&lru, 0)->content->held.capacity = 1000;
+	lru_weigh(&lru, find(&lru, 0));
+	lru_trim(&lru);
+	assert_true(lru.cost <= LRU_LIMIT);
+	assert_non_null(find(&lru, 0));
+	assert_null(find(&lru, 1));
 	lru_destroy(&lru);
 }
 
@@ -115,6 +129,7 @@ int main(void)
 		SEEDED(the_least_recently_used_go_until_the_rest_fits_but_not_while_being_fetched),
 		SEEDED(the_most_recent_stay_whatever_their_size_and_a_dropped_one_frees_its_bytes),
 		SEEDED(files_without_content_count_against_the_limit_too),
+		SEEDED(a_small_file_outlasts_large_ones_that_were_used_later),
 		SEEDED(followed_logs_go_last_while_they_take_under_half),
 	};
 

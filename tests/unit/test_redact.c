@@ -28,6 +28,9 @@ TEST(a_detail_keeps_only_the_allowlist_in_the_shapes_we_know)
 		{ "{'network':{'egressProxy':{'address':'u:s@s@h:1','password':'s','username':'s'}}"
 		  "}",
 		  "{'network':{'egressProxy':{'address':'h:1'}}}" },
+		{ "{'network':{'egressProxy':{'tls':{'enabled':true,'key':'s','serverName':'h'}}}}",
+		  "{'network':{'egressProxy':{'tls':{'enabled':true,'serverName':'h'}}}}" },
+		{ "{'envdUnresponsiveAtPause':true,'network':{'egressProxy':{'tls':true}}}", NULL },
 		{ "{'network':{'egressProxy':'u:s@h'}}", "{'network':{}}" },
 		{ "{'network':{'rules':{'h':[{'transform':{'body':'s','headers':{'A':'s','B':['s']}"
 		  "}}]}}}",

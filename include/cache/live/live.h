@@ -1,26 +1,26 @@
-/* Fetches the live files when they are read, and keeps them while they are fresh. What differs from
- * file to file is in kinds.h. The functions are described at the front, in cache/cache.h. */
+/* Decides when a live file is fetched, and keeps it while it is fresh. What differs from file to
+ * file is in kinds.h. The functions are described at the front, in cache/cache.h. */
 #pragma once
 #include <sys/queue.h>
 
 #include "cache/fleet/fleet.h"
-#include "cache/lru.h"
+#include "cache/gone.h"
+#include "cache/live/kinds.h"
+#include "cache/live/streak.h"
 
 /* It must not move once initialised. */
 struct live {
 	struct fleet *fleet;
+	struct gone *gone;
 	struct lru lru;
 	TAILQ_HEAD(, fetch) fetches;
+	struct streak streaks[LIVE_KIND_COUNT];
+	struct history_filter history_filter;
 	struct content *empty_object;
-	struct streak {
-		unsigned failures; /* in a row */
-		int error;
-		nanos latest;
-	} streaks[MOST_LIVE_KINDS];
 };
 
-/* @fleet must outlive @live. */
-void live_init(struct live *live, struct fleet *fleet);
+/* @fleet and @gone must outlive @live. */
+void live_init(struct live *live, struct fleet *fleet, struct gone *gone);
 void live_destroy(struct live *live);
 
 int live_demand(struct live *live, unsigned kind, const char *id, bool following,

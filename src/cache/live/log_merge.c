@@ -1,15 +1,17 @@
 #include "cache/live/log_merge.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/requests.h"
+#include "base/alloc.h"
 #include "base/json.h"
 #include "base/json_print.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "base/timestamp.h"
+#include "cache/freshness.h"
 
 /* How far back each fetch looks for late entries: whichever of the two is less. */
 #define OVERLAP_MILLIS 30000
@@ -38,6 +40,7 @@ struct log_merge {
 	unsigned page; /* counts on from fetch to fetch */
 
 	int64_t cursor;
+	bool overlaps; /* the page at .cursor has to include an entry of the last one */
 	unsigned pages_left;
 	VECTOR(struct line) lines; /* not yet handed out */
 };
@@ -84,16 +87,17 @@ static int64_t millis_of(struct timespec time)
 	return timestamp_to_micros(time) / 1000;
 }
 
-void log_merge_begin(struct log_merge *merge)
+void log_merge_begin(struct log_merge *merge, struct timespec now)
 {
 	if (!merge->going_forward) {
 		drop_lines(merge);
 		drop_tallies_before(merge, INT64_MAX);
-		merge->floor = ANY_TIME;
+		merge->floor = NO_CURSOR;
 	}
-	bool recent = merge->floor > millis_of(timestamp_now()) - OLDEST_CURSOR_MILLIS;
+	bool recent = merge->floor > millis_of(now) - OLDEST_CURSOR_MILLIS;
 
-	merge->cursor = recent ? merge->floor : ANY_TIME;
+	merge->cursor = recent ? merge->floor : NO_CURSOR;
+	merge->overlaps = false;
 	merge->pages_left = MOST_PAGES;
 }
 
@@ -114,6 +118,27 @@ static void print_field(struct buffer *out, const cJSON *field)
 		json_print_compact(out, field);
 }
 
+/* The service's log collector adds these to every entry, with the same values each time. */
+static bool is_constant(const cJSON *field)
+{
+	static const char *const names[] = {
+		"buildID", "category", "envID", "sandboxID", "service", "teamID",
+	};
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (strcmp(field->string, names[i]) == 0)
+			return true;
+	return false;
+}
+
+static void print_fields(struct buffer *out, const cJSON *fields, bool constant)
+{
+	for (const cJSON *field = cJSON_IsObject(fields) ? fields->child : NULL; field;
+	     field = field->next)
+		if (is_constant(field) == constant)
+			print_field(out, field);
+}
+
 static char *print_entry(const cJSON *entry, struct timespec time)
 {
 	const cJSON *fields = json_get(entry, "fields");
@@ -127,9 +152,8 @@ static char *print_entry(const cJSON *entry, struct timespec time)
 		buffer_add_char(&out, (char)toupper((unsigned char)*level));
 	buffer_add_char(&out, ' ');
 	json_print_line(&out, json_get(entry, "message"));
-	for (const cJSON *field = cJSON_IsObject(fields) ? fields->child : NULL; field;
-	     field = field->next)
-		print_field(&out, field);
+	print_fields(&out, fields, false);
+	print_fields(&out, fields, true);
 	buffer_add_char(&out, '\n');
 	return buffer_take(&out);
 }
@@ -198,11 +222,10 @@ static int newest_first(const void *a, const void *b)
 	return (left < right) - (left > right);
 }
 
-static void raise_floor(struct log_merge *merge)
+static void raise_floor(struct log_merge *merge, int64_t now)
 {
 	VECTOR(int64_t) times = { 0 };
 	const struct tally *tally;
-	int64_t now = millis_of(timestamp_now());
 
 	/* One entry from a wrong clock must not put the floor above all that is yet to come. */
 	MAP_FOREACH (tally, &merge->tallies)
@@ -221,34 +244,50 @@ static void raise_floor(struct log_merge *merge)
 /* The next page takes in the last entry's whole millisecond, unless that is all this page held. */
 static void move_cursor(struct log_merge *merge, int64_t last)
 {
-	if (merge->cursor == ANY_TIME)
+	if (merge->cursor == NO_CURSOR)
 		merge->cursor = merge->going_forward ? MAX(last, merge->floor) : last + 1;
 	else if (merge->going_forward)
 		merge->cursor = MAX(last, merge->cursor + 1);
 	else
 		merge->cursor = MIN(last + 1, merge->cursor - 1);
+	merge->overlaps = merge->cursor == (merge->going_forward ? last : last + 1);
 }
 
-bool log_merge_take_page(struct log_merge *merge, const cJSON *entries, struct buffer *out)
+/* A page that ends on the wrong side of its cursor is one that the server would send again. */
+static bool ignores_cursor(const struct log_merge *merge, int64_t last)
+{
+	return merge->cursor != NO_CURSOR &&
+	       (merge->going_forward ? last < merge->cursor : last > merge->cursor);
+}
+
+int log_merge_take_page(struct log_merge *merge, const cJSON *entries, struct timespec now,
+			struct buffer *out)
 {
 	struct timespec time = { 0 }; /* an entry without one gets its neighbour's */
 	size_t count = 0;
 
+	if (merge->overlaps && !entries->child)
+		return EIO;
 	merge->page++;
 	for (const cJSON *entry = entries->child; entry; entry = entry->next, count++) {
 		timestamp_parse(json_get_string(entry, "timestamp"), &time);
 		take_entry(merge, entry, time);
 	}
-	move_cursor(merge, millis_of(time));
+	int64_t last = millis_of(time);
+	bool has_enough = !merge->going_forward && merge->lines.count >= LOG_FIRST_ENTRIES;
+	bool complete = count < LOG_ENTRIES_PER_PAGE || has_enough || !--merge->pages_left ||
+			ignores_cursor(merge, last);
 
-	bool complete = count < LOG_ENTRIES_PER_PAGE || !--merge->pages_left ||
-			(!merge->going_forward && merge->lines.count >= LOG_FIRST_ENTRIES);
-
+	move_cursor(merge, last);
 	if (complete || merge->going_forward)
 		hand_out(merge, out);
-	if (complete)
-		raise_floor(merge);
-	return complete;
+	if (!complete)
+		return PENDING;
+	/* What lies before the beginning of the file must never be appended to it. */
+	if (has_enough)
+		merge->floor = last + 1;
+	raise_floor(merge, millis_of(now));
+	return 0;
 }
 
 size_t log_merge_size(const struct log_merge *merge)

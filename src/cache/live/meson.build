@@ -1,6 +1,12 @@
 core_sources += files(
+  'fetch.c',
+  'history_filter.c',
+  'history_line.c',
+  'history_merge.c',
   'kinds.c',
   'live.c',
   'log_merge.c',
   'metrics.c',
+  'recall.c',
+  'streak.c',
 )
