@@ -9,6 +9,7 @@ unit_tests = [
   'events',
   'freshness',
   'guest_link',
+  'history_merge',
   'index',
   'json',
   'json_print',

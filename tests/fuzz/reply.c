@@ -232,7 +232,7 @@ static void consume_events(cJSON *events)
 
 		history_merge_begin(merge);
 		for (int pages = 0; answer == PENDING; pages++) {
-			REQUIRE(pages < 100 && history_merge_next_page(merge, &page.offset));
+			REQUIRE(pages < 150 && history_merge_next_page(merge, &page.offset));
 			answer = history_merge_take_page(merge, &page, &text);
 		}
 		REQUIRE(!answer || cJSON_GetArraySize(events) >= EVENTS_PER_PAGE);

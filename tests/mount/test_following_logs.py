@@ -1,11 +1,12 @@
 """Logs that stay open: several tails, outages, the end of the sandbox and a full cache."""
 
+import json
 import re
 from contextlib import ExitStack
 
 import pytest
 
-from following import messages, tail
+from following import Background, messages, tail
 from harness import wait_until
 
 CACHE_LIMIT = 64 << 20
@@ -62,6 +63,36 @@ def test_tail_gets_the_last_entries_of_a_sandbox_that_has_ended(sandbox, mount):
         sandbox.log("last")
 
         assert messages(follower.wait_for("last")) == ["before", "last"]
+
+
+def test_one_tail_over_many_logs_has_them_fetched_side_by_side(api, make_mount):
+    followed = sorted(api.populate(running=60), key=lambda one: one.id)[::3]
+    for one in followed:
+        one.log(f"first-{one.id}")
+    mount = make_mount(ttl=0.5)
+
+    with Background("tail", "-qfs", "0.1", *(log_of(mount, one) for one in followed)) as follower:
+        follower.wait_for(f"first-{followed[-1].id}")
+        api.latency = 0.1
+        api.reset_requests()
+        for turn in "second", "third":
+            for one in followed:
+                one.log(f"{turn}-{one.id}")
+            wait_until(lambda: follower.output.count(turn) == len(followed))
+
+    assert api.peak_concurrency >= 8
+    assert {request.sandbox_id for request in api.requests("logs")} == {one.id for one in followed}
+
+
+def test_open_detail_outlasts_logs_that_fill_the_cache(api, sandbox, make_mount):
+    for _ in range(80):
+        api.add_sandbox(alias="large").log("x" * (CACHE_LIMIT // 64))
+    mount = make_mount(ttl=600)
+
+    with (mount / "sandboxes" / sandbox.id / "detail.json").open() as detail:
+        assert mount.shell("wc -c by-template/large/*/logs", timeout=50).returncode == 0
+
+        assert json.load(detail)["sandboxID"] == sandbox.id
 
 
 def test_more_logs_than_the_cache_holds_are_searched_while_a_tail_goes_on(api, sandbox, make_mount):

@@ -9,9 +9,10 @@ import time
 import pytest
 
 from harness import wait_until
+from promised import FILES
 
 ROUTE_OF = {"logs": "logs", "metrics.json": "batch_metrics", "metrics.tsv": "metrics",
-            "detail.json": "detail"}
+            "detail.json": "detail", "history.tsv": "sandbox_events"}
 WALKS = ["grep -r nowhere .", "grep -R nowhere .", "find -L . -type f -size +0", "du -aL .",
          "ls -lRL", "rg -L --no-ignore nowhere .", "tar chf - . | wc -c"]
 
@@ -33,7 +34,7 @@ def test_walking_the_whole_mount_costs_no_request_per_sandbox(api, make_mount):
     for walk in WALKS:
         result = mount.shell(walk)
         assert result.stderr == "" and result.returncode == (1 if "nowhere" in walk else 0), walk
-        assert not re.search(r"\b(logs|metrics\.\w+|detail\.json)\b", result.stdout), walk
+        assert not re.search(r"\b(logs|metrics\.\w+|detail\.json|history\.tsv)\b", result.stdout), walk
 
     assert {request.route for request in api.requests()} == {"list"}
 
@@ -45,6 +46,25 @@ def test_live_files_stay_unlisted_after_they_were_read(sandbox, mount):
 
     assert mount.ids(f"sandboxes/{sandbox.id}") == listed
     assert not set(listed) & set(ROUTE_OF)
+
+
+def test_list_live_lists_them_and_plain_ls_stays_free(api, sandbox, make_mount):
+    mount = make_mount(list_live=True)
+
+    result = mount.shell("ls sandboxes/*/ && find -L . -name logs >/dev/null")
+
+    assert result.stdout.split() == sorted([*FILES, *ROUTE_OF])
+    assert not any(request.sandbox_id for request in api.requests())
+
+
+def test_list_live_lets_grep_and_cp_find_them(sandbox, make_mount, tmp_path):
+    mount = make_mount(list_live=True)
+
+    result = mount.shell(f"grep -rl 'number 7' sandboxes && cp -r sandboxes/* {tmp_path}")
+
+    assert (result.stdout, result.stderr) == (f"sandboxes/{sandbox.id}/logs\n", "")
+    for name in ROUTE_OF:
+        assert (tmp_path / sandbox.id / name).read_text() == mount.read(sandbox, name) != ""
 
 
 def test_nothing_that_is_sent_can_wake_a_paused_sandbox(api, make_mount):
@@ -188,6 +208,36 @@ def test_failing_logs_of_some_sandboxes_do_not_fail_anothers(api, make_mount):
     api.latency = 0.5
 
     assert "fine" in mount.read(good, "logs")
+
+
+@pytest.mark.parametrize("silent, reads", [(1, 4), (4, 1)], ids=["one_often", "a_few_once"])
+def test_silent_logs_of_some_sandboxes_do_not_fail_anothers(api, make_mount, silent, reads):
+    *bad, good = api.populate(running=silent + 1)
+    good.log("fine")
+    for sandbox in bad:
+        api.fail("silence", route="logs", sandbox_id=sandbox.id)
+    mount = make_mount(ttl=600, timeout=0.7)
+
+    def has_failed_often(sandbox):
+        with pytest.raises(TimeoutError):
+            mount.read(sandbox, "logs")
+        return len(api.requests("logs", sandbox_id=sandbox.id)) >= reads
+
+    for sandbox in bad:
+        wait_until(lambda: has_failed_often(sandbox), timeout=40)
+    api.before(lambda request: time.sleep(0.3), sandbox_id=good.id)
+
+    assert "fine" in mount.read(good, "logs")
+
+
+def test_pattern_over_a_silent_route_does_not_wait_for_each_sandbox(api, make_mount):
+    api.populate(running=100)
+    api.fail("silence", route="logs")
+
+    result = make_mount(ttl=600, timeout=1).shell("grep ERROR sandboxes/*/logs")
+
+    assert result.stderr.count("Connection timed out") == 100
+    assert len(api.requests("logs")) < 50
 
 
 def test_last_error_of_one_log_passes_while_others_are_read(api, mount):

@@ -78,6 +78,14 @@ def test_entry_is_a_line_of_time_level_message_and_fields(api, sandbox, log):
         f"{second}.999Z WARN unparsable\n")
 
 
+def test_constant_fields_of_the_collector_come_last(api, sandbox, log):
+    api.collector_fields = True
+    sandbox.log("started", fields={"command": "ls", "zone": "a"})
+
+    assert [field.partition("=")[0] for field in log.read_text().split()[3:]] == [
+        "command", "zone", "buildID", "category", "envID", "sandboxID", "service", "teamID"]
+
+
 def test_no_text_breaks_an_entry_or_reaches_the_terminal(api, sandbox, log):
     hostile = "a\nb\r\0\x1b[2J\x7f\x9bz"
     sandbox.log(hostile, fields={hostile: hostile, "plain": "\x1b"})
@@ -247,6 +255,37 @@ def test_first_read_that_fails_halfway_shows_no_partial_log(api, sandbox, log):
             log.read_text()
 
     assert messages(wait_until(log.read_text, ignoring=OSError)) == written
+
+
+def test_empty_page_in_the_middle_of_a_log_is_an_error_and_then_the_log_is_whole(
+        api, sandbox, log, mount):
+    start = seconds_ago(60)
+    written = write(api, sandbox, "entry", [start + n * MILLISECOND for n in range(2500)])
+
+    with api.fail("raw", route="logs", body=b'{"logs":[]}',
+                  when=lambda request: "cursor" in request.query):
+        with pytest.raises(OSError, match="Input/output error"):
+            log.read_text()
+        assert "empty page" in mount.status()["lastError"]
+
+    assert messages(wait_until(log.read_text, ignoring=OSError)) == written
+
+
+@pytest.mark.parametrize("skew", [-3600, 3600])
+def test_long_log_stays_in_order_and_cheap_whatever_the_clock_of_the_server(api, make_mount, skew):
+    api.fleet.clock_skew = skew
+    sandbox = api.add_sandbox()
+    start = seconds_ago(60 - skew)
+    written = write(api, sandbox, "entry", [start + n * MILLISECOND for n in range(15_000)])
+    log = make_mount() / "sandboxes" / sandbox.id / "logs"
+    assert messages(log.read_text()) == written[-FIRST_LOAD:]
+    api.reset_requests()
+
+    sandbox.log("later")
+
+    assert settled(api, log, "later") == written[-FIRST_LOAD:] + ["later"]
+    assert min(int(request.query["cursor"]) for request in api.requests("logs")) > (
+        start // MILLISECOND + 15_000 - PAGE)
 
 
 @pytest.mark.parametrize("skew", [-3600, 3600])
