@@ -46,7 +46,7 @@ struct directory {
 	struct group group; /* the names, where they come from the listing */
 	mode_t child_type;  /* of all of those */
 	struct envd_listing *listing; /* the names, where they come from a sandbox */
-	bool recalled;	    /* in gone/: it is of a sandbox that we know only by its ID */
+	bool recalled;		      /* in gone/: it is of a sandbox that we know only by its ID */
 };
 
 /* As the functions of tree.h. A type leaves out what does not apply to it. */

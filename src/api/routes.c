@@ -9,7 +9,12 @@
 		      .limit = 6, .reserve = 2, .timeout = 80 * SECOND                             \
 	}
 
-#define EVENTS { "events", cJSON_IsArray, "an array of events", .says_empty = "events not found", .says_absent = "events are not available", .reserve = 2 }
+#define EVENTS                                                                                     \
+	{                                                                                          \
+		"events", cJSON_IsArray, "an array of events",                                     \
+			.says_empty = "events not found",                                          \
+			.says_absent = "events are not available", .reserve = 2                    \
+	}
 
 /* Stuck logs and metrics leave room for a refresh, which needs two requests at once. */
 const struct route_spec routes[ROUTE_COUNT] = {

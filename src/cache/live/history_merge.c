@@ -43,14 +43,15 @@ struct fetch {
 	int64_t oldest;		   /* that event's time */
 	long known_run;		   /* how many known events its page ends in */
 	bool at_end;		   /* there is no older one */
+	bool has_torn;		   /* a round has left a hole */
 	unsigned fruitless;	   /* rounds in a row */
 
 	struct round {
 		unsigned width, sent, received;
-		long offset; /* of its first page */
-		long depth;  /* of the fetch, when the round began */
-		size_t met;  /* the events that we had met by then */
-		long shift;  /* how many events its pages show to be newer than the first page */
+		long offset;  /* of its first page */
+		long depth;   /* of the fetch, when the round began */
+		size_t loose; /* the fetch's loose pages by then */
+		long shift;   /* how many events its pages show to be newer than the first page */
 	} round;
 };
 
@@ -217,21 +218,33 @@ static void add_page(struct fetch *fetch, struct page page)
 		fetch->round.shift = MAX(fetch->round.shift, page.offset + (long)count);
 }
 
-/* False if further rounds are hopeless, as the server sends nothing new or nothing that joins. */
-static bool begin_round(struct history_merge *merge)
+/* Pages that are asked for together are read in any order, and while events pour in that tears
+ * holes. So after a hole the rounds narrow, and widen again only slowly. */
+static unsigned next_width(struct fetch *fetch)
 {
-	struct fetch *fetch = &merge->fetch;
+	const struct round *last = &fetch->round;
+	bool torn = fetch->loose.count > last->loose;
+
+	fetch->has_torn = fetch->has_torn || torn;
+	if (torn && !fetch->fruitless)
+		return MAX(last->width / 2, 1);
+	return MIN(fetch->has_torn && !fetch->fruitless ? last->width + 1 : 4 * last->width,
+		   WIDEST_ROUND);
+}
+
+/* False if further rounds are hopeless. */
+static bool begin_round(struct fetch *fetch)
+{
 	const struct round last = fetch->round;
 
 	fetch->fruitless = fetch->depth > last.depth ? 0 : fetch->fruitless + 1;
 	fetch->round = (struct round){
-		.width = MIN(4 * last.width, WIDEST_ROUND),
+		.width = next_width(fetch),
 		.offset = MAX(fetch->depth + last.shift - OVERLAP, 0),
 		.depth = fetch->depth,
-		.met = merge->events.count,
+		.loose = fetch->loose.count,
 	};
-	return !fetch->fruitless ||
-	       (merge->events.count > last.met && fetch->fruitless < MOST_FRUITLESS_ROUNDS);
+	return fetch->fruitless < MOST_FRUITLESS_ROUNDS;
 }
 
 static int oldest_first(const void *a, const void *b)
@@ -316,7 +329,10 @@ int history_merge_take_page(struct history_merge *merge, const struct history_pa
 		finish(merge, true, out);
 		return ESTALE;
 	}
-	if (++fetch->round.received < fetch->round.width || begin_round(merge))
+	/* A round's first page overlaps the joined events, so only a failure can leave it empty. */
+	bool lost = !page->events->child && (long)page->offset == fetch->round.offset;
+
+	if (!lost && (++fetch->round.received < fetch->round.width || begin_round(fetch)))
 		return PENDING;
 	end_fetch(merge);
 	return EIO;
