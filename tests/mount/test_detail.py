@@ -33,6 +33,16 @@ def test_network_keeps_its_shape_without_its_credentials(api, make_mount):
     assert detail(make_mount(), sandbox)["network"] == expected
 
 
+def test_proxy_tls_and_an_unresponsive_envd_are_shown(api, make_mount):
+    sandbox = api.add_sandbox(state="paused", envd_unresponsive_at_pause=True,
+                              network=network_with_secrets(proxy_tls=True))
+
+    shown = detail(make_mount(), sandbox)
+
+    assert shown["envdUnresponsiveAtPause"] is True
+    assert shown["network"]["egressProxy"]["tls"] == sandbox.network["egressProxy"]["tls"]
+
+
 def test_no_secret_passes_in_a_field_or_a_shape_that_is_new(api, make_mount):
     mount = make_mount(debug=True)
     mount.ids()
