@@ -15,6 +15,16 @@ from harness import wait_until
 # own as an error.
 _COMPLAINT = re.compile(r"violation|✖|⚠|terminated with error", re.IGNORECASE)
 
+# E2B describes these only in its prose documentation. Prism lets anything pass on them.
+UNDOCUMENTED_PATHS = ("/events/sandboxes", "/events/sandboxes/{sandboxID}")
+
+
+def _with_undocumented_paths(document):
+    anything = json.dumps({"get": {"responses": {"default": {"description": "Not checked."}}}})
+    added = "".join(f"  {path}: {anything}\n" for path in UNDOCUMENTED_PATHS
+                    if f"\n  {path}:" not in document)
+    return document.replace("\npaths:\n", f"\npaths:\n{added}", 1)
+
 
 def _tool(name):
     assert [name for _, name in socket.if_nameindex()] == ["lo"], \
@@ -48,10 +58,13 @@ class Prism:
         self.url = f"http://127.0.0.1:{self.port}"
         self.key = api.key
         self._log = directory / "prism.log"
+        document = directory / "openapi.yml"
+        document.write_text(
+            _with_undocumented_paths(Path(os.environ["CONFORMANCE_OPENAPI"]).read_text()))
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
                 [_tool("prism"), "proxy", "--errors", "--host=127.0.0.1", f"--port={self.port}",
-                 os.environ["CONFORMANCE_OPENAPI"], api.url],
+                 document, api.url],
                 env={"PATH": os.environ["PATH"], "HOME": str(directory), "NO_COLOR": "1"},
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         self._read_up_to = 0

@@ -77,6 +77,16 @@ def test_live_files_keep_to_the_document(api, special, mount_through_prism):
     assert {request.route for request in api.requests()} >= {"logs", "metrics", "detail"}
 
 
+def test_gone_and_the_histories_need_only_the_two_exempt_routes(api, special, mount_through_prism):
+    ended = api.add_sandbox(state="gone")
+    mount = mount_through_prism(state="running")
+
+    assert len((mount / "history.tsv").read_text().splitlines()) == 1 + len(api.events())
+    assert "\tcreated\t" in mount.read(special, "history.tsv")
+    assert "\tkilled\t" in (mount / "gone" / ended.id / "history.tsv").read_text()
+    assert not (mount / "gone" / api.fleet.new_id()).exists()
+
+
 def test_the_batch_of_metrics_keeps_to_the_document(api, mount_through_prism):
     result = mount_through_prism(state="running").shell("cat sandboxes/*/metrics.json")
     assert result.returncode == 0, result.stderr
