@@ -34,7 +34,7 @@ def test_walking_the_whole_mount_costs_no_request_per_sandbox(api, make_mount):
     for walk in WALKS:
         result = mount.shell(walk)
         assert result.stderr == "" and result.returncode == (1 if "nowhere" in walk else 0), walk
-        assert not re.search(r"\b(logs|metrics\.\w+|detail\.json|history\.tsv)\b", result.stdout), walk
+        assert not re.search(r"\b(logs|(metrics|detail|history)\.\w+)\b", result.stdout), walk
 
     assert {request.route for request in api.requests()} == {"list"}
 

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import tarfile
 import time
 from collections import defaultdict
 from contextlib import ExitStack
@@ -10,10 +11,11 @@ import pytest
 
 from following import Background
 from harness import BINARY, ROOT, is_mounted, wait_until
-from simulator.wire import DAY, HOUR
+from promised import FILES
+from simulator.wire import DAY, HOUR, SECOND, format_time
 
 RECIPES = {
-    section.partition("\n")[0]: re.findall(r"^```sh\n(.*?)^```$", section, re.M | re.S)
+    section.partition("\n")[0]: re.findall(r"^```(?:fi)?sh\n(.*?)^```$", section, re.M | re.S)
     for section in re.split(r"^## ", (ROOT / "docs/recipes.md").read_text(), flags=re.M)[1:]}
 CHECKED = set()
 
@@ -74,6 +76,22 @@ def test_errors_of_one_user_are_found(api, make_mount, terminal, blocks):
     assert all(" ERROR File not found " in line for line in lines)
 
 
+@checks("Search logs from fish")
+def test_fish_finds_the_logs_through_their_directories_or_with_list_live(api, make_mount, blocks):
+    by_directory, by_pattern = blocks
+    fleet = [api.add_sandbox(metadata={"user": user}) for user in ("alice", "bob", "alice")]
+    for sandbox in fleet:
+        sandbox.log("trouble", "error")
+    plain, listing = make_mount(ttl=None), make_mount(ttl=None, list_live=True)
+
+    def found(mount, block):
+        return sorted(line.split("/")[3] for line in mount.shell(block, "fish").stdout.splitlines())
+
+    assert found(plain, by_directory) == found(listing, by_pattern) == sorted(
+        sandbox.id for sandbox in fleet[::2])
+    assert found(plain, by_pattern) == []
+
+
 @checks("Follow a log")
 def test_several_tails_follow_a_log(api, make_mount, terminal, blocks):
     block, = blocks
@@ -105,6 +123,88 @@ def test_several_tails_follow_the_fleet(api, mount, terminal, blocks):
         lines = [line for line in tail.wait_for("paused").splitlines() if "\tgap\t" not in line]
         assert [line.split("\t")[1:] for line in lines] == [
             [kind, sandbox.id, "base", '{"user":"alice"}'] for kind in ("created", "paused")]
+
+
+@checks("Follow all that happens")
+def test_short_lived_sandboxes_are_followed_too(api, mount, terminal, blocks):
+    block, = blocks
+    tail = terminal.start(block, mount)
+    tail.wait_for("sandboxID")
+
+    with api.fleet.lock:
+        brief = [api.add_sandbox() for _ in range(10)]
+        for sandbox in brief:
+            sandbox.kill()
+
+    lines = tail.wait_for(f"{brief[-1].id}\tkilled").splitlines()[1:]
+    assert [line.split("\t")[1:3] for line in lines] == [
+        [sandbox.id, event] for event in ("created", "killed") for sandbox in brief]
+
+
+@checks("Why did it vanish?")
+def test_reason_and_last_entries_are_found_whenever_it_ended(api, make_mount, terminal, blocks):
+    block, = blocks
+    before, during = api.add_sandbox(), api.add_sandbox()
+    for number in range(8):
+        before.log(f"entry-{number}")
+        during.log(f"entry-{number}")
+    before.expire()
+    mount = make_mount()
+    assert mount.ids() == [during.id]
+    during.kill()
+    wait_until(lambda: mount.ids() == [])
+
+    for sandbox, reason in (before, "timeout"), (during, "request"):
+        why, *log = terminal.run(f"id={sandbox.id}\n{block}", mount)
+        assert why.split()[1] == reason
+        assert [line.split()[2] for line in log] == [f"entry-{number}" for number in range(3, 8)]
+
+
+@checks("Killed in the last hour, by reason")
+def test_kills_of_the_last_hour_are_counted(api, make_mount, terminal, blocks):
+    block, = blocks
+    now = time.time()
+    for reason, age in ("timeout", 10), ("request", 60), ("timeout", 3400), ("admin", 3700):
+        api.add_sandbox(state="gone", kill_reason=reason, started_at=now - 4000, end_at=now - age)
+    api.add_sandbox().pause()
+
+    assert terminal.run(block, make_mount(ttl=None)) == ["2 timeout", "1 request"]
+
+
+@checks("vCPU-hours and GiB-hours by user")
+def test_hours_are_summed_by_user_with_their_period(api, make_mount, terminal, blocks):
+    block, = blocks
+    assert terminal.run(block, make_mount(ttl=None)) == []
+    start = time.time_ns() // SECOND * SECOND - DAY
+    for user, state, hours, cpus, memory in [
+            ("alice", "gone", 2, 2, 512), ("alice", "paused", 1, 4, 2048),
+            ("bob", "gone", 3, 1, 256), (None, "gone", 1, 8, 1024), ("carol", "running", 30, 1, 1)]:
+        api.add_sandbox(metadata=user and {"user": user}, state=state, cpu_count=cpus,
+                        memory_mb=memory, started_ns=start, end_ns=start + hours * HOUR)
+
+    assert terminal.run(block, make_mount(ttl=None)) == [
+        f"from {format_time(start)} to {format_time(start + 3 * HOUR)}",
+        "-\t8\t1", "alice\t8\t3", "bob\t3\t0.75"]
+
+
+@checks("Archive a sandbox")
+def test_archive_has_the_fields_and_the_live_files(api, e2bfs, terminal, blocks):
+    block, = blocks
+    running, ended = api.add_sandbox(), api.add_sandbox()
+    for sandbox in running, ended:
+        sandbox.log("kept")
+        sandbox.add_metric()
+    ended.kill()
+    mount = e2bfs.mount(ttl=600)
+
+    for sandbox, fields in (running, FILES), (ended, ["sandboxID", "state"]):
+        terminal.run(f"id={sandbox.id}\n{block}", mount)
+        with tarfile.open(e2bfs.home / f"{sandbox.id}.tar.gz") as archive:
+            files = {member.name.partition("/")[2]: archive.extractfile(member).read()
+                     for member in archive if member.isfile()}
+        assert files.keys() == {*fields, "logs", "metrics.tsv", "history.tsv"}
+        assert b" INFO kept" in files["logs"] and b"\tcreated\t" in files["history.tsv"]
+        assert files["metrics.tsv"].count(b"\n") == 2
 
 
 @checks("The busiest sandboxes")
@@ -183,8 +283,11 @@ def test_only_sandboxes_that_are_still_long_paused_are_killed(api, make_mount, t
     api.add_sandbox(started_ns=now - 9 * DAY)
     api.add_sandbox(state="snapshotting", snapshot=(now - 40 * DAY, now - 30 * DAY))
     used_again = paused(30 * DAY)
+    fallen_back = paused(30 * DAY)
+    fallen_back.resume()
+    fallen_back.expire()
     mount = make_mount(ttl=600)
-    assert len(mount.ids("by-state/paused")) == 5
+    assert len(mount.ids("by-state/paused")) == 6
     used_again.resume()
     used_again.pause()
 
@@ -192,6 +295,16 @@ def test_only_sandboxes_that_are_still_long_paused_are_killed(api, make_mount, t
 
     assert sorted(printed) == old
     assert command.split() == ["e2b", "sandbox", "kill", *printed]
+
+
+@checks("Paused for over a week")
+def test_sandbox_whose_history_cannot_be_read_is_not_killed(api, make_mount, blocks):
+    api.add_sandbox(state="paused", started_at=1, end_at=2)
+    api.lack("events")
+
+    result = make_mount().shell(blocks[0])
+
+    assert result.stdout == "" and "Operation not supported" in result.stderr
 
 
 @checks("Paused for over a week")
