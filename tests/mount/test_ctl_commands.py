@@ -254,3 +254,19 @@ def test_each_command_is_logged_with_its_caller_and_no_token(api, make_mount):
     assert re.findall(rf"{caller}: (.*?):", mount.stderr) == [
         "pending resume 300s", "ok resume 300s", "refused"]
     assert "token-in-the-reply" not in mount.stderr
+
+
+def test_both_histories_and_gone_show_the_result(api, make_mount):
+    sandbox = api.add_sandbox()
+    mount = make_mount()
+
+    def last_events(directory):
+        paths = (mount / "history.tsv", mount / directory / sandbox.id / "history.tsv")
+        return {path.read_text().splitlines()[-1].split("\t")[2] for path in paths}
+
+    assert last_events("sandboxes") == {"created"} and mount.ids("gone") == []
+    assert command(mount, sandbox, "extend 2h") is None
+    assert last_events("sandboxes") == {"updated"}
+    assert command(mount, sandbox, f"kill {sandbox.id}") is None
+    assert last_events("gone") == {"killed"} and mount.ids("gone") == [sandbox.id]
+    assert "ctl" not in os.listdir(mount / "gone" / sandbox.id)

@@ -27,5 +27,5 @@ struct job *control_order(struct control *control, const struct order *order);
 int control_demand(struct job *job, struct demand *demand);
 void control_release(struct job *job);
 struct content *control_outcome(const struct control *control, const char *id);
-/* When a command may last have changed the sandbox @id, or LONG_AGO. */
+/* When a command may last have changed @id, which may be WHOLE_TEAM; or LONG_AGO. */
 nanos control_changed(const struct control *control, const char *id);

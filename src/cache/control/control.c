@@ -110,6 +110,7 @@ static void finish(struct job *job, const struct condition *condition, nanos now
 	report(job, job->fault.code ? "failed" : "ok", words.data);
 	buffer_free(&words);
 	lru_use(&job->control->outcomes, 0, job->id)->freshness.asked = now;
+	lru_use(&job->control->outcomes, 0, WHOLE_TEAM)->freshness.asked = now;
 
 	delist(job, now);
 	job->stage = STAGE_ENDED;
