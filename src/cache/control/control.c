@@ -209,9 +209,9 @@ static bool is_being_extended(const struct control *control, const char *id)
 {
 	const struct job *job;
 
-	LIST_FOREACH(job, &control->under_way, link)
-	if (job->command.verb == CTL_EXTEND && strcmp(job->id, id) == 0)
-		return true;
+	LIST_FOREACH (job, &control->under_way, link)
+		if (job->command.verb == CTL_EXTEND && strcmp(job->id, id) == 0)
+			return true;
 	return false;
 }
 
