@@ -82,6 +82,13 @@ def test_the_demo_takes_commands_and_no_option_sends_them_elsewhere(api, e2bfs, 
     assert not directory.exists() and not api.requests()
 
 
+def test_the_demo_has_files_inside_its_sandboxes(e2bfs, demo):
+    demo("fleet")
+
+    assert any("import json" in main.read_text()
+               for main in sorted((e2bfs.home / "fleet/by-state/running").glob("*/fs/app/main.py")))
+
+
 @pytest.mark.parametrize("source", ["variable", "option"])
 def test_with_a_key_it_is_read_only_and_takes_options(api, e2bfs, demo, source):
     paused, _ = api.add_sandbox(state="paused"), api.add_sandbox()
