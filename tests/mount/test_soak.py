@@ -66,8 +66,8 @@ def test_the_soak_reports_a_leak(tmp_path):
 
 
 @pytest.fixture
-def world(api, tmp_path):
-    return World(api, tmp_path / "key", seed=1)
+def world(sandbox_proxy, tmp_path):
+    return World(sandbox_proxy, tmp_path / "key", seed=1)
 
 
 @pytest.fixture

@@ -3,18 +3,21 @@
 An OSError is the caller's to judge, as it depends on whether the API is failing.
 """
 
+import errno
 import json
 import os
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from simulator import Sandbox
+from simulator.guest import pattern
 
 from ..daemon import Failure, require
+from . import guests
 from .world import SECRET, World, metadata, metadata_file
 
 # Far beyond the soak's max_stale plus the slowest refresh.
@@ -150,7 +153,9 @@ class Reader:
 
     def logs(self) -> None:
         sandbox = self._chance.choice(self._world.running)
-        lines = _lines(self._sandboxes / sandbox.id / "logs")
+        # Each request to a sandbox leaves a line there too.
+        lines = [line for line in _lines(self._sandboxes / sandbox.id / "logs")
+                 if " path=/" not in line]
         numbers = [int(line.partition(" INFO line ")[2].partition(" ")[0]) for line in lines]
         require(numbers and numbers == list(range(numbers[0], numbers[0] + len(numbers))),
                 f"the log of {sandbox.id} is empty, or skips or repeats a line")
@@ -171,6 +176,43 @@ class Reader:
                 and detail["metadata"] == metadata(int(detail["metadata"]["version"])),
                 f"detail.json of {sandbox.id} is torn, or another's")
 
+    def guest_files(self) -> None:
+        sandbox = self._chance.choice(self._world.running)
+        top = self._sandboxes / sandbox.id / "fs/w"
+        with self._unless_down(sandbox):
+            require(os.listdir(top) == guests.NAMES, f"{top} has other names")
+            require((top / "link").read_text() == sandbox.id, f"{top}/link leads elsewhere")
+            content = (top / "version").read_bytes()
+            require(content == guests.version_file(int(content.split()[0])), f"{top} is torn")
+            numbers = _lines(top / "log")
+            require(numbers and numbers == [str(number) for number in range(len(numbers))],
+                    f"{top}/log is empty, or skips or repeats a line")
+
+    def any_guest(self) -> None:
+        """It may pause, resume or end at any moment, or be one that traffic would wake."""
+        sandbox = self._world.api.fleet.get(self._chance.choice(sorted(self._world.shown)))
+        assert sandbox
+        offset = self._chance.randrange(guests.LARGE_SIZE)
+        with (self._unless_down(sandbox),
+              open(self._sandboxes / sandbox.id / "fs/w/large", "rb") as file):
+            file.seek(offset)
+            require(file.read() == pattern(offset, guests.LARGE_SIZE - offset),
+                    f"a file of {sandbox.id} is short or wrong")
+
+    @contextmanager
+    def _unless_down(self, sandbox: Sandbox) -> Iterator[None]:
+        """Lets pass the errors of a sandbox that has been paused, or has ended."""
+        calm_since = self._world.calm_since
+        try:
+            yield
+        except OSError as error:
+            up = (sandbox in self._world.running and calm_since is not None
+                  and calm_since == self._world.calm_since)
+            down = error.errno == errno.EHOSTDOWN and not up
+            ended = error.errno in (errno.ENOENT, errno.ESTALE) and self._world.is_gone(sandbox.id)
+            if not (down or ended):
+                raise
+
     def _steady(self) -> tuple[str, list[Sandbox]]:
         return self._chance.choice((("running", self._world.running),
                                     ("paused", self._world.paused)))
@@ -178,7 +220,8 @@ class Reader:
 
 Way = Callable[[Reader], None]
 
-LIVE_WAYS: tuple[Way, ...] = (Reader.logs, Reader.metrics, Reader.detail)
+LIVE_WAYS: tuple[Way, ...] = (Reader.logs, Reader.metrics, Reader.detail, Reader.guest_files,
+                              Reader.any_guest)
 WAYS: tuple[Way, ...] = (
     Reader.listing, Reader.slow_listing, Reader.changing_file, Reader.steady_state,
     Reader.any_sandbox, Reader.unknown_name, Reader.view, Reader.tsv, Reader.jsonl, Reader.events,

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from simulator import Simulator
+from simulator.guest import SandboxProxy
 
 from ..daemon import PATIENCE, Daemon, Failure, client_environment, require, wait_for
 from .reader import LIVE_WAYS, WAYS, Reader, Way
@@ -21,7 +22,7 @@ from .world import World
 
 _READERS = 16
 _MAX_STALE = 1.5
-_OPTIONS = ("--ttl=0.3", f"--max-stale={_MAX_STALE}", "--timeout=1.5")
+_OPTIONS = ("--ttl=0.3", f"--max-stale={_MAX_STALE}", "--timeout=1.5", "--files")
 # A short spell is bridged by the cache; a long one outlasts max_stale and timeout.
 _SPELLS = (2.5 * _MAX_STALE, 0.5 * _MAX_STALE)
 _CALM = 1.5
@@ -69,10 +70,12 @@ class Soak:
 
     def run(self, seconds: float) -> list[str]:
         """Returns the problems found. The trouble in force when time is up is seen through."""
-        with Simulator(seed=self._seed, latency=0.005) as api:
+        with (Simulator(seed=self._seed, latency=0.005) as api,
+              SandboxProxy(api, latency=0.005) as proxy):
             api.clock_skew = self._clock_skew
-            self._world = World(api, self._directory / "key", self._seed)
+            self._world = World(proxy, self._directory / "key", self._seed)
             environment = client_environment(self._directory, api.url, "") | {
+                "E2B_SANDBOX_URL": proxy.url,
                 "ASAN_OPTIONS": "detect_leaks=1",
                 "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1"}
             self.daemon = Daemon(self._binary, self._directory, environment,
@@ -89,7 +92,9 @@ class Soak:
             self._problems.append(f"sanitizer report:\n{log[report.start():]}")
         elif status != 0:
             self._problems.append(f"e2bfs ended with status {status}:\n{log[-2000:]}")
-        self._problems += api.errors + [f"e2bfs sent {write}" for write in api.refused_writes]
+        self._problems += api.errors + [f"e2bfs sent {write}"
+                                        for write in api.refused_writes + proxy.refused_writes]
+        self._problems += ["e2bfs woke a sandbox"] * (proxy.wakeups > 0)
         return self._problems
 
     def summary(self) -> str:
@@ -162,6 +167,8 @@ class Soak:
             self._over.wait(spell)
         self._world.api.heal()
         self._world.api.reset_requests()
+        self._world.proxy.heal()
+        self._world.proxy.reset_requests()
         self._recover()
 
     def _recover(self) -> None:

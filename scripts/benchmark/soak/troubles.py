@@ -25,6 +25,10 @@ def _replies(kind: int | str, **which: Any) -> Trouble:
     return lambda world: world.api.fail(kind, **which)
 
 
+def _sandbox_replies(kind: int | str, **which: Any) -> Trouble:
+    return lambda world: world.proxy.fail(kind, **which)
+
+
 def _every_third(kind: int | str) -> Trouble:
     turns = itertools.cycle((True, False, False))
     return _replies(kind, when=lambda request: next(turns))
@@ -134,6 +138,10 @@ TROUBLES: dict[str, Trouble] = {
     "an object for the array": _replies("object"),
     "a repeating token": _replies("repeating_token", route="list"),
     "a huge reply": _replies("huge", route="list", times=1),
+    "sandboxes out of reach": _sandbox_replies("port_not_open"),
+    "silent sandboxes": _sandbox_replies("silence"),
+    "files that are cut off": _sandbox_replies("cut", route="read", after=1),
+    "files that end early": _sandbox_replies("short", route="read", after=1),
     "snapshots": _snapshots,
     "the tide": _tide,
 }

@@ -6,10 +6,12 @@ import threading
 import time
 from pathlib import Path
 
-from simulator import Sandbox, Simulator
+from simulator import Sandbox
+from simulator.guest import SandboxProxy
 from simulator.wire import SECOND
 
 from ..daemon import Daemon
+from . import guests
 
 SECRET = "soak-access-token"
 
@@ -31,14 +33,16 @@ def metadata_file(version: int) -> bytes:
 class World:
     """The `running` and `paused` sandboxes stay so for good; all others come and go.
 
-    The running ones step through the versions of metadata() and log a numbered line for each.
-    Hold `still` to stop all change.
+    The running ones step through the versions of metadata() and of their files, and log a numbered
+    line for each. Traffic would wake the paused ones. Hold `still` to stop all change.
     """
 
     daemon: Daemon  # set by the soak, for the troubles that strike it
 
-    def __init__(self, api: Simulator, key_file: Path, seed: int) -> None:
-        self.api = api
+    def __init__(self, proxy: SandboxProxy, key_file: Path, seed: int) -> None:
+        self.proxy = proxy
+        self.api = api = proxy.api
+        proxy.populate = guests.add_files
         self.key_file = key_file
         self.still = threading.RLock()
         self.running = [self._add_permanent("running", age) for age in range(_PERMANENT)]
@@ -98,7 +102,7 @@ class World:
         # Spread over the listing, so that the loss of any page takes one with it.
         sandbox = self.api.add_sandbox(
             state=state, started_at=self._now() - 60 * (2 if state == "running" else 3)**age,
-            metadata=metadata(0), envd_access_token=SECRET)
+            metadata=metadata(0), envd_access_token=SECRET, auto_resume=state == "paused")
         sandbox.log("line 0")
         sandbox.add_metric()
         return sandbox
@@ -107,3 +111,4 @@ class World:
         self._born[sandbox.id].append(time.monotonic())
         sandbox.metadata = metadata(self.version(sandbox))
         sandbox.log(f"line {self.version(sandbox)}")
+        guests.advance(self.proxy.files(sandbox), self.version(sandbox))
