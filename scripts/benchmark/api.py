@@ -40,6 +40,7 @@ class Fleet(NamedTuple):
     log_entries: int = 0
     ended: int = 0
     metadata_keys: int = 0  # 0 leaves the usual two
+    files: bool = False  # the sandboxes have files, behind a proxy
 
     def __str__(self) -> str:
         return f"{self.running + self.paused:,}"
@@ -67,13 +68,15 @@ class Api:
 
     def __init__(self, fleet: Fleet, setting: Setting = HOSTED) -> None:
         self.fleet, self.setting = fleet, setting
-        options = [f"--{name.replace('_', '-')}={count}" for name, count in fleet._asdict().items()]
+        options = [f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+                   for name, value in fleet._asdict().items() if value]
         options += [f"--latency={setting.latency}", *(["--quota"] if setting.quota else [])]
         self._process = subprocess.Popen([sys.executable, "-m", "simulator", *options], text=True,
                                          stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
         assert self._process.stdout
         with self._process.stdout as output:
             self.url = output.readline().strip()
+            self.sandbox_url = output.readline().strip() if fleet.files else ""
         require(self.url, "the simulator did not start")
 
     def __enter__(self) -> "Api":

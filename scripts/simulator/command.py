@@ -8,6 +8,7 @@ import signal
 from . import demo, population
 from .control import Commands
 from .guest import SandboxProxy, add_demo_files
+from .guest.control import GuestCommands
 from .routes import FEATURES
 from .settings import DEFAULT_KEY
 from .simulator import Simulator
@@ -67,10 +68,12 @@ def main() -> None:
     if options.demo:
         demo.start(simulator.fleet)
 
-    print(simulator.url, flush=True)
+    urls = [simulator.url]
     if options.files:
         proxy = SandboxProxy(simulator, latency=options.latency, populate=add_demo_files)
-        print(proxy.url, flush=True)
+        simulator.control = GuestCommands(proxy)
+        urls.append(proxy.url)
+    print(*urls, sep="\n", flush=True)
     while signal.sigtimedwait(stop_signals, 1) is None:
         if options.demo:
             demo.step(simulator.fleet)

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from ..api import HOSTED, UNLIMITED
 from ..bench import Bench
 from ..report import Figure
-from . import (ending, following, history, live, memory, returning, signals, starting, traffic,
-               unlimited, views)
+from . import (ending, files, following, history, live, memory, returning, signals, starting,
+               traffic, unlimited, views)
 
 Row = Callable[[Bench], Iterator[Figure]]
 
@@ -46,6 +46,13 @@ GROUPS: dict[str, dict[str, Row]] = {
         "scale": memory.scale,
         "churn": memory.churn,
         "log-cache": memory.log_cache,
+    },
+    f"The files inside sandboxes, at {UNLIMITED}": {
+        "fs-walk": files.walk,
+        "fs-across": files.across,
+        "fs-large": files.large,
+        "fs-thrift": files.thrift,
+        "fs-unused": files.unused,
     },
 }
 

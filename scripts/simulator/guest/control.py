@@ -1,0 +1,30 @@
+"""Adds the sandbox proxy to what steers a simulator in another process."""
+
+from collections.abc import Mapping
+
+from ..control import Commands
+from .proxy import SandboxProxy
+
+
+class GuestCommands(Commands):
+    def __init__(self, proxy: SandboxProxy) -> None:
+        super().__init__(proxy.api)
+        self._proxy = proxy
+
+    def reset(self) -> None:
+        super().reset()
+        self._proxy.reset_requests()
+
+    def guest_stats(self) -> dict[str, int]:
+        proxy = self._proxy
+        return {"requests": len(proxy.requests()), "bytes": proxy.bytes_sent(),
+                "in_flight": proxy.in_flight}
+
+    def write_files(self, id: str, files: Mapping[str, str | int]) -> None:
+        """Each path gets a text, or so many bytes of the pattern."""
+        inside = self._proxy.files(self._find(id))
+        for path, content in files.items():
+            if isinstance(content, str):
+                inside.write(path, content)
+            else:
+                inside.huge(path, content)
