@@ -36,8 +36,8 @@ static void on_init(void *calls, struct fuse_conn_info *connection)
 {
 	(void)calls;
 	kernel.skips_open = connection->capable & FUSE_CAP_NO_OPEN_SUPPORT;
-	/* A node's bytes never change; and one readdirplus renews a whole directory's leases. */
-	connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_READDIRPLUS_AUTO);
+	/* A node's bytes never change, so a new mtime is no reason to drop its cached pages. */
+	connection->want &= ~(unsigned)FUSE_CAP_AUTO_INVAL_DATA;
 	/* With no open call, the kernel would truncate its copy of a file without asking. */
 	connection->want &= ~(unsigned)FUSE_CAP_ATOMIC_O_TRUNC;
 	/* The kernel allows only a few reads in the background, for the whole mount, and a stalled
