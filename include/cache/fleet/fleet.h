@@ -43,8 +43,8 @@ struct fleet {
 		};
 	};
 	struct set paused;
-	int64_t head;		   /* the newest startedAt that a refresh of the paused has seen */
-	nanos observed;		   /* when the last refresh ended */
+	int64_t head;	/* when the last refresh of the paused began, by the service's clock */
+	nanos observed; /* when the last refresh ended */
 	struct timespec refreshed; /* the same as a date, once the whole fleet is known */
 
 	bool read_all;	    /* fleet_read_all() has been called */

@@ -19,7 +19,6 @@ struct boundaries {
 struct pager_result {
 	const struct fault *fault; /* NULL on success */
 	bool overflowed;	   /* with .one_page: there was more */
-	int64_t newest;		   /* ANY_TIME if no row had a time */
 	size_t pages;
 	size_t rows, skipped; /* with and without a usable ID, before the mount's own filters */
 	struct boundaries boundaries; /* for the next pass; the callee owns them */

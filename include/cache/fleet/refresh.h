@@ -6,7 +6,7 @@
 #include "cache/fleet/pager.h"
 
 struct refresh_result {
-	/* Of the scope's own pass, except that .fault, .newest and .pages cover the whole refresh.
+	/* Of the scope's own pass, except that .fault and .pages cover the whole refresh.
 	 * The callee may take the boundaries, leaving zeroes. */
 	struct pager_result list;
 	/* On success the callee commits these; they are on loan for the call. */

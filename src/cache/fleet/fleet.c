@@ -133,12 +133,6 @@ static void unite(struct fleet *fleet)
 	fleet->paused = new_set(fleet);
 }
 
-/* A time in the future, from a wrong clock, would hide all that starts before it. */
-static void move_head(struct fleet *fleet, int64_t newest, nanos now)
-{
-	fleet->head = MIN(newest, timestamp_to_micros(e2b_time(fleet->api, now)));
-}
-
 /* Time in which the daemon did not run counts toward the age of what was read before it. */
 static void commit(struct set *set, struct refresh_result *result, nanos now)
 {
@@ -189,7 +183,7 @@ static void on_refresh_end(void *context, struct refresh_result *result, nanos n
 		return;
 	}
 	if (set->scope != SCOPE_RUNNING)
-		move_head(fleet, result->list.newest, now);
+		fleet->head = timestamp_to_micros(e2b_time(fleet->api, set->freshness.started));
 	if (result->list.overflowed) {
 		divide(fleet, now);
 		return;

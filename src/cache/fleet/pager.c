@@ -121,7 +121,6 @@ struct pager *pager_start(const struct pager_plan *plan, nanos now)
 	struct pager *pager = xzalloc(sizeof(*pager));
 
 	pager->plan = *plan;
-	pager->result.newest = ANY_TIME;
 	pager->route = server_choose_route(plan->server, plan->states, plan->one_page, now);
 	begin(pager, plan->boundaries, now);
 	return pager;
@@ -218,7 +217,6 @@ static void count_row(struct pager *pager, const cJSON *row, int64_t start)
 
 	if (start != ANY_TIME)
 		VECTOR_PUSH(&pager->starts, start);
-	pager->result.newest = MAX(pager->result.newest, start);
 	if (pager->plan.states == STATES_ALL || pager->plan.states == states)
 		++*(sandbox_id_in(row) ? &pager->result.rows : &pager->result.skipped);
 }

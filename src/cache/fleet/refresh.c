@@ -5,8 +5,9 @@
 
 #include "cache/fleet/confirmation.h"
 
-/* A sandbox is listed a little after its startedAt, so the head is read from this much earlier. */
-#define HEAD_MARGIN_MICROS 5000000
+/* A sandbox is listed some time after its startedAt, so the newest are read from this much before
+ * the last refresh. */
+#define HEAD_MARGIN_MICROS 10000000
 /* Up to this many suspects are always asked about. */
 #define FEW_SUSPECTS 64
 /* Under the rate limit, a page takes as long as this many requests by ID. */
@@ -166,7 +167,6 @@ static void on_pass_end(void *context, struct pager_result *result, nanos now)
 		*list = *result;
 	} else {
 		list->pages += result->pages;
-		list->newest = MAX(list->newest, result->newest);
 		free(result->boundaries.items);
 	}
 	if (result->fault || result->overflowed)
@@ -180,7 +180,7 @@ static void on_pass_end(void *context, struct pager_result *result, nanos now)
 struct refresh *refresh_start(const struct refresh_plan *plan, nanos now)
 {
 	struct refresh *refresh = xzalloc(sizeof(*refresh));
-	int64_t head = plan->head == ANY_TIME ? ANY_TIME : plan->head - HEAD_MARGIN_MICROS;
+	int64_t head = plan->head - HEAD_MARGIN_MICROS;
 	const struct pass first_passes[] = {
 		[SCOPE_ONE_PAGE] = { plan->store->states, ANY_TIME },
 		[SCOPE_RUNNING] = { STATES_RUNNING, ANY_TIME },
