@@ -69,7 +69,6 @@ def test_a_request_that_a_pause_cuts_off_is_not_sent_again(inside, after):
     inside.sandbox.auto_resume = True
     inside.files.huge("/a", 5000)
     fs = inside.enter(allow_wake=True, ttl=LONG_TTL, timeout=60)
-    # On a connection that was used before, libcurl itself would repeat an unanswered request.
     with inside.proxy.hold(route="read", after=after) as hold, ThreadPoolExecutor() as pool:
         reading = pool.submit(errno_of, (fs / "a").read_bytes)
         hold.wait()
