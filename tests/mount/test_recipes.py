@@ -12,6 +12,7 @@ import pytest
 from following import Background
 from harness import BINARY, ROOT, is_mounted, wait_until
 from promised import FILES
+from simulator.guest import add_demo_files
 from simulator.wire import DAY, HOUR, SECOND, format_time
 
 RECIPES = {
@@ -342,6 +343,56 @@ def test_wait_fails_when_the_mount_is_broken(api, make_mount, terminal, blocks):
 
     assert [(wait.process.wait(15), wait.output) for wait in waits] == [(1, ""), (1, "")]
     assert "Connection refused" in waits[0].errors
+
+
+@checks("Look inside a sandbox")
+def test_files_inside_are_listed_followed_searched_and_copied(inside, e2bfs, terminal, blocks):
+    listing, following, searching, copying, comparing, processes = blocks
+    inside.proxy.populate = add_demo_files
+    fleet = [inside.api.add_sandbox(metadata={"user": "alice"}) for _ in range(8)]
+    inside.api.add_sandbox(metadata={"user": "alice"}, state="paused", auto_resume=True)
+    files, other = map(inside.proxy.files, fleet[:2])
+    files.append("/tmp/agent.log", "Traceback\n")
+    other.write("/app/extra.py")
+    inside.enter()
+    ids = f"id={fleet[0].id} a={fleet[0].id} b={fleet[1].id}\n"
+
+    def run(block, status=0):
+        return terminal.run(ids + block, inside.mount, status)
+
+    assert [line.split(maxsplit=8)[8] for line in run(listing)[1:]] == [
+        "app -> ../../app", "notes.md", "out"]
+
+    tail = terminal.start(ids + following, inside.mount)
+    tail.wait_for("Traceback")
+    files.append("/tmp/agent.log", "one more line\n")
+    tail.wait_for("one more line")
+
+    assert [line.split("/")[3] for line in run(searching)] == sorted(
+        one.id for one in fleet if b"Traceback" in inside.proxy.files(one).read("/tmp/agent.log"))
+
+    run(copying)
+    assert {path.name: path.read_bytes() for path in (e2bfs.home / "out").iterdir()} == {
+        name: files.read(f"/home/user/out/{name}")
+        for name in ("latest.csv", "report.md", "results.csv")}
+
+    differences = run(comparing, status=1)
+    assert f"Only in sandboxes/{fleet[1].id}/fs/app: extra.py" in differences
+    assert not any("main.py" in line for line in differences)
+
+    assert {"init", "envd", "python3"} < {line.rpartition(":")[2] for line in run(processes)}
+
+
+@checks("Sandboxes that cannot be entered")
+def test_sandboxes_that_cannot_be_entered_are_named(inside, terminal, blocks):
+    block, = blocks
+    _, paused, wakeable = (inside.api.add_sandbox(metadata={"user": "alice"}, **fields)
+                           for fields in ({}, {"state": "paused"}, {"auto_resume": True}))
+    inside.enter()
+
+    assert set(terminal.run(block, inside.mount)) == {
+        f"{paused.id}: Host is down", f"{wakeable.id}: Operation not permitted"}
+    assert not inside.asked()
 
 
 @checks("Extend, pause or kill")
