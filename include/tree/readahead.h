@@ -8,6 +8,7 @@
 struct readahead *readahead_new(void);
 void readahead_free(struct readahead *readahead);
 
+/* Call it when a directory of sandboxes is opened. A reader goes by the names that it was given. */
 void readahead_note_listed(struct readahead *readahead, const struct group *group);
 /* Call it each time that @demand for the live file of @kind is tried. */
 void readahead_note_read(struct tree *tree, unsigned kind, const char *id,

@@ -5,7 +5,6 @@
 
 #include "tree/field_files.h"
 #include "tree/live_files.h"
-#include "tree/readahead.h"
 
 /* The mtime of gone/ moves with its names, and asking for it never waits. */
 #define TOP_LEASE SECOND
@@ -143,7 +142,6 @@ static int top_open(struct tree *tree, struct node *node, struct demand *demand,
 		return answer;
 	group_set(&directory->group,
 		  indexes_get(node->state, &views[VIEW_ALL], cache_gone_listing(tree->cache)), "");
-	readahead_note_listed(tree->readahead, &directory->group);
 	return 0;
 }
 

@@ -9,7 +9,8 @@
 #define LONGEST_STEP 2
 
 struct readahead {
-	struct group listed; /* the directory of links that was opened last */
+	/* As last opened: a directory in a view, and sandboxes/ or gone/. */
+	struct group in_view, at_top;
 	struct sequence {
 		char last_id[NAME_MAX + 1];
 		nanos last_served;
@@ -25,12 +26,13 @@ struct readahead *readahead_new(void)
 
 void readahead_note_listed(struct readahead *readahead, const struct group *group)
 {
-	group_copy(&readahead->listed, group);
+	group_copy(group->prefix_length ? &readahead->in_view : &readahead->at_top, group);
 }
 
 void readahead_free(struct readahead *readahead)
 {
-	group_release(&readahead->listed);
+	group_release(&readahead->in_view);
+	group_release(&readahead->at_top);
 	free(readahead);
 }
 
@@ -57,11 +59,14 @@ void readahead_note_read(struct tree *tree, unsigned kind, const char *id,
 		return;
 	group_set(&everything,
 		  indexes_get(tree->indexes, &views[VIEW_ALL], cache_listing(tree->cache)), "");
-	const struct group *group = step_in(&readahead->listed, sequence->last_id, id)
-					    ? &readahead->listed
-					    : &everything;
-	long direction = step_in(group, sequence->last_id, id);
+	const struct group *groups[] = { &readahead->in_view, &readahead->at_top, &everything };
+	const struct group *group = NULL;
+	long direction = 0;
 
+	for (size_t i = 0; i < COUNT_OF(groups) && !direction; i++) {
+		group = groups[i];
+		direction = step_in(group, sequence->last_id, id);
+	}
 	sequence->steps = !direction			     ? 0
 			  : direction == sequence->direction ? sequence->steps + 1
 							     : 1;
@@ -77,7 +82,8 @@ void readahead_note_read(struct tree *tree, unsigned kind, const char *id,
 	for (long i = 1; i <= ahead; i++) {
 		const char *next = group_id_at(group, place + i * direction);
 
-		if (next)
+		/* One that has ended since it was listed will not be read. */
+		if (next && cache_has(tree->cache, next) == cache_has(tree->cache, id))
 			cache_live_prefetch(tree->cache, kind, next, demand->now);
 	}
 	group_release(&everything);

@@ -182,6 +182,8 @@ static int pin(struct tree *tree, struct node *node, struct demand *demand,
 {
 	int answer = node->type->open(tree, node, demand, directory);
 
+	if (!answer && directory->group.of_sandboxes)
+		readahead_note_listed(tree->readahead, &directory->group);
 	if (!answer && tree->config->files && directory->group.of_sandboxes)
 		guest_readahead_note_listed(tree->guest_readahead, &directory->group);
 	if (!answer) {

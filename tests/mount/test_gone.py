@@ -87,6 +87,21 @@ def test_walking_gone_costs_no_request_per_sandbox(api, mount):
     assert {request.route for request in api.requests()} <= {"list", "list_v1"}
 
 
+def test_pattern_over_gone_fetches_the_logs_side_by_side(api, make_mount):
+    fleet = api.populate(running=40)
+    mount = make_mount(ttl=1)
+    assert len(mount.ids()) == len(fleet)
+    for sandbox in fleet:
+        sandbox.log("last-words")
+        sandbox.kill()
+    wait_until(lambda: len(mount.ids("gone")) == len(fleet))
+    api.latency = 0.05
+    api.reset_requests()
+
+    assert messages(mount.shell("cat gone/*/logs").stdout) == ["last-words"] * len(fleet)
+    assert api.peak_concurrency >= 4
+
+
 def test_sandbox_that_ended_before_the_mount_resolves_by_name(api, make_mount):
     ended = (time.time_ns() // SECOND) * SECOND - 3 * DAY
     sandbox = api.add_sandbox(state="gone", started_ns=ended - 60 * SECOND, end_ns=ended)

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from following import read_after_refresh
-from harness import TTL
+from harness import TTL, wait_until
 
 MOST_IN_FLIGHT = 16
 
@@ -79,6 +79,20 @@ def test_pattern_in_a_view_reads_ahead_within_that_view(api, fleet, make_mount, 
     assert [line.split()[4] for line in result.stdout.splitlines()] == alices
     assert fetched(api) == dict.fromkeys(alices, 1)
     assert 4 <= api.peak_concurrency <= MOST_IN_FLIGHT
+
+
+def test_read_ahead_goes_by_the_names_that_the_reader_was_given(api, fleet, make_mount):
+    mount = make_mount(ttl=1)
+    names = mount.ids()
+    with api.fleet.lock:
+        for sandbox in fleet[10::10]:
+            sandbox.kill()
+        api.populate(running=30)
+    wait_until(lambda: (mount / "sandboxes.tsv").read_text().count("\n") == 1 + len(api.ids()))
+
+    mount.shell("cat " + " ".join(f"sandboxes/{name}/logs" for name in names))
+
+    assert set(fetched(api)) == set(names) & set(api.ids())
 
 
 def test_read_ahead_stops_when_the_reader_does(api, fleet, make_mount):
