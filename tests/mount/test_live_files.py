@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from following import Background
 from harness import wait_until
 from promised import FILES
 
@@ -226,6 +227,23 @@ def test_silent_logs_of_some_sandboxes_do_not_fail_anothers(api, make_mount, sil
     for sandbox in bad:
         wait_until(lambda: has_failed_often(sandbox), timeout=40)
     api.before(lambda request: time.sleep(0.3), sandbox_id=good.id)
+
+    assert "fine" in mount.read(good, "logs")
+
+
+def test_many_silent_logs_do_not_fail_anothers_while_the_route_works(api, make_mount):
+    *bad, witness, good = api.populate(running=10)
+    good.log("fine")
+    for sandbox in bad:
+        api.fail("silence", route="logs", sandbox_id=sandbox.id)
+    mount = make_mount(ttl=600, timeout=3)
+
+    with Background("sh", "-c", "".join(f"cat {one.id}/logs & " for one in bad) + "wait",
+                    cwd=mount / "sandboxes") as readers:
+        wait_until(lambda: {one.id for one in bad} <= {one.sandbox_id for one in api.requests()})
+        mount.read(witness, "logs")
+        wait_until(lambda: readers.errors.count("timed out") == len(bad))
+    api.latency = 0.3
 
     assert "fine" in mount.read(good, "logs")
 

@@ -62,14 +62,14 @@ static void note_health(const struct fetch *fetch, const struct fault *fault, na
 	const struct lru_item *file = fetch->batch.files[0];
 
 	if (fault->code && fault->code != ENOENT) {
-		streak_note_failure(streak, file->id, fault->code, now);
+		streak_note_failure(streak, file->id, fault->code, file->freshness.started, now);
 		health_report(live->fleet->health, ACTIVITY_LIVE + fetch->kind, fault);
 		return;
 	}
 	if (file->freshness.failures || streak_route_error(streak, now) ||
 	    now - streak->latest >= ROUTE_MEMORY)
 		health_clear(live->fleet->health, ACTIVITY_LIVE + fetch->kind);
-	streak_note_success(streak);
+	streak_note_success(streak, now);
 }
 
 static void end(struct fetch *fetch, const struct fault *fault, nanos now)

@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "cache/freshness.h"
 
-void streak_note_failure(struct streak *streak, const char *id, int error, nanos now)
+void streak_note_failure(struct streak *streak, const char *id, int error, nanos started, nanos now)
 {
 	uint64_t hash = hash_string(id);
 
@@ -11,6 +11,9 @@ void streak_note_failure(struct streak *streak, const char *id, int error, nanos
 		streak->count = 0;
 	streak->error = error;
 	streak->latest = now;
+	/* The route has worked for another while this one waited. */
+	if (started < streak->succeeded)
+		return;
 	for (unsigned i = 0; i < streak->count; i++)
 		if (streak->ids[i] == hash)
 			return;
@@ -18,8 +21,9 @@ void streak_note_failure(struct streak *streak, const char *id, int error, nanos
 		streak->ids[streak->count++] = hash;
 }
 
-void streak_note_success(struct streak *streak)
+void streak_note_success(struct streak *streak, nanos now)
 {
+	streak->succeeded = now;
 	streak->count = 0;
 }
 
