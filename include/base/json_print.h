@@ -15,3 +15,5 @@ void json_print_bare(struct buffer *out, const cJSON *value);
 void json_print_line(struct buffer *out, const cJSON *value);
 /* Like json_print_line(), but prints "-" for a blank value, as a table's cell needs. */
 void json_print_cell(struct buffer *out, const cJSON *value);
+/* Like json_print_cell(), but prints a date in UTC and whole seconds. */
+void json_print_time_cell(struct buffer *out, const cJSON *value);

@@ -56,10 +56,9 @@ int cache_discover(struct cache *cache, const char *id, struct demand *demand,
 struct listing *cache_gone_listing(const struct cache *cache);
 /* Lends the sandbox @id, if it is one of those or cache_discover_gone() has found it; else NULL. */
 struct sandbox *cache_find_gone(const struct cache *cache, const char *id);
-/* Also asks the API whether @id has ended unseen. Returns 0 with *@sandbox on loan, PENDING, ENOENT
- * or the errno of a failure. */
-int cache_discover_gone(struct cache *cache, const char *id, struct demand *demand,
-			struct sandbox **sandbox);
+/* Finds out whether @id has ended, by asking the API if we do not know it. Returns 0 once
+ * cache_find_gone() has the answer; else PENDING, ENOENT or the errno of a failure. */
+int cache_discover_gone(struct cache *cache, const char *id, struct demand *demand);
 /* Whether @id is in the listing or known to have ended. */
 bool cache_knows(const struct cache *cache, const char *id);
 

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "base/timestamp.h"
 
 #define COMPACT (-1) /* in place of a depth */
 
@@ -113,4 +114,14 @@ void json_print_cell(struct buffer *out, const cJSON *value)
 		buffer_add_char(out, '-');
 	else
 		json_print_line(out, value);
+}
+
+void json_print_time_cell(struct buffer *out, const cJSON *value)
+{
+	struct timespec time;
+
+	if (timestamp_parse(cJSON_GetStringValue(value), &time))
+		timestamp_print(out, time, 0);
+	else
+		json_print_cell(out, value);
 }

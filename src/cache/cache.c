@@ -195,18 +195,14 @@ static int demand_filter_basis(struct cache *cache, struct demand *demand)
 	return history_filter_is_on(&cache->fleet.config->filter) ? cache_demand(cache, demand) : 0;
 }
 
-int cache_discover_gone(struct cache *cache, const char *id, struct demand *demand,
-			struct sandbox **sandbox)
+int cache_discover_gone(struct cache *cache, const char *id, struct demand *demand)
 {
-	bool listed = cache_has(cache, id);
-	int answer = listed || gone_find(&cache->gone, id) ? cache_demand(cache, demand)
-							   : demand_filter_basis(cache, demand);
+	/* The listing says whether one that we know still exists, or has come back. */
+	if (cache_knows(cache, id))
+		return cache_demand(cache, demand);
+	int answer = demand_filter_basis(cache, demand);
 
-	if (!listed && !answer && !demand->passive && !gone_find(&cache->gone, id))
-		answer = recall_demand(&cache->recall, id, demand);
-	/* The refresh that may have begun is not waited for: the dead hardly ever return. */
-	*sandbox = gone_find(&cache->gone, id);
-	return *sandbox ? 0 : answer ? answer : ENOENT;
+	return answer || demand->passive ? answer : recall_demand(&cache->recall, id, demand);
 }
 
 bool cache_knows(const struct cache *cache, const char *id)

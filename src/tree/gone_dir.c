@@ -121,15 +121,16 @@ static int top_stat(struct tree *tree, struct node *node, unsigned member, bool 
 static int top_lookup(struct tree *tree, struct node *node, const char *id, struct demand *demand,
 		      struct entry *entry)
 {
-	struct sandbox *sandbox;
-	int answer = sandbox_id_is_usable(id)
-			     ? cache_discover_gone(tree->cache, id, demand, &sandbox)
-			     : ENOENT;
+	int answer =
+		sandbox_id_is_usable(id) ? cache_discover_gone(tree->cache, id, demand) : ENOENT;
+	const struct sandbox *sandbox = find_ended(tree, id, demand);
 
-	if (!answer)
-		*entry = ended_entry(nodes_share(&tree->nodes, &ended_type, node, id), sandbox,
-				     demand->lease);
-	return answer;
+	/* For one that we know, the refresh is not waited for: the dead hardly ever return. */
+	if (!sandbox)
+		return answer ? answer : ENOENT;
+	*entry = ended_entry(nodes_share(&tree->nodes, &ended_type, node, id), sandbox,
+			     demand->lease);
+	return 0;
 }
 
 static int top_open(struct tree *tree, struct node *node, struct demand *demand,

@@ -3,26 +3,15 @@
 #include "base/json.h"
 #include "base/json_print.h"
 #include "base/text.h"
-#include "base/timestamp.h"
-
-static void print_time_cell(struct buffer *out, const cJSON *value)
-{
-	struct timespec time;
-
-	if (timestamp_parse(cJSON_GetStringValue(value), &time))
-		timestamp_print(out, time, 0);
-	else
-		json_print_cell(out, value);
-}
 
 /* The columns between the state and the metadata. Those two need no parsing. */
 static const struct column {
 	const char *field;
 	void (*print)(struct buffer *out, const cJSON *value);
 } columns[] = {
-	{ "template", json_print_cell }, { "startedAt", print_time_cell },
-	{ "endAt", print_time_cell },	 { "cpuCount", json_print_cell },
-	{ "memoryMB", json_print_cell }, { "diskSizeMB", json_print_cell },
+	{ "template", json_print_cell },   { "startedAt", json_print_time_cell },
+	{ "endAt", json_print_time_cell }, { "cpuCount", json_print_cell },
+	{ "memoryMB", json_print_cell },   { "diskSizeMB", json_print_cell },
 };
 
 static void print_tsv_header(struct buffer *out)

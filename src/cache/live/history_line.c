@@ -7,19 +7,8 @@
 #include "base/json.h"
 #include "base/json_print.h"
 #include "base/text.h"
-#include "base/timestamp.h"
 
 #define TYPE_PREFIX "sandbox.lifecycle."
-
-static void print_time(struct buffer *out, const cJSON *value)
-{
-	struct timespec time;
-
-	if (timestamp_parse(cJSON_GetStringValue(value), &time))
-		timestamp_print(out, time, 0);
-	else
-		json_print_cell(out, value);
-}
 
 static void print_type(struct buffer *out, const cJSON *value)
 {
@@ -54,14 +43,14 @@ void history_line_print(struct buffer *out, const cJSON *event)
 		const cJSON *value;
 		void (*print)(struct buffer *out, const cJSON *value);
 	} cells[] = {
-		{ json_get(event, "timestamp"), print_time },
+		{ json_get(event, "timestamp"), json_print_time_cell },
 		{ json_get(event, "sandboxId"), json_print_cell },
 		{ json_get(event, "type"), print_type },
 		{ json_get(data, "kill_reason"), json_print_cell },
 		{ json_get(run, "execution_time"), print_millis_as_seconds },
 		{ json_get(run, "vcpu_count"), json_print_cell },
 		{ json_get(run, "memory_mb"), json_print_cell },
-		{ json_get(data, "set_timeout"), print_time },
+		{ json_get(data, "set_timeout"), json_print_time_cell },
 		{ json_get(event, "sandboxTemplateId"), json_print_cell },
 		{ json_get(data, "sandbox_metadata"), print_metadata },
 	};
