@@ -31,6 +31,7 @@ struct http_response {
 	void *owner;
 	struct fault fault; /* set if no whole reply came */
 	bool transient;	    /* that fault may not happen twice */
+	bool too_large;	    /* that fault is a body past .largest_body */
 	long status;
 	struct buffer headers, body;
 	size_t largest_body;

@@ -110,11 +110,10 @@ static char **describe_read(const struct envd *envd, const struct envd_query *qu
 	text_add_url_encoded(&url, query->path);
 	request->method = "GET";
 	request->url = buffer_take(&url);
-	if (query->call == ENVD_READ_RANGE) {
-		*header++ = xstrdup("Accept-Encoding: identity");
+	request->identity = query->call == ENVD_READ_RANGE;
+	if (request->identity)
 		*header++ = xformat("Range: bytes=%" PRIu64 "-%" PRIu64, query->offset,
 				    query->offset + query->size - 1);
-	}
 	return header;
 }
 

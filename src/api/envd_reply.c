@@ -92,7 +92,7 @@ struct envd_verdict envd_judge(const struct http_response *response)
 					.transient = response->transient };
 	long status = response->status;
 
-	if (response->fault.code && strstr(response->fault.message, "reply is past the size"))
+	if (response->too_large)
 		too_large(&verdict.fault);
 	else if (response->fault.code)
 		verdict.unreached = true;

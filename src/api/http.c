@@ -13,7 +13,8 @@
 #include "base/text.h"
 
 #define THE_API "the API"
-#define KEPT_CONNECTIONS 20L
+#define KEPT_CONNECTIONS 64L
+#define BULK_BUFFER (128L << 10) /* for the bytes of files; libcurl would read 16 KiB at a time */
 #define MAX_HEADERS ((size_t)128 << 10) /* below libcurl's own limit, which passes for a reset */
 
 struct http {
@@ -85,6 +86,7 @@ static void refuse_size(struct http_transfer *transfer)
 	size_t limit = transfer->response.largest_body;
 	bool large = limit >= 1 << 20;
 
+	transfer->response.too_large = true;
 	fault_set(&transfer->response.fault, EIO,
 		  "%s's reply is past the size limit of %zu %s; check %s's URL%s", transfer->peer,
 		  large ? limit >> 20 : limit, large ? "MiB" : "bytes", transfer->peer,
@@ -203,6 +205,8 @@ struct http_transfer *http_start(struct http *http, const struct http_request *r
 	/* With HTTP/2, requests that overlap would keep a dead connection in use for ever. */
 	curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
 	curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, request->identity ? "identity" : "gzip");
+	if (request->identity)
+		curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, BULK_BUFFER);
 	curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
 	curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
 	curl_easy_setopt(easy, CURLOPT_MAXFILESIZE_LARGE,

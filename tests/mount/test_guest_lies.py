@@ -136,7 +136,7 @@ def test_names_without_end_push_out_old_nodes_but_no_path_fails(inside):
     fs = inside.enter(ttl=LONG_TTL)
 
     with open(fs / "w/a") as idle:
-        assert len(os.listdir(f"{fs}{deep}")) == 8000
+        assert sum(map(os.path.islink, os.scandir(f"{fs}{deep}"))) == 8000
         assert errno_of(idle.read) == errno.ESTALE
     assert (fs / "w/a").read_text() == "a"
     assert os.readlink(f"{fs}{deep}/0") == "/".join([".."] * 22)

@@ -42,10 +42,11 @@ def test_the_detail_decides_and_not_the_listing(inside):
     assert not inside.asked()
 
 
-@pytest.mark.parametrize("lifecycle", [{"autoResume": True}, {"autoResume": "false"}, {}, MISSING],
-                         ids=["on", "not a boolean", "empty", "missing"])
-def test_a_sandbox_that_could_be_woken_needs_allow_wake(inside, lifecycle):
-    inside.sandbox.overrides = {"lifecycle": lifecycle}
+@pytest.mark.parametrize("field, value", [
+    ("lifecycle", {"autoResume": True}), ("lifecycle", {"autoResume": "false"}), ("lifecycle", {}),
+    ("lifecycle", MISSING), ("state", MISSING)])
+def test_a_sandbox_that_could_be_woken_needs_allow_wake(inside, field, value):
+    inside.sandbox.overrides = {field: value}
 
     assert errno_of(os.listdir, inside.enter()) == errno.EPERM
     assert "allow_wake" in inside.mount.stderr

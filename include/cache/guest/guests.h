@@ -2,8 +2,7 @@
  * can lead to a request. Whoever pauses or kills a sandbox calls guests_stop() first. The functions
  * that have no comment are described at the front, in cache/cache.h. */
 #pragma once
-#include "cache/fleet/fleet.h"
-#include "cache/guest/items.h"
+#include "cache/guest/guesses.h"
 #include "cache/guest_file.h"
 
 /* It must not move once initialised. */
@@ -11,8 +10,7 @@ struct guests {
 	struct fleet *fleet;
 	struct map by_id;
 	LIST_HEAD(, guest) all;
-	LIST_HEAD(, guess) guesses;
-	size_t guess_count;
+	struct guesses guesses;
 	struct item_pool pool;
 	struct buffer bytes; /* of the latest read */
 	nanos reported;	     /* when a fault last went to the health record */

@@ -25,6 +25,8 @@ void permit_destroy(struct permit *permit);
 /* 0 if the sandbox may be contacted, PENDING, or an errno: EHOSTDOWN if it is paused, EPERM if it
  * could be woken, ESTALE if it has ended. */
 int permit_demand(struct permit *permit, struct demand *demand);
+/* Whether its detail is young enough to be used, whatever that says. */
+bool permit_is_fresh(const struct permit *permit, nanos now);
 /* Opens or closes the envd as the present calls for. While requests are @waiting, it keeps the
  * detail fresh. Returns false if they have to be given up. */
 bool permit_enforce(struct permit *permit, bool waiting, nanos now);

@@ -172,14 +172,16 @@ def thrift(bench: Bench) -> Iterator[Figure]:
 def unused(bench: Bench) -> Iterator[Figure]:
     """Repeated grep -r over sandboxes/ with files on, against the same with it off."""
     api = bench.api(MEDIUM._replace(files=True), UNLIMITED)
-    seconds: dict[Daemon, list[float]] = {}
-    with bench.mount(api) as off, _mount(bench, api) as on:
-        expected = run("grep", "-r", "alice", "sandboxes", cwd=off.path).output
-        for daemon in (on, off) * _GREP_RUNS:
-            found = run("grep", "-r", "alice", "sandboxes", cwd=daemon.path)
-            require(found.output == expected, "grep found other lines with files on")
-            seconds.setdefault(daemon, []).append(found.seconds)
-    ours, theirs = median(seconds[on]), median(seconds[off])
+    on: list[float] = []
+    off: list[float] = []
+    for _ in range(_RUNS):
+        for seconds, mount in ((off, bench.mount(api)), (on, _mount(bench, api))):
+            with mount as daemon:
+                first, *repeats = (run("grep", "-r", "alice", "sandboxes", cwd=daemon.path)
+                                   for _ in range(1 + _GREP_RUNS))
+            require(all(repeat.output == first.output for repeat in repeats), "grep's lines vary")
+            seconds += [repeat.seconds for repeat in repeats]
+    ours, theirs = median(on), median(off)
     # A fifth is allowed for the noise between two mounts.
     yield at_most(f"Repeated `grep -r` over {MEDIUM} with `files` on, against off", ours / theirs,
                   1.2, "x", f"{duration(ours)} against {duration(theirs)}")

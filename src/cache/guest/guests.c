@@ -1,39 +1,13 @@
 #include "cache/guest/guests.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "cache/guest/lookup.h"
-#include "cache/guest/permit.h"
 #include "cache/guest/reader.h"
-#include "cache/guest/siblings.h"
 
-/* A sandbox that nobody has looked into for this long is forgotten, with its token. */
-#define IDLE_LIMIT (60 * SECOND)
 /* For this long a fault stays in status.json, even though other reads work. */
 #define FAULT_MEMORY (5 * SECOND)
-#define MOST_GUESSES 256
-
-struct guest {
-	LIST_ENTRY(guest) link;
-	struct permit permit;
-	struct items items;
-	struct siblings siblings;
-	uint64_t run; /* that the items are from */
-	unsigned stops;
-	nanos used;
-	char id[];
-};
-
-/* A path that is fetched ahead, step by step: the permit, then the entry, then perhaps bytes. */
-struct guess {
-	LIST_ENTRY(guess) link;
-	struct guest *guest;
-	struct demand demand;
-	bool bytes;
-	char path[];
-};
 
 void guests_init(struct guests *guests, struct fleet *fleet)
 {
@@ -51,10 +25,7 @@ static struct guest *use(struct guests *guests, const char *id, nanos now)
 	struct guest *guest = map_find(&guests->by_id, hash_string(id), has_id, id);
 
 	if (!guest) {
-		guest = xzalloc(sizeof(*guest) + strlen(id) + 1);
-		memcpy(guest->id, id, strlen(id) + 1);
-		permit_init(&guest->permit, guests->fleet, guest->id);
-		guest->items = (struct items){ &guests->pool, .envd = &guest->permit.envd };
+		guest = guest_new(guests->fleet, &guests->pool, id);
 		map_add(&guests->by_id, hash_string(id), guest);
 		LIST_INSERT_HEAD(&guests->all, guest, link);
 	}
@@ -64,20 +35,9 @@ static struct guest *use(struct guests *guests, const char *id, nanos now)
 
 static void forget(struct guests *guests, struct guest *guest)
 {
-	items_clear(&guest->items);
-	permit_destroy(&guest->permit);
 	map_remove(&guests->by_id, hash_string(guest->id), guest);
 	LIST_REMOVE(guest, link);
-	free(guest);
-}
-
-/* Files can differ after a resume, so a new run starts with nothing cached. */
-static void enforce_permit(struct guest *guest, nanos now)
-{
-	if (!permit_enforce(&guest->permit, guest->items.fetching > 0, now) ||
-	    guest->run != guest->permit.run)
-		items_clear(&guest->items);
-	guest->run = guest->permit.run;
+	guest_free(guest);
 }
 
 void guests_prepare(struct guests *guests, nanos now)
@@ -85,11 +45,10 @@ void guests_prepare(struct guests *guests, nanos now)
 	item_pool_trim(&guests->pool);
 	for (struct guest *guest = LIST_FIRST(&guests->all), *next; guest; guest = next) {
 		next = LIST_NEXT(guest, link);
-		if (now - guest->used > IDLE_LIMIT && !guest->stops && !guests->guess_count &&
-		    !guest->items.fetching && !guest->permit.request)
+		if (guest_is_idle(guest, now))
 			forget(guests, guest);
 		else
-			enforce_permit(guest, now);
+			guest_enforce_permit(guest, now);
 	}
 }
 
@@ -107,14 +66,6 @@ void guests_lift_stop(struct guests *guests, const char *id, nanos now)
 
 	guest->stops--;
 	permit_revoke(&guest->permit, now);
-}
-
-static int enter(struct guest *guest, struct demand *demand)
-{
-	if (!guest->stops)
-		return permit_demand(&guest->permit, demand);
-	demand->wake = MIN(demand->wake, demand->now + SHORTEST_LEASE);
-	return PENDING;
 }
 
 /* Passes @answer on, and has its cause logged. A paused or ended sandbox is not a fault. */
@@ -140,7 +91,7 @@ int guests_find(struct guests *guests, struct guest_path where, struct demand *d
 		struct guest_entry *found)
 {
 	struct guest *guest = use(guests, where.id, demand->now);
-	int answer = enter(guest, demand);
+	int answer = guest_enter(guest, demand);
 
 	if (!answer && *where.path)
 		answer = lookup_entry(&guest->items, where.path, LONG_AGO, demand, found);
@@ -151,7 +102,7 @@ int guests_list(struct guests *guests, struct guest_path where, struct demand *d
 		struct envd_listing **listing)
 {
 	struct guest *guest = use(guests, where.id, demand->now);
-	int answer = enter(guest, demand);
+	int answer = guest_enter(guest, demand);
 
 	if (!answer)
 		answer = lookup_listing(&guest->items, where.path, demand, listing);
@@ -162,7 +113,7 @@ int guests_stat(struct guests *guests, struct guest_path where, struct guest_rea
 		bool about_to_read, struct demand *demand)
 {
 	struct guest *guest = use(guests, where.id, demand->now);
-	int answer = enter(guest, demand);
+	int answer = guest_enter(guest, demand);
 
 	if (!answer)
 		answer = reader_stat(reader, &guest->items, where.path, about_to_read, demand);
@@ -173,7 +124,7 @@ int guests_read(struct guests *guests, struct guest_path where, struct guest_rea
 		uint64_t offset, size_t size, struct demand *demand, struct span *span)
 {
 	struct guest *guest = use(guests, where.id, demand->now);
-	int answer = enter(guest, demand);
+	int answer = guest_enter(guest, demand);
 	bool is_first = !offset && !reader->planned && !reader->unsized;
 
 	buffer_cut(&guests->bytes, 0);
@@ -186,46 +137,13 @@ int guests_read(struct guests *guests, struct guest_path where, struct guest_rea
 	return conclude(guests, guest, answer, demand->now);
 }
 
-/* Takes @guess as far as it can go now, and tells whether that is its end. */
-static bool advance(struct guess *guess)
-{
-	struct guest *guest = guess->guest;
-	struct demand *demand = &guess->demand;
-	struct guest_entry found;
-	int answer = enter(guest, demand);
-
-	if (answer || guest->permit.wakeable || !*guess->path)
-		return answer != PENDING || !*guess->path;
-	if (!lookup_prefetch(&guest->items, guess->path, demand->now))
-		return !guess->bytes || !guest->items.fetching;
-	if (guess->bytes && !lookup_entry(&guest->items, guess->path, LONG_AGO, demand, &found))
-		reader_prefetch(&guest->items, guess->path, found.entry, demand->now);
-	return true;
-}
-
-static void end_guess(struct guests *guests, struct guess *guess)
-{
-	guests->guess_count--;
-	LIST_REMOVE(guess, link);
-	free(guess);
-}
-
 void guests_prefetch(struct guests *guests, struct guest_path where, bool bytes, nanos now)
 {
 	const struct fleet *fleet = guests->fleet;
-	size_t size = strlen(where.path) + 1;
 
-	if (guests->guess_count >= MOST_GUESSES || fleet->freshness.failures ||
-	    throttle_is_scarce(&fleet->api->lanes[ROUTE_DETAIL].throttle, now))
-		return;
-	struct guess *guess = xmalloc(sizeof(*guess) + size);
-
-	*guess = (struct guess){ .guest = use(guests, where.id, now), demand_new(now, now), bytes };
-	memcpy(guess->path, where.path, size);
-	LIST_INSERT_HEAD(&guests->guesses, guess, link);
-	guests->guess_count++;
-	if (advance(guess))
-		end_guess(guests, guess);
+	if (!fleet->freshness.failures &&
+	    !throttle_is_scarce(&fleet->api->lanes[ROUTE_DETAIL].throttle, now))
+		guesses_add(&guests->guesses, use(guests, where.id, now), where.path, bytes, now);
 }
 
 void guests_run(struct guests *guests, nanos now)
@@ -233,21 +151,13 @@ void guests_run(struct guests *guests, nanos now)
 	struct guest *guest;
 
 	LIST_FOREACH (guest, &guests->all, link)
-		enforce_permit(guest, now);
-	for (struct guess *guess = LIST_FIRST(&guests->guesses), *next; guess; guess = next) {
-		next = LIST_NEXT(guess, link);
-		demand_repeat(&guess->demand, now);
-		if (advance(guess))
-			end_guess(guests, guess);
-	}
+		guest_enforce_permit(guest, now);
+	guesses_run(&guests->guesses, now);
 }
 
 void guests_destroy(struct guests *guests)
 {
-	for (struct guess *guess = LIST_FIRST(&guests->guesses), *next; guess; guess = next) {
-		next = LIST_NEXT(guess, link);
-		free(guess);
-	}
+	guesses_destroy(&guests->guesses);
 	for (struct guest *guest = LIST_FIRST(&guests->all), *next; guest; guest = next) {
 		next = LIST_NEXT(guest, link);
 		forget(guests, guest);

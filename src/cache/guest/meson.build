@@ -1,4 +1,6 @@
 core_sources += files(
+  'guesses.c',
+  'guest.c',
   'guests.c',
   'items.c',
   'lookup.c',

@@ -60,8 +60,10 @@ static bool judge(struct permit *permit, const struct reply *reply, nanos now)
 {
 	const cJSON *detail = reply->body;
 	const char *started = json_get_string(detail, "startedAt");
+	bool has_state = !json_is_blank(json_get(detail, "state"));
 
-	permit->wakeable = !cJSON_IsFalse(json_get(json_get(detail, "lifecycle"), "autoResume"));
+	permit->wakeable =
+		!has_state || !cJSON_IsFalse(json_get(json_get(detail, "lifecycle"), "autoResume"));
 	permit->until = permit->wakeable ? near_expiry(permit, detail, now) : FOREVER;
 	permit->run = started ? hash_string(started) : 0;
 	if (!detail)
@@ -70,13 +72,8 @@ static bool judge(struct permit *permit, const struct reply *reply, nanos now)
 		return fail(&permit->fault, EIO,
 			    "the API described another sandbox than the one asked for; check the "
 			    "API's URL");
-	if (json_get(detail, "state") && !says(detail, "state", "running"))
+	if (has_state && !says(detail, "state", "running"))
 		return fail(&permit->fault, EHOSTDOWN, "the sandbox is not running");
-	if (!json_get(detail, "state"))
-		return fail(
-			&permit->fault, EOPNOTSUPP,
-			"fs/ stays closed, as the API does not say whether a sandbox is running; "
-			"upgrade the server");
 	if (permit->wakeable && !permit->fleet->config->allow_wake)
 		return fail(&permit->fault, EPERM,
 			    "fs/ stays closed for a sandbox that reading could wake: it has "
@@ -130,7 +127,7 @@ static int demand_detail(struct permit *permit, struct demand *demand)
 	return demand->now < permit->until ? 0 : EHOSTDOWN;
 }
 
-static bool is_fresh(const struct permit *permit, nanos now)
+bool permit_is_fresh(const struct permit *permit, nanos now)
 {
 	return now - permit->freshness.fetched < MAX(permit->fleet->config->ttl, MOMENT);
 }
@@ -142,7 +139,7 @@ int permit_demand(struct permit *permit, struct demand *demand)
 
 		return answer ? answer : EHOSTDOWN;
 	}
-	if (demand->passive && !is_fresh(permit, demand->now))
+	if (demand->passive && !permit_is_fresh(permit, demand->now))
 		return PENDING;
 	return demand_detail(permit, demand);
 }
@@ -157,7 +154,7 @@ bool permit_enforce(struct permit *permit, bool waiting, nanos now)
 		permit_revoke(permit, now);
 	if (allowed && waiting)
 		demand_detail(permit, &demand);
-	if (allowed && is_fresh(permit, now))
+	if (allowed && permit_is_fresh(permit, now))
 		envd_open(&permit->envd);
 	else
 		envd_close(&permit->envd);

@@ -1,0 +1,28 @@
+/* One sandbox whose files are being read: its permit, and what has been fetched with it. */
+#pragma once
+#include "cache/guest/items.h"
+#include "cache/guest/permit.h"
+#include "cache/guest/siblings.h"
+
+struct guest {
+	LIST_ENTRY(guest) link;
+	struct permit permit;
+	struct items items;
+	struct siblings siblings;
+	uint64_t run;	  /* that the items are from */
+	unsigned stops;	  /* nothing is sent while there are any */
+	unsigned guesses; /* that point to it */
+	nanos used;
+	char id[];
+};
+
+/* @fleet and @pool must outlive the result, which the caller ends with guest_free(). */
+struct guest *guest_new(struct fleet *fleet, struct item_pool *pool, const char *id);
+void guest_free(struct guest *guest);
+
+/* As permit_demand(), but PENDING during a stop. Only after a 0 may its items be used. */
+int guest_enter(struct guest *guest, struct demand *demand);
+/* Holds back or drops its requests and items, as its permit calls for now. */
+void guest_enforce_permit(struct guest *guest, nanos now);
+/* Whether it has nothing left that is worth keeping. */
+bool guest_is_idle(const struct guest *guest, nanos now);
