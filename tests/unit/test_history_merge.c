@@ -76,25 +76,26 @@ static cJSON *serve(struct world *world, size_t offset)
 /* The requests in flight are answered in any order. It breaks off after @most of them. */
 static int fetch(struct world *world, size_t most)
 {
-	VECTOR(size_t) asked = { 0 };
+	size_t asked[12] = { 0 }, count = 0;
 	int answer = PENDING;
 
 	world->requests = 0;
 	history_merge_begin(world->merge);
 	while (answer == PENDING && most--) {
-		for (size_t offset; history_merge_next_page(world->merge, &offset);)
-			VECTOR_PUSH(&asked, offset);
-		assert_in_range(asked.count, 1, 12);
-		size_t *chosen = &asked.items[random_below(asked.count)];
+		for (size_t offset; history_merge_next_page(world->merge, &offset);) {
+			assert_true(count < COUNT_OF(asked));
+			asked[count++] = offset;
+		}
+		assert_true(count > 0);
+		size_t *chosen = &asked[random_below(count)];
 		cJSON *events = serve(world, *chosen);
 		struct history_page page = { events, *chosen,
 					     .now = timestamp_from_micros(world->now) };
 
-		*chosen = asked.items[--asked.count];
+		*chosen = asked[--count];
 		answer = history_merge_take_page(world->merge, &page, &world->read);
 		cJSON_Delete(events);
 	}
-	free(asked.items);
 	return answer;
 }
 

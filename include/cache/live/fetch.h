@@ -1,22 +1,35 @@
-/* One fetch of a live file, or of a batch of them: sends its requests, hands the replies to the
- * file's kind, and records how it went. */
+/* Carries out the fetches of live files: sends their requests, hands the replies to each file's
+ * kind, and records how it went. */
 #pragma once
-#include "cache/live/live.h"
+#include <sys/queue.h>
+
+#include "cache/fleet/fleet.h"
+#include "cache/gone.h"
+#include "cache/live/kinds.h"
+#include "cache/live/streak.h"
 
 /* For this long, a missing route is not asked for again, and one file's error stays in status.json
  * even though other files work. */
 #define ROUTE_MEMORY (5 * SECOND)
 
-/* It is in live->fetches until it ends by itself. Others may read .kind and .batch. */
-struct fetch {
-	TAILQ_ENTRY(fetch) link;
-	struct live *live;
-	unsigned kind;
-	struct batch batch;
-	LIST_HEAD(, asking) askings;
+/* Others may read .streaks. It must not move once initialised. */
+struct fetches {
+	struct fleet *fleet;
+	const struct gone *gone;
+	struct lru *lru;
+	TAILQ_HEAD(, fetch) under_way;
+	struct streak streaks[LIVE_KIND_COUNT];
+	struct history_filter history_filter;
 };
 
-/* None of the files in @batch may be busy. */
-void fetch_start(struct live *live, unsigned kind, const struct batch *batch, nanos now);
-/* Cancels the requests of @fetch. Its files stay busy. */
-void fetch_free(struct fetch *fetch);
+/* The last three must outlive @fetches. */
+void fetches_init(struct fetches *fetches, struct fleet *fleet, const struct gone *gone,
+		  struct lru *lru);
+/* Cancels those under way. */
+void fetches_destroy(struct fetches *fetches);
+
+/* The files in @batch are of one kind, and none is busy. They are until the fetch ends. */
+void fetches_start(struct fetches *fetches, const struct batch *batch, nanos now);
+/* When the oldest fetch of @kind began, among those under way for files that have not just failed;
+ * FOREVER if there is none. */
+nanos fetches_oldest_first_try(const struct fetches *fetches, unsigned kind);

@@ -37,7 +37,6 @@ struct live_page {
 
 struct live_kind {
 	struct live_file file;
-	enum route route;
 	/* Appends the path of the next request. False if there is none until more replies come. */
 	bool (*next_path)(const struct batch *batch, struct buffer *path, size_t *offset);
 	/* Appends what is ready to @text. Returns 0 if the file is complete, PENDING if it needs
@@ -48,7 +47,8 @@ struct live_kind {
 	void (*begin)(struct lru_item *file, struct timespec service_time);
 	const char *header; /* the first line of a file that grows; may be NULL */
 	nanos lifetime;	    /* 0 for ttl */
-	bool parallel;	    /* a fetch has several requests in flight */
+	enum route route;
+	bool parallel; /* a fetch has several requests in flight */
 	/* One request serves many running sandboxes. For any other, the file is an empty object. */
 	bool batched;
 };

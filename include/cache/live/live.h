@@ -1,21 +1,14 @@
 /* Decides when a live file is fetched, and keeps it while it is fresh. What differs from file to
  * file is in kinds.h. The functions are described at the front, in cache/cache.h. */
 #pragma once
-#include <sys/queue.h>
-
-#include "cache/fleet/fleet.h"
-#include "cache/gone.h"
-#include "cache/live/kinds.h"
-#include "cache/live/streak.h"
+#include "cache/live/fetch.h"
 
 /* It must not move once initialised. */
 struct live {
 	struct fleet *fleet;
 	struct gone *gone;
 	struct lru lru;
-	TAILQ_HEAD(, fetch) fetches;
-	struct streak streaks[LIVE_KIND_COUNT];
-	struct history_filter history_filter;
+	struct fetches fetches;
 	struct content *empty_object;
 };
 

@@ -3,6 +3,15 @@
 #include <errno.h>
 #include <stdlib.h>
 
+/* The requests for one file, or for one batch. */
+struct fetch {
+	TAILQ_ENTRY(fetch) link;
+	struct fetches *fetches;
+	unsigned kind;
+	struct batch batch;
+	LIST_HEAD(, asking) askings;
+};
+
 /* One request that is under way. */
 struct asking {
 	LIST_ENTRY(asking) link;
@@ -11,15 +20,32 @@ struct asking {
 	size_t offset;
 };
 
-void fetch_free(struct fetch *fetch)
+static void fetch_free(struct fetch *fetch)
 {
 	for (struct asking *asking = LIST_FIRST(&fetch->askings), *next; asking; asking = next) {
 		next = LIST_NEXT(asking, link);
 		queue_cancel(asking->request);
 		free(asking);
 	}
-	TAILQ_REMOVE(&fetch->live->fetches, fetch, link);
+	TAILQ_REMOVE(&fetch->fetches->under_way, fetch, link);
 	free(fetch);
+}
+
+void fetches_init(struct fetches *fetches, struct fleet *fleet, const struct gone *gone,
+		  struct lru *lru)
+{
+	*fetches = (struct fetches){ fleet, gone, lru,
+				     .history_filter = { .filter = &fleet->config->filter } };
+	TAILQ_INIT(&fetches->under_way);
+}
+
+void fetches_destroy(struct fetches *fetches)
+{
+	for (struct fetch *fetch = TAILQ_FIRST(&fetches->under_way), *next; fetch; fetch = next) {
+		next = TAILQ_NEXT(fetch, link);
+		fetch_free(fetch);
+	}
+	history_filter_destroy(&fetches->history_filter);
 }
 
 /* Every file begins with the header, and so does the one that a rotation starts. */
@@ -39,7 +65,7 @@ static void append(struct lru_item *file, const char *header, const struct buffe
 	buffer_free(&text);
 }
 
-static int take_page(struct live *live, struct lru_item *file, const struct live_page *page,
+static int take_page(struct fetches *fetches, struct lru_item *file, const struct live_page *page,
 		     struct fault *fault)
 {
 	const struct live_kind *kind = &live_kinds[file->kind];
@@ -51,24 +77,24 @@ static int take_page(struct live *live, struct lru_item *file, const struct live
 	else if (!answer)
 		content_replace(&file->content, &text);
 	buffer_free(&text);
-	lru_weigh(&live->lru, file);
+	lru_weigh(fetches->lru, file);
 	return answer;
 }
 
 static void note_health(const struct fetch *fetch, const struct fault *fault, nanos now)
 {
-	struct live *live = fetch->live;
-	struct streak *streak = &live->streaks[fetch->kind];
+	struct fetches *fetches = fetch->fetches;
+	struct streak *streak = &fetches->streaks[fetch->kind];
 	const struct lru_item *file = fetch->batch.files[0];
 
 	if (fault->code && fault->code != ENOENT) {
 		streak_note_failure(streak, file->id, fault->code, file->freshness.started, now);
-		health_report(live->fleet->health, ACTIVITY_LIVE + fetch->kind, fault);
+		health_report(fetches->fleet->health, ACTIVITY_LIVE + fetch->kind, fault);
 		return;
 	}
 	if (file->freshness.failures || streak_route_error(streak, now) ||
 	    now - streak->latest >= ROUTE_MEMORY)
-		health_clear(live->fleet->health, ACTIVITY_LIVE + fetch->kind);
+		health_clear(fetches->fleet->health, ACTIVITY_LIVE + fetch->kind);
 	streak_note_success(streak, now);
 }
 
@@ -103,7 +129,7 @@ static void ask(struct fetch *fetch, nanos now)
 
 		*asking = (struct asking){ .fetch = fetch, .offset = offset };
 		asking->request =
-			e2b_send(fetch->live->fleet->api, kind->route, buffer_take(&path), NULL,
+			e2b_send(fetch->fetches->fleet->api, kind->route, buffer_take(&path), NULL,
 				 (struct handler){ on_reply, .context = asking }, now);
 		LIST_INSERT_HEAD(&fetch->askings, asking, link);
 	}
@@ -113,31 +139,43 @@ static void on_reply(void *context, struct reply *reply, nanos now)
 {
 	struct asking *asking = context;
 	struct fetch *fetch = asking->fetch;
-	struct live *live = fetch->live;
-	struct live_page page = { reply->body, asking->offset, e2b_time(live->fleet->api, now),
-				  live->fleet->store.shown, &live->history_filter };
+	struct fetches *fetches = fetch->fetches;
+	struct live_page page = { reply->body, asking->offset, e2b_time(fetches->fleet->api, now),
+				  fetches->fleet->store.shown, &fetches->history_filter };
 	int answer = 0;
 
 	LIST_REMOVE(asking, link);
 	free(asking);
-	history_filter_learn(&live->history_filter, live->fleet->store.kept, live->gone->seen);
+	history_filter_learn(&fetches->history_filter, fetches->fleet->store.kept,
+			     fetches->gone->seen);
 	for (size_t i = 0; reply->body && i < fetch->batch.count; i++)
-		answer = take_page(live, fetch->batch.files[i], &page, &reply->fault);
+		answer = take_page(fetches, fetch->batch.files[i], &page, &reply->fault);
 	if (answer == PENDING)
 		ask(fetch, now);
 	else
 		end(fetch, &reply->fault, now);
 }
 
-void fetch_start(struct live *live, unsigned kind, const struct batch *batch, nanos now)
+void fetches_start(struct fetches *fetches, const struct batch *batch, nanos now)
 {
 	struct fetch *fetch = xmalloc(sizeof(*fetch));
+	unsigned kind = batch->files[0]->kind;
 
-	*fetch = (struct fetch){ .live = live, .kind = kind, .batch = *batch };
-	TAILQ_INSERT_TAIL(&live->fetches, fetch, link);
+	*fetch = (struct fetch){ .fetches = fetches, .kind = kind, .batch = *batch };
+	TAILQ_INSERT_TAIL(&fetches->under_way, fetch, link);
 	for (size_t i = 0; i < batch->count; i++)
 		freshness_begin(&batch->files[i]->freshness, now);
 	if (live_kinds[kind].begin)
-		live_kinds[kind].begin(batch->files[0], e2b_time(live->fleet->api, now));
+		live_kinds[kind].begin(batch->files[0], e2b_time(fetches->fleet->api, now));
 	ask(fetch, now);
+}
+
+nanos fetches_oldest_first_try(const struct fetches *fetches, unsigned kind)
+{
+	const struct fetch *fetch;
+
+	TAILQ_FOREACH (fetch, &fetches->under_way, link)
+		if (fetch->kind == kind && !fetch->batch.files[0]->freshness.failures)
+			return fetch->batch.files[0]->freshness.started;
+	return FOREVER;
 }

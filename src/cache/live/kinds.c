@@ -154,30 +154,31 @@ static int take_history(struct lru_item *file, const struct live_page *page, str
 const struct live_kind live_kinds[LIVE_KIND_COUNT] = {
 	[LIVE_LOGS] = {
 		{ "logs", IN_SANDBOX | IN_GONE, .grows = true },
-		ROUTE_LOGS, path_of_logs, take_logs, .begin = begin_logs,
+		path_of_logs, take_logs, begin_logs, .route = ROUTE_LOGS,
 	},
 	[LIVE_DETAIL] = {
 		{ "detail.json", .places = IN_SANDBOX },
-		ROUTE_DETAIL, path_of_detail, .take = take_detail,
+		path_of_detail, take_detail, .route = ROUTE_DETAIL,
 	},
 	[LIVE_LATEST_SAMPLE] = {
 		{ "metrics.json", .places = IN_SANDBOX },
-		ROUTE_METRICS_LATEST, path_of_latest, take_latest,
+		path_of_latest, take_latest, .route = ROUTE_METRICS_LATEST,
 		.lifetime = METRICS_PERIOD, .batched = true,
 	},
 	[LIVE_SAMPLES] = {
 		{ "metrics.tsv", .places = IN_SANDBOX | IN_GONE },
-		ROUTE_METRICS_HISTORY, path_of_samples, take_samples, .lifetime = METRICS_PERIOD,
+		path_of_samples, take_samples, .route = ROUTE_METRICS_HISTORY,
+		.lifetime = METRICS_PERIOD,
 	},
 	[LIVE_HISTORY] = {
 		{ "history.tsv", IN_SANDBOX | IN_GONE, .grows = true },
-		ROUTE_SANDBOX_EVENTS, path_of_history, take_history, begin_history,
-		HISTORY_HEADER, .parallel = true,
+		path_of_history, take_history, begin_history, .route = ROUTE_SANDBOX_EVENTS,
+		.header = HISTORY_HEADER, .parallel = true,
 	},
 	[LIVE_TEAM_HISTORY] = {
 		{ "history.tsv", IN_ROOT, .grows = true },
-		ROUTE_TEAM_EVENTS, path_of_history, take_history, begin_history,
-		HISTORY_HEADER, .parallel = true,
+		path_of_history, take_history, begin_history, .route = ROUTE_TEAM_EVENTS,
+		.header = HISTORY_HEADER, .parallel = true,
 	},
 };
 /* clang-format on */

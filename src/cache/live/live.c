@@ -1,10 +1,8 @@
 #include "cache/live/live.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
 #include "base/text.h"
-#include "cache/live/fetch.h"
 
 /* How many files are fetched for a follower before it has shown that it follows them. */
 #define MOST_GUESSES 64
@@ -14,20 +12,15 @@ void live_init(struct live *live, struct fleet *fleet, struct gone *gone)
 	struct buffer text = { 0 };
 
 	buffer_add_string(&text, "{}\n");
-	*live = (struct live){ fleet, gone, .history_filter = { .filter = &fleet->config->filter },
-			       .empty_object = content_new(&text) };
+	*live = (struct live){ fleet, gone, .empty_object = content_new(&text) };
 	lru_init(&live->lru);
-	TAILQ_INIT(&live->fetches);
+	fetches_init(&live->fetches, fleet, gone, &live->lru);
 }
 
 void live_destroy(struct live *live)
 {
-	for (struct fetch *fetch = TAILQ_FIRST(&live->fetches), *next; fetch; fetch = next) {
-		next = TAILQ_NEXT(fetch, link);
-		fetch_free(fetch);
-	}
+	fetches_destroy(&live->fetches);
 	lru_destroy(&live->lru);
-	history_filter_destroy(&live->history_filter);
 	content_unref(live->empty_object);
 }
 
@@ -46,7 +39,7 @@ static struct policy policy_for(const struct live *live, unsigned kind, nanos no
 {
 	const struct fleet *fleet = live->fleet;
 	const struct freshness *listing = &fleet->running.freshness;
-	int route_error = streak_route_error(&live->streaks[kind], now);
+	int route_error = streak_route_error(&live->fetches.streaks[kind], now);
 	struct policy policy = {
 		.ttl = live_lifetime(live, kind),
 		.max_stale = fleet->config->max_stale,
@@ -97,12 +90,13 @@ static void start_fetch(struct live *live, struct lru_item *file, nanos now)
 
 	if (live_kinds[file->kind].batched)
 		fill_batch(live, &batch, now);
-	fetch_start(live, file->kind, &batch, now);
+	fetches_start(&live->fetches, &batch, now);
 }
 
 static bool may_fetch_ahead(const struct live *live, unsigned kind, const char *id, nanos now)
 {
-	return !live_kinds[kind].batched && !streak_route_error(&live->streaks[kind], now) &&
+	return !live_kinds[kind].batched &&
+	       !streak_route_error(&live->fetches.streaks[kind], now) &&
 	       !policy_for(live, kind, now).suspicion &&
 	       !throttle_is_scarce(throttle_for(live, kind), now) &&
 	       is_worth_fetching(live, kind, id, now);
@@ -148,18 +142,9 @@ static void fetch_for_follower(struct live *live, const struct lru_item *file, n
  * thousand files need not find that out for each. A file that has failed before shows nothing. */
 static bool is_futile(const struct live *live, unsigned kind, int suspicion, nanos now)
 {
-	const struct fetch *fetch;
-
 	if (suspicion == EOPNOTSUPP)
-		return now - live->streaks[kind].latest < ROUTE_MEMORY;
-	TAILQ_FOREACH (fetch, &live->fetches, link) {
-		const struct freshness *freshness = &fetch->batch.files[0]->freshness;
-
-		if (suspicion && fetch->kind == kind && !freshness->failures &&
-		    now - freshness->started >= GRACE)
-			return true;
-	}
-	return false;
+		return now - live->fetches.streaks[kind].latest < ROUTE_MEMORY;
+	return suspicion && now - fetches_oldest_first_try(&live->fetches, kind) >= GRACE;
 }
 
 int live_demand(struct live *live, unsigned kind, const char *id, bool following,
