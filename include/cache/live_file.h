@@ -17,6 +17,7 @@ enum live_place {
 
 struct live_file {
 	const char *name;
-	unsigned places; /* a set of enum live_place */
-	bool grows;	 /* each fetch appends to it */
+	unsigned places;    /* a set of enum live_place */
+	bool grows;	    /* each fetch appends to it */
+	const char *header; /* a line that each reader gets before the content; may be NULL */
 };

@@ -25,7 +25,8 @@ struct generated {
 		       struct content **content);
 	unsigned which; /* for .produce */
 	bool grows;
-	bool live; /* it costs a request of its own */
+	bool live;	    /* it costs a request of its own */
+	const char *header; /* a line that comes before the content; may be NULL */
 };
 
 /* Completes the lookup of @file in @parent, which is the root or a sandbox's directory. @file is

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* What a file that could not be fetched claims as its size. As in /sys, tools then read it. */
 #define NOMINAL_SIZE 4096
@@ -13,7 +14,13 @@ struct reading {
 	struct content *content; /* NULL until the first stat() */
 	uint64_t origin;	 /* where in the content this reader's file begins */
 	int error;		 /* in place of content */
+	struct buffer beginning; /* the header and what follows it, in one piece for a read */
 };
+
+static size_t header_size(const struct reading *reading)
+{
+	return reading->file.header ? strlen(reading->file.header) : 0;
+}
 
 /* A follower outlasts an outage: its file just stops growing for a while. */
 static int follow(struct tree *tree, struct reading *reading, struct demand *demand)
@@ -41,7 +48,8 @@ static int bind_content(struct tree *tree, struct reading *reading, struct deman
 
 	if (!answer) {
 		reading->content = content_ref(content);
-		reading->origin = content->start;
+		/* People sum a table up, so it must not be nearly empty after a rotation. */
+		reading->origin = reading->file.header ? content->base : content->start;
 	}
 	/* If stat() failed, a glob would skip this sandbox without a word. Let read() fail. */
 	if (answer > 0 && answer != ENOENT && reading->file.live) {
@@ -72,19 +80,27 @@ static int generated_stat(struct tree *tree, struct node *node, unsigned member,
 	}
 	*entry = node_entry(node, FILE_MODE, reading->content->modified,
 			    reading->file.grows ? demand->lease : LONGEST_LEASE);
-	entry->size = content_end(reading->content) - reading->origin;
+	entry->size = header_size(reading) + content_end(reading->content) - reading->origin;
 	return 0;
 }
 
 static int generated_read(struct tree *tree, const struct node *node, unsigned member,
 			  uint64_t offset, size_t size, struct demand *demand, struct span *span)
 {
-	const struct reading *reading = node->state;
+	struct reading *reading = node->state;
+	size_t in_header = (size_t)MIN(offset, header_size(reading));
 
-	(void)tree, (void)member, (void)size, (void)demand;
-	if (reading->content && content_read(reading->content, reading->origin + offset, span))
-		return 0;
-	return reading->error ? reading->error : ESTALE;
+	(void)tree, (void)member, (void)demand;
+	if (!reading->content ||
+	    !content_read(reading->content, reading->origin + offset - in_header, span))
+		return reading->error ? reading->error : ESTALE;
+	buffer_free(&reading->beginning);
+	if (offset < header_size(reading)) {
+		buffer_add_string(&reading->beginning, reading->file.header + in_header);
+		buffer_add(&reading->beginning, span->data, MIN(span->size, size));
+		*span = (struct span){ reading->beginning.data, reading->beginning.size };
+	}
+	return 0;
 }
 
 static bool generated_is_alive(struct tree *tree, const struct node *node)
@@ -99,6 +115,7 @@ static void generated_release(struct node *node)
 	struct reading *reading = node->state;
 
 	content_unref(reading->content);
+	buffer_free(&reading->beginning);
 	free(reading->sandbox_id);
 	free(reading);
 }

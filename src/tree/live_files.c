@@ -21,7 +21,8 @@ bool live_files_find(enum live_place place, const char *name, struct generated *
 	const struct live_file *file;
 
 	for (unsigned kind = 0; (file = cache_live_file(kind)); kind++) {
-		*found = (struct generated){ file->name, produce, kind, file->grows, .live = true };
+		*found = (struct generated){ file->name,  produce,	kind,
+					     file->grows, .live = true, .header = file->header };
 		if (file->places & place && strcmp(file->name, name) == 0)
 			return true;
 	}

@@ -118,6 +118,20 @@ def test_history_is_whole_and_without_repeats_while_events_pour_in(api, mount, p
     wait_until(lambda: team_history(mount) == recorded(api), interval=0.1)
 
 
+def test_large_history_loses_only_its_older_half_and_keeps_its_header(api, mount):
+    with (mount / "history.tsv").open() as followed:
+        text = followed.read()
+        for _ in range(3):
+            with api.fleet.lock:
+                for _ in range(9):
+                    api.add_sandbox(metadata={"note": "x" * (1 << 20)}, state="snapshotting")
+            wait_until(lambda: team_history(mount)[-1:] == recorded(api)[-1:], 30, interval=0.2)
+            text += wait_until(followed.read)
+
+    assert shown(text) == recorded(api)
+    assert team_history(mount) == recorded(api)[9:]
+
+
 def test_event_that_arrives_late_is_appended(api, mount):
     sandbox = api.add_sandbox()
     before = read_after_refresh(api, "events", mount / "history.tsv")

@@ -45,8 +45,7 @@ struct live_kind {
 		    struct fault *fault);
 	/* Called before a fetch's first request. May be NULL. */
 	void (*begin)(struct lru_item *file, struct timespec service_time);
-	const char *header; /* the first line of a file that grows; may be NULL */
-	nanos lifetime;	    /* 0 for ttl */
+	nanos lifetime; /* 0 for ttl */
 	enum route route;
 	bool parallel; /* a fetch has several requests in flight */
 	/* One request serves many running sandboxes. For any other, the file is an empty object. */

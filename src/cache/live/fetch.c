@@ -48,23 +48,6 @@ void fetches_destroy(struct fetches *fetches)
 	history_filter_destroy(&fetches->history_filter);
 }
 
-/* Every file begins with the header, and so does the one that a rotation starts. */
-static void append(struct lru_item *file, const char *header, const struct buffer *lines)
-{
-	struct buffer text = { 0 };
-
-	if (!file->content)
-		file->content = content_new(&text);
-	uint64_t size = content_end(file->content) - file->content->start;
-
-	if (header && (!size || (lines->size && size + lines->size > GROWING_FILE_LIMIT)))
-		buffer_add_string(&text, header);
-	if (lines->size)
-		buffer_add(&text, lines->data, lines->size);
-	content_append(file->content, &text, GROWING_FILE_LIMIT);
-	buffer_free(&text);
-}
-
 static int take_page(struct fetches *fetches, struct lru_item *file, const struct live_page *page,
 		     struct fault *fault)
 {
@@ -72,8 +55,8 @@ static int take_page(struct fetches *fetches, struct lru_item *file, const struc
 	struct buffer text = { 0 };
 	int answer = kind->take(file, page, &text, fault);
 
-	if (kind->file.grows && (file->content || (!answer && kind->header)))
-		append(file, kind->header, &text);
+	if (kind->file.grows && file->content)
+		content_append(file->content, &text, GROWING_FILE_LIMIT);
 	else if (!answer)
 		content_replace(&file->content, &text);
 	buffer_free(&text);

@@ -171,14 +171,14 @@ const struct live_kind live_kinds[LIVE_KIND_COUNT] = {
 		.lifetime = METRICS_PERIOD,
 	},
 	[LIVE_HISTORY] = {
-		{ "history.tsv", IN_SANDBOX | IN_GONE, .grows = true },
+		{ "history.tsv", IN_SANDBOX | IN_GONE, .grows = true, .header = HISTORY_HEADER },
 		path_of_history, take_history, begin_history, .route = ROUTE_SANDBOX_EVENTS,
-		.header = HISTORY_HEADER, .parallel = true,
+		.parallel = true,
 	},
 	[LIVE_TEAM_HISTORY] = {
-		{ "history.tsv", IN_ROOT, .grows = true },
+		{ "history.tsv", IN_ROOT, .grows = true, .header = HISTORY_HEADER },
 		path_of_history, take_history, begin_history, .route = ROUTE_TEAM_EVENTS,
-		.header = HISTORY_HEADER, .parallel = true,
+		.parallel = true,
 	},
 };
 /* clang-format on */
