@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/content.h"
 
-#define GUEST_MOST_RANGES 16
+#define GUEST_MOST_RANGES 24
 
 struct guest_path {
 	const char *id;	  /* of the sandbox */

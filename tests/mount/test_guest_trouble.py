@@ -106,6 +106,15 @@ def test_a_file_that_keeps_being_replaced_always_reads_as_one_version(inside):
             {numbers[0]}, 1 + int(numbers[0]) * 7 % 50, "end")
 
 
+def test_threads_that_share_an_open_file_each_get_their_bytes(inside, half_read):
+    offsets = range(0, SIZE, SIZE // 16)
+
+    with ThreadPoolExecutor(8) as pool:
+        parts = pool.map(lambda offset: os.pread(half_read.fileno(), MIB, offset), offsets)
+
+        assert list(parts) == [pattern(offset, MIB) for offset in offsets]
+
+
 def test_a_new_run_has_a_new_cache(inside):
     inside.files.write("/a", "old", mtime_ns=10**18)
     inside.files.write("/b", "b")

@@ -7,9 +7,9 @@
 #include "base/map.h"
 #include "cache/freshness.h"
 
-#define ITEMS_LIMIT ((size_t)48 << 20)
+#define ITEMS_LIMIT ((size_t)64 << 20)
 /* The most that the requests which nobody waits for yet can bring in together. */
-#define ITEMS_AHEAD_LIMIT ((size_t)40 << 20)
+#define ITEMS_AHEAD_LIMIT ((size_t)64 << 20)
 
 /* What is asked for. */
 struct want {

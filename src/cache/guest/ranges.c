@@ -3,10 +3,13 @@
 #include <string.h>
 
 #define LARGEST_RANGE ((size_t)4 << 20)
-#define RANGES_PER_WINDOW 8
-#define LARGEST_WINDOW (RANGES_PER_WINDOW * LARGEST_RANGE)
+#define LARGEST_WINDOW ((size_t)56 << 20)
+#define RANGES_PER_WINDOW 4 /* or more, once they are of the largest size */
+/* A first read of this size is from a program such as cat, and not from head or file. */
+#define BULK_READ ((size_t)128 << 10)
+#define FIRST_BULK_WINDOW ((size_t)1 << 20)
 /* The window grows by this factor in each round trip. */
-#define GROWTH 4
+#define GROWTH 8
 
 struct want ranges_want(const struct guest_reader *reader, const char *path, uint64_t offset,
 			size_t size)
@@ -34,7 +37,7 @@ static void pass_first_range(struct guest_reader *reader, struct items *items, c
 	struct want want = ranges_want(reader, path, reader->start, reader->ranges[0]);
 	struct item *item = items_find(items, &want);
 
-	if (item && item->result.content && !item->request) {
+	if (item && item->result.content && reader->reached >= reader->start + reader->ranges[0]) {
 		adapt_window(reader, items, item);
 		/* The kernel has these bytes now, and they would push out those that lie ahead. */
 		if (reader->start)
@@ -54,9 +57,13 @@ void ranges_plan(struct guest_reader *reader, struct items *items, const char *p
 		reader->planned = 0;
 		reader->window = 0;
 	}
+	if (!offset && !reader->planned && end >= BULK_READ)
+		reader->window = FIRST_BULK_WINDOW;
 	uint64_t next = reader->start, horizon = MIN(end + reader->window, reader->size);
-	size_t size = MAX(reader->window / RANGES_PER_WINDOW, SMALLEST_RANGE);
+	size_t size = SMALLEST_RANGE;
 
+	while (size < LARGEST_RANGE && 2 * size <= reader->window / RANGES_PER_WINDOW)
+		size *= 2;
 	for (unsigned i = 0; i < reader->planned; i++)
 		next += reader->ranges[i];
 	for (; reader->planned < GUEST_MOST_RANGES; next += size) {
