@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <time.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
@@ -64,5 +65,7 @@ void http_distrust_connections(struct http *http, nanos now);
 
 /* The value of the header @name, which the caller frees; or NULL. */
 char *http_header(const struct http_response *response, const char *name);
-/* That value as a count or a number of seconds (an HTTP date counts from now); or -1. */
+/* That value as a date; or -1. */
+time_t http_header_date(const struct http_response *response, const char *name);
+/* That value as a count or a number of seconds; or -1. A date counts from the response's own. */
 long http_header_number(const struct http_response *response, const char *name);

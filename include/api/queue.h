@@ -70,7 +70,7 @@ struct request {
 	bool once;     /* it changes something, so once sent it is neither repeated nor cancelled */
 	struct handler handler;
 
-	/* The rest is the queue's own. */
+	/* The queue writes the rest. Others may read .asked, which is 0 until it has gone out. */
 	TAILQ_ENTRY(request) link;
 	struct queue *queue;
 	struct http_transfer *transfer; /* NULL while queued */

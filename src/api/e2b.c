@@ -9,6 +9,9 @@
 #include "base/secret.h"
 #include "base/timestamp.h"
 
+/* The year 2200, which is safe to count in nanoseconds. */
+#define LATEST_DATE 7258118400
+
 static struct e2b *api_of(const struct request *request)
 {
 	return (struct e2b *)request->lane->service; /* its first member */
@@ -45,17 +48,13 @@ static bool renew_key(const struct request *request, struct reply *reply)
 /* The server read its clock between our asking and now, and cut the fraction off. */
 static void follow_clock(struct e2b *api, const struct request *request, const struct reply *reply)
 {
-	char *text = http_header(reply->response, "Date");
-	struct tm date = { 0 };
+	time_t date = http_header_date(reply->response, "Date");
 
-	if (text && strptime(text, "%a, %d %b %Y %T", &date) && date.tm_year >= 70 &&
-	    date.tm_year < 300) {
-		nanos told = timegm(&date) * SECOND;
+	if (date < 0 || date > LATEST_DATE)
+		return;
+	nanos least = date * SECOND - clock_now(), most = (date + 1) * SECOND - request->asked;
 
-		api->clock_offset = MAX(told - clock_now(),
-					MIN(api->clock_offset, told + SECOND - request->asked));
-	}
-	free(text);
+	api->clock_offset = MAX(least, MIN(api->clock_offset, most));
 }
 
 struct timespec e2b_time(const struct e2b *api, nanos now)

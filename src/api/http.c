@@ -346,6 +346,15 @@ char *http_header(const struct http_response *response, const char *name)
 	return NULL;
 }
 
+time_t http_header_date(const struct http_response *response, const char *name)
+{
+	char *value = http_header(response, name);
+	time_t date = value ? curl_getdate(value, NULL) : -1;
+
+	free(value);
+	return date;
+}
+
 long http_header_number(const struct http_response *response, const char *name)
 {
 	char *value = http_header(response, name);
@@ -354,9 +363,10 @@ long http_header_number(const struct http_response *response, const char *name)
 	if (value && text_consists_of(value, "0123456789.")) {
 		number = strtol(value, NULL, 10);
 	} else if (value) {
-		time_t date = curl_getdate(value, NULL), now = time(NULL);
+		time_t date = http_header_date(response, name),
+		       sent = http_header_date(response, "Date");
 
-		number = date < 0 ? -1 : (long)MAX(date - now, 0);
+		number = date < 0 ? -1 : (long)MAX(date - (sent < 0 ? time(NULL) : sent), 0);
 	}
 	free(value);
 	return number;

@@ -34,6 +34,9 @@ TEST(headers_hold_back_what_they_should_for_as_long_as_they_say)
 		{ 429, "Retry-After: Fri, 21 Aug 2099 10:00:00 GMT", 3600, 3600 },
 		{ 200, "RateLimit-Limit: 100\nRateLimit-Remaining: 21\nRateLimit-Reset: 9", 0, 0 },
 		{ 200, "RateLimit-Limit: 100\nRateLimit-Remaining: 20\nRateLimit-Reset: 9", 0, 9 },
+		{ 429,
+		  "Date: Fri, 21 Aug 2099 09:59:53 GMT\nRetry-After: Fri, 21 Aug 2099 10:00:00 GMT",
+		  7, 7 },
 		{ 200, "RateLimit-Remaining: 0", 0, 1 },
 	};
 
