@@ -16,6 +16,7 @@
 struct cache {
 	struct health health;
 	struct fleet fleet;
+	struct upkeep upkeep;
 	struct probes probes;
 	struct gone gone;
 	struct live live;
@@ -34,6 +35,7 @@ struct cache *cache_new(struct e2b *api)
 	struct cache *cache = xzalloc(sizeof(*cache));
 
 	fleet_init(&cache->fleet, api, &cache->health);
+	upkeep_init(&cache->upkeep, &cache->fleet);
 	cache->probes.fleet = &cache->fleet;
 	gone_init(&cache->gone);
 	cache->fleet.store.on_gone = on_gone;
@@ -54,6 +56,7 @@ void cache_free(struct cache *cache)
 	live_destroy(&cache->live);
 	gone_destroy(&cache->gone);
 	probes_destroy(&cache->probes);
+	upkeep_destroy(&cache->upkeep);
 	fleet_destroy(&cache->fleet);
 	free(cache);
 }
@@ -63,7 +66,7 @@ static void watch_rate_limit(struct cache *cache)
 {
 	struct fault fault;
 
-	if (!fleet_is_refused(&cache->fleet)) {
+	if (!fleet_is_refused(&cache->upkeep)) {
 		health_clear(&cache->health, ACTIVITY_RATE_LIMIT);
 	} else if (!cache->health.faults[ACTIVITY_RATE_LIMIT].code) {
 		throttle_explain(&fault, "the API");
@@ -75,15 +78,14 @@ nanos cache_run(struct cache *cache, nanos now)
 {
 	struct fleet *fleet = &cache->fleet;
 
-	/* This comes before the replies, so that a reader gets its file before it can be dropped.
-	 */
+	/* Before the replies, so that a reader gets its file before that can be dropped. */
 	lru_trim(&cache->live.lru);
 	guests_prepare(&cache->guests, now);
 	queue_run(fleet->api->queue, now);
 	guests_run(&cache->guests, now);
 	watch_rate_limit(cache);
 	gone_exclude(&cache->gone, fleet->store.kept);
-	return fleet_run(fleet, now);
+	return upkeep_run(&cache->upkeep, now);
 }
 
 int cache_check_access(const struct cache *cache, struct fault *fault)
@@ -98,7 +100,7 @@ void cache_start_logging(struct cache *cache)
 
 void cache_read_all(struct cache *cache)
 {
-	fleet_read_all(&cache->fleet);
+	upkeep_read_all(&cache->upkeep);
 }
 
 struct cache_status cache_status(const struct cache *cache, nanos now)
@@ -112,10 +114,10 @@ struct cache_status cache_status(const struct cache *cache, nanos now)
 		.api = fleet->server.version,
 		.refreshed = fleet->refreshed,
 		.skipped = fleet->running.skipped + fleet->paused.skipped,
-		.loaded = fleet_progress(fleet),
+		.loaded = fleet_progress(&cache->upkeep),
 		.requests = fleet->api->service.sent,
 		.sweep_period = fleet_sweep_period(fleet),
-		.sweeping = fleet->sweep != NULL,
+		.sweeping = cache->upkeep.sweep != NULL,
 	};
 }
 

@@ -22,6 +22,7 @@ struct set {
 
 	/* As of the last time that all of the set was read. */
 	bool known;
+	nanos read_whole;
 	size_t rows, skipped;
 	struct boundaries boundaries;
 };
@@ -46,14 +47,7 @@ struct fleet {
 	int64_t head;	/* when the last refresh of the paused began, by the service's clock */
 	nanos observed; /* when the last refresh ended */
 	struct timespec refreshed; /* the same as a date, once the whole fleet is known */
-
-	bool read_all;	    /* fleet_read_all() has been called */
-	nanos wanted_since; /* of a refresh that no reader asked for; FOREVER if there is none */
-
-	struct refresh *sweep;
-	nanos sweep_due;
-	bool sweep_wanted;
-	unsigned rotations; /* of the key, at the last refresh */
+	unsigned listings;	   /* how often the whole listing has been refreshed */
 };
 
 /* @api and @health must outlive @fleet. */
@@ -62,14 +56,17 @@ void fleet_destroy(struct fleet *fleet);
 
 /* Starts what @demand calls for. 0 if .store may be used, PENDING, or an errno. */
 int fleet_demand(struct fleet *fleet, struct demand *demand);
-/* Has the whole listing read, by requests that go out after the next fleet_run(). */
-void fleet_read_all(struct fleet *fleet);
-/* Does what no reader asks for: polls and sweeps. Returns when to be called again. */
-nanos fleet_run(struct fleet *fleet, nanos now);
+/* The same with another @ttl than the option's. */
+int fleet_demand_within(struct fleet *fleet, nanos ttl, struct demand *demand);
+/* Takes the result of a refresh of all the paused that ran beside the fleet's own. */
+void fleet_commit_sweep(struct fleet *fleet, struct refresh_result *result, nanos now);
 /* Makes the detail route's @reply about @id, a body or ENOENT, the truth at once. The body is used
  * up. Any other reply changes nothing. */
 void fleet_learn(struct fleet *fleet, const char *id, struct reply *reply);
 
 /* The time between sweeps; 0 while every refresh reads the whole listing. */
 nanos fleet_sweep_period(const struct fleet *fleet);
-const char *fleet_state(const struct fleet *fleet, nanos now);
+/* Whether .paused is in use. */
+bool fleet_has_paused_set(const struct fleet *fleet);
+/* Lends the throttle of the route that the next refresh of @set would take. */
+const struct throttle *set_throttle(const struct set *set, nanos now);

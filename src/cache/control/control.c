@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/timestamp.h"
 #include "cache/control/verdict.h"
+#include "cache/fleet/report.h"
 
 /* The kernel counts a lease from when it reads our reply, and rounds it up to a clock tick. */
 #define LEASE_MARGIN (50 * MILLISECOND)

@@ -29,7 +29,6 @@ void fleet_init(struct fleet *fleet, struct e2b *api, struct health *health)
 		.server = { .api = api },
 		.running = new_set(fleet),
 		.paused = new_set(fleet),
-		.wanted_since = FOREVER,
 	};
 	store_init(&fleet->store, &api->config->filter);
 }
@@ -38,11 +37,10 @@ void fleet_destroy(struct fleet *fleet)
 {
 	destroy_set(&fleet->running);
 	destroy_set(&fleet->paused);
-	refresh_cancel(fleet->sweep);
 	store_destroy(&fleet->store);
 }
 
-static bool has_paused_set(const struct fleet *fleet)
+bool fleet_has_paused_set(const struct fleet *fleet)
 {
 	return fleet->divided && fleet->store.states == STATES_ALL;
 }
@@ -65,12 +63,20 @@ nanos fleet_sweep_period(const struct fleet *fleet)
 
 static void on_refresh_end(void *context, struct refresh_result *result, nanos now);
 
-static struct refresh_plan plan_for(struct set *set, enum scope scope, nanos now)
+static enum scope next_scope(const struct set *set)
+{
+	const struct fleet *fleet = set->fleet;
+
+	if (set == &fleet->running)
+		return fleet->divided ? SCOPE_RUNNING : SCOPE_ONE_PAGE;
+	return fleet_sweep_period(fleet) ? SCOPE_NEWEST_PAUSED : SCOPE_PAUSED;
+}
+
+static void start_refresh(struct set *set, nanos now)
 {
 	struct fleet *fleet = set->fleet;
-	nanos patience = MIN(fleet->config->max_stale, FAILURE_MEMORY) / 2;
-
-	return (struct refresh_plan){
+	enum scope scope = next_scope(set);
+	struct refresh_plan plan = {
 		.server = &fleet->server,
 		.store = &fleet->store,
 		.scope = scope,
@@ -78,40 +84,28 @@ static struct refresh_plan plan_for(struct set *set, enum scope scope, nanos now
 			scope == SCOPE_RUNNING || scope == SCOPE_PAUSED ? &set->boundaries : NULL,
 		.head = fleet->head,
 		.first = scope == SCOPE_PAUSED && !set->known,
-		.overdue = now - set->freshness.fetched >= patience,
+		.overdue = now - set->freshness.fetched >=
+			   MIN(fleet->config->max_stale, FAILURE_MEMORY) / 2,
 		.context = set,
 		.on_end = on_refresh_end,
 	};
-}
 
-static void start_refresh(struct set *set, nanos now)
-{
-	struct fleet *fleet = set->fleet;
-
-	if (set == &fleet->running)
-		set->scope = fleet->divided ? SCOPE_RUNNING : SCOPE_ONE_PAGE;
-	else
-		set->scope = fleet_sweep_period(fleet) ? SCOPE_NEWEST_PAUSED : SCOPE_PAUSED;
-	struct refresh_plan plan = plan_for(set, set->scope, now);
-
+	set->scope = scope;
 	set->lost_time = queue_lost_time(fleet->api->queue);
 	set->refresh = refresh_start(&plan, now);
 }
 
 static void note_whole_set(struct set *set, struct pager_result *list, nanos now)
 {
-	struct fleet *fleet = set->fleet;
-
 	free(set->boundaries.items);
 	set->boundaries = list->boundaries;
 	list->boundaries = (struct boundaries){ 0 };
 	set->known = true;
 	set->rows = list->rows;
 	set->skipped = list->skipped;
-	if (set == &fleet->paused) {
-		fleet->sweep_due = now + fleet_sweep_period(fleet);
-		health_clear(fleet->health, ACTIVITY_SWEEP);
-	}
+	set->read_whole = now;
+	if (set == &set->fleet->paused)
+		health_clear(set->fleet->health, ACTIVITY_SWEEP);
 }
 
 /* The paused set starts with the age that the whole fleet had. A mount of the paused alone now
@@ -151,7 +145,7 @@ static void commit(struct set *set, struct refresh_result *result, nanos now)
 }
 
 /* The last set that a whole listing needs has just been refreshed. */
-static void note_whole_listing(struct fleet *fleet, nanos now)
+static void note_whole_listing(struct fleet *fleet)
 {
 	size_t listed = fleet->running.rows + fleet->running.skipped + fleet->paused.rows +
 			fleet->paused.skipped;
@@ -159,10 +153,7 @@ static void note_whole_listing(struct fleet *fleet, nanos now)
 	store_note_loaded(&fleet->store);
 	if (fleet->divided && listed <= ROWS_PER_PAGE)
 		unite(fleet);
-	/* Only use begins a sweep. A new key may be another team's. */
-	if ((now >= fleet->sweep_due && !fleet->sweep) || fleet->api->rotations != fleet->rotations)
-		fleet->sweep_wanted = true;
-	fleet->rotations = fleet->api->rotations;
+	fleet->listings++;
 }
 
 static void on_refresh_end(void *context, struct refresh_result *result, nanos now)
@@ -189,8 +180,8 @@ static void on_refresh_end(void *context, struct refresh_result *result, nanos n
 		return;
 	}
 	commit(set, result, now);
-	if (set == &fleet->paused || !has_paused_set(fleet))
-		note_whole_listing(fleet, now);
+	if (set == &fleet->paused || !fleet_has_paused_set(fleet))
+		note_whole_listing(fleet);
 	if (fleet->running.freshness.failures || fleet->paused.freshness.failures)
 		return;
 	if (fleet->store.loaded)
@@ -199,7 +190,7 @@ static void on_refresh_end(void *context, struct refresh_result *result, nanos n
 	health_clear(fleet->health, ACTIVITY_PROBE);
 }
 
-static const struct throttle *throttle_of(const struct set *set, nanos now)
+const struct throttle *set_throttle(const struct set *set, nanos now)
 {
 	const struct fleet *fleet = set->fleet;
 	enum states states = set == &fleet->running ? STATES_RUNNING : STATES_PAUSED;
@@ -212,9 +203,9 @@ static int demand_set(struct set *set, nanos ttl, struct demand *demand)
 {
 	const struct config *config = set->fleet->config;
 	nanos now = demand->now;
-	bool plenty = !throttle_is_scarce(throttle_of(set, now), now);
+	bool plenty = !throttle_is_scarce(set_throttle(set, now), now);
 	bool rested = now - set->freshness.asked >=
-		      (nanos)(set->pages - 1) * SECOND / EARLY_PAGES_A_SECOND;
+		      ((nanos)set->pages - 1) * SECOND / EARLY_PAGES_A_SECOND;
 	struct policy policy = { ttl, config->max_stale, .ahead = plenty && rested };
 
 	if (freshness_is_due(&set->freshness, &policy, demand)) {
@@ -233,11 +224,12 @@ static int demand_set(struct set *set, nanos ttl, struct demand *demand)
 
 /* The first time, the running come before the paused. If they were read together, a sandbox that
  * pauses in between could be in neither, and no later refresh would know to look for it. */
-static int demand_sets(struct fleet *fleet, nanos ttl, struct demand *demand)
+int fleet_demand_within(struct fleet *fleet, nanos ttl, struct demand *demand)
 {
 	int running = demand_set(&fleet->running, ttl, demand);
 
-	if (!has_paused_set(fleet) || demand->running_only || (running && !fleet->paused.known))
+	if (!fleet_has_paused_set(fleet) || demand->running_only ||
+	    (running && !fleet->paused.known))
 		return running;
 	int paused = demand_set(&fleet->paused, ttl, demand);
 
@@ -246,78 +238,14 @@ static int demand_sets(struct fleet *fleet, nanos ttl, struct demand *demand)
 
 int fleet_demand(struct fleet *fleet, struct demand *demand)
 {
-	return demand_sets(fleet, fleet->config->ttl, demand);
+	return fleet_demand_within(fleet, fleet->config->ttl, demand);
 }
 
-static void on_sweep_end(void *context, struct refresh_result *result, nanos now)
+void fleet_commit_sweep(struct fleet *fleet, struct refresh_result *result, nanos now)
 {
-	struct set *set = context;
-	struct fleet *fleet = set->fleet;
-
-	fleet->sweep = NULL;
-	if (result->list.fault) {
-		fleet->sweep_due = now + (nanos)(result->list.pages + 5) * SECOND;
-		health_report(fleet->health, ACTIVITY_SWEEP, result->list.fault);
-	} else if (fleet->divided) {
-		observations_commit(result->observations);
-		note_whole_set(set, &result->list, now);
-	}
-}
-
-static void start_sweep(struct fleet *fleet, nanos now)
-{
-	struct refresh_plan plan = plan_for(&fleet->paused, SCOPE_PAUSED, now);
-
-	plan.background = plan.overdue = true;
-	plan.on_end = on_sweep_end;
-	fleet->sweep_wanted = false;
-	if (fleet_sweep_period(fleet))
-		fleet->sweep = refresh_start(&plan, now);
-}
-
-void fleet_read_all(struct fleet *fleet)
-{
-	fleet->read_all = fleet->sweep_wanted = true;
-}
-
-static nanos poll_time(const struct fleet *fleet, nanos now)
-{
-	const struct set *sets[] = { &fleet->running, &fleet->paused };
-	nanos oldest = FOREVER, allowed = LONG_AGO;
-
-	for (size_t i = 0; i < (has_paused_set(fleet) ? 2 : 1); i++) {
-		const struct freshness *freshness = &sets[i]->freshness;
-
-		if (!fleet->config->poll || freshness->busy)
-			return FOREVER;
-		oldest = MIN(oldest, MAX(freshness->fetched, freshness->failed));
-		allowed = MAX(allowed,
-			      MAX(freshness->retry_at, throttle_of(sets[i], now)->scarce_until));
-	}
-	return MAX(oldest + fleet->config->poll, allowed);
-}
-
-/* A refresh that no reader has asked for is demanded as a readdir with ttl=0 would demand it. */
-nanos fleet_run(struct fleet *fleet, nanos now)
-{
-	if (fleet->read_all)
-		fleet->running.freshness.retry_at = fleet->paused.freshness.retry_at = now;
-	if (fleet->read_all || (fleet->wanted_since == FOREVER && now >= poll_time(fleet, now)))
-		fleet->wanted_since = now;
-	fleet->read_all = false;
-	struct demand demand = demand_new(fleet->wanted_since, now);
-
-	demand.strict = true;
-	if (fleet->wanted_since != FOREVER)
-		demand_sets(fleet, 0, &demand);
-	if (!fleet->running.refresh && !fleet->paused.refresh)
-		fleet->wanted_since = FOREVER;
-	if (fleet->sweep_wanted && !fleet->sweep)
-		start_sweep(fleet, now);
-	/* The rows that a long pass has read may be older than any tombstone. */
-	if (!fleet->sweep && !(fleet->paused.refresh && !fleet->paused.known))
-		tombstones_age(&fleet->store.tombstones, now);
-	return poll_time(fleet, now);
+	observations_commit(result->observations);
+	if (fleet->divided)
+		note_whole_set(&fleet->paused, &result->list, now);
 }
 
 void fleet_learn(struct fleet *fleet, const char *id, struct reply *reply)

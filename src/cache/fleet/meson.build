@@ -11,4 +11,5 @@ core_sources += files(
   'server.c',
   'store.c',
   'tombstones.c',
+  'upkeep.c',
 )

@@ -9,14 +9,11 @@ static nanos held_until(const struct fleet *fleet)
 int fleet_access(const struct fleet *fleet, struct fault *fault)
 {
 	const struct fault *failure = &fleet->health->faults[ACTIVITY_REFRESH];
-
 	/* A server that asks us to wait is there, and the listing will go on when it may. */
+	bool held = held_until(fleet) - fleet->running.freshness.started > fleet->config->timeout;
+
 	if (!failure->code)
-		return fleet->server.version != API_AUTO ||
-				       held_until(fleet) - fleet->running.freshness.started >
-					       fleet->config->timeout
-			       ? 0
-			       : PENDING;
+		return fleet->server.version != API_AUTO || held ? 0 : PENDING;
 	fault_set(fault, failure->code, "%s: %s", fleet->config->api_url, failure->message);
 	return fault->code;
 }
@@ -36,10 +33,12 @@ const char *fleet_state(const struct fleet *fleet, nanos now)
 	return now - fetched < usable ? "stale" : "failing";
 }
 
-long fleet_progress(const struct fleet *fleet)
+long fleet_progress(const struct upkeep *upkeep)
 {
-	if (fleet->sweep)
-		return (long)refresh_rows_so_far(fleet->sweep);
+	const struct fleet *fleet = upkeep->fleet;
+
+	if (upkeep->sweep)
+		return (long)refresh_rows_so_far(upkeep->sweep);
 	if (fleet->store.loaded || !(fleet->running.refresh || fleet->paused.refresh))
 		return -1;
 	size_t running = MAX(fleet->running.rows, refresh_rows_so_far(fleet->running.refresh));
@@ -47,9 +46,11 @@ long fleet_progress(const struct fleet *fleet)
 	return (long)(running + refresh_rows_so_far(fleet->paused.refresh));
 }
 
-bool fleet_is_refused(const struct fleet *fleet)
+bool fleet_is_refused(const struct upkeep *upkeep)
 {
+	const struct fleet *fleet = upkeep->fleet;
+
 	return refresh_throttle(fleet->running.refresh)->refusals ||
 	       refresh_throttle(fleet->paused.refresh)->refusals ||
-	       refresh_throttle(fleet->sweep)->refusals;
+	       refresh_throttle(upkeep->sweep)->refusals;
 }
