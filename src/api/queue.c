@@ -195,7 +195,7 @@ static void note_outcome(const struct request *request, bool failed)
 /* Sets the time of another attempt, if one is worth making. */
 static bool plan_retry(struct request *request, const struct reply *reply, bool mended, nanos now)
 {
-	if (request->once || ++request->retries > MOST_RETRIES)
+	if (request->once || reply->route_disowned || ++request->retries > MOST_RETRIES)
 		return false;
 	if (mended || !is_transient(reply->response) || is_down(request))
 		return mended;

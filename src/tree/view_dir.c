@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "tree/link.h"
-#include "tree/readahead.h"
 #include "tree/sandbox_dir.h"
 
 /* The mtime of a view's top moves with the listing, and asking for it never waits. */
@@ -133,10 +132,8 @@ static int view_dir_open(struct tree *tree, struct node *node, struct demand *de
 	group_set(&directory->group, index_of(tree, node->view), path_in_view(node));
 	directory->child_type =
 		directory->group.of_sandboxes && node->view->depth ? S_IFLNK : S_IFDIR;
-	if (directory->child_type == S_IFLNK) {
+	if (directory->child_type == S_IFLNK)
 		directory->child_inode_base = link_inode_base(node->view);
-		readahead_note_listed(tree->readahead, &directory->group);
-	}
 	return 0;
 }
 

@@ -1,4 +1,5 @@
-/* The lines of the events file. Each function appends to @out. */
+/* Turns the difference between two versions of a sandbox into lines of the events file. Each
+ * function appends to @out. */
 #pragma once
 #include <stdbool.h>
 #include <time.h>

@@ -6,6 +6,8 @@
 #include "cache/sandbox.h"
 #include "config/config.h"
 
+/* @metadata may be NULL. */
+bool filter_admits_metadata(const struct filter *filter, const cJSON *metadata);
 /* Whether @row passes the metadata and template filters. */
 bool filter_admits_row(const struct filter *filter, const cJSON *row);
 bool filter_admits_state(enum states states, const struct sandbox *sandbox);

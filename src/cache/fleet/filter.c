@@ -11,14 +11,21 @@ static bool has_value(const cJSON *object, const char *key, const char *wanted)
 	return value && strcmp(value, wanted) == 0;
 }
 
-bool filter_admits_row(const struct filter *filter, const cJSON *row)
+bool filter_admits_metadata(const struct filter *filter, const cJSON *metadata)
 {
 	for (size_t i = 0; i < filter->metadata.count; i++) {
 		const struct pair *pair = &filter->metadata.items[i];
 
-		if (!has_value(json_get(row, "metadata"), pair->key, pair->value))
+		if (!has_value(metadata, pair->key, pair->value))
 			return false;
 	}
+	return true;
+}
+
+bool filter_admits_row(const struct filter *filter, const cJSON *row)
+{
+	if (!filter_admits_metadata(filter, json_get(row, "metadata")))
+		return false;
 	return !filter->template || has_value(row, "alias", filter->template) ||
 	       has_value(row, "templateID", filter->template);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "cache/fleet/filter.h"
 
 void history_filter_destroy(struct history_filter *filter)
 {
@@ -27,17 +28,6 @@ static bool admits_template(const struct history_filter *filter, const char *id)
 		if (strcmp(filter->template_ids.items[i], id) == 0)
 			return true;
 	return !wanted || (id && strcmp(id, wanted) == 0);
-}
-
-static bool admits_metadata(const struct filter *filter, const cJSON *metadata)
-{
-	for (size_t i = 0; i < filter->metadata.count; i++) {
-		const char *value = json_get_string(metadata, filter->metadata.items[i].key);
-
-		if (!value || strcmp(value, filter->metadata.items[i].value) != 0)
-			return false;
-	}
-	return true;
 }
 
 static void note_template(struct history_filter *filter, const struct sandbox *sandbox)
@@ -76,7 +66,7 @@ bool history_filter_admits(const struct history_filter *filter, const cJSON *eve
 	const cJSON *metadata = json_get(json_get(event, "eventData"), "sandbox_metadata");
 	const char *id = json_get_string(event, "sandboxId");
 
-	if (admits_metadata(filter->filter, metadata) &&
+	if (filter_admits_metadata(filter->filter, metadata) &&
 	    admits_template(filter, json_get_string(event, "sandboxTemplateId")))
 		return true;
 	return id && (listing_find(filter->existing, id) || listing_find(filter->ended, id));
