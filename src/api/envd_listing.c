@@ -38,7 +38,7 @@ static mode_t parse_permissions(const char *text)
 	for (size_t i = 0; i < PERMISSION_BITS; i++)
 		bits = bits << 1 | (text[letters + i] != '-');
 	for (const struct flag *flag = flags; flag < flags + COUNT_OF(flags); flag++) {
-		if (memchr(text, flag->letter, letters)) {
+		if (strchrnul(text, flag->letter) < text + letters) {
 			type = type ? type : flag->type;
 			bits |= flag->bit;
 		}

@@ -15,16 +15,18 @@ struct guest_nodes *guest_nodes_new(void)
 	return nodes;
 }
 
+static struct guest_node *parent_of(const struct tree *tree, const struct guest_node *state)
+{
+	const struct node *parent = nodes_find(&tree->nodes, state->parent << MEMBER_BITS);
+
+	return parent && state->parent != NO_PARENT ? parent->state : NULL;
+}
+
 struct guest_node *guest_node_use(struct tree *tree, const struct node *node)
 {
-	for (const struct node *above = node; above;) {
-		struct guest_node *state = above->state;
-
+	for (struct guest_node *state = node->state; state; state = parent_of(tree, state)) {
 		TAILQ_REMOVE(&state->nodes->by_use, state, by_use);
 		TAILQ_INSERT_HEAD(&state->nodes->by_use, state, by_use);
-		above = state->parent == NO_PARENT
-				? NULL
-				: nodes_find(&tree->nodes, state->parent << MEMBER_BITS);
 	}
 	return node->state;
 }

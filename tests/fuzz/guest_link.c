@@ -13,7 +13,7 @@
 #define LINK_NAME "link"
 
 struct place {
-	const char *names[PATH_MAX * 2];
+	const char *names[PATH_MAX];
 	size_t depth;
 	bool escaped, turned_back, too_long;
 };
@@ -46,7 +46,7 @@ static bool is_same_place(const struct place *left, const struct place *right)
 
 static void check(const struct place *directory, const char *path, char *target)
 {
-	static struct place meant, reached;
+	struct place meant, reached;
 	char text[PATH_MAX];
 
 	guest_link_rewrite(path, target, text);
@@ -64,12 +64,10 @@ static void check(const struct place *directory, const char *path, char *target)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static struct place directory;
+	struct place directory = { 0 };
 	char *input = xstrndup((const char *)data, MIN(size, PATH_MAX)), *target = input;
 	struct buffer path = { 0 };
 
-	directory.depth = 0;
-	directory.too_long = false;
 	follow(&directory, strsep(&target, "\n"));
 	directory.escaped = directory.turned_back = false;
 	for (size_t i = 0; i < directory.depth; i++)

@@ -64,9 +64,9 @@ void item_pool_destroy(struct item_pool *pool);
 
 /* Lends the item for @want, however old, or gives NULL. */
 struct item *items_find(const struct items *items, const struct want *want);
-/* Fetches if need be. Returns PENDING, an errno, or 0; in any case *@item is on loan. */
+/* Fetches if need be. Returns PENDING, an errno, or 0; in any case *@found is on loan. */
 int items_demand(struct items *items, const struct want *want, struct demand *demand,
-		 struct item **item);
+		 struct item **found);
 /* Fetches what will probably be needed soon. False if there is no room for that now. */
 bool items_prefetch(struct items *items, const struct want *want, nanos now);
 /* Whether @item, which may be NULL, can answer @demand without a fetch. */
