@@ -112,7 +112,10 @@ static bool is_listed_as_paused(const struct permit *permit)
 
 static int demand_detail(struct permit *permit, struct demand *demand)
 {
-	struct policy policy = { permit->fleet->config->ttl, .ahead = !permit->fault.code };
+	const struct throttle *throttle = &permit->fleet->api->lanes[ROUTE_DETAIL].throttle;
+	bool has_room = throttle_send_time(throttle, true) <= demand->now;
+	struct policy policy = { permit->fleet->config->ttl,
+				 .ahead = has_room && !permit->fault.code };
 
 	if (!demand->passive && freshness_is_due(&permit->freshness, &policy, demand)) {
 		freshness_begin(&permit->freshness, demand->now);
