@@ -129,18 +129,41 @@ def _read_request(reader: BinaryIO, connection: int) -> Request | None:
     if len(words) != 3 or not words[2].startswith("HTTP/1."):
         return None
     started = time.monotonic()
-    headers = {}
-    while line := reader.readline(_MAX_LINE).decode("latin-1").strip():
-        name, _, value = line.partition(":")
-        headers[name.lower()] = value.strip()
-    length = headers.get("content-length", "0")
-    if not length.isdecimal():
+    headers = _read_headers(reader)
+    try:
+        body = _read_body(reader, headers)
+    except ValueError:
         return None
     url = urlsplit(words[1])
     # Of a repeated parameter, Go's server takes the first.
     query = dict(reversed(parse_qsl(url.query, keep_blank_values=True)))
-    return Request(words[0], words[1], url.path, query, headers, connection, started,
-                   reader.read(int(length)))
+    return Request(words[0], words[1], url.path, query, headers, connection, started, body)
+
+
+def _read_headers(reader: BinaryIO) -> dict[str, str]:
+    headers = {}
+    while line := reader.readline(_MAX_LINE).decode("latin-1").strip():
+        name, _, value = line.partition(":")
+        headers[name.lower()] = value.strip()
+    return headers
+
+
+def _read_body(reader: BinaryIO, headers: dict[str, str]) -> bytes:
+    """Raises ValueError for a length that is none."""
+    if headers.get("transfer-encoding", "").lower() != "chunked":
+        return reader.read(_length(headers.get("content-length", "0"), 10))
+    body = b""
+    while size := _length(reader.readline(_MAX_LINE).decode("latin-1").partition(";")[0], 16):
+        body += reader.read(size)
+        reader.readline(_MAX_LINE)
+    _read_headers(reader)  # the trailers
+    return body
+
+
+def _length(text: str, base: int) -> int:
+    if not text.strip().isalnum():
+        raise ValueError(text)
+    return int(text, base)
 
 
 def _head(reply: Reply) -> bytes:

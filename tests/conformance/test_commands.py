@@ -55,13 +55,15 @@ def test_a_command_keeps_to_the_document_and_the_cli_sees_its_result(
     assert before != seen_in(mount) == seen_by_cli(api, tmp_path)
 
 
-@pytest.mark.parametrize("verb", ["pause", "kill"])
+@pytest.mark.parametrize("verb", ["pause", "resume", "kill"])
 def test_the_clis_own_command_leaves_the_same_state(api, target, make_mount, tmp_path, verb):
     (ours, text), (theirs, _) = target(verb), target(verb)
 
     assert command(make_mount(), ours, text) is None
     run_cli(api, tmp_path, "sandbox", verb, theirs.id)
     assert ours.state == theirs.state != COMMANDS[verb][1]
+    if verb == "resume":
+        assert ours.end_at == pytest.approx(theirs.end_at, abs=60)
 
 
 @pytest.mark.parametrize("route, text, error", [

@@ -177,3 +177,14 @@ def test_the_log_tells_allowed_writes_from_refused_ones(api, client):
     assert (allowed.method, allowed.route, allowed.sandbox_id, allowed.json, allowed.status) == (
         "POST", "timeout", sandbox.id, {"timeout": 60}, 204)
     assert api.refused_writes == refused and len(refused) == 2 and sandbox.state == "running"
+
+
+def test_a_body_may_come_in_chunks_and_the_connection_goes_on(api, client):
+    sandbox = api.add_sandbox(state="paused")
+    client.connection.request("POST", f"/sandboxes/{sandbox.id}/resume", [b'{"timeout"', b":1234}"],
+                              {"X-API-Key": api.key, "Content-Type": "application/json"})
+    response = client.connection.getresponse()
+
+    assert response.status == 201 and response.read()
+    assert life_left(api, sandbox) == 1234
+    assert client.get().ids == [sandbox.id]
