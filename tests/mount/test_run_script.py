@@ -17,7 +17,7 @@ def demo(e2bfs):
     """Starts the script in a process group of its own, as a terminal would."""
     started = []
 
-    def start(*arguments, key=None):
+    def start(*arguments, key=None, until="Ctrl-C"):
         # Where ccache is installed, meson uses it, and its files would pass for leftovers.
         env = e2bfs.environment({"E2B_API_KEY": key, "TMPDIR": e2bfs.home,
                                  "CCACHE_DIR": e2bfs.directory / "ccache"})
@@ -27,7 +27,7 @@ def demo(e2bfs):
             start_new_session=True)
         started.append(process)
         said = ""
-        while "Ctrl-C" not in said:
+        while until not in said:
             line = process.stdout.readline()
             assert line, said
             said += line
@@ -101,3 +101,12 @@ def test_with_a_key_it_is_read_only_and_takes_options(api, e2bfs, demo, source):
     assert "demo" not in said and "ctl" not in said
     assert os.listdir(e2bfs.home / "fleet/sandboxes") == [paused.id]
     assert os.statvfs(e2bfs.home / "fleet").f_flag & os.ST_RDONLY
+
+
+@pytest.mark.parametrize("options", [["-o", "ttl=5,ctl=pause"], ["--ctl=all"]])
+def test_with_a_key_it_refuses_ctl_and_says_how_to_get_it(api, e2bfs, demo, options):
+    process, said = demo("fleet", *options, key=api.key, until="ctl")
+
+    assert "real sandboxes" in said and "mount with e2bfs itself" in said
+    assert process.wait(20) == 1
+    assert os.listdir(e2bfs.home) == [] and not api.requests()
