@@ -104,6 +104,21 @@ def test_a_long_extension_does_not_trust_the_expiry_in_the_cache(api, make_mount
     assert changes(api) == []
 
 
+def test_a_long_extension_that_is_held_back_does_not_undo_a_later_one(api, make_mount):
+    sandbox = api.add_sandbox()
+    mount = make_mount()
+    api.fail(429, route="timeout", times=1, headers={"Retry-After": "40"})
+    assert command(mount, sandbox, "extend 2h") == "EDQUOT"
+
+    with ThreadPoolExecutor() as pool:
+        with api.hold(route="detail", times=1) as held:
+            written = pool.submit(command, mount, sandbox, "extend 2h")
+            held.wait()
+            sandbox.set_timeout(20_000)
+        assert written.result() is None
+    assert changes(api) == ["timeout"] and seconds_left(api, sandbox) > 19_000
+
+
 def test_of_two_extensions_at_once_the_shorter_cannot_undo_the_longer(api, make_mount):
     sandbox = api.add_sandbox()
     mount = make_mount()

@@ -13,6 +13,8 @@
 
 /* The kernel counts a lease from when it reads our reply, and rounds it up to a clock tick. */
 #define LEASE_MARGIN (50 * MILLISECOND)
+/* A long extension must go out within this time of the detail that allowed it. */
+#define CHECK_LIFETIME SECOND
 
 enum stage {
 	STAGE_WAITING,	    /* it moves on only while its writer waits */
@@ -31,7 +33,7 @@ struct job {
 	enum stage stage;
 	bool released;
 	struct request *request;
-	nanos began, answer_at;
+	nanos began, queued, answer_at;
 	long status; /* of the command's own reply, or 0 */
 	struct fault fault;
 	char id[];
@@ -150,6 +152,7 @@ static void send_command(struct job *job, nanos now)
 	const struct command *command = &job->command;
 
 	job->stage = STAGE_SENDING;
+	job->queued = now;
 	if (is_long_extension(command))
 		job->request = request_timeout(api, job->id, command->seconds, handler, now);
 	else if (command->verb == CTL_EXTEND)
@@ -244,14 +247,29 @@ static void start_if_ready(struct job *job, struct demand *demand)
 		send_command(job, demand->now);
 }
 
+static bool is_queued(const struct job *job)
+{
+	return job->stage == STAGE_SENDING && !job->request->asked;
+}
+
+/* While a long extension waits in the queue, another client may set a later expiry. */
+static void check_again_if_late(struct job *job, nanos now)
+{
+	if (is_long_extension(&job->command) && is_queued(job) &&
+	    now - job->queued >= CHECK_LIFETIME) {
+		queue_cancel(job->request);
+		read_detail(job, STAGE_CHECKING, now);
+	}
+}
+
 /* A command that has not left yet must not leave after its writer has given up. */
 static void withdraw(void *context)
 {
 	struct job *job = context;
 
-	if (job->stage == STAGE_CHECKING || (job->stage == STAGE_SENDING && !job->request->asked)) {
+	if (job->stage == STAGE_CHECKING || is_queued(job)) {
 		queue_cancel(job->request);
-		delist(job, job->began);
+		delist(job, clock_now());
 		job->stage = STAGE_WAITING;
 	}
 	if (job->stage == STAGE_WAITING)
@@ -282,6 +300,7 @@ int control_demand(struct job *job, struct demand *demand)
 	demand->operation = (struct operation){ job, withdraw };
 	if (job->stage == STAGE_WAITING)
 		start_if_ready(job, demand);
+	check_again_if_late(job, demand->now);
 	if (job->stage != STAGE_ENDED)
 		return PENDING;
 	if (demand->now >= job->answer_at)
