@@ -5,9 +5,9 @@
 #include "api/e2b.h"
 #include "cache/freshness.h"
 #include "cache/guest_file.h"
+#include "cache/job.h"
 #include "cache/listing.h"
 #include "cache/live_file.h"
-#include "cache/order.h"
 
 struct cache;
 
@@ -97,8 +97,8 @@ int cache_guest_read(struct cache *cache, struct guest_path where, struct guest_
 void cache_guest_prefetch(struct cache *cache, struct guest_path where, bool bytes, nanos now);
 
 /* Takes what was written to a ctl file, and sends nothing yet. The caller releases the result. */
-struct job *cache_command_order(struct cache *cache, const struct order *order);
-/* Carries @job out. Returns PENDING, and then its verdict as often as it is asked: 0 or an errno.
+struct job *cache_command_submit(struct cache *cache, const struct job_request *request);
+/* Carries @job out. Returns PENDING, and then its result as often as it is asked: 0 or an errno.
  * If @demand is abandoned before the command has been sent, it waits for another demand. */
 int cache_command_demand(struct job *job, struct demand *demand);
 /* A command that has been sent still goes on to its end. NULL is fine. */

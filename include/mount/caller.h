@@ -7,4 +7,4 @@
 /* How long after its first signal @thread may be kept waiting. That is 0 if KILL, INT, TERM, HUP or
  * QUIT is pending, and FOREVER if none is. If we cannot see the thread, as in an outer PID
  * namespace, it is two seconds: most replies come sooner, and Ctrl-C still works. */
-nanos caller_patience(pid_t thread);
+nanos caller_wait_limit(pid_t thread);

@@ -276,9 +276,9 @@ void cache_guest_prefetch(struct cache *cache, struct guest_path where, bool byt
 	guests_prefetch(&cache->guests, where, bytes, now);
 }
 
-struct job *cache_command_order(struct cache *cache, const struct order *order)
+struct job *cache_command_submit(struct cache *cache, const struct job_request *request)
 {
-	return control_order(&cache->control, order);
+	return control_submit(&cache->control, request);
 }
 
 int cache_command_demand(struct job *job, struct demand *demand)
@@ -298,5 +298,5 @@ struct content *cache_command_outcome(const struct cache *cache, const char *id)
 
 bool cache_has_commands(const struct cache *cache)
 {
-	return !LIST_EMPTY(&cache->control.under_way);
+	return !LIST_EMPTY(&cache->control.active);
 }

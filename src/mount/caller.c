@@ -13,7 +13,7 @@
 #define BIT(signal) (1ULL << ((signal)-1))
 /* Any other signal that is fatal shows as KILL. */
 #define STOPPING (BIT(SIGKILL) | BIT(SIGINT) | BIT(SIGTERM) | BIT(SIGHUP) | BIT(SIGQUIT))
-#define UNSEEN_PATIENCE (2 * SECOND)
+#define UNSEEN_WAIT_LIMIT (2 * SECOND)
 
 static uint64_t mask_if(const char *line, const char *label)
 {
@@ -30,7 +30,7 @@ static bool proc_is_ours(void)
 	       strtol(self, NULL, 10) == getpid();
 }
 
-nanos caller_patience(pid_t thread)
+nanos caller_wait_limit(pid_t thread)
 {
 	char path[32], line[256];
 	uint64_t pending = 0, blocked = 0;
@@ -39,7 +39,7 @@ nanos caller_patience(pid_t thread)
 	FILE *status = proc_is_ours() ? fopen(path, "re") : NULL;
 
 	if (!status)
-		return UNSEEN_PATIENCE;
+		return UNSEEN_WAIT_LIMIT;
 	while (fgets(line, sizeof(line), status)) {
 		pending |= mask_if(line, "SigPnd:") | mask_if(line, "ShdPnd:");
 		blocked |= mask_if(line, "SigBlk:");

@@ -77,7 +77,7 @@ static bool caller_gives_up(struct parked *parked, nanos now)
 		return false;
 	parked->watch_at = now + WATCH_EVERY;
 	return MAX(now - parked->signalled, 0) >=
-	       caller_patience(fuse_req_ctx(parked->call.request)->pid);
+	       caller_wait_limit(fuse_req_ctx(parked->call.request)->pid);
 }
 
 nanos calls_retry(struct calls *calls, nanos now)

@@ -36,7 +36,7 @@ int loop_catch_signals(struct fault *fault)
 }
 
 /* False if one of them says to stop. */
-static bool obey_signals(const struct loop *loop)
+static bool handle_signals(const struct loop *loop)
 {
 	struct signalfd_siginfo caught;
 
@@ -60,7 +60,7 @@ bool loop_check_access(const struct loop *loop, struct fault *fault)
 		if (access != PENDING)
 			return access == 0;
 		queue_wait(loop->queue, &signals, 1, wake, clock_now());
-	} while (obey_signals(loop));
+	} while (handle_signals(loop));
 	return fail(fault, EINTR,
 		    "stopped by a signal before mounting; run it again, or mount with lazy");
 }
@@ -81,7 +81,7 @@ void loop_serve(const struct loop *loop, struct session *session)
 		tree_collect(loop->tree, now);
 		queue_wait(loop->queue, watched, WATCH_COUNT, MIN(cache_wake, call_wake),
 			   clock_now());
-		if (watched[WATCH_SIGNALS].revents && !obey_signals(loop))
+		if (watched[WATCH_SIGNALS].revents && !handle_signals(loop))
 			return;
 		if (watched[WATCH_KERNEL].revents && !session_serve(session))
 			return;

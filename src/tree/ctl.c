@@ -72,7 +72,7 @@ static bool expects_second_part(const struct handle *handle, const struct write 
 	       ends_line((struct span){ handle->written.data, handle->written.size });
 }
 
-static void place_order(struct tree *tree, struct handle *handle, const struct write *write)
+static void submit(struct tree *tree, struct handle *handle, const struct write *write)
 {
 	struct buffer *text = &handle->head;
 
@@ -80,11 +80,12 @@ static void place_order(struct tree *tree, struct handle *handle, const struct w
 	buffer_add(&handle->written, write->bytes.data, write->bytes.size);
 	buffer_add(text, write->bytes.data, write->bytes.size);
 	cache_command_release(handle->job);
-	handle->job = cache_command_order(tree->cache, &(struct order){ handle->id,
-									{ text->data, text->size },
-									write->uid,
-									write->pid,
-									may_be_cut(write) });
+	handle->job =
+		cache_command_submit(tree->cache, &(struct job_request){ handle->id,
+									 { text->data, text->size },
+									 write->uid,
+									 write->pid,
+									 may_be_cut(write) });
 	buffer_free(text);
 }
 
@@ -99,7 +100,7 @@ static int ctl_write(struct tree *tree, struct node *node, const struct write *w
 		return 0;
 	}
 	if (!is_repeat(handle, write->bytes))
-		place_order(tree, handle, write);
+		submit(tree, handle, write);
 	int answer = cache_command_demand(handle->job, demand);
 
 	if (!answer) {

@@ -90,7 +90,7 @@ def test_a_signal_frees_the_writer_and_the_command_goes_on(api, make_mount, numb
     assert changes(api) == ["pause"]
 
 
-def test_a_writer_that_repeats_an_interrupted_write_gets_the_first_verdict(api, make_mount):
+def test_a_writer_that_repeats_an_interrupted_write_gets_the_first_result(api, make_mount):
     sandbox = api.add_sandbox()
     mount = make_mount()
     script = ("import os, signal, sys\n"

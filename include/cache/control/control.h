@@ -6,14 +6,14 @@
 
 #include "cache/fleet/fleet.h"
 #include "cache/guest/guests.h"
+#include "cache/job.h"
 #include "cache/lru.h"
-#include "cache/order.h"
 
 /* Others may read the fields. It must not move once initialised. */
 struct control {
 	struct fleet *fleet;
 	struct guests *guests;
-	LIST_HEAD(, job) under_way;
+	LIST_HEAD(, job) active;
 	/* For each sandbox, the last outcome. Its .freshness.asked is when a command last ended. */
 	struct lru outcomes;
 };
@@ -23,7 +23,7 @@ void control_init(struct control *control, struct fleet *fleet, struct guests *g
 /* Every job must have ended and been released. */
 void control_destroy(struct control *control);
 
-struct job *control_order(struct control *control, const struct order *order);
+struct job *control_submit(struct control *control, const struct job_request *request);
 int control_demand(struct job *job, struct demand *demand);
 void control_release(struct job *job);
 struct content *control_outcome(const struct control *control, const char *id);

@@ -8,7 +8,7 @@
 #include "api/requests.h"
 #include "base/log.h"
 #include "base/timestamp.h"
-#include "cache/control/verdict.h"
+#include "cache/control/result.h"
 #include "cache/fleet/report.h"
 
 /* The kernel counts a lease from when it reads our reply, and rounds it up to a clock tick. */
@@ -20,7 +20,7 @@ enum stage {
 	STAGE_WAITING,	    /* it moves on only while its writer waits */
 	STAGE_CHECKING,	    /* reading the detail before a long extension */
 	STAGE_SENDING,	    /* the command's own request is queued or in flight */
-	STAGE_READING_BACK, /* reading the detail for the verdict */
+	STAGE_READING_BACK, /* reading the detail for the result */
 	STAGE_ENDED,
 };
 
@@ -78,15 +78,15 @@ static bool stops_files(const struct command *command)
 	return command->verb == CTL_PAUSE || command->verb == CTL_KILL;
 }
 
-static void enlist(struct job *job, nanos now)
+static void activate(struct job *job, nanos now)
 {
-	LIST_INSERT_HEAD(&job->control->under_way, job, link);
+	LIST_INSERT_HEAD(&job->control->active, job, link);
 	if (stops_files(&job->command))
 		guests_stop(job->control->guests, job->id, now);
 }
 
 /* Lifting a stop makes fs/ ask again how the sandbox stands, which every command calls for. */
-static void delist(struct job *job, nanos now)
+static void deactivate(struct job *job, nanos now)
 {
 	LIST_REMOVE(job, link);
 	if (!stops_files(&job->command))
@@ -115,17 +115,17 @@ static void finish(struct job *job, const struct condition *condition, nanos now
 	lru_use(&job->control->outcomes, 0, job->id)->freshness.asked = now;
 	lru_use(&job->control->outcomes, 0, WHOLE_TEAM)->freshness.asked = now;
 
-	delist(job, now);
+	deactivate(job, now);
 	job->stage = STAGE_ENDED;
 	job->answer_at = condition ? now + CTL_LEASE + LEASE_MARGIN : now;
 	if (job->released)
 		free(job);
 }
 
-static void judge(struct job *job, const struct condition *condition, nanos now)
+static void check_and_finish(struct job *job, const struct condition *condition, nanos now)
 {
-	verdict_judge(&job->command, e2b_time(job->control->fleet->api, job->began), job->status,
-		      condition, &job->fault);
+	result_check(&job->command, e2b_time(job->control->fleet->api, job->began), job->status,
+		     condition, &job->fault);
 	finish(job, condition, now);
 }
 
@@ -174,7 +174,7 @@ static void on_reply(void *context, struct reply *reply, nanos now)
 		fleet_learn(job->control->fleet, job->id,
 			    &(struct reply){ .fault.code = ENOENT, .asked = now });
 		finish(job, &(struct condition){ .state = CONDITION_GONE }, now);
-	} else if (verdict_needs_detail(reply, &job->fault)) {
+	} else if (result_needs_detail(reply, &job->fault)) {
 		read_detail(job, STAGE_READING_BACK, now);
 	} else {
 		finish(job, NULL, now);
@@ -197,7 +197,7 @@ static void on_detail(void *context, struct reply *reply, nanos now)
 
 	if (!condition_read(&condition, job->id, reply, &job->fault)) {
 		if (job->stage == STAGE_READING_BACK)
-			verdict_doubt(&job->fault);
+			result_mark_unknown(&job->fault);
 		finish(job, NULL, now);
 		return;
 	}
@@ -205,7 +205,7 @@ static void on_detail(void *context, struct reply *reply, nanos now)
 	if (job->stage == STAGE_CHECKING && would_lengthen(job, &condition, now))
 		send_command(job, now);
 	else
-		judge(job, &condition, now);
+		check_and_finish(job, &condition, now);
 }
 
 /* Two extensions at once could both read the old expiry, and the shorter one could arrive last. */
@@ -213,7 +213,7 @@ static bool is_being_extended(const struct control *control, const char *id)
 {
 	const struct job *job;
 
-	LIST_FOREACH (job, &control->under_way, link)
+	LIST_FOREACH (job, &control->active, link)
 		if (job->command.verb == CTL_EXTEND && strcmp(job->id, id) == 0)
 			return true;
 	return false;
@@ -239,7 +239,7 @@ static void start_if_ready(struct job *job, struct demand *demand)
 		return;
 	}
 	report(job, "pending", "waiting for the API");
-	enlist(job, demand->now);
+	activate(job, demand->now);
 	job->began = demand->now;
 	if (is_long_extension(&job->command))
 		read_detail(job, STAGE_CHECKING, demand->now);
@@ -269,7 +269,7 @@ static void withdraw(void *context)
 
 	if (job->stage == STAGE_CHECKING || is_queued(job)) {
 		queue_cancel(job->request);
-		delist(job, clock_now());
+		deactivate(job, clock_now());
 		job->stage = STAGE_WAITING;
 	}
 	if (job->stage == STAGE_WAITING)
@@ -277,18 +277,18 @@ static void withdraw(void *context)
 		       "the write ended before anything was sent; write it again");
 }
 
-struct job *control_order(struct control *control, const struct order *order)
+struct job *control_submit(struct control *control, const struct job_request *request)
 {
-	struct job *job = xzalloc(sizeof(*job) + strlen(order->id) + 1);
+	struct job *job = xzalloc(sizeof(*job) + strlen(request->id) + 1);
 
-	*job = (struct job){ .control = control, .uid = order->uid, .pid = order->pid };
-	memcpy(job->id, order->id, strlen(order->id) + 1);
-	if (order->doubtful)
+	*job = (struct job){ .control = control, .uid = request->uid, .pid = request->pid };
+	memcpy(job->id, request->id, strlen(request->id) + 1);
+	if (request->may_be_cut)
 		fault_set(&job->fault, EINVAL,
 			  "the kernel may have cut this write in two; open ctl anew, and end each "
 			  "command with a newline");
 	else
-		command_parse(order->text, job->id, control->fleet->config->ctl, &job->command,
+		command_parse(request->text, job->id, control->fleet->config->ctl, &job->command,
 			      &job->fault);
 	if (job->fault.code)
 		refuse(job);

@@ -1,5 +1,5 @@
 core_sources += files(
   'command.c',
   'control.c',
-  'verdict.c',
+  'result.c',
 )

@@ -10,12 +10,12 @@
  * known, when the kernel has nothing older left to show. */
 #define CTL_LEASE (SECOND / 2)
 
-struct order {
+struct job_request {
 	const char *id;
 	struct span text;
 	uid_t uid;
 	pid_t pid;
-	bool doubtful; /* .text may be only the first part of what was written */
+	bool may_be_cut; /* .text may be only the first part of what was written */
 };
 
 /* An order that is being carried out, or has been. */

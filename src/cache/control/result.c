@@ -1,4 +1,4 @@
-#include "cache/control/verdict.h"
+#include "cache/control/result.h"
 
 #include <errno.h>
 #include <string.h>
@@ -47,7 +47,7 @@ void condition_print(struct buffer *out, const struct condition *condition)
 		timestamp_print(out, condition->ends, 0);
 }
 
-void verdict_doubt(struct fault *fault)
+void result_mark_unknown(struct fault *fault)
 {
 	struct fault cause = *fault;
 
@@ -61,7 +61,7 @@ static bool says(const struct reply *reply, long status, const char *words)
 	return reply->status == status && strstr(reply->response->body.data, words);
 }
 
-bool verdict_needs_detail(const struct reply *reply, struct fault *fault)
+bool result_needs_detail(const struct reply *reply, struct fault *fault)
 {
 	if (!reply->fault.code || reply->fault.code == ENOENT || reply->status == 409 ||
 	    says(reply, 400, "cannot be greater than"))
@@ -79,7 +79,7 @@ bool verdict_needs_detail(const struct reply *reply, struct fault *fault)
 	bool refused = reply->status / 100 == 4 && reply->status != 408;
 
 	if (reply->asked && !refused)
-		verdict_doubt(fault);
+		result_mark_unknown(fault);
 	return false;
 }
 
@@ -98,8 +98,8 @@ static bool is_achieved(const struct command *command, struct timespec began,
 		condition->ends.tv_sec + CLOCK_SLACK >= began.tv_sec + command->seconds);
 }
 
-bool verdict_judge(const struct command *command, struct timespec began, long status,
-		   const struct condition *condition, struct fault *fault)
+bool result_check(const struct command *command, struct timespec began, long status,
+		  const struct condition *condition, struct fault *fault)
 {
 	bool extends = command->verb == CTL_EXTEND, accepted = status / 100 == 2;
 	struct buffer text = { 0 };
