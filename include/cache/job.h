@@ -18,5 +18,5 @@ struct job_request {
 	bool may_be_cut; /* .text may be only the first part of what was written */
 };
 
-/* An order that is being carried out, or has been. */
+/* One command, from its write until its result has been collected. */
 struct job;

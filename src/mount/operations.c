@@ -14,7 +14,7 @@ _Static_assert(ROOT_NODE == FUSE_ROOT_ID, "node IDs go to the kernel as they are
 /* Settled once, at INIT. */
 static struct {
 	bool skips_open;
-	bool reads_may_wait;
+	bool reads_may_wait; /* for a sandbox; set before INIT, from the options */
 } kernel;
 
 static struct {
@@ -220,7 +220,7 @@ static struct fuse_entry_param peek(struct tree *tree, const struct call *call,
 						    .st_mode = child->type } };
 }
 
-/* Returns the room that the child takes, which with a @size of 0 is all that happens. */
+/* Returns the bytes that the child takes in the reply. With a @size of 0 it only measures. */
 static size_t add_child(const struct call *call, char *room, size_t size, const char *name,
 			const struct fuse_entry_param *parameters, uint64_t next)
 {

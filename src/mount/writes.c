@@ -15,7 +15,8 @@ static int attempt_write(struct tree *tree, const struct call *call, struct dema
 	return answer;
 }
 
-/* A page written back from a mapping is no command: it has no writer, and may come twice. */
+/* A page written back from a mapping must not run as a command, since no writer waits for its
+ * result and the kernel may send it twice. */
 static void on_write(fuse_req_t request, fuse_ino_t node, const char *data, size_t size,
 		     off_t offset, struct fuse_file_info *file)
 {

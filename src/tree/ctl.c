@@ -9,10 +9,10 @@
 
 struct handle {
 	struct content *outcome; /* what this reader sees; NULL for an empty file */
-	bool has_looked;
-	struct job *job;       /* of the last write, until its writer has heard of a success */
-	struct buffer written; /* the bytes of the last write */
-	struct buffer head;    /* the first part of a write that the kernel has cut in two */
+	bool is_current;	 /* .outcome has been looked up since the last write */
+	struct job *job;	 /* of the last write; kept after a failure, to answer a repeat */
+	struct buffer written;	 /* the bytes of the last write */
+	struct buffer head;	 /* the first part of a write that the kernel has cut in two */
 	char id[];
 };
 
@@ -22,12 +22,12 @@ static int ctl_stat(struct tree *tree, struct node *node, unsigned member, bool 
 	struct handle *handle = node->state;
 
 	(void)member, (void)about_to_read, (void)demand;
-	if (!handle->has_looked) {
+	if (!handle->is_current) {
 		struct content *outcome = cache_command_outcome(tree->cache, handle->id);
 
 		content_unref(handle->outcome);
 		handle->outcome = outcome ? content_ref(outcome) : NULL;
-		handle->has_looked = true;
+		handle->is_current = true;
 	}
 	*entry = node_entry(node, CTL_MODE,
 			    handle->outcome ? handle->outcome->modified : tree->mounted, 0);
@@ -57,8 +57,8 @@ static bool ends_line(struct span bytes)
 	return bytes.size && bytes.data[bytes.size - 1] == '\n';
 }
 
-/* The kernel cuts a write in two where it crosses into a new page, which a loop that keeps the file
- * open comes to. "resume 1" must not then pass for "resume 10m". */
+/* The kernel cuts a write in two where it crosses into a new page. That happens to a loop that
+ * keeps the file open, and the first part of "resume 10m" must not then run as "resume 1". */
 static bool may_be_cut(const struct write *write)
 {
 	return write->offset && !ends_line(write->bytes) &&
@@ -79,13 +79,12 @@ static void submit(struct tree *tree, struct handle *handle, const struct write 
 	buffer_cut(&handle->written, 0);
 	buffer_add(&handle->written, write->bytes.data, write->bytes.size);
 	buffer_add(text, write->bytes.data, write->bytes.size);
+	struct job_request request = {
+		handle->id, { text->data, text->size }, write->uid, write->pid, may_be_cut(write),
+	};
+
 	cache_command_release(handle->job);
-	handle->job =
-		cache_command_submit(tree->cache, &(struct job_request){ handle->id,
-									 { text->data, text->size },
-									 write->uid,
-									 write->pid,
-									 may_be_cut(write) });
+	handle->job = cache_command_submit(tree->cache, &request);
 	buffer_free(text);
 }
 
@@ -107,7 +106,7 @@ static int ctl_write(struct tree *tree, struct node *node, const struct write *w
 		cache_command_release(handle->job);
 		handle->job = NULL;
 	}
-	handle->has_looked = false;
+	handle->is_current = false;
 	return answer;
 }
 

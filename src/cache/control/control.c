@@ -17,7 +17,7 @@
 #define CHECK_LIFETIME SECOND
 
 enum stage {
-	STAGE_WAITING,	    /* it moves on only while its writer waits */
+	STAGE_WAITING,	    /* not started; only a writer that waits can start it */
 	STAGE_CHECKING,	    /* reading the detail before a long extension */
 	STAGE_SENDING,	    /* the command's own request is queued or in flight */
 	STAGE_READING_BACK, /* reading the detail for the result */
@@ -50,8 +50,8 @@ void control_destroy(struct control *control)
 	lru_destroy(&control->outcomes);
 }
 
-/* Logs how @job stands, and makes that what ctl reads. The line begins with @result and so is no
- * command: copying one ctl file to another does nothing. */
+/* Logs the state of @job, and keeps that line for readers of ctl. The line begins with @result,
+ * which is not a verb, so copying one ctl file to another sends nothing. */
 static void report(const struct job *job, const char *result, const char *words)
 {
 	const struct command *command = &job->command;
@@ -139,7 +139,7 @@ static void read_detail(struct job *job, enum stage stage, nanos now)
 				      (struct handler){ on_detail, .context = job }, now);
 }
 
-/* The route for these sets the expiry outright, so it could shorten a life. */
+/* A long extension needs /timeout, which sets the expiry outright and so could shorten a life. */
 static bool is_long_extension(const struct command *command)
 {
 	return command->verb == CTL_EXTEND && command->seconds > LONGEST_REFRESH;
@@ -147,22 +147,19 @@ static bool is_long_extension(const struct command *command)
 
 static void send_command(struct job *job, nanos now)
 {
-	struct e2b *api = job->control->fleet->api;
-	struct handler handler = { on_reply, .context = job };
+	static const enum route route_of[CTL_VERB_COUNT] = {
+		[CTL_EXTEND] = ROUTE_REFRESH,
+		[CTL_PAUSE] = ROUTE_PAUSE,
+		[CTL_RESUME] = ROUTE_RESUME,
+		[CTL_KILL] = ROUTE_KILL,
+	};
 	const struct command *command = &job->command;
+	enum route route = is_long_extension(command) ? ROUTE_TIMEOUT : route_of[command->verb];
 
 	job->stage = STAGE_SENDING;
 	job->queued = now;
-	if (is_long_extension(command))
-		job->request = request_timeout(api, job->id, command->seconds, handler, now);
-	else if (command->verb == CTL_EXTEND)
-		job->request = request_refresh(api, job->id, command->seconds, handler, now);
-	else if (command->verb == CTL_PAUSE)
-		job->request = request_pause(api, job->id, handler, now);
-	else if (command->verb == CTL_RESUME)
-		job->request = request_resume(api, job->id, command->seconds, handler, now);
-	else
-		job->request = request_kill(api, job->id, handler, now);
+	job->request = request_command(job->control->fleet->api, route, job->id, command->seconds,
+				       (struct handler){ on_reply, .context = job }, now);
 }
 
 static void on_reply(void *context, struct reply *reply, nanos now)
@@ -225,7 +222,7 @@ static void start_if_ready(struct job *job, struct demand *demand)
 	enum ctl_verb verb = job->command.verb;
 
 	if (verb == CTL_EXTEND && is_being_extended(control, job->id)) {
-		/* No reply will wake us if the other one is withdrawn. */
+		/* We poll, because no reply wakes us if the other extension is withdrawn. */
 		demand->wake = MIN(demand->wake, demand->now + MOMENT);
 		return;
 	}

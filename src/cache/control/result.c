@@ -104,13 +104,13 @@ bool result_check(const struct command *command, struct timespec began, long sta
 	bool extends = command->verb == CTL_EXTEND, accepted = status / 100 == 2;
 	struct buffer text = { 0 };
 
-	/* A 404 says that the command did nothing, whoever may have reached its goal. */
+	/* After a 404 the command did nothing, even if someone else has brought its goal about. */
 	if (is_achieved(command, began, condition) && status != 404)
 		return true;
 	condition_print(&text, condition);
 	if (condition->state == CONDITION_GONE)
 		fault_set(fault, ENOENT, "%s; look for it in gone/", text.data);
-	else if (status == 200) /* The API has other codes for a success; a sign-in page has not. */
+	else if (status == 200) /* The API answers 201 or 204, so this may be a sign-in page. */
 		fault_set(fault, EIO, "something answered for the API, but %s; check the API's URL",
 			  text.data);
 	else if (extends && condition->state == CONDITION_PAUSED && status != 409)
