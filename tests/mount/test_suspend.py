@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from following import Background, messages
 from harness import wait_until
 from promised import loaded_and_old
 from trouble import listing_error
@@ -35,6 +36,25 @@ def test_the_first_listing_after_a_stop_in_mid_refresh_is_fresh(api, e2bfs, paus
     assert listing_error(mount) is None
     assert mount.ids() == api.ids()
     wait_until(lambda: "\tgap\t" in (mount / "events").read_text())
+
+
+def test_a_log_whose_first_page_came_before_a_stop_is_not_taken_for_fresh(api, e2bfs):
+    sandbox = api.add_sandbox()
+    for number in range(1500):
+        sandbox.log(f"entry-{number}", at_ns=time.time_ns() - (1500 - number) * 10**7)
+    mount = e2bfs.mount(ttl=2)
+    log = mount / "sandboxes" / sandbox.id / "logs"
+
+    with api.hold(route="logs", skip=1) as second_page, Background("cat", log):
+        second_page.wait()
+        mount.signal(signal.SIGSTOP)
+        try:
+            sandbox.log("meanwhile")
+            time.sleep(3)  # longer than ttl
+        finally:
+            mount.signal(signal.SIGCONT)
+
+        assert messages(log.read_text())[-1] == "meanwhile"
 
 
 def test_a_slow_reply_is_awaited_though_new_connections_are_refused(api, e2bfs):

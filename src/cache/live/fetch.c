@@ -9,6 +9,7 @@ struct fetch {
 	struct fetches *fetches;
 	unsigned kind;
 	struct batch batch;
+	nanos lost_time; /* the queue's, when the fetch began */
 	LIST_HEAD(, asking) askings;
 };
 
@@ -81,8 +82,11 @@ static void note_health(const struct fetch *fetch, const struct fault *fault, na
 	streak_note_success(streak, now);
 }
 
+/* Time in which the daemon did not run counts toward the age of the pages read before it. */
 static void end(struct fetch *fetch, const struct fault *fault, nanos now)
 {
+	nanos lost = queue_lost_time(fetch->fetches->fleet->api->queue) - fetch->lost_time;
+
 	note_health(fetch, fault, now);
 	for (size_t i = 0; i < fetch->batch.count; i++) {
 		struct freshness *freshness = &fetch->batch.files[i]->freshness;
@@ -93,7 +97,7 @@ static void end(struct fetch *fetch, const struct fault *fault, nanos now)
 		if (fault->code)
 			freshness_fail(freshness, fault->code, 0, now);
 		else
-			freshness_succeed(freshness, now);
+			freshness_succeed(freshness, now - lost);
 	}
 	fetch_free(fetch);
 }
@@ -145,6 +149,7 @@ void fetches_start(struct fetches *fetches, const struct batch *batch, nanos now
 	unsigned kind = batch->files[0]->kind;
 
 	*fetch = (struct fetch){ .fetches = fetches, .kind = kind, .batch = *batch };
+	fetch->lost_time = queue_lost_time(fetches->fleet->api->queue);
 	TAILQ_INSERT_TAIL(&fetches->under_way, fetch, link);
 	for (size_t i = 0; i < batch->count; i++)
 		freshness_begin(&batch->files[i]->freshness, now);
