@@ -1,6 +1,7 @@
 """The listing is whole on servers that order, page and filter in their own ways."""
 
 import os
+import time
 
 import pytest
 
@@ -63,6 +64,20 @@ def test_what_has_failed_on_a_server_is_tried_again_later(api, e2bfs):
 
     assert not both_are_in_use()
     wait_until(both_are_in_use, timeout=45, interval=1)
+
+
+def test_a_listing_does_not_start_over_when_it_is_time_to_try_ranges_again(api, e2bfs):
+    api.lack("order", "startedAfter")
+    api.populate(paused=450)
+    with api.hold(when=lambda request: "nextToken" in request.query, times=None) as second_page:
+        mount = e2bfs.mount(ttl=600, timeout=120)
+        second_page.wait()
+        time.sleep(31)  # longer than the mount remembers what a server lacks
+        api.reset_requests()
+
+    assert mount.ids() == api.ids()
+    assert all("nextToken" in request.query for request in api.requests("list")
+               if request.query.get("state") == "paused")
 
 
 def test_a_server_without_the_detail_route_is_believed_at_the_second_look(api, e2bfs):

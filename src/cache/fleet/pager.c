@@ -36,6 +36,7 @@ struct pager {
 	struct pager_plan plan;
 	struct pager_result result;
 	enum route route;
+	bool may_use_ranges;
 	size_t splits;
 	VECTOR(struct range *) ranges; /* each has a request under way */
 	struct boundaries starts;      /* of all the rows */
@@ -96,17 +97,14 @@ static void end_all_ranges(struct pager *pager)
 		end_range(pager->ranges.items[pager->ranges.count - 1]);
 }
 
-static bool may_use_ranges(const struct pager *pager, nanos now)
-{
-	return pager->route == ROUTE_LIST && !pager->plan.background &&
-	       server_has_ranges(pager->plan.server, now);
-}
-
 /* Starts from nothing, also after a way of listing has failed. The newest range goes first, as it
  * is where sandboxes come and go. */
 static void begin(struct pager *pager, const struct boundaries *boundaries, nanos now)
 {
-	size_t count = boundaries && may_use_ranges(pager, now) ? boundaries->count : 0;
+	/* This is decided once. A long pass that tried ranges again would start over each time. */
+	pager->may_use_ranges = pager->route == ROUTE_LIST && !pager->plan.background &&
+				server_has_ranges(pager->plan.server, now);
+	size_t count = boundaries && pager->may_use_ranges ? boundaries->count : 0;
 	int64_t end = INT64_MAX;
 
 	end_all_ranges(pager);
@@ -324,7 +322,7 @@ static bool take_page(struct range *range, struct reply *reply, nanos now)
 	} else if (pager->plan.one_page) {
 		pager->result.overflowed = true;
 		end_range(range);
-	} else if (is_newest_first(range) && may_use_ranges(pager, now)) {
+	} else if (is_newest_first(range) && pager->may_use_ranges) {
 		add_range(pager, true, range->from, range->reached + 1, now);
 		end_range(range);
 	} else {
