@@ -1,8 +1,13 @@
 """The list may come from a replica that is behind. It never takes the mount back in time."""
 
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
+from harness import wait_until
 from promised import listed_states, loaded_and_old, shown_states
+from trouble import FINAL
 
 FLEETS = pytest.mark.parametrize("others", [0, 250, 1400], ids=["one page", "pages", "large"])
 
@@ -62,6 +67,38 @@ def test_an_old_list_neither_revives_the_dead_nor_hides_the_new(api, e2bfs, othe
 
     assert changes(mount) == sorted([("gone", one.id) for one in dead]
                                     + [("created", one.id) for one in new])
+
+
+def test_a_second_look_at_an_old_list_does_not_overrule_the_detail_route(api, e2bfs):
+    answered, unanswered = api.populate(running=2)
+    mount = loaded_and_old(e2bfs, api, ttl=0, max_stale=0)
+    mark = api.mark()
+    answered.kill()
+    unanswered.kill()
+    assert mount.ids() == []
+    api.fail(500, headers=FINAL, when=lambda request: request.sandbox_id == unanswered.id)
+
+    with api.list_as_of(mark, times=None):
+        assert mount.ids() == []
+
+
+def test_a_fleet_that_shrinks_to_one_page_keeps_the_age_of_its_paused(api, e2bfs):
+    running, *_, paused = api.populate(running=2, paused=99)
+    mount = loaded_and_old(e2bfs, api, ttl=0)
+    running.kill()
+    with api.hold(when=lambda request: request.query.get("state") == "paused",
+                  times=None) as old_page:
+        mount.signal(signal.SIGUSR1)
+        old_page.wait()
+        wait_until(lambda: mount.status()["sandboxes"] == 100)
+        paused.kill()
+        api.reset_requests()
+        with ThreadPoolExecutor() as pool:
+            listed = pool.submit(mount.ids)
+            wait_until(lambda: any(request.ended for request in api.requests("list_v1")))
+            old_page.release()
+
+    assert listed.result() == api.ids()
 
 
 @FLEETS

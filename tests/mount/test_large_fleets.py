@@ -9,6 +9,7 @@ import pytest
 from harness import wait_until
 from promised import listed_states, loaded_and_old, shown_states
 from simulator import parse_time
+from trouble import FINAL, keep_trying, listing_error
 
 DAY = 24 * 3600
 
@@ -51,6 +52,22 @@ def test_a_refresh_after_a_pause_a_kill_a_resume_and_a_creation_takes_ten_reques
     assert mount.ids() == api.ids()
     assert len(api.requests()) <= 10
     assert shown_states(mount) == listed_states(api) and created.id in mount.ids()
+
+
+def test_a_sandbox_that_ran_while_only_the_paused_could_be_read_is_noticed(api, e2bfs):
+    add_old_paused(api, 5000)
+    mount = e2bfs.mount("--api=v2", ttl=0)
+    for _ in range(2):  # the first listing, and a refresh
+        assert mount.ids() == api.ids()
+
+    with api.fail(500, headers=FINAL, when=lambda request: request.query.get("state") == "running"):
+        sandbox = api.add_sandbox(started_at=time.time() - 7)  # a refresh looks back 10 s
+        keep_trying(4, listing_error, mount)
+        for _ in range(150):  # so that it is not on the first page
+            api.add_sandbox().pause()
+        sandbox.pause()
+
+    wait_until(lambda: sandbox.id in mount.ids())
 
 
 def test_a_whole_run_between_two_refreshes_is_noticed(api, e2bfs):

@@ -231,3 +231,13 @@ def test_lazy_mount_with_no_data_fails_until_the_api_answers(api, sandbox, make_
 
     wait_for_health(mount, "ok")
     assert mount.ids() == [sandbox.id]
+
+
+def test_mount_of_the_running_recovers_though_they_outgrew_one_page_meanwhile(api, make_mount):
+    mount = make_mount(state="running")
+    with api.fail(500, headers=FINAL):
+        wait_for_error(mount)
+        api.populate(running=150)
+
+    assert wait_for_health(mount, "ok")["lastError"] is None
+    assert mount.ids() == api.ids()

@@ -44,8 +44,7 @@ struct fleet {
 		};
 	};
 	struct set paused;
-	int64_t head;	/* when the last refresh of the paused began, by the service's clock */
-	nanos observed; /* when the last refresh ended */
+	nanos observed;		   /* when the last refresh ended */
 	struct timespec refreshed; /* the same as a date, once the whole fleet is known */
 	unsigned listings;	   /* how often the whole listing has been refreshed */
 };

@@ -18,9 +18,9 @@ struct refresh_plan {
 	struct store *store;
 	enum scope scope;
 	const struct boundaries *boundaries; /* as for a pager */
-	int64_t head; /* every sandbox that started before this had been seen by some refresh */
+	int64_t seen_until; /* some refresh has seen every sandbox that started before this */
 	/* The paused are not known yet, so one that resumes meanwhile would not be missed. The
-	 * refresh therefore ends by reading all that started from .head on. */
+	 * refresh therefore ends by reading all that started from .seen_until on. */
 	bool first;
 	bool background;
 	/* Old data cannot be served much longer. So a failure of the detail route, which might last

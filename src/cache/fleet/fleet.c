@@ -72,6 +72,16 @@ static enum scope next_scope(const struct set *set)
 	return fleet_sweep_period(fleet) ? SCOPE_NEWEST_PAUSED : SCOPE_PAUSED;
 }
 
+/* Every sandbox that started before this time, by the service's clock, has been seen or is about to
+ * be: a set that is not known yet is read whole. */
+static int64_t seen_until(const struct fleet *fleet)
+{
+	nanos asked = MIN(fleet->running.freshness.asked,
+			  fleet->paused.known ? fleet->paused.freshness.asked : FOREVER);
+
+	return timestamp_to_micros(e2b_time(fleet->api, asked));
+}
+
 static void start_refresh(struct set *set, nanos now)
 {
 	struct fleet *fleet = set->fleet;
@@ -82,7 +92,7 @@ static void start_refresh(struct set *set, nanos now)
 		.scope = scope,
 		.boundaries =
 			scope == SCOPE_RUNNING || scope == SCOPE_PAUSED ? &set->boundaries : NULL,
-		.head = fleet->head,
+		.seen_until = seen_until(fleet),
 		.first = scope == SCOPE_PAUSED && !set->known,
 		.overdue = now - set->freshness.fetched >=
 			   MIN(fleet->config->max_stale, FAILURE_MEMORY) / 2,
@@ -113,15 +123,32 @@ static void note_whole_set(struct set *set, struct pager_result *list, nanos now
 static void divide(struct fleet *fleet, nanos now)
 {
 	fleet->divided = true;
-	fleet->paused.freshness = fleet->running.freshness;
-	fleet->paused.freshness.busy = false;
+	fleet->paused.freshness.asked = fleet->running.freshness.asked;
+	fleet->paused.freshness.fetched = fleet->running.freshness.fetched;
 	if (fleet->store.states == STATES_PAUSED)
 		store_keep_all_states(&fleet->store);
 	start_refresh(&fleet->running, now);
 }
 
+/* Whether the sets may become one again. A refresh under way would pass for one of both. */
+static bool may_unite(const struct fleet *fleet)
+{
+	const struct set *running = &fleet->running, *paused = &fleet->paused;
+
+	return fleet->divided && (paused->known || !fleet_has_paused_set(fleet)) &&
+	       !running->refresh && !paused->refresh &&
+	       running->rows + running->skipped + paused->rows + paused->skipped <= ROWS_PER_PAGE;
+}
+
+/* The whole fleet is as old as the older of its sets. */
 static void unite(struct fleet *fleet)
 {
+	struct freshness *whole = &fleet->running.freshness;
+
+	if (fleet_has_paused_set(fleet)) {
+		whole->asked = MIN(whole->asked, fleet->paused.freshness.asked);
+		whole->fetched = MIN(whole->fetched, fleet->paused.freshness.fetched);
+	}
 	fleet->divided = false;
 	destroy_set(&fleet->paused);
 	fleet->paused = new_set(fleet);
@@ -144,18 +171,6 @@ static void commit(struct set *set, struct refresh_result *result, nanos now)
 		note_whole_set(set, &result->list, now);
 }
 
-/* The last set that a whole listing needs has just been refreshed. */
-static void note_whole_listing(struct fleet *fleet)
-{
-	size_t listed = fleet->running.rows + fleet->running.skipped + fleet->paused.rows +
-			fleet->paused.skipped;
-
-	store_note_loaded(&fleet->store);
-	if (fleet->divided && listed <= ROWS_PER_PAGE)
-		unite(fleet);
-	fleet->listings++;
-}
-
 static void on_refresh_end(void *context, struct refresh_result *result, nanos now)
 {
 	struct set *set = context;
@@ -173,15 +188,17 @@ static void on_refresh_end(void *context, struct refresh_result *result, nanos n
 		health_report(fleet->health, ACTIVITY_REFRESH, fault);
 		return;
 	}
-	if (set->scope != SCOPE_RUNNING)
-		fleet->head = timestamp_to_micros(e2b_time(fleet->api, set->freshness.started));
 	if (result->list.overflowed) {
 		divide(fleet, now);
 		return;
 	}
 	commit(set, result, now);
-	if (set == &fleet->paused || !fleet_has_paused_set(fleet))
-		note_whole_listing(fleet);
+	if (set == &fleet->paused || !fleet_has_paused_set(fleet)) {
+		store_note_loaded(&fleet->store);
+		fleet->listings++;
+	}
+	if (may_unite(fleet))
+		unite(fleet);
 	if (fleet->running.freshness.failures || fleet->paused.freshness.failures)
 		return;
 	if (fleet->store.loaded)

@@ -50,11 +50,13 @@ void observations_add_row(struct observations *observations, cJSON *row, nanos a
 		return;
 	struct observation *observation = find_or_add(observations, sandbox->id);
 	const struct sandbox *rival = observation->sandbox;
-
 	/* Pages that were asked for together have no order in time, so the later run wins. */
-	if (!rival || asked > observation->asked ||
-	    (asked == observation->asked &&
-	     sandbox_start_micros(sandbox) >= sandbox_start_micros(rival)))
+	bool is_later = !rival || asked > observation->asked ||
+			(asked == observation->asked &&
+			 sandbox_start_micros(sandbox) >= sandbox_start_micros(rival));
+
+	/* Even a later page may be behind what the detail route has said. */
+	if (is_later && !observation->confirmed)
 		record(observation, sandbox, asked);
 	else
 		sandbox_unref(sandbox);

@@ -7,7 +7,7 @@
 
 /* A sandbox is listed some time after its startedAt, so the newest are read from this much before
  * the last refresh. */
-#define HEAD_MARGIN_MICROS 10000000
+#define LISTING_DELAY_MICROS 10000000
 /* Up to this many suspects are always asked about. */
 #define FEW_SUSPECTS 64
 /* Under the rate limit, a page takes as long as this many requests by ID. */
@@ -180,19 +180,19 @@ static void on_pass_end(void *context, struct pager_result *result, nanos now)
 struct refresh *refresh_start(const struct refresh_plan *plan, nanos now)
 {
 	struct refresh *refresh = xzalloc(sizeof(*refresh));
-	int64_t head = plan->head - HEAD_MARGIN_MICROS;
+	int64_t newest = plan->seen_until - LISTING_DELAY_MICROS;
 	const struct pass first_passes[] = {
 		[SCOPE_ONE_PAGE] = { plan->store->states, ANY_TIME },
 		[SCOPE_RUNNING] = { STATES_RUNNING, ANY_TIME },
 		[SCOPE_PAUSED] = { STATES_PAUSED, ANY_TIME },
-		[SCOPE_NEWEST_PAUSED] = { STATES_PAUSED, head },
+		[SCOPE_NEWEST_PAUSED] = { STATES_PAUSED, newest },
 	};
 
 	refresh->plan = *plan;
 	refresh->observations = (struct observations){ plan->store, plan->scope, .started = now };
 	VECTOR_PUSH(&refresh->passes, first_passes[plan->scope]);
 	if (plan->first)
-		add_pass(refresh, STATES_ALL, head);
+		add_pass(refresh, STATES_ALL, newest);
 	start_pass(refresh, now);
 	return refresh;
 }
