@@ -23,7 +23,7 @@ struct http_request {
 	bool once;			 /* libcurl must not repeat it either */
 	void *owner;			 /* comes back in the response */
 	bool identity;			 /* ask for no compression, as a range of bytes needs */
-	const char *peer; /* static text for messages, as "the sandbox"; NULL for "the API" */
+	const char *peer; /* static text for messages, as "the API" or "the sandbox" */
 };
 
 /* Belongs to its transfer. */

@@ -22,8 +22,7 @@ struct lru_item {
 	unsigned kind;
 	struct freshness freshness;
 	struct content *content; /* NULL until fetched */
-	void *state; /* what its owner keeps between fetches; freed by .free_state, if that is set
-		      */
+	void *state;		 /* its owner's, between fetches; .free_state frees it if set */
 	void (*free_state)(void *state);
 	size_t state_size;
 	size_t cost;

@@ -12,7 +12,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-#define THE_API "the API"
 #define KEPT_CONNECTIONS 64L
 #define BULK_BUFFER (128L << 10) /* for the bytes of files; libcurl would read 16 KiB at a time */
 #define MAX_HEADERS ((size_t)128 << 10) /* below libcurl's own limit, which passes for a reset */
@@ -78,7 +77,7 @@ void http_free(struct http *http)
 
 static const char *filter_advice(const struct http_transfer *transfer)
 {
-	return strcmp(transfer->peer, THE_API) == 0 ? ", or narrow the mount with a filter" : "";
+	return strcmp(transfer->peer, "the API") == 0 ? ", or narrow the mount with a filter" : "";
 }
 
 static void refuse_size(struct http_transfer *transfer)
@@ -187,7 +186,7 @@ struct http_transfer *http_start(struct http *http, const struct http_request *r
 
 	transfer->http = http;
 	transfer->easy = easy;
-	transfer->peer = request->peer ? request->peer : THE_API;
+	transfer->peer = request->peer;
 	transfer->response.transfer = transfer;
 	transfer->response.owner = request->owner;
 	transfer->response.largest_body =

@@ -5,6 +5,7 @@
 
 #include "base/timestamp.h"
 #include "cache/control/control.h"
+#include "cache/fleet/filter.h"
 #include "cache/fleet/fleet.h"
 #include "cache/fleet/probes.h"
 #include "cache/fleet/report.h"
@@ -194,7 +195,7 @@ struct sandbox *cache_find_gone(const struct cache *cache, const char *id)
 /* The filters judge an event by the sandboxes in the listing, so that has to come first. */
 static int demand_filter_basis(struct cache *cache, struct demand *demand)
 {
-	return history_filter_is_on(&cache->fleet.config->filter) ? cache_demand(cache, demand) : 0;
+	return filter_may_hide_rows(&cache->fleet.config->filter) ? cache_demand(cache, demand) : 0;
 }
 
 int cache_discover_gone(struct cache *cache, const char *id, struct demand *demand)

@@ -125,7 +125,7 @@ static int top_lookup(struct tree *tree, struct node *node, const char *id, stru
 		sandbox_id_is_usable(id) ? cache_discover_gone(tree->cache, id, demand) : ENOENT;
 	const struct sandbox *sandbox = find_ended(tree, id, demand);
 
-	/* For one that we know, the refresh is not waited for: the dead hardly ever return. */
+	/* A sandbox that has ended hardly ever returns, so it does not wait for the refresh. */
 	if (!sandbox)
 		return answer ? answer : ENOENT;
 	*entry = ended_entry(nodes_share(&tree->nodes, &ended_type, node, id), sandbox,

@@ -10,4 +10,6 @@
 bool filter_admits_metadata(const struct filter *filter, const cJSON *metadata);
 /* Whether @row passes the metadata and template filters. */
 bool filter_admits_row(const struct filter *filter, const cJSON *row);
+/* Whether there is such a filter. */
+bool filter_may_hide_rows(const struct filter *filter);
 bool filter_admits_state(enum states states, const struct sandbox *sandbox);

@@ -9,7 +9,7 @@ enum scope {
 	SCOPE_ONE_PAGE, /* all of a fleet that fits one page */
 	SCOPE_RUNNING,
 	SCOPE_PAUSED,
-	SCOPE_NEWEST_PAUSED, /* none of which can be missed, as it is not known where they end */
+	SCOPE_NEWEST_PAUSED, /* a part of unknown extent, so an absence means nothing */
 };
 
 /* The caller sets the first four, and the rest starts as zeroes. */

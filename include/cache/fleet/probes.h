@@ -6,7 +6,7 @@
 #include "cache/fleet/fleet.h"
 
 #define PROBE_BURST 20
-#define PROBES_A_SECOND 5
+#define PROBE_INTERVAL (SECOND / 5)
 /* One more answer to a demand: the rate allows no request, so the listing must decide. */
 #define NOT_ASKED (-2)
 
@@ -21,7 +21,7 @@ struct probe {
 /* All zeroes but .fleet is ready for use. It must not move after that. */
 struct probes {
 	struct fleet *fleet;
-	nanos debt_until; /* each request moves this on; it may run a burst ahead of the present */
+	nanos paced_until; /* each request moves this on; it may run a burst ahead of the present */
 	struct probe slots[2 * PROBE_BURST];
 };
 

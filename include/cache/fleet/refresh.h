@@ -19,7 +19,7 @@ struct refresh_plan {
 	enum scope scope;
 	const struct boundaries *boundaries; /* as for a pager */
 	int64_t seen_until; /* some refresh has seen every sandbox that started before this */
-	/* The paused are not known yet, so one that resumes meanwhile would not be missed. The
+	/* The paused are not known yet, so nothing would show that one has resumed meanwhile. The
 	 * refresh therefore ends by reading all that started from .seen_until on. */
 	bool first;
 	bool background;

@@ -1,5 +1,5 @@
-/* The reading of the list that no reader waits for: the first listing, the poll option, SIGUSR1,
- * and the sweeps that find deleted paused sandboxes in a large fleet. */
+/* Starts the refreshes that no reader asks for: the first listing, those of the poll option and of
+ * SIGUSR1, and the sweeps that find deleted paused sandboxes in a large fleet. */
 #pragma once
 #include "cache/fleet/fleet.h"
 

@@ -28,7 +28,7 @@ void fetches_init(struct fetches *fetches, struct fleet *fleet, const struct gon
 /* Cancels those under way. */
 void fetches_destroy(struct fetches *fetches);
 
-/* The files in @batch are of one kind, and none is busy. They are until the fetch ends. */
+/* The files in @batch are of one kind, and none is busy. They become busy until the fetch ends. */
 void fetches_start(struct fetches *fetches, const struct batch *batch, nanos now);
 /* When the oldest fetch of @kind began, among those under way for files that have not just failed;
  * FOREVER if there is none. */

@@ -17,8 +17,6 @@ struct history_filter {
 
 void history_filter_destroy(struct history_filter *filter);
 
-/* Whether the mount has a filter that holds for events. */
-bool history_filter_is_on(const struct filter *filter);
 /* Takes note of the sandboxes that are known to pass. Call it before the next function. */
 void history_filter_learn(struct history_filter *filter, struct listing *existing,
 			  struct listing *ended);

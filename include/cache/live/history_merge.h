@@ -2,7 +2,7 @@
  *
  * The routes list the newest first and page by offset, so each new event shifts every page. We ask
  * for several overlapping pages at once, and a page counts only when it shares an event with those
- * that already reach down from the newest. Where a shift has torn a hole, the next round of
+ * that already reach down from the newest. Where a shift has left a gap, the next round of
  * requests begins. */
 #pragma once
 #include <cJSON.h>

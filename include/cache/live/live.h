@@ -1,5 +1,5 @@
 /* Decides when a live file is fetched, and keeps it while it is fresh. What differs from file to
- * file is in kinds.h. The functions are described at the front, in cache/cache.h. */
+ * file is in kinds.h. cache/cache.h describes the last three functions. */
 #pragma once
 #include "cache/live/fetch.h"
 

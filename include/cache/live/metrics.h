@@ -1,4 +1,5 @@
-/* The text of metrics.json and metrics.tsv. Each function appends a whole file to @out. */
+/* Prints the service's samples as metrics.json and metrics.tsv. Each function appends a whole file
+ * to @out. */
 #pragma once
 #include <cJSON.h>
 

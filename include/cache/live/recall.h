@@ -7,7 +7,7 @@
 /* All zeroes but .live is ready for use. */
 struct recall {
 	struct live *live;
-	nanos debt_until; /* each ID moves this on; it may run a burst ahead of the present */
+	nanos paced_until; /* each ID moves this on; it may run a burst ahead of the present */
 };
 
 /* Returns 0 once @id is in live->gone; else PENDING, ENOENT or the errno of a failure. Past the

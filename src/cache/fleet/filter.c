@@ -30,6 +30,11 @@ bool filter_admits_row(const struct filter *filter, const cJSON *row)
 	       has_value(row, "templateID", filter->template);
 }
 
+bool filter_may_hide_rows(const struct filter *filter)
+{
+	return filter->template || filter->metadata.count;
+}
+
 bool filter_admits_state(enum states states, const struct sandbox *sandbox)
 {
 	return states == STATES_ALL ||

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/timestamp.h"
+#include "cache/fleet/filter.h"
 
 /* Refreshes that no reader waits for yet take at most this many pages a second. */
 #define EARLY_PAGES_A_SECOND 5
@@ -45,13 +46,12 @@ bool fleet_has_paused_set(const struct fleet *fleet)
 	return fleet->divided && fleet->store.states == STATES_ALL;
 }
 
-/* Of the server's listing. The store has it exactly, unless it keeps only a part. */
+/* The rows in the server's listing. The store has the latest count, unless a filter hides some. */
 static size_t fleet_size(const struct fleet *fleet)
 {
-	const struct filter *filter = &fleet->config->filter;
-
-	return filter->template || filter->metadata.count ? fleet->running.rows + fleet->paused.rows
-							  : fleet->store.kept->count;
+	if (filter_may_hide_rows(&fleet->config->filter))
+		return fleet->running.rows + fleet->paused.rows;
+	return fleet->store.kept->count;
 }
 
 nanos fleet_sweep_period(const struct fleet *fleet)
@@ -220,10 +220,10 @@ static int demand_set(struct set *set, nanos ttl, struct demand *demand)
 {
 	const struct config *config = set->fleet->config;
 	nanos now = demand->now;
-	bool plenty = !throttle_is_scarce(set_throttle(set, now), now);
-	bool rested = now - set->freshness.asked >=
-		      ((nanos)set->pages - 1) * SECOND / EARLY_PAGES_A_SECOND;
-	struct policy policy = { ttl, config->max_stale, .ahead = plenty && rested };
+	bool quota_to_spare = !throttle_is_scarce(set_throttle(set, now), now);
+	bool within_pace = now - set->freshness.asked >=
+			   ((nanos)set->pages - 1) * SECOND / EARLY_PAGES_A_SECOND;
+	struct policy policy = { ttl, config->max_stale, .ahead = quota_to_spare && within_pace };
 
 	if (freshness_is_due(&set->freshness, &policy, demand)) {
 		freshness_begin(&set->freshness, now);
@@ -231,7 +231,7 @@ static int demand_set(struct set *set, nanos ttl, struct demand *demand)
 	}
 	nanos hold = refresh_throttle(set->refresh)->closed_until - now;
 
-	policy.ahead = plenty;
+	policy.ahead = quota_to_spare;
 	policy.held = hold > 0;
 	int answer = freshness_answer(&set->freshness, &policy, demand);
 

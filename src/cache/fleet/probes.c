@@ -5,8 +5,6 @@
 
 #include "base/text.h"
 
-#define PROBE_COST (SECOND / PROBES_A_SECOND)
-
 bool probes_would_ask(const char *name)
 {
 	return name[0] == 'i' && strlen(name) == sizeof((struct probe){ 0 }.id) - 1 &&
@@ -56,15 +54,15 @@ int probes_demand(struct probes *probes, const char *id, const struct demand *de
 	struct probe *probe = found < 0 ? longest_idle(probes) : &probes->slots[found];
 	nanos now = demand->now;
 	/* A loop that waits for one ID must leave some of the rate to others. */
-	nanos credit = (found < 0 ? PROBE_BURST : PROBE_BURST / 2) * PROBE_COST;
+	nanos burst = (found < 0 ? PROBE_BURST : PROBE_BURST / 2) * PROBE_INTERVAL;
 
 	if (found >= 0 && (probe->request || probe->ended > demand->since))
 		return probe->request ? PENDING : probe->error;
 	/* A reader that has begun to wait for the listing instead goes on waiting for that. */
-	if (!probe || demand->repeated || probes->debt_until + PROBE_COST > now + credit)
+	if (!probe || demand->repeated || probes->paced_until + PROBE_INTERVAL > now + burst)
 		return NOT_ASKED;
 
-	probes->debt_until = MAX(probes->debt_until, now) + PROBE_COST;
+	probes->paced_until = MAX(probes->paced_until, now) + PROBE_INTERVAL;
 	probe->probes = probes;
 	memcpy(probe->id, id, sizeof(probe->id));
 	probe->request = request_detail(probes->fleet->api, id,

@@ -2,7 +2,8 @@
 
 #include <errno.h>
 
-#define MEMORY (30 * SECOND)
+/* A way of listing that has failed is tried again after this long. */
+#define RETRY_INTERVAL (30 * SECOND)
 
 static bool may_choose(const struct server *server)
 {
@@ -27,7 +28,7 @@ bool server_can_switch(struct server *server, enum route route, enum states stat
 	if (route == ROUTE_LIST_V1) {
 		/* After a timeout no time is left for pages, but the next refresh takes them. */
 		if (reply->status || reply->fault.code == ETIMEDOUT)
-			server->no_v1_until = now + MEMORY;
+			server->no_v1_until = now + RETRY_INTERVAL;
 		return reply->status && server->version == API_V2;
 	}
 	/* The v1 route lists no paused sandboxes, which must not pass for there being none. */
@@ -36,7 +37,7 @@ bool server_can_switch(struct server *server, enum route route, enum states stat
 		return false;
 	/* A 404 that is not the API's own may be a gateway's slip. */
 	if (reply->route_disowned)
-		server->no_v2_until = now + MEMORY;
+		server->no_v2_until = now + RETRY_INTERVAL;
 	return true;
 }
 
@@ -53,5 +54,5 @@ bool server_has_ranges(const struct server *server, nanos now)
 
 void server_distrust_ranges(struct server *server, nanos now)
 {
-	server->no_ranges_until = now + MEMORY;
+	server->no_ranges_until = now + RETRY_INTERVAL;
 }

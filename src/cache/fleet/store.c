@@ -10,8 +10,8 @@
 #include "cache/fleet/filter.h"
 
 /* A finding that changes the listing. */
-struct news {
-	char head[8]; /* of the ID, so that sorting does not chase pointers */
+struct change {
+	char prefix[8]; /* of the ID, so that sorting does not chase pointers */
 	const struct finding *finding;
 };
 
@@ -78,8 +78,8 @@ static bool is_step_forward(const struct sandbox *old, const struct sandbox *new
 	       (new->paused || timestamp_to_micros(new->ends) >= timestamp_to_micros(old->ends));
 }
 
-/* When the latest request that told of @id went out. */
-static nanos last_word(const struct store *store, const struct sandbox *kept, const char *id)
+/* When the latest request that told of @id went out. @kept is its version in the store, or NULL. */
+static nanos last_asked(const struct store *store, const struct sandbox *kept, const char *id)
 {
 	const struct tombstone *tombstone = kept ? NULL : tombstones_find(&store->tombstones, id);
 
@@ -101,7 +101,7 @@ bool store_doubts(const struct store *store, const struct sandbox *listed, nanos
 {
 	const struct sandbox *kept = listing_find(store->kept, listed->id);
 
-	if (kept == listed || asked < last_word(store, kept, listed->id))
+	if (kept == listed || asked < last_asked(store, kept, listed->id))
 		return false;
 	return (kept && !is_step_forward(kept, listed)) || store_refutes(store, listed);
 }
@@ -114,49 +114,49 @@ bool store_knows_gone(const struct store *store, const char *id)
 }
 
 /* Takes note of @finding, and tells whether the listing must change for it. */
-static bool weigh(struct store *store, const struct finding *finding, struct timespec time)
+static bool record_finding(struct store *store, const struct finding *finding, struct timespec time)
 {
-	struct sandbox *old = listing_find(store->kept, finding->id), *new = finding->sandbox;
+	struct sandbox *old = listing_find(store->kept, finding->id), *found = finding->sandbox;
 
-	if (finding->asked < last_word(store, old, finding->id))
+	if (finding->asked < last_asked(store, old, finding->id))
 		return false;
-	if (!new && !finding->filtered)
+	if (!found && !finding->filtered)
 		tombstones_add(&store->tombstones, finding->id, EVERY_RUN, finding->asked);
-	else if (old && !(new &&is_step_forward(old, new)))
+	else if (old && !(found && is_step_forward(old, found)))
 		tombstones_add(&store->tombstones, finding->id, sandbox_start_micros(old),
 			       finding->asked);
-	if (!new)
+	if (!found)
 		return old != NULL;
-	if (old && (old == new || strcmp(old->row, new->row) == 0)) {
+	if (old && (old == found || strcmp(old->row, found->row) == 0)) {
 		old->seen = finding->asked;
 		return false;
 	}
-	new->seen = finding->asked;
+	found->seen = finding->asked;
 	if (old)
-		sandbox_succeed(new, old, time);
+		sandbox_succeed(found, old, time);
 	return true;
 }
 
-static int compare_news(const void *a, const void *b)
+static int compare_changes(const void *a, const void *b)
 {
-	const struct news *left = a, *right = b;
-	int order = memcmp(left->head, right->head, sizeof(left->head));
+	const struct change *left = a, *right = b;
+	int order = memcmp(left->prefix, right->prefix, sizeof(left->prefix));
 
 	return order ? order : strcmp(left->finding->id, right->finding->id);
 }
 
-/* Edits *@listing by those of the sorted @news that pass @states. */
-static void apply(struct listing **listing, const struct news *news, size_t count,
+/* Edits *@listing by those of the sorted @changes that pass @states. */
+static void apply(struct listing **listing, const struct change *changes, size_t count,
 		  enum states states)
 {
 	struct edit *edits = xmalloc(count * sizeof(*edits));
 	struct listing *old = *listing;
 
 	for (size_t i = 0; i < count; i++) {
-		struct sandbox *sandbox = news[i].finding->sandbox;
+		struct sandbox *sandbox = changes[i].finding->sandbox;
 		bool admitted = sandbox && filter_admits_state(states, sandbox);
 
-		edits[i] = (struct edit){ news[i].finding->id, admitted ? sandbox : NULL };
+		edits[i] = (struct edit){ changes[i].finding->id, admitted ? sandbox : NULL };
 	}
 	*listing = listing_edit(old, edits, count);
 	listing_unref(old);
@@ -170,51 +170,52 @@ static void add_events(struct store *store, struct buffer *lines)
 	buffer_free(lines);
 }
 
-static void publish(struct store *store, const struct news *news, size_t count,
+static void publish(struct store *store, const struct change *changes, size_t count,
 		    struct timespec time)
 {
 	struct listing *before = listing_ref(store->shown);
-	struct listing *holding_ids = listing_ref(store->kept);
+	/* The IDs in the findings may point into this listing. */
+	struct listing *kept_before = listing_ref(store->kept);
 	struct buffer lines = { 0 };
 
-	apply(&store->kept, news, count, STATES_ALL);
+	apply(&store->kept, changes, count, STATES_ALL);
 	if (store->states == store->filter->states) {
 		listing_unref(store->shown);
 		store->shown = listing_ref(store->kept);
 	} else {
-		apply(&store->shown, news, count, store->filter->states);
+		apply(&store->shown, changes, count, store->filter->states);
 	}
 
 	for (size_t i = 0; store->loaded && i < count; i++)
-		events_describe(&lines, time, listing_find(before, news[i].finding->id),
-				listing_find(store->shown, news[i].finding->id),
-				news[i].finding->filtered || news[i].finding->sandbox);
+		events_describe(&lines, time, listing_find(before, changes[i].finding->id),
+				listing_find(store->shown, changes[i].finding->id),
+				changes[i].finding->filtered || changes[i].finding->sandbox);
 	add_events(store, &lines);
 	for (size_t i = 0; store->on_gone && i < count; i++)
-		if (!news[i].finding->sandbox && !news[i].finding->filtered)
+		if (!changes[i].finding->sandbox && !changes[i].finding->filtered)
 			store->on_gone(store->context,
-				       listing_find(holding_ids, news[i].finding->id));
-	listing_unref(holding_ids);
+				       listing_find(kept_before, changes[i].finding->id));
+	listing_unref(kept_before);
 	listing_unref(before);
 }
 
 void store_commit(struct store *store, const struct finding *findings, size_t count)
 {
-	VECTOR(struct news) news = { 0 };
+	VECTOR(struct change) changes = { 0 };
 	struct timespec time = timestamp_now();
 
 	for (const struct finding *finding = findings; count--; finding++) {
-		struct news item = { .finding = finding };
+		struct change item = { .finding = finding };
 
-		if (!weigh(store, finding, time))
+		if (!record_finding(store, finding, time))
 			continue;
-		memcpy(item.head, finding->id, strnlen(finding->id, sizeof(item.head)));
-		VECTOR_PUSH(&news, item);
+		memcpy(item.prefix, finding->id, strnlen(finding->id, sizeof(item.prefix)));
+		VECTOR_PUSH(&changes, item);
 	}
-	VECTOR_SORT(&news, compare_news);
-	if (news.count)
-		publish(store, news.items, news.count, time);
-	free(news.items);
+	VECTOR_SORT(&changes, compare_changes);
+	if (changes.count)
+		publish(store, changes.items, changes.count, time);
+	free(changes.items);
 }
 
 void store_note_gap(struct store *store)

@@ -10,12 +10,11 @@ struct fetch {
 	unsigned kind;
 	struct batch batch;
 	nanos lost_time; /* the queue's, when the fetch began */
-	LIST_HEAD(, asking) askings;
+	LIST_HEAD(, pending_page) pages;
 };
 
-/* One request that is under way. */
-struct asking {
-	LIST_ENTRY(asking) link;
+struct pending_page {
+	LIST_ENTRY(pending_page) link;
 	struct fetch *fetch;
 	struct request *request;
 	size_t offset;
@@ -23,10 +22,11 @@ struct asking {
 
 static void fetch_free(struct fetch *fetch)
 {
-	for (struct asking *asking = LIST_FIRST(&fetch->askings), *next; asking; asking = next) {
-		next = LIST_NEXT(asking, link);
-		queue_cancel(asking->request);
-		free(asking);
+	for (struct pending_page *pending = LIST_FIRST(&fetch->pages), *next; pending;
+	     pending = next) {
+		next = LIST_NEXT(pending, link);
+		queue_cancel(pending->request);
+		free(pending);
 	}
 	TAILQ_REMOVE(&fetch->fetches->under_way, fetch, link);
 	free(fetch);
@@ -110,29 +110,29 @@ static void ask(struct fetch *fetch, nanos now)
 	struct buffer path = { 0 };
 	size_t offset = 0;
 
-	while ((kind->parallel || LIST_EMPTY(&fetch->askings)) &&
+	while ((kind->parallel || LIST_EMPTY(&fetch->pages)) &&
 	       kind->next_path(&fetch->batch, &path, &offset)) {
-		struct asking *asking = xmalloc(sizeof(*asking));
+		struct pending_page *pending = xmalloc(sizeof(*pending));
 
-		*asking = (struct asking){ .fetch = fetch, .offset = offset };
-		asking->request =
+		*pending = (struct pending_page){ .fetch = fetch, .offset = offset };
+		pending->request =
 			e2b_send(fetch->fetches->fleet->api, kind->route, buffer_take(&path), NULL,
-				 (struct handler){ on_reply, .context = asking }, now);
-		LIST_INSERT_HEAD(&fetch->askings, asking, link);
+				 (struct handler){ on_reply, .context = pending }, now);
+		LIST_INSERT_HEAD(&fetch->pages, pending, link);
 	}
 }
 
 static void on_reply(void *context, struct reply *reply, nanos now)
 {
-	struct asking *asking = context;
-	struct fetch *fetch = asking->fetch;
+	struct pending_page *pending = context;
+	struct fetch *fetch = pending->fetch;
 	struct fetches *fetches = fetch->fetches;
-	struct live_page page = { reply->body, asking->offset, e2b_time(fetches->fleet->api, now),
+	struct live_page page = { reply->body, pending->offset, e2b_time(fetches->fleet->api, now),
 				  fetches->fleet->store.shown, &fetches->history_filter };
 	int answer = 0;
 
-	LIST_REMOVE(asking, link);
-	free(asking);
+	LIST_REMOVE(pending, link);
+	free(pending);
 	history_filter_learn(&fetches->history_filter, fetches->fleet->store.kept,
 			     fetches->gone->seen);
 	for (size_t i = 0; reply->body && i < fetch->batch.count; i++)

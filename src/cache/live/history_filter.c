@@ -15,11 +15,6 @@ void history_filter_destroy(struct history_filter *filter)
 	listing_unref(filter->ended);
 }
 
-bool history_filter_is_on(const struct filter *filter)
-{
-	return filter->template || filter->metadata.count;
-}
-
 static bool admits_template(const struct history_filter *filter, const char *id)
 {
 	const char *wanted = filter->filter->template;
@@ -55,7 +50,7 @@ static void learn(struct history_filter *filter, struct listing **known, struct 
 void history_filter_learn(struct history_filter *filter, struct listing *existing,
 			  struct listing *ended)
 {
-	if (history_filter_is_on(filter->filter)) {
+	if (filter_may_hide_rows(filter->filter)) {
 		learn(filter, &filter->existing, existing);
 		learn(filter, &filter->ended, ended);
 	}

@@ -14,7 +14,7 @@
 #define OVERLAP 10
 /* A round begins with one page, as that is usually all that is needed, and grows to this. */
 #define WIDEST_ROUND 12
-/* While events pour in, a round can miss the hole that it was aimed at. */
+/* While events pour in, a round can miss the gap that it was aimed at. */
 #define MOST_FRUITLESS_ROUNDS 10
 /* An event can show up this long after its time, and so in the middle of those that we know. */
 #define LATENESS_MICROS ((int64_t)10 * 1000 * 1000)
@@ -43,7 +43,7 @@ struct fetch {
 	int64_t oldest;		   /* that event's time */
 	long known_run;		   /* how many known events its page ends in */
 	bool at_end;		   /* there is no older one */
-	bool has_torn;		   /* a round has left a hole */
+	bool had_gap;		   /* a round has left a gap */
 	unsigned fruitless;	   /* rounds in a row */
 
 	struct round {
@@ -218,17 +218,17 @@ static void add_page(struct fetch *fetch, struct page page)
 		fetch->round.shift = MAX(fetch->round.shift, page.offset + (long)count);
 }
 
-/* Pages that are asked for together are read in any order, and while events pour in that tears
- * holes. So after a hole the rounds narrow, and widen again only slowly. */
+/* Pages that are asked for together are read in any order, and while events pour in that leaves
+ * gaps. So after a gap the rounds narrow, and widen again only slowly. */
 static unsigned next_width(struct fetch *fetch)
 {
 	const struct round *last = &fetch->round;
-	bool torn = fetch->loose.count > last->loose;
+	bool left_gap = fetch->loose.count > last->loose;
 
-	fetch->has_torn = fetch->has_torn || torn;
-	if (torn && !fetch->fruitless)
+	fetch->had_gap = fetch->had_gap || left_gap;
+	if (left_gap && !fetch->fruitless)
 		return MAX(last->width / 2, 1);
-	return MIN(fetch->has_torn && !fetch->fruitless ? last->width + 1 : 4 * last->width,
+	return MIN(fetch->had_gap && !fetch->fruitless ? last->width + 1 : 4 * last->width,
 		   WIDEST_ROUND);
 }
 

@@ -5,14 +5,13 @@
 #include <string.h>
 
 #include "base/timestamp.h"
+#include "cache/fleet/filter.h"
 #include "cache/fleet/probes.h"
 
-#define COST_OF_AN_ID (SECOND / PROBES_A_SECOND)
-
-/* A demand pays once, and remembers in its operation that it has. */
+/* A demand counts against the rate only once. Its operation records that it has had its turn. */
 static bool has_turn(struct recall *recall, struct demand *demand)
 {
-	nanos turn = recall->debt_until - (PROBE_BURST - 1) * COST_OF_AN_ID;
+	nanos turn = recall->paced_until - (PROBE_BURST - 1) * PROBE_INTERVAL;
 
 	if (demand->operation.state)
 		return true;
@@ -20,7 +19,7 @@ static bool has_turn(struct recall *recall, struct demand *demand)
 		demand->wake = MIN(demand->wake, turn);
 		return false;
 	}
-	recall->debt_until = MAX(recall->debt_until, demand->now) + COST_OF_AN_ID;
+	recall->paced_until = MAX(recall->paced_until, demand->now) + PROBE_INTERVAL;
 	demand->operation.state = recall;
 	return true;
 }
@@ -69,7 +68,7 @@ int recall_demand(struct recall *recall, const char *id, struct demand *demand)
 	int by_history = recall_from(live, LIVE_HISTORY, id, demand);
 
 	/* A log cannot show that its sandbox passes the filters. */
-	if (by_history <= 0 || history_filter_is_on(&live->fleet->config->filter))
+	if (by_history <= 0 || filter_may_hide_rows(&live->fleet->config->filter))
 		return by_history;
 	int by_log = recall_from(live, LIVE_LOGS, id, demand);
 
