@@ -64,11 +64,12 @@ def test_files_can_be_read_again_after_a_pause_that_failed(inside, enter):
     assert (fs / "note").read_text() == "before"
 
 
-def test_an_extension_does_not_disturb_an_open_file(inside, enter):
-    content = os.urandom(8 << 20)
-    inside.files.write("/large", content)
+@pytest.mark.parametrize("path", ["large", "proc/large"])
+def test_an_extension_does_not_disturb_an_open_file(inside, enter, path):
+    content = os.urandom(4 << 20)
+    (inside.files.write if path == "large" else inside.files.virtual)(f"/{path}", content)
 
-    with (enter() / "large").open("rb", buffering=0) as file:
+    with (enter() / path).open("rb", buffering=0) as file:
         start = file.read(100)
         assert command(inside.mount, inside.sandbox, "extend 2h") is None
         assert start + file.read() == content

@@ -24,10 +24,11 @@ void guests_prepare(struct guests *guests, nanos now);
 void guests_run(struct guests *guests, nanos now);
 
 /* Cancels our requests to the sandbox @id, which would undo a pause, and drops what is cached of
- * it. Nothing is sent to it, and its readers wait, until each stop has been lifted. Even then,
- * nothing is sent before a new detail allows it. */
+ * it. Nothing is sent to it, and its readers wait, until each stop has been lifted. */
 void guests_stop(struct guests *guests, const char *id, nanos now);
 void guests_lift_stop(struct guests *guests, const char *id, nanos now);
+/* A command may have changed the sandbox @id, so nothing is sent to it before a new detail. */
+void guests_recheck(struct guests *guests, const char *id, nanos now);
 
 int guests_find(struct guests *guests, struct guest_path where, struct demand *demand,
 		struct guest_entry *found);

@@ -85,13 +85,12 @@ static void activate(struct job *job, nanos now)
 		guests_stop(job->control->guests, job->id, now);
 }
 
-/* Lifting a stop makes fs/ ask again how the sandbox stands, which every command calls for. */
 static void deactivate(struct job *job, nanos now)
 {
 	LIST_REMOVE(job, link);
-	if (!stops_files(&job->command))
-		guests_stop(job->control->guests, job->id, now);
-	guests_lift_stop(job->control->guests, job->id, now);
+	if (stops_files(&job->command))
+		guests_lift_stop(job->control->guests, job->id, now);
+	guests_recheck(job->control->guests, job->id, now);
 }
 
 /* Ends a job that has sent nothing, with its fault. */

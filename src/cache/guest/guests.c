@@ -62,10 +62,12 @@ void guests_stop(struct guests *guests, const char *id, nanos now)
 
 void guests_lift_stop(struct guests *guests, const char *id, nanos now)
 {
-	struct guest *guest = use(guests, id, now);
+	use(guests, id, now)->stops--;
+}
 
-	guest->stops--;
-	permit_revoke(&guest->permit, now);
+void guests_recheck(struct guests *guests, const char *id, nanos now)
+{
+	permit_revoke(&use(guests, id, now)->permit, now);
 }
 
 /* Passes @answer on, and has its cause logged. A paused or ended sandbox is not a fault. */
