@@ -31,15 +31,15 @@ struct envd_result {
 };
 
 /* What a response says of the sandbox and of the request. */
-struct envd_verdict {
+struct envd_outcome {
 	struct fault fault; /* ENOENT only if envd itself says so. EFBIG: the reply is too large. */
 	bool transient;	    /* the request is worth sending again */
 	bool unreached;	    /* envd has not answered, so the sandbox may have paused or ended */
 };
 
-struct envd_verdict envd_judge(const struct http_response *response);
-/* Reads a @response that envd_judge() has passed, and may take its body. After a success the caller
- * ends @result with envd_result_free(). */
+struct envd_outcome envd_classify(const struct http_response *response);
+/* Reads a @response that envd_classify() has passed, and may take its body. After a success the
+ * caller ends @result with envd_result_free(). */
 bool envd_decode(const struct envd_query *query, struct http_response *response,
 		 struct envd_result *result, struct fault *fault);
 void envd_result_free(struct envd_result *result);

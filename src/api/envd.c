@@ -17,15 +17,15 @@
 static bool decode(const struct request *request, struct reply *reply)
 {
 	struct envd *envd = (struct envd *)request->lane->service; /* its first member */
-	struct envd_verdict verdict = envd_judge(reply->response);
+	struct envd_outcome outcome = envd_classify(reply->response);
 
-	reply->fault = verdict.fault;
+	reply->fault = outcome.fault;
 	reply->status = reply->response->status;
 	/* The queue retries by the status, but most of envd's 500s would only come again. */
-	reply->response->transient = verdict.transient;
-	if (verdict.fault.code)
+	reply->response->transient = outcome.transient;
+	if (outcome.fault.code)
 		reply->response->status = 0;
-	if (verdict.unreached) {
+	if (outcome.unreached) {
 		envd->unreached = true;
 		envd_close(envd);
 	}

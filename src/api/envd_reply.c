@@ -56,7 +56,7 @@ static bool describes(const struct failure *failure, long status, const char *sa
 	       strcmp(said + strlen(said) - strlen(failure->end), failure->end) == 0;
 }
 
-static void judge_status(const struct http_response *response, struct envd_verdict *verdict)
+static void classify_status(const struct http_response *response, struct envd_outcome *outcome)
 {
 	const struct buffer *text = &response->body;
 	struct fault syntax;
@@ -68,13 +68,13 @@ static void judge_status(const struct http_response *response, struct envd_verdi
 		failure++;
 	cJSON_Delete(body);
 
-	verdict->transient = failure < end && failure->transient;
-	verdict->unreached = failure == end || !failure->start;
+	outcome->transient = failure < end && failure->transient;
+	outcome->unreached = failure == end || !failure->start;
 	if (failure == end)
-		fault_set(&verdict->fault, EIO, "the reply is not envd's (HTTP %ld); " URL_ADVICE,
+		fault_set(&outcome->fault, EIO, "the reply is not envd's (HTTP %ld); " URL_ADVICE,
 			  response->status);
 	else
-		fault_set(&verdict->fault, failure->code, "%s",
+		fault_set(&outcome->fault, failure->code, "%s",
 			  *failure->explanation ? failure->explanation : strerror(failure->code));
 }
 
@@ -86,19 +86,19 @@ static bool too_large(struct fault *fault)
 		    ENVD_LARGEST_REPLY >> 20);
 }
 
-struct envd_verdict envd_judge(const struct http_response *response)
+struct envd_outcome envd_classify(const struct http_response *response)
 {
-	struct envd_verdict verdict = { .fault = response->fault,
+	struct envd_outcome outcome = { .fault = response->fault,
 					.transient = response->transient };
 	long status = response->status;
 
 	if (response->too_large)
-		too_large(&verdict.fault);
+		too_large(&outcome.fault);
 	else if (response->fault.code)
-		verdict.unreached = true;
+		outcome.unreached = true;
 	else if (status != 200 && status != 206 && status != 416)
-		judge_status(response, &verdict);
-	return verdict;
+		classify_status(response, &outcome);
+	return outcome;
 }
 
 static bool malformed(struct fault *fault, const char *what)

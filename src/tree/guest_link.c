@@ -32,24 +32,26 @@ static bool is_within(const char *place, const char *directory, size_t length)
 }
 
 /* The way is as short as can be, so that a copy of a subdirectory keeps the links within it. */
-static void print_way(struct buffer *way, const char *directory, size_t length, const char *place)
+static void print_relative(struct buffer *relative, const char *directory, size_t length,
+			   const char *place)
 {
-	for (; !is_within(place, directory, length); buffer_add_string(way, "/.."))
+	for (; !is_within(place, directory, length); buffer_add_string(relative, "/.."))
 		length = (size_t)((const char *)memrchr(directory, '/', length) - directory);
-	buffer_add_string(way, place + length);
-	buffer_add_string(way, way->size ? "" : "/.");
+	buffer_add_string(relative, place + length);
+	buffer_add_string(relative, relative->size ? "" : "/.");
 }
 
 void guest_link_rewrite(const char *path, const char *target, char text[static PATH_MAX])
 {
 	const char *name = strrchr(path, '/') + 1;
 	size_t directory_length = (size_t)(name - 1 - path);
-	struct buffer place = { 0 }, way = { 0 };
+	struct buffer place = { 0 }, relative = { 0 };
 
 	buffer_add(&place, path, target && *target != '/' ? directory_length : 0);
 	if (target && walk(&place, target))
-		print_way(&way, path, directory_length, place.data);
-	snprintf(text, PATH_MAX, "%s", way.size && way.size <= PATH_MAX ? way.data + 1 : name);
+		print_relative(&relative, path, directory_length, place.data);
+	snprintf(text, PATH_MAX, "%s",
+		 relative.size && relative.size <= PATH_MAX ? relative.data + 1 : name);
 	buffer_free(&place);
-	buffer_free(&way);
+	buffer_free(&relative);
 }

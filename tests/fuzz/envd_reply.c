@@ -75,7 +75,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	for (size_t i = 0; i < COUNT_OF(queries); i++) {
 		struct http_response response = response_from((const char *)data, size);
-		struct fault fault = envd_judge(&response).fault;
+		struct fault fault = envd_classify(&response).fault;
 		struct envd_result result;
 
 		if (!fault.code && envd_decode(&queries[i], &response, &result, &fault)) {

@@ -1,17 +1,17 @@
-/* One sandbox whose files are being read: its permit, and what has been fetched with it. */
+/* One sandbox whose files are being read: its access, and what has been fetched with it. */
 #pragma once
+#include "cache/guest/access.h"
 #include "cache/guest/items.h"
-#include "cache/guest/permit.h"
 #include "cache/guest/siblings.h"
 
 struct guest {
 	LIST_ENTRY(guest) link;
-	struct permit permit;
+	struct access access;
 	struct items items;
 	struct siblings siblings;
-	uint64_t run;	  /* that the items are from */
-	unsigned stops;	  /* nothing is sent while there are any */
-	unsigned guesses; /* that point to it */
+	uint64_t run;	     /* that the items are from */
+	unsigned stops;	     /* nothing is sent while there are any */
+	unsigned prefetches; /* that point to it */
 	nanos used;
 	char id[];
 };
@@ -20,9 +20,9 @@ struct guest {
 struct guest *guest_new(struct fleet *fleet, struct item_pool *pool, const char *id);
 void guest_free(struct guest *guest);
 
-/* As permit_demand(), but PENDING during a stop. Only after a 0 may its items be used. */
+/* As access_demand(), but PENDING during a stop. Only after a 0 may its items be used. */
 int guest_enter(struct guest *guest, struct demand *demand);
-/* Holds back or drops its requests and items, as its permit calls for now. */
-void guest_enforce_permit(struct guest *guest, nanos now);
+/* Holds back or drops its requests and items, as its access calls for now. */
+void guest_enforce_access(struct guest *guest, nanos now);
 /* Whether it has nothing left that is worth keeping. */
 bool guest_is_idle(const struct guest *guest, nanos now);

@@ -1,8 +1,8 @@
-/* The sandboxes whose files are being read. Every demand passes a sandbox's permit here before it
+/* The sandboxes whose files are being read. Every demand passes a sandbox's access here before it
  * can lead to a request. Whoever pauses or kills a sandbox calls guests_stop() first. The functions
  * that have no comment are described at the front, in cache/cache.h. */
 #pragma once
-#include "cache/guest/guesses.h"
+#include "cache/guest/prefetches.h"
 #include "cache/guest_file.h"
 
 /* It must not move once initialised. */
@@ -10,7 +10,7 @@ struct guests {
 	struct fleet *fleet;
 	struct map by_id;
 	LIST_HEAD(, guest) all;
-	struct guesses guesses;
+	struct prefetches prefetches;
 	struct item_pool pool;
 	struct buffer bytes; /* of the latest read */
 	nanos reported;	     /* when a fault last went to the health record */

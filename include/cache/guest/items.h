@@ -1,5 +1,5 @@
-/* The replies of sandboxes, and the requests for them that are under way. An item is the result of
- * one query. All sandboxes share one memory limit, and one budget for reading ahead. */
+/* The replies of sandboxes, and the requests for them that are under relative. An item is the
+ * result of one query. All sandboxes share one memory limit, and one budget for reading ahead. */
 #pragma once
 #include <sys/queue.h>
 
@@ -35,7 +35,7 @@ struct item {
 	struct request *request;
 	struct want want;
 	size_t cost, reserved;
-	bool guessed; /* it was fetched ahead, and nobody has asked for it since */
+	bool prefetched; /* it was fetched ahead, and nobody has asked for it since */
 	char path[];
 };
 

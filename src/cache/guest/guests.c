@@ -48,7 +48,7 @@ void guests_prepare(struct guests *guests, nanos now)
 		if (guest_is_idle(guest, now))
 			forget(guests, guest);
 		else
-			guest_enforce_permit(guest, now);
+			guest_enforce_access(guest, now);
 	}
 }
 
@@ -67,13 +67,13 @@ void guests_lift_stop(struct guests *guests, const char *id, nanos now)
 
 void guests_recheck(struct guests *guests, const char *id, nanos now)
 {
-	permit_revoke(&use(guests, id, now)->permit, now);
+	access_revoke(&use(guests, id, now)->access, now);
 }
 
 /* Passes @answer on, and has its cause logged. A paused or ended sandbox is not a fault. */
-static int conclude(struct guests *guests, const struct guest *guest, int answer, nanos now)
+static int report(struct guests *guests, const struct guest *guest, int answer, nanos now)
 {
-	const struct fault *refusal = &guest->permit.fault, *failure = &guest->items.fault;
+	const struct fault *refusal = &guest->access.fault, *failure = &guest->items.fault;
 	struct fault fault = *refusal;
 
 	if (!answer && now - guests->reported >= FAULT_MEMORY)
@@ -97,7 +97,7 @@ int guests_find(struct guests *guests, struct guest_path where, struct demand *d
 
 	if (!answer && *where.path)
 		answer = lookup_entry(&guest->items, where.path, LONG_AGO, demand, found);
-	return conclude(guests, guest, answer, demand->now);
+	return report(guests, guest, answer, demand->now);
 }
 
 int guests_list(struct guests *guests, struct guest_path where, struct demand *demand,
@@ -108,7 +108,7 @@ int guests_list(struct guests *guests, struct guest_path where, struct demand *d
 
 	if (!answer)
 		answer = lookup_listing(&guest->items, where.path, demand, listing);
-	return conclude(guests, guest, answer, demand->now);
+	return report(guests, guest, answer, demand->now);
 }
 
 int guests_stat(struct guests *guests, struct guest_path where, struct guest_reader *reader,
@@ -119,7 +119,7 @@ int guests_stat(struct guests *guests, struct guest_path where, struct guest_rea
 
 	if (!answer)
 		answer = reader_stat(reader, &guest->items, where.path, about_to_read, demand);
-	return conclude(guests, guest, answer, demand->now);
+	return report(guests, guest, answer, demand->now);
 }
 
 int guests_read(struct guests *guests, struct guest_path where, struct guest_reader *reader,
@@ -136,7 +136,7 @@ int guests_read(struct guests *guests, struct guest_path where, struct guest_rea
 	if (is_first && reader->planned)
 		siblings_note_read(&guest->siblings, &guest->items, where.path, demand->now);
 	*span = (struct span){ guests->bytes.data, guests->bytes.size };
-	return conclude(guests, guest, answer, demand->now);
+	return report(guests, guest, answer, demand->now);
 }
 
 void guests_prefetch(struct guests *guests, struct guest_path where, bool bytes, nanos now)
@@ -145,7 +145,8 @@ void guests_prefetch(struct guests *guests, struct guest_path where, bool bytes,
 
 	if (!fleet->freshness.failures &&
 	    !throttle_is_scarce(&fleet->api->lanes[ROUTE_DETAIL].throttle, now))
-		guesses_add(&guests->guesses, use(guests, where.id, now), where.path, bytes, now);
+		prefetches_add(&guests->prefetches, use(guests, where.id, now), where.path, bytes,
+			       now);
 }
 
 void guests_run(struct guests *guests, nanos now)
@@ -153,13 +154,13 @@ void guests_run(struct guests *guests, nanos now)
 	struct guest *guest;
 
 	LIST_FOREACH (guest, &guests->all, link)
-		guest_enforce_permit(guest, now);
-	guesses_run(&guests->guesses, now);
+		guest_enforce_access(guest, now);
+	prefetches_run(&guests->prefetches, now);
 }
 
 void guests_destroy(struct guests *guests)
 {
-	guesses_destroy(&guests->guesses);
+	prefetches_destroy(&guests->prefetches);
 	for (struct guest *guest = LIST_FIRST(&guests->all), *next; guest; guest = next) {
 		next = LIST_NEXT(guest, link);
 		forget(guests, guest);

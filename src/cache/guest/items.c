@@ -6,10 +6,10 @@
 
 #include "base/alloc.h"
 
-/* A guess at an item's share of the map and of the allocator's own words. */
+/* An estimate of an item's share of the map and of the allocator's own words. */
 #define OVERHEAD 128
 /* The limit for a reply, other than a range, that nobody waits for. */
-#define LARGEST_GUESS ((size_t)256 << 10)
+#define LARGEST_PREFETCH ((size_t)256 << 10)
 /* Reading ahead leaves this many of a sandbox's places in flight to those who wait. */
 #define RESERVE 8
 
@@ -183,7 +183,7 @@ int items_demand(struct items *items, const struct want *want, struct demand *de
 	struct item *item = *found = use(items, want);
 	struct policy policy = policy_for(item);
 
-	item->guessed = false;
+	item->prefetched = false;
 	if (item->freshness.asked < want->after)
 		item->freshness.fetched = LONG_AGO;
 	if (freshness_is_due(&item->freshness, &policy, demand))
@@ -203,19 +203,19 @@ bool items_prefetch(struct items *items, const struct want *want, nanos now)
 {
 	struct item_pool *pool = items->pool;
 	struct item *item = items_find(items, want);
-	size_t largest_reply = MAX(want->query.size, LARGEST_GUESS);
+	size_t largest_reply = MAX(want->query.size, LARGEST_PREFETCH);
 	nanos lifetime = MAX(pool->ttl, MOMENT);
 
 	/* A reader needs a while to get there, so the last quarter of a lifetime does not count. A
-	 * guess that has brought nothing is not made again. */
+	 * prefetch that has brought nothing is not made again. */
 	if (item && (item->request || now - item->freshness.fetched < lifetime - lifetime / 4 ||
-		     (item->guessed && item->freshness.fetched == LONG_AGO)))
+		     (item->prefetched && item->freshness.fetched == LONG_AGO)))
 		return true;
 	if (pool->reserved + largest_reply > ITEMS_AHEAD_LIMIT ||
 	    items->fetching >= ENVD_MOST_IN_FLIGHT - RESERVE)
 		return false;
 	item = use(items, want);
-	item->guessed = true;
+	item->prefetched = true;
 	item->reserved = largest_reply;
 	pool->reserved += largest_reply;
 	fetch(item, largest_reply, now);

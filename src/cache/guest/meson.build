@@ -1,10 +1,10 @@
 core_sources += files(
-  'guesses.c',
+  'access.c',
   'guest.c',
   'guests.c',
   'items.c',
   'lookup.c',
-  'permit.c',
+  'prefetches.c',
   'ranges.c',
   'reader.c',
   'siblings.c',

@@ -81,8 +81,8 @@ static int confirm_append(const struct guest_reader *reader, const struct guest_
 
 /* Takes up the version in @found if the reader can go on with it. One who is @reading can do that
  * only before the first byte, or at the end of a file that has been appended to. */
-static int take_up(struct guest_reader *reader, const struct guest_entry *found,
-		   struct items *items, const char *path, bool reading, struct demand *demand)
+static int adopt_version(struct guest_reader *reader, const struct guest_entry *found,
+			 struct items *items, const char *path, bool reading, struct demand *demand)
 {
 	struct guest_reader next = reader_new(found, path, items->pool->ttl, demand->since);
 	bool caught_up = reader->overtaken && next.size == reader->size;
@@ -119,7 +119,7 @@ static int recheck(struct guest_reader *reader, struct items *items, const char 
 
 	if (!answer)
 		answer = S_ISREG(found.entry->mode)
-				 ? take_up(reader, &found, items, path, reading, demand)
+				 ? adopt_version(reader, &found, items, path, reading, demand)
 				 : ESTALE;
 	return answer == ENOENT ? ESTALE : answer;
 }

@@ -57,7 +57,7 @@ static void prefetch_next_directory(struct items *items, const char *directory, 
 }
 
 /* The first file of a directory is no evidence, but a streak goes on through it. */
-static void weigh_evidence(struct siblings *siblings, struct item *parent, size_t place, nanos now)
+static void update_streak(struct siblings *siblings, struct item *parent, size_t place, nanos now)
 {
 	const struct envd_listing *listing = parent->result.listing;
 	unsigned streak = now - siblings->latest < STREAK_MEMORY ? siblings->streak : 0;
@@ -81,7 +81,7 @@ void siblings_note_read(struct siblings *siblings, struct items *items, const ch
 
 	if (place == count)
 		return;
-	weigh_evidence(siblings, parent, place, now);
+	update_streak(siblings, parent, place, now);
 	size_t end = place + 1 + (size_t)AHEAD_PER_STEP * siblings->streak;
 
 	/* Only a fresh entry can say that a file is a regular one. */

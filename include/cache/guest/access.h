@@ -6,7 +6,7 @@
 #include "cache/fleet/fleet.h"
 
 /* Others may read the fields. It must not move once initialised. */
-struct permit {
+struct access {
 	struct fleet *fleet;
 	struct envd envd;
 	struct request *request;
@@ -18,17 +18,17 @@ struct permit {
 	uint64_t run;	    /* tells one run from the next */
 };
 
-/* @fleet and @id must outlive @permit. */
-void permit_init(struct permit *permit, struct fleet *fleet, const char *id);
-void permit_destroy(struct permit *permit);
+/* @fleet and @id must outlive @access. */
+void access_init(struct access *access, struct fleet *fleet, const char *id);
+void access_destroy(struct access *access);
 
 /* 0 if the sandbox may be contacted, PENDING, or an errno: EHOSTDOWN if it is paused, EPERM if it
  * could be woken, ESTALE if it has ended. */
-int permit_demand(struct permit *permit, struct demand *demand);
+int access_demand(struct access *access, struct demand *demand);
 /* Whether its detail is young enough to be used, whatever that says. */
-bool permit_is_fresh(const struct permit *permit, nanos now);
+bool access_is_fresh(const struct access *access, nanos now);
 /* Opens or closes the envd as the present calls for. While requests are @waiting, it keeps the
  * detail fresh. Returns false if they have to be given up. */
-bool permit_enforce(struct permit *permit, bool waiting, nanos now);
+bool access_enforce(struct access *access, bool waiting, nanos now);
 /* Closes the envd until a new detail has come. */
-void permit_revoke(struct permit *permit, nanos now);
+void access_revoke(struct access *access, nanos now);
