@@ -26,17 +26,17 @@ struct guest_reader {
 	struct timespec modified;
 	uint64_t size;
 	bool unsized; /* its size is known only once it has been fetched whole */
-	bool lazy;    /* that happens only when it is about to be read */
+	bool lazy;    /* an unsized file is fetched only when it is about to be read */
 	struct content *whole;
-	int error; /* in place of .whole */
+	int error; /* why .whole could not be fetched */
 
-	uint64_t version; /* a hash of the entry that the first three came from */
-	nanos checked;	  /* when the sandbox last vouched for them */
-	nanos oldest;	  /* of the requests whose bytes may be served */
+	uint64_t version; /* a hash of the size and mtime in the file's entry */
+	nanos checked;	  /* when the sandbox last confirmed that version */
+	nanos oldest;	  /* bytes that were asked for before this are not served */
 	nanos begun;	  /* when the first bytes of this version were served, or 0 */
-	bool overtaken;	  /* the reply with the first of them had another size than the entry */
-	uint64_t date;	  /* as that reply had it */
-	uint64_t reached; /* where the last of them ended */
+	bool overtaken;	  /* the first range gave another file size than the entry */
+	uint64_t date;	  /* a hash of the first range's Last-Modified */
+	uint64_t reached; /* where the latest read ended */
 	uint64_t ending;  /* a hash of the last page, once that has been served */
 
 	uint64_t start;			    /* of the first range that is planned */

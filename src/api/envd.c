@@ -74,7 +74,7 @@ void envd_open(struct envd *envd)
 		envd->lane.throttle.paced_until = 0;
 }
 
-/* The pace holds back first attempts, retries and hedges alike. */
+/* The queue sends nothing before .paced_until, whether a first attempt, a retry or a hedge. */
 void envd_close(struct envd *envd)
 {
 	envd->lane.throttle.paced_until = FOREVER;

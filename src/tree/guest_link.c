@@ -31,7 +31,8 @@ static bool is_within(const char *place, const char *directory, size_t length)
 	return strncmp(place, directory, length) == 0 && (!place[length] || place[length] == '/');
 }
 
-/* The way is as short as can be, so that a copy of a subdirectory keeps the links within it. */
+/* The relative path is as short as can be, so that a copy of a subdirectory keeps the links within
+ * it. */
 static void print_relative(struct buffer *relative, const char *directory, size_t length,
 			   const char *place)
 {

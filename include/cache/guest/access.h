@@ -27,8 +27,8 @@ void access_destroy(struct access *access);
 int access_demand(struct access *access, struct demand *demand);
 /* Whether its detail is young enough to be used, whatever that says. */
 bool access_is_fresh(const struct access *access, nanos now);
-/* Opens or closes the envd as the present calls for. While requests are @waiting, it keeps the
- * detail fresh. Returns false if they have to be given up. */
+/* Opens the envd if the sandbox may be contacted now, and otherwise closes it. While requests are
+ * @waiting, it keeps the detail fresh. Returns false if they have to be given up. */
 bool access_enforce(struct access *access, bool waiting, nanos now);
 /* Closes the envd until a new detail has come. */
 void access_revoke(struct access *access, nanos now);

@@ -1,4 +1,5 @@
-/* One sandbox whose files are being read: its access, and what has been fetched with it. */
+/* One sandbox whose files are being read: whether it may be contacted, and what has been fetched
+ * from it. */
 #pragma once
 #include "cache/guest/access.h"
 #include "cache/guest/items.h"
@@ -9,9 +10,9 @@ struct guest {
 	struct access access;
 	struct items items;
 	struct siblings siblings;
-	uint64_t run;	     /* that the items are from */
+	uint64_t run;	     /* the run that the items came from */
 	unsigned stops;	     /* nothing is sent while there are any */
-	unsigned prefetches; /* that point to it */
+	unsigned prefetches; /* how many point to it */
 	nanos used;
 	char id[];
 };
@@ -22,7 +23,7 @@ void guest_free(struct guest *guest);
 
 /* As access_demand(), but PENDING during a stop. Only after a 0 may its items be used. */
 int guest_enter(struct guest *guest, struct demand *demand);
-/* Holds back or drops its requests and items, as its access calls for now. */
+/* Holds back its requests, or drops them and its items, if it may not be contacted now. */
 void guest_enforce_access(struct guest *guest, nanos now);
 /* Whether it has nothing left that is worth keeping. */
 bool guest_is_idle(const struct guest *guest, nanos now);

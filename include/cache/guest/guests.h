@@ -1,6 +1,6 @@
-/* The sandboxes whose files are being read. Every demand passes a sandbox's access here before it
- * can lead to a request. Whoever pauses or kills a sandbox calls guests_stop() first. The functions
- * that have no comment are described at the front, in cache/cache.h. */
+/* The sandboxes whose files are being read. Every demand passes the sandbox's access check here
+ * before it can lead to a request. Whoever pauses or kills a sandbox calls guests_stop() first. The
+ * functions that have no comment are described at the front, in cache/cache.h. */
 #pragma once
 #include "cache/guest/prefetches.h"
 #include "cache/guest_file.h"

@@ -1,4 +1,4 @@
-/* The replies of sandboxes, and the requests for them that are under relative. An item is the
+/* The replies of sandboxes, and the requests for them that are under way. An item is the
  * result of one query. All sandboxes share one memory limit, and one budget for reading ahead. */
 #pragma once
 #include <sys/queue.h>
@@ -42,6 +42,7 @@ struct item {
 /* It must not move once initialised. */
 struct item_pool {
 	nanos ttl;
+	nanos lifetime; /* how long a reply counts as fresh: .ttl, but at least a MOMENT */
 	struct map by_want;
 	TAILQ_HEAD(item_queue, item) by_use; /* latest first */
 	size_t cost, reserved;

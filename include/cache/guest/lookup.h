@@ -13,5 +13,5 @@ int lookup_listing(struct items *items, const char *path, struct demand *demand,
 		   struct envd_listing **listing);
 /* Lends the item with the listing of the directory that @path is in, however old, or gives NULL. */
 struct item *lookup_parent(const struct items *items, const char *path);
-/* Has lookup_entry() ready for @path soon. True once it is. */
+/* Prefetches what lookup_entry() needs for @path. True once that has come. */
 bool lookup_prefetch(struct items *items, const char *path, nanos now);

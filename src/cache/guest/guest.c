@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Old listings still tell how a sandbox is being read, and failures when to try it again. */
+/* An unused guest is kept this long. Its old listings show how it is being read, and its failures
+ * say when to try it again. */
 #define KEPT_FOR (60 * SECOND)
 
 struct guest *guest_new(struct fleet *fleet, struct item_pool *pool, const char *id)
@@ -27,12 +28,12 @@ int guest_enter(struct guest *guest, struct demand *demand)
 {
 	if (!guest->stops)
 		return access_demand(&guest->access, demand);
-	/* No reply need come between the end of the stop and the next attempt. */
+	/* We poll, because a stop can end without a reply that would wake us. */
 	demand->wake = MIN(demand->wake, demand->now + SHORTEST_LEASE);
 	return PENDING;
 }
 
-/* If not, it can neither send nor serve anything before a new detail has come. */
+/* An inactive guest can neither send nor serve anything before a new detail has come. */
 static bool is_active(const struct guest *guest, nanos now)
 {
 	return guest->items.fetching || access_is_fresh(&guest->access, now);

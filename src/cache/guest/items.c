@@ -41,7 +41,7 @@ static bool matches(const void *candidate, const void *wanted)
 
 void item_pool_init(struct item_pool *pool, nanos ttl)
 {
-	*pool = (struct item_pool){ .ttl = ttl };
+	*pool = (struct item_pool){ .ttl = ttl, .lifetime = MAX(ttl, MOMENT) };
 	TAILQ_INIT(&pool->by_use);
 }
 
@@ -81,7 +81,8 @@ void item_drop(struct item *item)
 		queue_cancel(item->request);
 		end_fetch(item);
 	}
-	/* The kernel keeps a node, and the node its content, long after the last close. */
+	/* A node may hold this content, and the kernel keeps nodes long after the last close. So
+	 * the bytes are freed now, and a reader that still wants them gets ESTALE. */
 	if (item->result.content && item->result.content->refs > 1)
 		content_discard(item->result.content);
 	envd_result_free(&item->result);
@@ -155,8 +156,7 @@ static void on_reply(void *context, struct reply *reply, nanos now)
 	} else {
 		freshness->fetched = LONG_AGO;
 		freshness_fail(freshness, fault.code, 0, now);
-		freshness->retry_at =
-			MIN(freshness->retry_at, now + MAX(item->items->pool->ttl, MOMENT));
+		freshness->retry_at = MIN(freshness->retry_at, now + item->items->pool->lifetime);
 		item->items->fault = fault;
 	}
 	set_result(item, &result);
@@ -195,8 +195,7 @@ int items_demand(struct items *items, const struct want *want, struct demand *de
 
 bool item_is_fresh(const struct item *item, const struct demand *demand)
 {
-	return item &&
-	       demand->since - item->freshness.fetched < MAX(item->items->pool->ttl, MOMENT);
+	return item && demand->since - item->freshness.fetched < item->items->pool->lifetime;
 }
 
 bool items_prefetch(struct items *items, const struct want *want, nanos now)
@@ -204,10 +203,10 @@ bool items_prefetch(struct items *items, const struct want *want, nanos now)
 	struct item_pool *pool = items->pool;
 	struct item *item = items_find(items, want);
 	size_t largest_reply = MAX(want->query.size, LARGEST_PREFETCH);
-	nanos lifetime = MAX(pool->ttl, MOMENT);
+	nanos lifetime = pool->lifetime;
 
-	/* A reader needs a while to get there, so the last quarter of a lifetime does not count. A
-	 * prefetch that has brought nothing is not made again. */
+	/* An item in the last quarter of its lifetime is fetched again, because it would be too old
+	 * when the reader gets to it. A prefetch that has failed is not repeated. */
 	if (item && (item->request || now - item->freshness.fetched < lifetime - lifetime / 4 ||
 		     (item->prefetched && item->freshness.fetched == LONG_AGO)))
 		return true;

@@ -79,8 +79,8 @@ static int confirm_append(const struct guest_reader *reader, const struct guest_
 	return hash_ending(range, reader->size) == reader->ending ? 0 : ESTALE;
 }
 
-/* Takes up the version in @found if the reader can go on with it. One who is @reading can do that
- * only before the first byte, or at the end of a file that has been appended to. */
+/* Switches to the version in @found if the reader can go on with it. While @reading, that is
+ * possible only before the first byte, or at the end of a file that has been appended to. */
 static int adopt_version(struct guest_reader *reader, const struct guest_entry *found,
 			 struct items *items, const char *path, bool reading, struct demand *demand)
 {
@@ -113,7 +113,7 @@ static int recheck(struct guest_reader *reader, struct items *items, const char 
 	nanos since = reading ? MAX(reader->checked, reader->begun) : reader->checked;
 	struct guest_entry found;
 
-	if (demand->since - since < MAX(items->pool->ttl, MOMENT))
+	if (demand->since - since < items->pool->lifetime)
 		return 0;
 	int answer = lookup_entry(items, path, reader->checked, demand, &found);
 
@@ -155,7 +155,8 @@ static int accept_range(struct guest_reader *reader, struct items *items, struct
 			struct demand *demand)
 {
 	const struct envd_result *result = &range->result;
-	bool shrunk = result->total<reader->size, grown = result->total> reader->size;
+	bool shrunk = result->total < reader->size;
+	bool grown = result->total > reader->size;
 
 	if (reader->begun && (shrunk || (!grown && result->date != reader->date)))
 		return ESTALE;

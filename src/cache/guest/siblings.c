@@ -56,7 +56,8 @@ static void prefetch_next_directory(struct items *items, const char *directory, 
 		prefetch(items, parent, next, now);
 }
 
-/* The first file of a directory is no evidence, but a streak goes on through it. */
+/* Any reader may open the first file of a directory, so that shortens a streak without ending it.
+ */
 static void update_streak(struct siblings *siblings, struct item *parent, size_t place, nanos now)
 {
 	const struct envd_listing *listing = parent->result.listing;
