@@ -19,8 +19,9 @@ struct reply {
 	/* ENOENT: the service says that there is no such thing. EOPNOTSUPP: it lacks the route. */
 	struct fault fault;
 	bool route_disowned; /* with EOPNOTSUPP: the service itself says so, and not just any 404 */
-	long status;	     /* 0 if no whole response came */
-	cJSON *body;	     /* NULL with a fault, and for a route that does not answer in JSON */
+	bool transient; /* the fault may not happen twice; a service's .decode may overrule this */
+	long status;	/* 0 if no whole response came */
+	cJSON *body;	/* NULL with a fault, and for a route that does not answer in JSON */
 	struct http_response *response; /* NULL after a timeout */
 	nanos asked; /* when the request went out, so the data is no older; 0 if it never did */
 };
@@ -52,6 +53,7 @@ struct lane {
 	struct throttle throttle;
 	unsigned limit;	  /* of its own requests in flight */
 	unsigned ceiling; /* it sends nothing while the service has this many in flight */
+	bool closed;	  /* its service lets nothing go out for now, not even a retry or a hedge */
 	unsigned in_flight;
 	/* Where retries did not help last time there are none: for the same URL, and for all once
 	 * several have failed in a row. */

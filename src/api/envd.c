@@ -21,10 +21,7 @@ static bool decode(const struct request *request, struct reply *reply)
 
 	reply->fault = outcome.fault;
 	reply->status = reply->response->status;
-	/* The queue retries by the status, but most of envd's 500s would only come again. */
-	reply->response->transient = outcome.transient;
-	if (outcome.fault.code)
-		reply->response->status = 0;
+	reply->transient = outcome.transient; /* most of envd's 500s would only come again */
 	if (outcome.unreached) {
 		envd->unreached = true;
 		envd_close(envd);
@@ -70,14 +67,12 @@ bool envd_locate(struct envd *envd, const char *base_url, const char *domain, co
 
 void envd_open(struct envd *envd)
 {
-	if (envd->lane.throttle.paced_until >= FOREVER)
-		envd->lane.throttle.paced_until = 0;
+	envd->lane.closed = false;
 }
 
-/* The queue sends nothing before .paced_until, whether a first attempt, a retry or a hedge. */
 void envd_close(struct envd *envd)
 {
-	envd->lane.throttle.paced_until = FOREVER;
+	envd->lane.closed = true;
 }
 
 static char **describe_rpc(const struct envd *envd, const struct envd_query *query,

@@ -118,7 +118,8 @@ static nanos send_time(const struct request *request)
 {
 	const struct lane *lane = request->lane;
 
-	if (lane->in_flight >= lane->limit || lane->service->in_flight >= lane->ceiling)
+	if (lane->closed || lane->in_flight >= lane->limit ||
+	    lane->service->in_flight >= lane->ceiling)
 		return FOREVER;
 	return MAX(throttle_send_time(&lane->throttle, request->handler.background),
 		   request->not_before);
@@ -148,7 +149,7 @@ static void hedge_if_silent(struct request *request, nanos now)
 {
 	request->hedge_at = FOREVER;
 	if (http_has_answered(request->transfer) || !http_is_on_old_connection(request->transfer) ||
-	    now < throttle_send_time(&request->lane->throttle, false))
+	    request->lane->closed || now < throttle_send_time(&request->lane->throttle, false))
 		return;
 	http_distrust_connections(request->queue->http, now);
 	request->hedge = transmit(request, now);
@@ -195,9 +196,9 @@ static void note_outcome(const struct request *request, bool failed)
 /* Sets the time of another attempt, if one is worth making. */
 static bool plan_retry(struct request *request, const struct reply *reply, bool mended, nanos now)
 {
-	if (request->once || reply->route_disowned || ++request->retries > MOST_RETRIES)
+	if (request->once || ++request->retries > MOST_RETRIES)
 		return false;
-	if (mended || !is_transient(reply->response) || is_down(request))
+	if (mended || !reply->transient || is_down(request))
 		return mended;
 	if (request->handler.patient)
 		request->deadline = MAX(request->deadline,
@@ -231,7 +232,7 @@ static void receive(struct http_response *response, nanos now)
 {
 	struct request *request = response->owner;
 	struct lane *lane = request->lane;
-	struct reply reply = { .response = response };
+	struct reply reply = { .response = response, .transient = is_transient(response) };
 
 	throttle_observe(&lane->throttle, response, now);
 	bool mended = lane->service->decode(request, &reply);
@@ -239,7 +240,7 @@ static void receive(struct http_response *response, nanos now)
 	log_outcome(request, &reply);
 	if (!reply.fault.code)
 		extend_queued_deadlines(request->queue, lane->service, now);
-	bool transient = reply.fault.code && is_transient(response);
+	bool transient = reply.fault.code && reply.transient;
 
 	if (request->hedge && (transient || response->fault.code)) {
 		end_one_transfer(request, response->transfer);

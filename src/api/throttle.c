@@ -9,7 +9,7 @@
 
 /* After a rest, this much time's worth of requests may go at once. That leaves half of the server's
  * bucket to others. */
-#define BURST (SECOND * 6 / 10)
+#define BURST (SECOND / 2)
 /* These are parts of the limit. */
 #define FIRST_RATE 0.9
 #define LOWEST_RATE 0.1

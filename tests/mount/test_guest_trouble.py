@@ -4,13 +4,14 @@ import errno
 import os
 import signal
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from blocked import submit_blocked, wait_until_blocked
 from following import Background
-from harness import wait_until
+from harness import TTL, wait_until
 from inside import LONG_TTL, errno_of
 from simulator.guest import pattern
 
@@ -65,6 +66,7 @@ def test_a_file_that_changes_in_mid_read_is_neither_mixed_nor_short(inside, half
 def test_a_file_that_becomes_a_fifo_while_it_is_open_is_not_opened_again(inside, half_read):
     inside.files.fifo("/a")
     wait_until(inside.fs(inside.sandbox).joinpath("a").is_fifo)
+    time.sleep(TTL)  # an open file is looked at again only after a ttl of its own
     inside.proxy.reset_requests()
 
     assert errno_of(os.pread, half_read.fileno(), 1, SIZE - 1) == errno.ESTALE

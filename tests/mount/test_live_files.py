@@ -145,7 +145,7 @@ def test_pattern_reports_a_missing_route_without_asking_for_each_sandbox(api, ma
 
     assert result.returncode == 2
     assert result.stderr.count("Operation not supported") == 100
-    assert len(api.requests("logs")) < 20
+    assert len(api.requests("logs")) <= 6 + 16, "those that blame the route, and those in flight"
 
 
 def test_route_that_appears_later_is_used(api, sandbox, mount):

@@ -89,7 +89,7 @@ TEST(a_burst_leaves_room_for_others_and_background_work_has_none)
 
 	assert_int_equal(burst_at(throttle, NOW, false), 100);
 	observe(&throttle, 200, "RateLimit-Limit: 10\nRateLimit-Remaining: 9");
-	assert_in_range(burst_at(throttle, NOW + SECOND, false), 5, 6);
+	assert_in_range(burst_at(throttle, NOW + SECOND, false), 4, 5);
 	assert_int_equal(burst_at(throttle, NOW + SECOND, true), 1);
 }
 

@@ -36,14 +36,7 @@ struct fleet {
 	struct server server;
 
 	bool divided; /* until then, .running stands for the whole fleet */
-	union {
-		struct set running;
-		struct {
-			struct fleet *self;
-			struct freshness freshness;
-		};
-	};
-	struct set paused;
+	struct set running, paused;
 	nanos observed;		   /* when the last refresh ended */
 	struct timespec refreshed; /* the same as a date, once the whole fleet is known */
 	unsigned listings;	   /* how often the whole listing has been refreshed */

@@ -143,7 +143,7 @@ void guests_prefetch(struct guests *guests, struct guest_path where, bool bytes,
 {
 	const struct fleet *fleet = guests->fleet;
 
-	if (!fleet->freshness.failures &&
+	if (!fleet->running.freshness.failures &&
 	    !throttle_is_scarce(&fleet->api->lanes[ROUTE_DETAIL].throttle, now))
 		prefetches_add(&guests->prefetches, use(guests, where.id, now), where.path, bytes,
 			       now);
