@@ -34,9 +34,9 @@ def after_changes(bench: Bench) -> Iterator[Figure]:
 
 
 def _figures(bench: Bench, targets: Mapping[Fleet, float], changing: bool) -> Iterator[Figure]:
-    """The wait is what ls takes beyond its own work, which a second ls straight after shows."""
+    """The time is all that ls takes, with its own work of sorting and printing."""
     for fleet, target in targets.items():
-        totals, waits = [], []
+        totals = []
         with Api(fleet) as api, bench.mount(api) as daemon:
             for _ in range(_RUNS):
                 paused = _change(api) if changing else None
@@ -44,14 +44,13 @@ def _figures(bench: Bench, targets: Mapping[Fleet, float], changing: bool) -> It
                 api.settled_traffic()
                 time.sleep(_BREAK)
                 totals.append(list_sandboxes(daemon.path, ids))
-                waits.append(totals[-1] - list_sandboxes(daemon.path, ids))
                 if paused:
                     state = run("cat", daemon.path / "sandboxes" / paused / "state").lines()
                     require(state == ["paused"], f"a paused sandbox is shown as {state}")
         changes = " with a kill, a pause and a creation" if changing else ""
         yield at_most(f"`ls sandboxes` after a break{changes}: {fleet.by_state()}",
-                      median(waits) / api.setting.latency, target, " round trips",
-                      f"{duration(median(totals))} in all")
+                      median(totals) / api.setting.latency, target, " round trips",
+                      duration(median(totals)))
 
 
 def _change(api: Api) -> str:
