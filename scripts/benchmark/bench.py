@@ -6,7 +6,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from .daemon import Daemon, Failure, client_environment, require, unmount
 PAST_TTL = 2.2  # of a mount with default options
 
 _LONGEST_COMMAND = 300
+_LARGEST_UNSWEPT = 1_200
 
 
 class CutOff(Failure):
@@ -96,12 +97,13 @@ class Bench(ExitStack):
     def mount(self, api: Api, *options: str) -> Iterator[Daemon]:
         """A new mount that has listed the whole fleet once. Traffic counts from its start.
 
-        That listing is not what is measured, so it is spared the quota.
+        That listing is not what is measured, so a large one is spared the quota. A small one is
+        not, as it teaches the daemon the limit before a refresh that needs many pages at once.
         """
         ids = api.ids()
         api.reset()
         with ExitStack() as stack:
-            with api.quota_lifted():
+            with api.quota_lifted() if len(ids) > _LARGEST_UNSWEPT else nullcontext():
                 daemon = stack.enter_context(self.daemon(api, *options))
                 list_sandboxes(daemon.path, ids)
             yield daemon
