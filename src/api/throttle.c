@@ -5,7 +5,7 @@
 /* A wild header must not silence the mount for days. */
 #define LONGEST_HOLD_SECONDS 3600
 #define GUESSED_LIMIT 10
-#define GUESS_LIFETIME (30 * SECOND)
+#define GUESS_LIFETIME (10 * SECOND)
 
 /* After a rest, this much time's worth of requests may go at once. That leaves half of the server's
  * bucket to others. */
@@ -33,9 +33,8 @@ static void learn_limit(struct throttle *throttle, long told, bool refused, nano
 {
 	if (refused)
 		throttle->guessed_until = throttle->closed_until + GUESS_LIFETIME;
-	double limit = (double)(told > 0			? told
-				: now < throttle->guessed_until ? GUESSED_LIMIT
-								: 0);
+	long guessed = now < throttle->guessed_until ? GUESSED_LIMIT : 0;
+	double limit = (double)(told > 0 ? told : guessed);
 
 	if (limit != throttle->limit) {
 		throttle->limit = limit;
@@ -76,10 +75,11 @@ void throttle_observe(struct throttle *throttle, const struct http_response *res
 	throttle->scarce_until = MAX(throttle->scarce_until, MAX(scarce, closed));
 
 	/* A gateway's error says nothing of the limit. */
-	if (limit > 0 || refused || response->status == 200)
+	if (limit > 0 || (response->status && response->status < 500))
 		learn_limit(throttle, limit, refused, now);
-	if (refused || remaining >= 0)
-		adapt_rate(throttle, refused ? 0 : (double)remaining, now);
+	/* A guessed pace stays as it is, since no reply could tell it to rise again. */
+	if (limit > 0 && remaining >= 0)
+		adapt_rate(throttle, (double)remaining, now);
 }
 
 nanos throttle_send_time(const struct throttle *throttle, bool background)

@@ -110,11 +110,12 @@ TEST(a_refusal_that_names_no_limit_slows_the_pace_for_a_while)
 {
 	struct throttle throttle = { 0 };
 
-	observe(&throttle, 429, "Retry-After: 1");
+	for (int i = 0; i < 30; i++)
+		observe(&throttle, 429, "Retry-After: 1");
 	observe(&throttle, 200, "");
-	assert_in_range(burst_at(throttle, NOW + 5 * SECOND, false), 1, 5);
+	assert_in_range(burst_at(throttle, NOW + 5 * SECOND, false), 4, 5);
 	throttle.guessed_until = NOW;
-	observe(&throttle, 200, "");
+	observe(&throttle, 404, "");
 	assert_int_equal(burst_at(throttle, NOW + 5 * SECOND, false), 100);
 }
 
