@@ -131,10 +131,8 @@ class Soak:
         while director.is_alive():
             director.join(0.1)
             for way, since in list(self._reading.values()):
-                # Each step in fs/ may wait for a detail, and after a 429 those come slowly.
-                patience = self.patience * (3 if "guest" in way else 1)
-                if time.monotonic() - since > patience:
-                    self._report(f"hang: {way} got no answer in {patience:g} s")
+                if time.monotonic() - since > self.patience:
+                    self._report(f"hang: {way} got no answer in {self.patience:g} s")
                     self.daemon.process.kill()
 
     def _direct(self, seconds: float) -> None:
