@@ -5,7 +5,6 @@ import os
 import resource
 import shutil
 import signal
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,6 +14,7 @@ import pytest
 
 from certificates import make_certificates
 from harness import is_mounted, wait_until
+from preload import build_library
 from proxy import Proxy
 from trouble import (error_of, keep_trying, listing_error, refusal, seconds_for, wait_for_error,
                      wait_for_health)
@@ -22,10 +22,7 @@ from trouble import (error_of, keep_trying, listing_error, refusal, seconds_for,
 
 @pytest.fixture(scope="session")
 def resolver_library(tmp_path_factory):
-    library = tmp_path_factory.mktemp("resolver") / "gated_resolver.so"
-    subprocess.run(["gcc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library,
-                    Path(__file__).with_name("gated_resolver.c"), "-ldl"], check=True)
-    return library
+    return build_library("gated_resolver", tmp_path_factory)
 
 
 @pytest.fixture

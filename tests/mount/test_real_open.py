@@ -3,14 +3,13 @@
 import mmap
 import os
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
 
 from commanding import changes, command
 from following import messages, tail
 from harness import wait_until
+from preload import build_library
 from promised import files_in, outlast_ttl, promised_files
 from trouble import error_of
 
@@ -25,10 +24,7 @@ def replies_to(opcode, mount):
 
 @pytest.fixture(scope="session")
 def old_kernel(tmp_path_factory):
-    library = tmp_path_factory.mktemp("old_kernel") / "old_kernel.so"
-    subprocess.run(["gcc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library,
-                    Path(__file__).with_name("old_kernel.c"), "-ldl"], check=True)
-    return library
+    return build_library("old_kernel", tmp_path_factory)
 
 
 @pytest.fixture

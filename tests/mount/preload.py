@@ -1,0 +1,12 @@
+"""Builds the libraries that tests load into the daemon with LD_PRELOAD."""
+
+import subprocess
+from pathlib import Path
+
+
+def build_library(name, tmp_path_factory):
+    """Compiles NAME.c from this folder, and returns the library's path."""
+    library = tmp_path_factory.mktemp(name) / f"{name}.so"
+    subprocess.run(["gcc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library,
+                    Path(__file__).with_name(f"{name}.c"), "-ldl"], check=True)
+    return library
