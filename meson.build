@@ -48,7 +48,7 @@ add_project_link_arguments(
 
 subdir('src')
 
-e2bfs = executable('e2bfs', mount_sources, dependencies: [core, fuse], install: true)
+e2bfs = executable('e2bfs', 'src/main.c', dependencies: [modules, fuse], install: true)
 
 subdir('scripts/packaging')
 subdir('tests')

@@ -11,11 +11,11 @@
 #include "config/arguments.h"
 #include "config/hints.h"
 #include "config/usage.h"
-#include "mount/daemon.h"
-#include "mount/loop.h"
-#include "mount/mountpoint.h"
-#include "mount/session.h"
-#include "tree/tree.h"
+#include "fuse/daemon.h"
+#include "fuse/loop.h"
+#include "fuse/mountpoint.h"
+#include "fuse/session.h"
+#include "vfs/tree.h"
 
 #define EXIT_USAGE 2
 #define NO_CHANNEL (-1)

@@ -1,17 +1,31 @@
-# The core is everything below the mount layer, which the unit tests and the fuzzers link too.
-core_sources = []
-mount_sources = files('main.c')
-foreach layer : ['base', 'config', 'api', 'cache', 'tree', 'mount']
-  subdir(layer)
+sources = []
+
+# The core, and then the features. Each folder may use only those before it.
+foreach folder : [
+  'base',
+  'config',
+  'http',
+  'api',
+  'cache',
+  'vfs',
+  'fuse',
+  'fleet',
+  'sandboxes',
+  'records',
+  'fs',
+  'ctl',
+]
+  subdir(folder)
 endforeach
 
+# Everything but main(), which the unit tests and the fuzzers link too.
 headers = include_directories('../include')
-core = declare_dependency(
+modules = declare_dependency(
   link_with: static_library(
-    'core',
-    core_sources,
+    'modules',
+    sources,
     include_directories: headers,
-    dependencies: [curl, cjson],
+    dependencies: [curl, cjson, fuse],
   ),
   include_directories: headers,
   dependencies: cjson,

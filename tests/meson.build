@@ -1,33 +1,18 @@
 cmocka = dependency('cmocka', required: get_option('tests'), include_type: 'system')
 
-unit_tests = [
-  'arguments',
-  'command',
-  'content',
-  'dotenv',
-  'envd_listing',
-  'events',
-  'freshness',
-  'guest_link',
-  'history_merge',
-  'index',
-  'json',
-  'json_print',
-  'keyfile',
-  'listing',
-  'log_merge',
-  'lru',
-  'map',
-  'name',
-  'observations',
-  'redact',
-  'secret',
-  'store',
-  'text',
-  'throttle',
-  'timestamp',
-  'url',
-]
+unit_tests = {
+  'base': ['content', 'json', 'json_print', 'map', 'secret', 'text', 'timestamp'],
+  'config': ['arguments', 'dotenv', 'keyfile', 'url'],
+  'http': ['throttle'],
+  'api': ['redact'],
+  'cache': ['freshness', 'lru'],
+  'vfs': ['name'],
+  'fleet': ['events', 'listing', 'observations', 'store'],
+  'sandboxes': ['index'],
+  'records': ['history_merge', 'log_merge'],
+  'fs': ['envd_listing', 'guest_link'],
+  'ctl': ['command'],
+}
 fuzz_targets = [
   'arguments',
   'command',
@@ -43,27 +28,30 @@ fuzz_targets = [
 if cmocka.found()
   unit_support = static_library(
     'support',
-    ['unit/sandboxes.c', 'unit/support.c'],
-    dependencies: [core, cmocka],
+    ['support/sandboxes.c', 'support/support.c'],
+    dependencies: [modules, cmocka],
   )
-  foreach name : unit_tests
-    program = executable(
-      'test-' + name,
-      'unit/test_' + name + '.c',
-      link_with: unit_support,
-      dependencies: [core, cmocka],
-    )
-    test(name, program, suite: 'unit', timeout: 120)
+  foreach folder, names : unit_tests
+    foreach name : names
+      program = executable(
+        'test-' + folder + '-' + name,
+        folder / 'test_' + name + '.c',
+        include_directories: 'support',
+        link_with: unit_support,
+        dependencies: [modules, cmocka],
+      )
+      test(folder / name, program, suite: 'unit', timeout: 120)
+    endforeach
   endforeach
 endif
 
 if cmocka.found() or get_option('fuzzers')
-  fuzz_support = static_library('fuzz', 'fuzz/fuzz.c', dependencies: core)
+  fuzz_support = static_library('fuzz', 'fuzz/fuzz.c', dependencies: modules)
   foreach name : fuzz_targets
     target = declare_dependency(
       sources: files('fuzz' / name + '.c'),
       link_with: fuzz_support,
-      dependencies: core,
+      dependencies: modules,
     )
     if get_option('fuzzers')
       executable('fuzz-' + name, dependencies: target, link_args: '-fsanitize=fuzzer')

@@ -1,9 +1,9 @@
 /* The E2B API as a service of the queue. This is the only module that sends the team's key, and it
  * takes up a new key when the old one is refused. */
 #pragma once
-#include "api/queue.h"
 #include "api/routes.h"
 #include "config/config.h"
+#include "http/queue.h"
 
 /* Others may read the fields. It must not move once initialised. */
 struct e2b {

@@ -4,10 +4,10 @@
 #pragma once
 #include "api/e2b.h"
 #include "cache/freshness.h"
-#include "cache/guest_file.h"
-#include "cache/job.h"
-#include "cache/listing.h"
-#include "cache/live_file.h"
+#include "ctl/job.h"
+#include "fleet/listing.h"
+#include "fs/file.h"
+#include "records/live_file.h"
 
 struct cache;
 

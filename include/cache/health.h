@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #include "base/fault.h"
-#include "cache/live_file.h"
+#include "records/live_file.h"
 
 /* The things that can fail, in order of importance. */
 enum activity {

@@ -1,15 +1,6 @@
-core_sources += files(
-  'commands.c',
+sources += files(
   'e2b.c',
-  'envd.c',
-  'envd_listing.c',
-  'envd_reply.c',
-  'http.c',
-  'http_failure.c',
-  'queue.c',
   'redact.c',
   'reply.c',
-  'requests.c',
   'routes.c',
-  'throttle.c',
 )

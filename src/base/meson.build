@@ -1,4 +1,4 @@
-core_sources += files(
+sources += files(
   'alloc.c',
   'buffer.c',
   'clock.c',

@@ -4,15 +4,15 @@
 #include <stdlib.h>
 
 #include "base/timestamp.h"
-#include "cache/control/control.h"
-#include "cache/fleet/filter.h"
-#include "cache/fleet/fleet.h"
-#include "cache/fleet/probes.h"
-#include "cache/fleet/report.h"
-#include "cache/guest/guests.h"
-#include "cache/guest/reader.h"
-#include "cache/live/live.h"
-#include "cache/live/recall.h"
+#include "ctl/control.h"
+#include "fleet/filter.h"
+#include "fleet/fleet.h"
+#include "fleet/probes.h"
+#include "fleet/report.h"
+#include "fs/guests.h"
+#include "fs/reader.h"
+#include "records/live.h"
+#include "records/recall.h"
 
 struct cache {
 	struct health health;

@@ -1,13 +1,6 @@
-core_sources += files(
+sources += files(
   'cache.c',
   'freshness.c',
-  'gone.c',
   'health.c',
-  'listing.c',
   'lru.c',
-  'sandbox.c',
 )
-subdir('control')
-subdir('fleet')
-subdir('guest')
-subdir('live')

@@ -1,4 +1,4 @@
-core_sources += files(
+sources += files(
   'arguments.c',
   'config.c',
   'credentials.c',

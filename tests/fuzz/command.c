@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cache/control/command.h"
+#include "ctl/command.h"
 #include "fuzz.h"
 
 #define ID "iabc"

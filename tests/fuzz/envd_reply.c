@@ -1,6 +1,6 @@
 /* Whatever a sandbox answers, the result is a fault that does not quote it, or is safe to hand to
  * the kernel. The input is a status, header lines, an empty line and a body. */
-#include "api/envd_reply.h"
+#include "fs/envd_reply.h"
 
 #include <errno.h>
 #include <limits.h>

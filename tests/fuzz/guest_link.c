@@ -1,6 +1,6 @@
 /* Whatever a sandbox gives as a link's target, the rewritten one stays below the sandbox's root.
  * The input is the link's directory, a newline, and the target. */
-#include "tree/guest_link.h"
+#include "fs/guest_link.h"
 
 #include <stdlib.h>
 #include <string.h>

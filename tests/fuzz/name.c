@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "fuzz.h"
-#include "tree/name.h"
+#include "vfs/name.h"
 
 static char *unescape(const char *name, size_t size)
 {

@@ -6,17 +6,17 @@
 #include <string.h>
 
 #include "api/reply.h"
-#include "api/requests.h"
-#include "api/throttle.h"
 #include "base/json.h"
 #include "base/timestamp.h"
-#include "cache/fleet/observations.h"
 #include "cache/freshness.h"
-#include "cache/live/history_merge.h"
-#include "cache/live/log_merge.h"
-#include "cache/live/metrics.h"
+#include "fleet/observations.h"
+#include "fleet/requests.h"
 #include "fuzz.h"
-#include "tree/index.h"
+#include "http/throttle.h"
+#include "records/history_merge.h"
+#include "records/log_merge.h"
+#include "records/metrics.h"
+#include "sandboxes/index.h"
 
 #define KEY "e2b_0123456789abcdef"
 

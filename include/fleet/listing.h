@@ -1,0 +1,33 @@
+/* The fleet at one instant, sorted by ID. A listing never changes, so a reader that holds a
+ * reference sees one whole version. */
+#pragma once
+#include <stddef.h>
+
+#include "fleet/sandbox.h"
+
+struct listing {
+	unsigned refs;
+	uint64_t version; /* one more than that of the listing it was made from; never 0 */
+	struct timespec modified;
+	size_t count;
+	struct sandbox *sandboxes[];
+};
+
+/* Puts .sandbox in the place of .id, or with NULL removes that. */
+struct edit {
+	const char *id;
+	struct sandbox *sandbox;
+};
+
+/* Each of these three returns a reference that the caller owns. */
+struct listing *listing_new_empty(void);
+/* @edits are sorted by ID, and distinct. */
+struct listing *listing_edit(const struct listing *old, const struct edit *edits, size_t count);
+struct listing *listing_ref(struct listing *listing);
+/* NULL is fine. */
+void listing_unref(struct listing *listing);
+
+/* Where @id is, or would be. */
+size_t listing_position(const struct listing *listing, const char *id);
+/* Lends the sandbox @id, or gives NULL. */
+struct sandbox *listing_find(const struct listing *listing, const char *id);

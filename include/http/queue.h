@@ -1,0 +1,100 @@
+/* Every request goes through this queue, so that none can overload a server or wait without end.
+ * It limits how many are in flight, obeys rate limits, retries and enforces deadlines. It knows no
+ * service: each one brings its own headers and its own way to decode a response. */
+#pragma once
+#include <cJSON.h>
+#include <poll.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/queue.h>
+
+#include "http/throttle.h"
+
+#define REQUEST_MOST_HEADERS 8
+
+struct queue;
+struct request;
+
+struct reply {
+	/* ENOENT: the service says that there is no such thing. EOPNOTSUPP: it lacks the route. */
+	struct fault fault;
+	bool route_disowned; /* with EOPNOTSUPP: the service itself says so, and not just any 404 */
+	bool transient; /* the fault may not happen twice; a service's .decode may overrule this */
+	long status;	/* 0 if no whole response came */
+	cJSON *body;	/* NULL with a fault, and for a route that does not answer in JSON */
+	struct http_response *response; /* NULL after a timeout */
+	nanos asked; /* when the request went out, so the data is no older; 0 if it never did */
+};
+
+struct handler {
+	/* Called once, from queue_run(), unless the request is cancelled. The request must not be
+	 * cancelled any more. @reply is on loan for the call, and its body may be edited. */
+	void (*on_reply)(void *context, struct reply *reply, nanos now);
+	void *context;
+	/* Nobody waits for it: it yields to the rate limit, and its time runs once it is sent. */
+	bool background;
+	bool patient; /* it waits out a Retry-After, however long that is */
+};
+
+struct service {
+	const char *name; /* for messages, as in "the API" */
+	/* Brings the headers up to date before each attempt. May be NULL. */
+	void (*sign)(struct request *request);
+	/* Fills in @reply from its .response. True if the service has just mended the cause of a
+	 * fault, so that the request should be sent again. */
+	bool (*decode)(const struct request *request, struct reply *reply);
+	unsigned in_flight;
+	uint64_t sent; /* retries included */
+};
+
+/* The requests that share a set of limits, such as those for one route. */
+struct lane {
+	struct service *service;
+	struct throttle throttle;
+	unsigned limit;	  /* of its own requests in flight */
+	unsigned ceiling; /* it sends nothing while the service has this many in flight */
+	bool closed;	  /* its service lets nothing go out for now, not even a retry or a hedge */
+	unsigned in_flight;
+	/* Where retries did not help last time there are none: for the same URL, and for all once
+	 * several have failed in a row. */
+	uint64_t failed_url; /* its hash */
+	unsigned failed_urls;
+};
+
+struct request {
+	struct lane *lane; /* must outlive the request */
+	const char *method;
+	char *url, *body;			 /* the queue frees these; .body may be NULL */
+	char *headers[REQUEST_MOST_HEADERS + 1]; /* "Name: value"; it wipes and frees them too */
+	size_t largest_reply;			 /* in bytes; 0 for HTTP_MAX_BODY */
+	bool identity; /* ask for no compression, as a range of bytes needs */
+	nanos timeout; /* retries included */
+	bool once;     /* it changes something, so once sent it is neither repeated nor cancelled */
+	struct handler handler;
+
+	/* The queue writes the rest. Others may read .asked, which is 0 until it has gone out. */
+	TAILQ_ENTRY(request) link;
+	struct queue *queue;
+	struct http_transfer *transfer; /* NULL while queued */
+	struct http_transfer *hedge;	/* the same request, on a new connection */
+	nanos asked, not_before, hedge_at, deadline;
+	unsigned retries;
+};
+
+/* As http_new(). */
+struct queue *queue_new(const char *ca_file, struct fault *fault);
+/* Every request must have ended. NULL is fine. */
+void queue_free(struct queue *queue);
+
+/* Queues a copy of @request, which lasts until its handler is called or it is cancelled. */
+struct request *queue_add(struct queue *queue, const struct request *request, nanos now);
+/* The handler of @request will not be called. NULL is fine. */
+void queue_cancel(struct request *request);
+
+/* The time so far in which the daemon did not run, as in a suspend, while it had requests. */
+nanos queue_lost_time(const struct queue *queue);
+
+/* Delivers the replies that have come and sends what is due. */
+void queue_run(struct queue *queue, nanos now);
+/* Sleeps until one of @watched is readable, queue_run() has work, or it is @until. */
+void queue_wait(struct queue *queue, struct pollfd *watched, size_t count, nanos until, nanos now);

@@ -1,6 +1,0 @@
-/* FUSE's operations in terms of the tree. The session's user data is a struct calls. */
-#pragma once
-#include "config/config.h"
-#include "mount/libfuse.h"
-
-struct fuse_lowlevel_ops operations_table(const struct config *config);

@@ -1,0 +1,39 @@
+/* The index behind a view holds all its paths, sorted, such as "user/alice/ID". A directory of the
+ * view is then a run of paths that begin alike, which a binary search finds. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "fleet/listing.h"
+#include "sandboxes/views.h"
+
+/* Immutable, and shared by counting references. */
+struct index;
+
+/* The latest index of each view. The caller frees it with indexes_free(). */
+struct indexes *indexes_new(void);
+void indexes_free(struct indexes *indexes);
+/* Lends the index of @view for @listing, until that view's is asked for with another listing. */
+struct index *indexes_get(struct indexes *indexes, const struct view *view,
+			  struct listing *listing);
+/* Whether @index has @path, as a directory or else as a sandbox. */
+bool index_has(struct index *index, const char *path, bool directory);
+
+/* One directory of an index. All zeroes is none. */
+struct group {
+	struct index *index; /* a reference */
+	size_t first, end;
+	size_t prefix_length;
+	bool of_sandboxes;
+};
+
+/* Makes @group the directory @path ("" for the top), releasing what it was. */
+void group_set(struct group *group, struct index *index, const char *path);
+void group_copy(struct group *group, const struct group *from);
+void group_release(struct group *group);
+/* Lends the name at *@position, which starts at 0, and moves that on. False at the end. */
+bool group_next(const struct group *group, uint64_t *position, struct span *name);
+
+/* For a group of sandboxes: the place of @id, or -1; and the ID at a place, or NULL. */
+long group_place_of(const struct group *group, const char *id);
+const char *group_id_at(const struct group *group, long place);

@@ -1,5 +1,0 @@
-core_sources += files(
-  'command.c',
-  'control.c',
-  'result.c',
-)

@@ -1,0 +1,7 @@
+sources += files(
+  'command.c',
+  'commands.c',
+  'control.c',
+  'file.c',
+  'result.c',
+)

@@ -1,0 +1,45 @@
+#include "fleet/events.h"
+
+#include "base/text.h"
+#include "base/timestamp.h"
+
+static void add_event(struct buffer *out, struct timespec time, const char *kind,
+		      const struct sandbox *sandbox)
+{
+	timestamp_print(out, time, 0);
+	buffer_format(out, "\t%s\t%s\t", kind, sandbox->id);
+	text_add_line(out, *sandbox->template ? sandbox->template : "-");
+	buffer_add_char(out, '\t');
+	buffer_add(out, sandbox->metadata.data, sandbox->metadata.size);
+	buffer_add_char(out, '\n');
+}
+
+void events_describe(struct buffer *out, struct timespec time, const struct sandbox *before,
+		     const struct sandbox *after, bool filtered)
+{
+	if (!before || !after) {
+		if (before || after)
+			add_event(out, time,
+				  after	     ? "created"
+				  : filtered ? "left"
+					     : "gone",
+				  after ? after : before);
+		return;
+	}
+	/* Only a resume moves startedAt on, so it also reveals one that we did not catch. */
+	bool restarted = sandbox_start_micros(after) > sandbox_start_micros(before);
+
+	if (restarted || (before->paused && after->running))
+		add_event(out, time, "resumed", after);
+	else if (before->running && after->running &&
+		 timestamp_to_micros(before->ends) != timestamp_to_micros(after->ends))
+		add_event(out, time, "endAt", after);
+	if (after->paused && (restarted || !before->paused))
+		add_event(out, time, "paused", after);
+}
+
+void events_describe_gap(struct buffer *out, struct timespec time)
+{
+	timestamp_print(out, time, 0);
+	buffer_add_string(out, "\tgap\t-\t-\t{}\n");
+}

@@ -1,0 +1,42 @@
+#include "fleet/filter.h"
+
+#include <string.h>
+
+#include "base/json.h"
+
+static bool has_value(const cJSON *object, const char *key, const char *wanted)
+{
+	const char *value = json_get_string(object, key);
+
+	return value && strcmp(value, wanted) == 0;
+}
+
+bool filter_admits_metadata(const struct filter *filter, const cJSON *metadata)
+{
+	for (size_t i = 0; i < filter->metadata.count; i++) {
+		const struct pair *pair = &filter->metadata.items[i];
+
+		if (!has_value(metadata, pair->key, pair->value))
+			return false;
+	}
+	return true;
+}
+
+bool filter_admits_row(const struct filter *filter, const cJSON *row)
+{
+	if (!filter_admits_metadata(filter, json_get(row, "metadata")))
+		return false;
+	return !filter->template || has_value(row, "alias", filter->template) ||
+	       has_value(row, "templateID", filter->template);
+}
+
+bool filter_may_hide_rows(const struct filter *filter)
+{
+	return filter->template || filter->metadata.count;
+}
+
+bool filter_admits_state(enum states states, const struct sandbox *sandbox)
+{
+	return states == STATES_ALL ||
+	       (states == STATES_RUNNING ? sandbox->running : sandbox->paused);
+}

@@ -1,0 +1,373 @@
+#include "fleet/pager.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/map.h"
+#include "base/timestamp.h"
+#include "fleet/sandbox.h"
+
+#define MOST_IDLE_PAGES 10
+/* A range ends when a row from beyond it shows up, so its page needs room for that and for a few
+ * rows that are new. */
+#define ROWS_PER_RANGE (ROWS_PER_PAGE - 5)
+/* A split wastes up to a request, so it takes this many rows to be worth it. */
+#define FEWEST_ROWS_TO_SPLIT (2.0 * ROWS_PER_PAGE)
+
+/* A series of pages. It is either ascending and bounded, or in the server's own order. */
+struct range {
+	struct pager *pager;
+	struct request *request;
+	char *token;
+	bool ascending;
+	int64_t from, end; /* inclusive and exclusive */
+
+	int64_t reached; /* the time of the latest row, or ANY_TIME */
+	bool rose, fell; /* from one row to the next, anywhere so far */
+	bool has_rows;
+	double density;	    /* rows a microsecond, on the latest page */
+	struct map visited; /* hashes of tokens and of each page's last ID */
+	unsigned idle_pages;
+};
+
+struct pager {
+	struct pager_plan plan;
+	struct pager_result result;
+	enum route route;
+	bool may_use_ranges;
+	size_t splits;
+	VECTOR(struct range *) ranges; /* each has a request under way */
+	struct boundaries starts;      /* of all the rows */
+};
+
+static void on_page(void *context, struct reply *reply, nanos now);
+
+static void ask(struct range *range, nanos now)
+{
+	const struct pager_plan *plan = &range->pager->plan;
+	struct page_query query = {
+		.route = range->pager->route,
+		.states = plan->states,
+		.ascending = range->ascending,
+		.started_after = range->from,
+		.token = range->token,
+	};
+	/* There is no reason to wait for the v1 route while the other one can stand in. */
+	bool patient =
+		plan->patient && (query.route == ROUTE_LIST || plan->server->version != API_V2);
+	struct handler handler = { on_page, range, plan->background, patient };
+
+	range->request = request_list(plan->server->api, &query, handler, now);
+}
+
+static struct range *add_range(struct pager *pager, bool ascending, int64_t from, int64_t end,
+			       nanos now)
+{
+	struct range *range = xmalloc(sizeof(*range));
+
+	*range = (struct range){ .pager = pager,
+				 .ascending = ascending,
+				 .from = from,
+				 .end = end,
+				 .reached = ANY_TIME };
+	VECTOR_PUSH(&pager->ranges, range);
+	ask(range, now);
+	return range;
+}
+
+static void end_range(struct range *range)
+{
+	struct pager *pager = range->pager;
+	size_t at = pager->ranges.count - 1;
+
+	while (pager->ranges.items[at] != range)
+		at--;
+	pager->ranges.items[at] = pager->ranges.items[--pager->ranges.count];
+	queue_cancel(range->request);
+	free(range->token);
+	map_free(&range->visited);
+	free(range);
+}
+
+static void end_all_ranges(struct pager *pager)
+{
+	while (pager->ranges.count)
+		end_range(pager->ranges.items[pager->ranges.count - 1]);
+}
+
+/* Starts from nothing, also after a way of listing has failed. The newest range goes first, as it
+ * is where sandboxes come and go. */
+static void begin(struct pager *pager, const struct boundaries *boundaries, nanos now)
+{
+	/* This is decided once. A long pass that tried ranges again would start over each time. */
+	pager->may_use_ranges = pager->route == ROUTE_LIST && !pager->plan.background &&
+				server_has_ranges(pager->plan.server, now);
+	size_t count = boundaries && pager->may_use_ranges ? boundaries->count : 0;
+	int64_t end = INT64_MAX;
+
+	end_all_ranges(pager);
+	pager->result.rows = pager->result.skipped = pager->starts.count = 0;
+	for (size_t i = count; i-- > 0; end = boundaries->items[i])
+		add_range(pager, true, boundaries->items[i], end, now);
+	add_range(pager, count > 0, pager->plan.since, end, now);
+}
+
+struct pager *pager_start(const struct pager_plan *plan, nanos now)
+{
+	struct pager *pager = xzalloc(sizeof(*pager));
+
+	pager->plan = *plan;
+	pager->route = server_choose_route(plan->server, plan->states, plan->one_page, now);
+	begin(pager, plan->boundaries, now);
+	return pager;
+}
+
+void pager_cancel(struct pager *pager)
+{
+	if (!pager)
+		return;
+	end_all_ranges(pager);
+	free(pager->ranges.items);
+	free(pager->starts.items);
+	free(pager);
+}
+
+static int compare_times(const void *a, const void *b)
+{
+	int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
+
+	return (left > right) - (left < right);
+}
+
+static struct boundaries divide_evenly(struct boundaries *starts)
+{
+	size_t ranges =
+		starts->count > ROWS_PER_PAGE ? (starts->count - 1) / ROWS_PER_RANGE + 1 : 1;
+	struct boundaries boundaries = { 0 };
+
+	VECTOR_SORT(starts, compare_times);
+	for (size_t i = 1; i < ranges; i++) {
+		int64_t start = starts->items[i * starts->count / ranges];
+
+		if (start > starts->items[(i - 1) * starts->count / ranges])
+			VECTOR_PUSH(&boundaries, start);
+	}
+	return boundaries;
+}
+
+static void finish(struct pager *pager, const struct fault *fault, nanos now)
+{
+	struct pager_plan plan = pager->plan;
+	struct pager_result result = pager->result;
+
+	result.fault = fault;
+	result.boundaries = divide_evenly(&pager->starts);
+	pager_cancel(pager);
+	plan.on_end(plan.context, &result, now);
+}
+
+/* The time that @range has yet to cover. No sandbox starts after the @present. */
+static int64_t time_left(const struct range *range, int64_t present)
+{
+	return range->density > 0 ? MIN(range->end, present) - MAX(range->reached, range->from) : 0;
+}
+
+static double rows_left(const struct range *range, int64_t present)
+{
+	return (double)time_left(range, present) * range->density;
+}
+
+/* Halves the fullest range, if that is worth it. The bound on splits holds however wrong the
+ * guesses are. */
+static bool split(struct pager *pager, nanos now)
+{
+	int64_t present = timestamp_to_micros(e2b_time(pager->plan.server->api, now));
+	struct range *fullest = pager->ranges.items[0];
+
+	for (size_t i = 1; i < pager->ranges.count; i++)
+		if (rows_left(pager->ranges.items[i], present) > rows_left(fullest, present))
+			fullest = pager->ranges.items[i];
+	if (rows_left(fullest, present) < FEWEST_ROWS_TO_SPLIT ||
+	    pager->splits >= 20 + pager->result.pages / 10)
+		return false;
+	int64_t middle = MIN(fullest->end, present) - time_left(fullest, present) / 2;
+
+	pager->splits++;
+	add_range(pager, true, middle, fullest->end, now)->density = fullest->density;
+	fullest->end = middle;
+	return true;
+}
+
+static int64_t start_of(const cJSON *row)
+{
+	struct timespec time;
+
+	return timestamp_parse(json_get_string(row, "startedAt"), &time) ? timestamp_to_micros(time)
+									 : ANY_TIME;
+}
+
+static void count_row(struct pager *pager, const cJSON *row, int64_t start)
+{
+	const char *state = json_get_string(row, "state");
+	enum states states = state && strcmp(state, "paused") == 0 ? STATES_PAUSED : STATES_RUNNING;
+
+	if (start != ANY_TIME)
+		VECTOR_PUSH(&pager->starts, start);
+	if (pager->plan.states == STATES_ALL || pager->plan.states == states)
+		++*(sandbox_id_in(row) ? &pager->result.rows : &pager->result.skipped);
+}
+
+/* Returns the last usable ID of the page, or NULL. */
+static const char *take_rows(struct range *range, const struct reply *reply)
+{
+	struct pager *pager = range->pager;
+	const char *last_id = NULL;
+	int64_t first = ANY_TIME;
+	size_t count = 0;
+
+	for (cJSON *row = reply->body->child; row; row = row->next, count++) {
+		int64_t start = start_of(row);
+
+		if (start != ANY_TIME) {
+			range->rose |= range->reached != ANY_TIME && start > range->reached;
+			range->fell |=
+				start < range->reached || (range->ascending && start < range->from);
+			range->reached = start;
+			first = first == ANY_TIME ? start : first;
+		}
+		if (start < range->end) /* or else another range counts it */
+			count_row(pager, row, start);
+		if (sandbox_id_in(row)) {
+			last_id = sandbox_id_in(row);
+			pager->plan.on_row(pager->plan.context, row, reply->asked);
+		}
+	}
+	range->has_rows |= count > 0;
+	if (range->ascending && first != ANY_TIME)
+		range->density = range->reached > first
+					 ? (double)count / (double)(range->reached - first)
+					 : 0;
+	return last_id;
+}
+
+static bool is_first_visit(struct range *range, uint64_t hash)
+{
+	if (map_find(&range->visited, hash, NULL, NULL))
+		return false;
+	map_add(&range->visited, hash, range);
+	return true;
+}
+
+static bool check_progress(struct range *range, const char *last_id, struct fault *fault)
+{
+	bool moved = last_id && is_first_visit(range, ~hash_string(last_id));
+
+	range->idle_pages = moved ? 0 : range->idle_pages + 1;
+	if (range->pager->route == ROUTE_LIST_V1)
+		return fail(
+			fault, EIO,
+			"the v1 listing came in pages, which it never does; check the API's URL");
+	if (!is_first_visit(range, hash_string(range->token)) ||
+	    range->idle_pages > MOST_IDLE_PAGES)
+		return fail(
+			fault, EIO,
+			"the API's paging loops: a next token or a page repeats; try again, and "
+			"use api=v1 if it lasts");
+	if (range->pager->result.pages >= PAGER_MOST_PAGES)
+		return fail(fault, EIO,
+			    "the listing is past the limit of %d pages; narrow the mount with "
+			    "state or metadata",
+			    PAGER_MOST_PAGES);
+	return true;
+}
+
+/* Whether the server has ignored order or startedAfter, or taken them for metadata filters. A range
+ * begins at or before a row that we have seen, so it should not come back empty. */
+static bool is_not_as_asked(const struct range *range)
+{
+	return range->ascending && (range->fell || !(range->has_rows || range->token));
+}
+
+static bool is_newest_first(const struct range *range)
+{
+	return !range->ascending && range->fell && !range->rose;
+}
+
+static bool is_complete(const struct range *range)
+{
+	return !range->token ||
+	       (range->ascending ? range->rose && range->reached >= range->end
+				 : is_newest_first(range) && range->reached < range->from);
+}
+
+/* Asks for what comes after this page, if anything does. */
+static bool take_page(struct range *range, struct reply *reply, nanos now)
+{
+	struct pager *pager = range->pager;
+	const char *last_id = take_rows(range, reply);
+
+	pager->result.pages++;
+	server_note_answer(pager->plan.server, pager->route);
+	replace_string(&range->token, http_header(reply->response, "X-Next-Token"));
+
+	if (is_not_as_asked(range)) {
+		server_distrust_ranges(pager->plan.server, now);
+		begin(pager, NULL, now);
+	} else if (is_complete(range)) {
+		end_range(range);
+	} else if (!check_progress(range, last_id, &reply->fault)) {
+		return false;
+	} else if (pager->plan.one_page) {
+		pager->result.overflowed = true;
+		end_range(range);
+	} else if (is_newest_first(range) && pager->may_use_ranges) {
+		add_range(pager, true, range->from, range->reached + 1, now);
+		end_range(range);
+	} else {
+		ask(range, now);
+	}
+	return true;
+}
+
+/* Begins again if there is another way of listing than the one that got @reply. */
+static bool try_another_way(struct range *range, const struct reply *reply, nanos now)
+{
+	struct pager *pager = range->pager;
+
+	if (range->ascending && reply->status == 400)
+		server_distrust_ranges(pager->plan.server, now);
+	else if (server_can_switch(pager->plan.server, pager->route, pager->plan.states, reply,
+				   now))
+		pager->route = pager->route == ROUTE_LIST ? ROUTE_LIST_V1 : ROUTE_LIST;
+	else
+		return false;
+	begin(pager, NULL, now);
+	return true;
+}
+
+static void on_page(void *context, struct reply *reply, nanos now)
+{
+	struct range *range = context;
+	struct pager *pager = range->pager;
+
+	range->request = NULL;
+	if (!(reply->body && take_page(range, reply, now)) && !try_another_way(range, reply, now))
+		finish(pager, &reply->fault, now);
+	else if (!pager->ranges.count)
+		finish(pager, NULL, now);
+	else
+		while (pager->ranges.count < routes[ROUTE_LIST].limit && split(pager, now))
+			continue;
+}
+
+enum route pager_route(const struct pager *pager)
+{
+	return pager->route;
+}
+
+size_t pager_rows_so_far(const struct pager *pager)
+{
+	return pager->result.rows;
+}

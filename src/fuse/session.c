@@ -1,0 +1,230 @@
+#include "fuse/session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/fuse.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "fuse/calls.h"
+#include "fuse/operations.h"
+
+/* After serving the kernel for this long, we attend to the network. */
+#define LONGEST_TURN (2 * MILLISECOND)
+/* A program that walks the tree is back within microseconds, sooner than we would wake
+ * from sleep. */
+#define BUSY_POLL (200 * MICROSECOND)
+
+struct session {
+	struct calls calls;
+	struct fuse_session *fuse;
+	struct fuse_buf buffer;
+	nanos busy_poll;
+};
+
+__attribute__((format(printf, 2, 0))) static void on_log(enum fuse_log_level level,
+							 const char *format, va_list arguments)
+{
+	char line[512];
+
+	vsnprintf(line, sizeof(line), format, arguments);
+	line[strcspn(line, "\n")] = '\0';
+	if (level <= FUSE_LOG_WARNING)
+		log_error("%s", line);
+	else
+		log_debug("%s", line);
+}
+
+#ifdef HAVE_FUSE_CUSTOM_IO
+#define OPCODE_STATX 52 /* older headers lack it */
+
+/* Without PARALLEL_DIROPS, one parked LOOKUP blocks its whole directory, and unkillably. libfuse
+ * accepts that capability but does not send it, so it is set in the reply to INIT on the
+ * way out. */
+static struct {
+	uint64_t unique;
+	uint32_t wanted; /* 0 once the reply has gone */
+} init_call;
+
+static ssize_t read_call(int fd, void *buffer, size_t size, void *calls)
+{
+	ssize_t got = read(fd, buffer, size);
+	struct fuse_in_header *header = buffer;
+	const struct fuse_init_in *init = (const void *)(header + 1);
+
+	(void)calls;
+	if (got > (ssize_t)sizeof(*header) && header->opcode == FUSE_INIT) {
+		init_call.unique = header->unique;
+		init_call.wanted = init->flags & FUSE_PARALLEL_DIROPS;
+	}
+	/* libfuse 3.18, if built without statx, never answers it. An unknown opcode gets ENOSYS. */
+	if (got > 0 && header->opcode == OPCODE_STATX)
+		header->opcode = 0;
+	return got;
+}
+
+static ssize_t write_reply(int fd, struct iovec *parts, int count, void *calls)
+{
+	const struct fuse_out_header *header = parts[0].iov_base;
+
+	(void)calls;
+	if (init_call.wanted && count == 2 && header->unique == init_call.unique) {
+		((struct fuse_init_out *)parts[1].iov_base)->flags |= init_call.wanted;
+		init_call.wanted = 0;
+	}
+	return writev(fd, parts, count);
+}
+
+static void ask_for_parallel_lookups(struct fuse_session *fuse)
+{
+	static const struct fuse_custom_io io = { .read = read_call, .writev = write_reply };
+
+	fuse_session_custom_io(fuse, &io, fuse_session_fd(fuse));
+}
+#else
+static void ask_for_parallel_lookups(struct fuse_session *fuse)
+{
+	(void)fuse;
+}
+#endif
+
+/* With default_permissions the kernel asks for attributes before it opens a file or enters a
+ * directory, and that is where we can make a reader wait safely. */
+static struct fuse_session *new_fuse(const struct config *config, struct calls *calls)
+{
+	char *name =
+		xformat("fsname=%s", config->source && *config->source ? config->source : "e2bfs");
+	char *list =
+		xformat("%s,default_permissions,subtype=e2bfs%s%s%s%s", config->ctl ? "rw" : "ro",
+			config->files ? ",noexec,nosuid,nodev" : "",
+			config->allow_other ? ",allow_other" : "",
+			config->allow_root ? ",allow_root" : "", config->debug ? ",debug" : "");
+
+	fuse_opt_add_opt_escaped(&list, name);
+	char program[] = "e2bfs", flag[] = "-o";
+	struct fuse_args arguments = FUSE_ARGS_INIT(3, ((char *[]){ program, flag, list, NULL }));
+	struct fuse_lowlevel_ops operations = operations_table(config);
+	struct fuse_session *fuse =
+		fuse_session_new(&arguments, &operations, sizeof(operations), calls);
+
+	fuse_opt_free_args(&arguments);
+	free(list);
+	free(name);
+	return fuse;
+}
+
+#define MOUNT_ADVICE                                                                               \
+	"check that the fuse3 package is installed and that this user may mount here (a "          \
+	"container needs CAP_SYS_ADMIN)"
+
+static const char *remedy_for(const char *complaint)
+{
+	if (strstr(complaint, "user_allow_other"))
+		return "add the line user_allow_other to /etc/fuse.conf";
+	if (strstr(complaint, "Permission denied"))
+		return MOUNT_ADVICE ", and AppArmor, which on newer Ubuntu allows only your home, "
+				    "/mnt, /media, /tmp and a few more";
+	return MOUNT_ADVICE;
+}
+
+/* libfuse and fusermount3 complain on stderr. We want their words inside our one message. */
+static bool mount_quietly(struct fuse_session *fuse, const char *mountpoint, struct fault *fault)
+{
+	int capture = memfd_create("stderr", MFD_CLOEXEC);
+	int saved = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+	char said[300] = "";
+
+	if (capture >= 0 && saved >= 0)
+		dup2(capture, STDERR_FILENO);
+	bool mounted = fuse_session_mount(fuse, mountpoint) == 0;
+
+	if (saved >= 0) {
+		dup2(saved, STDERR_FILENO);
+		close(saved);
+	}
+	if (capture >= 0) {
+		if (pread(capture, said, sizeof(said) - 1, 0) > 0)
+			said[strcspn(said, "\n")] = '\0';
+		close(capture);
+	}
+	return mounted ||
+	       fail(fault, EIO, "cannot mount on %s (%s); %s", mountpoint, said, remedy_for(said));
+}
+
+/* On one processor, busy polling would only keep the reader from running. */
+static nanos choose_busy_poll(void)
+{
+	cpu_set_t processors;
+
+	return sched_getaffinity(0, sizeof(processors), &processors) == 0 &&
+			       CPU_COUNT(&processors) == 1
+		       ? 0
+		       : BUSY_POLL;
+}
+
+struct session *session_mount(const struct config *config, struct tree *tree, struct fault *fault)
+{
+	struct session *session = xzalloc(sizeof(*session));
+
+	session->calls.tree = tree;
+	session->busy_poll = choose_busy_poll();
+	session->fuse = new_fuse(config, &session->calls);
+	if (!session->fuse) {
+		fault_set(fault, EIO, "libfuse refused to start; reinstall the fuse3 package");
+	} else if (mount_quietly(session->fuse, config->mountpoint, fault)) {
+		fuse_set_log_func(on_log);
+		ask_for_parallel_lookups(session->fuse);
+		fcntl(session_fd(session), F_SETFL, O_NONBLOCK);
+		return session;
+	} else {
+		fuse_session_destroy(session->fuse);
+	}
+	free(session);
+	return NULL;
+}
+
+void session_unmount(struct session *session)
+{
+	if (!session)
+		return;
+	calls_abort(&session->calls);
+	fuse_session_unmount(session->fuse);
+	fuse_session_destroy(session->fuse);
+	free(session->buffer.mem);
+	free(session);
+}
+
+int session_fd(const struct session *session)
+{
+	return fuse_session_fd(session->fuse);
+}
+
+bool session_serve(struct session *session)
+{
+	nanos began = clock_now(), served = began;
+
+	for (nanos now = began; now - began < LONGEST_TURN; now = clock_now()) {
+		int size = fuse_session_receive_buf(session->fuse, &session->buffer);
+
+		if (size > 0) {
+			fuse_session_process_buf(session->fuse, &session->buffer);
+			served = clock_now();
+		} else if (size != -EAGAIN && size != -EINTR) {
+			return false;
+		} else if (now - served >= session->busy_poll) {
+			break;
+		}
+	}
+	return !fuse_session_exited(session->fuse);
+}
+
+nanos session_retry(struct session *session, nanos now)
+{
+	return calls_retry(&session->calls, now);
+}

@@ -1,0 +1,6 @@
+sources += files(
+  'failure.c',
+  'queue.c',
+  'throttle.c',
+  'transfer.c',
+)

@@ -1,0 +1,359 @@
+#include "http/queue.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/map.h"
+#include "base/secret.h"
+
+#define MOST_RETRIES 5
+#define LONGEST_SILENCE (3 * SECOND)
+/* After this many different URLs have failed in a row, the whole lane is taken to be down. */
+#define DOWN_AFTER 3
+/* While there are requests, the queue runs at least this often, so that it notices a suspend. */
+#define HEARTBEAT (SECOND / 4)
+#define SHORTEST_SUSPEND SECOND
+
+struct queue {
+	struct http *http;
+	TAILQ_HEAD(, request) requests; /* oldest first */
+	nanos last_run, last_cpu_time;	/* the first is FOREVER after a time without requests */
+	nanos lost_time;
+};
+
+struct queue *queue_new(const char *ca_file, struct fault *fault)
+{
+	struct http *http = http_new(ca_file, fault);
+
+	if (!http)
+		return NULL;
+	struct queue *queue = xzalloc(sizeof(*queue));
+
+	queue->http = http;
+	TAILQ_INIT(&queue->requests);
+	return queue;
+}
+
+void queue_free(struct queue *queue)
+{
+	if (queue)
+		http_free(queue->http);
+	free(queue);
+}
+
+struct request *queue_add(struct queue *queue, const struct request *request, nanos now)
+{
+	struct request *queued = xmalloc(sizeof(*queued));
+
+	*queued = *request;
+	queued->queue = queue;
+	queued->deadline = request->handler.background ? FOREVER : now + request->timeout;
+	if (TAILQ_EMPTY(&queue->requests))
+		queue->last_run = FOREVER;
+	TAILQ_INSERT_TAIL(&queue->requests, queued, link);
+	return queued;
+}
+
+static void end_transfers(struct request *request)
+{
+	if (request->transfer) {
+		request->lane->in_flight--;
+		request->lane->service->in_flight--;
+	}
+	http_end(request->transfer);
+	http_end(request->hedge);
+	request->transfer = request->hedge = NULL;
+}
+
+/* The other one of the two goes on. */
+static void end_one_transfer(struct request *request, struct http_transfer *transfer)
+{
+	if (transfer == request->transfer)
+		request->transfer = request->hedge;
+	request->hedge = NULL;
+	http_end(transfer);
+}
+
+static void request_free(struct request *request)
+{
+	end_transfers(request);
+	TAILQ_REMOVE(&request->queue->requests, request, link);
+	for (char **header = request->headers; *header; header++)
+		secret_free(*header);
+	free(request->url);
+	free(request->body);
+	free(request);
+}
+
+void queue_cancel(struct request *request)
+{
+	if (request && request->once && request->transfer)
+		request->handler.on_reply = NULL;
+	else if (request)
+		request_free(request);
+}
+
+static struct http_transfer *transmit(struct request *request, nanos now)
+{
+	struct service *service = request->lane->service;
+
+	if (service->sign)
+		service->sign(request);
+	service->sent++;
+	throttle_note_sent(&request->lane->throttle, now);
+	return http_start(request->queue->http,
+			  &(struct http_request){ request->method, request->url, request->body,
+						  request->headers, request->largest_reply,
+						  request->once, request, request->identity,
+						  service->name },
+			  now);
+}
+
+/* When a queued request may go out; FOREVER while it waits for another one to end. */
+static nanos send_time(const struct request *request)
+{
+	const struct lane *lane = request->lane;
+
+	if (lane->closed || lane->in_flight >= lane->limit ||
+	    lane->service->in_flight >= lane->ceiling)
+		return FOREVER;
+	return MAX(throttle_send_time(&lane->throttle, request->handler.background),
+		   request->not_before);
+}
+
+static nanos deadline_of(const struct request *request)
+{
+	if (!request->handler.patient || request->transfer)
+		return request->deadline;
+	return MAX(request->deadline, request->lane->throttle.closed_until + request->timeout);
+}
+
+static void send_request(struct request *request, nanos now)
+{
+	request->deadline = MIN(deadline_of(request), now + request->timeout);
+	request->transfer = transmit(request, now);
+	request->asked = now;
+	request->hedge_at =
+		request->once ? FOREVER : now + MIN(request->timeout / 2, LONGEST_SILENCE);
+	request->lane->in_flight++;
+	request->lane->service->in_flight++;
+}
+
+/* After a change of network, an old connection loses requests without any error. It may also be
+ * that the server is slow, so the first request stays, and the first reply wins. */
+static void hedge_if_silent(struct request *request, nanos now)
+{
+	request->hedge_at = FOREVER;
+	if (http_has_answered(request->transfer) || !http_is_on_old_connection(request->transfer) ||
+	    request->lane->closed || now < throttle_send_time(&request->lane->throttle, false))
+		return;
+	http_distrust_connections(request->queue->http, now);
+	request->hedge = transmit(request, now);
+}
+
+static void deliver(struct request *request, struct reply *reply, nanos now)
+{
+	reply->asked = request->asked;
+	if (request->handler.on_reply)
+		request->handler.on_reply(request->handler.context, reply, now);
+	request_free(request);
+}
+
+static bool is_transient(const struct http_response *response)
+{
+	char *advice = http_header(response, "Should-Retry");
+	long status = response->status;
+	bool transient = advice ? strcmp(advice, "true") == 0
+				: response->transient || status == 408 || status == 429 ||
+					  status == 500 || (status >= 502 && status <= 504);
+
+	free(advice);
+	return transient;
+}
+
+static bool is_down(const struct request *request)
+{
+	const struct lane *lane = request->lane;
+
+	return lane->failed_urls >= DOWN_AFTER ||
+	       (lane->failed_urls && lane->failed_url == hash_string(request->url));
+}
+
+static void note_outcome(const struct request *request, bool failed)
+{
+	struct lane *lane = request->lane;
+	uint64_t url = hash_string(request->url);
+
+	lane->failed_urls =
+		failed ? lane->failed_urls + (!lane->failed_urls || url != lane->failed_url) : 0;
+	lane->failed_url = url;
+}
+
+/* Sets the time of another attempt, if one is worth making. */
+static bool plan_retry(struct request *request, const struct reply *reply, bool mended, nanos now)
+{
+	if (request->once || ++request->retries > MOST_RETRIES)
+		return false;
+	if (mended || !reply->transient || is_down(request))
+		return mended;
+	if (request->handler.patient)
+		request->deadline = MAX(request->deadline,
+					request->lane->throttle.closed_until + request->timeout);
+	request->not_before = now + clock_backoff(request->retries, SECOND / 10, 2 * SECOND);
+	nanos sent = MAX(request->not_before, request->lane->throttle.closed_until);
+
+	/* With no time left for the reply, a timeout would only hide the real cause. */
+	return sent + (now - request->asked) + SECOND / 20 < request->deadline;
+}
+
+/* A request that waits its turn does not time out while the service answers the others. */
+static void extend_queued_deadlines(struct queue *queue, const struct service *service, nanos now)
+{
+	struct request *request;
+
+	TAILQ_FOREACH (request, &queue->requests, link)
+		if (!request->asked && request->lane->service == service)
+			request->deadline = MAX(request->deadline, now + request->timeout);
+}
+
+static void log_outcome(const struct request *request, const struct reply *reply)
+{
+	const char *path = strchrnul(strstr(request->url, "://") + strlen("://"), '/');
+
+	log_debug("%s %s: %s", request->method, path,
+		  reply->fault.code ? reply->fault.message : "ok");
+}
+
+static void receive(struct http_response *response, nanos now)
+{
+	struct request *request = response->owner;
+	struct lane *lane = request->lane;
+	struct reply reply = { .response = response, .transient = is_transient(response) };
+
+	throttle_observe(&lane->throttle, response, now);
+	bool mended = lane->service->decode(request, &reply);
+
+	log_outcome(request, &reply);
+	if (!reply.fault.code)
+		extend_queued_deadlines(request->queue, lane->service, now);
+	bool transient = reply.fault.code && reply.transient;
+
+	if (request->hedge && (transient || response->fault.code)) {
+		end_one_transfer(request, response->transfer);
+	} else if (reply.fault.code && plan_retry(request, &reply, mended, now)) {
+		end_transfers(request);
+	} else {
+		note_outcome(request, transient);
+		deliver(request, &reply, now);
+	}
+	cJSON_Delete(reply.body);
+}
+
+static void expire(struct request *request, nanos now)
+{
+	const char *name = request->lane->service->name;
+	double timeout = clock_seconds(request->timeout);
+	struct reply reply = { 0 };
+
+	if (!request->transfer && now < request->lane->throttle.closed_until)
+		throttle_explain(&reply.fault, name);
+	else if (request->transfer && http_has_answered(request->transfer))
+		fault_set(&reply.fault, ETIMEDOUT,
+			  "%s's reply did not end within the time limit (timeout=%g); check the "
+			  "network, or raise timeout",
+			  name, timeout);
+	else
+		fault_set(&reply.fault, ETIMEDOUT,
+			  "the request timed out: no reply from %s (timeout=%g); check the network "
+			  "and %s's URL, or raise timeout",
+			  name, timeout, name);
+	if (request->transfer)
+		http_distrust_connections(request->queue->http, now);
+	log_outcome(request, &reply);
+	deliver(request, &reply, now);
+}
+
+/* A request that the rate limit holds past its deadline fails now, not then. */
+static nanos expiry_time(const struct request *request)
+{
+	bool hopeless =
+		!request->transfer && request->lane->throttle.closed_until >= deadline_of(request);
+
+	return hopeless ? LONG_AGO : deadline_of(request);
+}
+
+static struct request *first_expired(const struct queue *queue, nanos now)
+{
+	struct request *request;
+
+	TAILQ_FOREACH (request, &queue->requests, link)
+		if (expiry_time(request) <= now) /* NOLINT(*.Malloc): it misreads TAILQ_REMOVE */
+			break;
+	return request;
+}
+
+nanos queue_lost_time(const struct queue *queue)
+{
+	return queue->lost_time;
+}
+
+/* After a suspend, a reply that has lain unread would pass for new, and the connections may be
+ * dead. So the requests go out again, and the time does not count against their deadlines. */
+static void recover_from_suspend(struct queue *queue, nanos now)
+{
+	nanos cpu_time = (nanos)clock() * (SECOND / CLOCKS_PER_SEC);
+	nanos lost = now - queue->last_run - (cpu_time - queue->last_cpu_time);
+	struct request *request;
+
+	queue->last_run = now;
+	queue->last_cpu_time = cpu_time;
+	if (lost < SHORTEST_SUSPEND)
+		return;
+	queue->lost_time += lost;
+	http_distrust_connections(queue->http, now);
+	TAILQ_FOREACH (request, &queue->requests, link) {
+		if (!request->once)
+			end_transfers(request);
+		request->deadline = MAX(request->deadline, now + request->timeout);
+	}
+}
+
+void queue_run(struct queue *queue, nanos now)
+{
+	struct http_response *response;
+	struct request *request;
+
+	if (TAILQ_EMPTY(&queue->requests))
+		return;
+	recover_from_suspend(queue, now);
+	/* A handler may cancel any other request, so each loop starts afresh after one. */
+	http_work(queue->http);
+	while ((response = http_next_response(queue->http)))
+		receive(response, now);
+	while ((request = first_expired(queue, now)))
+		expire(request, now);
+
+	TAILQ_FOREACH (request, &queue->requests, link) {
+		/* NOLINTNEXTLINE(*.Malloc): as above */
+		if (!request->transfer && send_time(request) <= now)
+			send_request(request, now);
+		else if (request->transfer && request->hedge_at <= now)
+			hedge_if_silent(request, now);
+	}
+}
+
+void queue_wait(struct queue *queue, struct pollfd *watched, size_t count, nanos until, nanos now)
+{
+	const struct request *request;
+
+	TAILQ_FOREACH (request, &queue->requests, link) {
+		nanos next = request->transfer ? request->hedge_at : send_time(request);
+
+		until = MIN(until, MIN(MIN(next, now + HEARTBEAT), expiry_time(request)));
+	}
+	http_wait(queue->http, watched, count, until - now);
+}

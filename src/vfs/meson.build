@@ -1,0 +1,7 @@
+sources += files(
+  'generated.c',
+  'name.c',
+  'node.c',
+  'root.c',
+  'tree.c',
+)

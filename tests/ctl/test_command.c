@@ -1,0 +1,122 @@
+#include <errno.h>
+#include <stdio.h>
+
+#include "ctl/command.h"
+#include "support.h"
+
+#define ID "iabc"
+#define ALL_VERBS (CTL_BIT(CTL_VERB_COUNT) - 1)
+
+static struct span span_of(const char *text)
+{
+	return (struct span){ text, strlen(text) };
+}
+
+TEST(a_command_is_read_however_it_was_saved)
+{
+	static const struct {
+		const char *text;
+		struct command expected;
+	} cases[] = {
+		{ "pause", { CTL_PAUSE, 0 } },
+		{ " \tpause \r\n", { CTL_PAUSE, 0 } },
+		{ "\xEF\xBB\xBFpause\r\n", { CTL_PAUSE, 0 } },
+		{ "kill  " ID "\n", { CTL_KILL, 0 } },
+		{ "resume\n", { CTL_RESUME, 300 } },
+		{ "resume 010", { CTL_RESUME, 10 } },
+		{ "extend 90s", { CTL_EXTEND, 90 } },
+		{ "extend 30m", { CTL_EXTEND, 1800 } },
+		{ "extend 1.1h", { CTL_EXTEND, 3960 } },
+		{ "extend 1.25", { CTL_EXTEND, 2 } },
+		{ "extend 2147483647", { CTL_EXTEND, INT32_MAX } },
+	};
+
+	EACH (row, cases) {
+		struct command command;
+
+		assert_true(command_parse(span_of(row->text), ID, ALL_VERBS, &command,
+					  &(struct fault){ 0 }));
+		assert_int_equal(command.verb, row->expected.verb);
+		assert_int_equal(command.seconds, row->expected.seconds);
+	}
+}
+
+TEST(anything_else_is_refused_with_its_cause)
+{
+	static const struct {
+		const char *text, *cause;
+	} cases[] = {
+		{ "\n", "no such command" },
+		{ "Pause", "no such command" },
+		{ "paused\n", "no such command" },
+		{ "ok pause: done\n", "no such command" },
+		{ "pause\npause", "several lines" },
+		{ "pause\n\n", "several lines" },
+		{ "pause\rx", "several lines" },
+		{ "pause now", "write pause" },
+		{ "extend", "extend DURATION" },
+		{ "extend 30 m", "extend DURATION" },
+		{ "kill", "kill ID" },
+		{ "kill iab", "write kill " ID },
+		{ "kill " ID "d", "not this" },
+		{ "resume 0", "duration" },
+		{ "resume 0.5", "duration" },
+		{ "extend -5", "duration" },
+		{ "extend +5", "duration" },
+		{ "extend 1e3", "duration" },
+		{ "extend 0x10", "duration" },
+		{ "extend nan", "duration" },
+		{ "extend 1.2.3", "duration" },
+		{ "extend m", "duration" },
+		{ "extend 1d", "duration" },
+		{ "extend 5ms", "duration" },
+		{ "extend 1h30m", "duration" },
+		{ "extend 2147483648", "duration" },
+		{ "extend 600000h", "duration" },
+	};
+
+	EACH (row, cases) {
+		struct fault fault = { 0 };
+
+		assert_false(command_parse(span_of(row->text), ID, ALL_VERBS,
+					   &(struct command){ 0 }, &fault));
+		assert_int_equal(fault.code, EINVAL);
+		assert_contains(fault.message, row->cause);
+	}
+}
+
+TEST(what_follows_a_nul_or_the_size_limit_is_not_ignored)
+{
+	char padded[COMMAND_LONGEST + 2];
+	struct command command;
+	struct fault fault;
+
+	snprintf(padded, sizeof(padded), "%-*s", COMMAND_LONGEST + 1, "pause");
+	assert_true(command_parse((struct span){ padded, COMMAND_LONGEST }, ID, ALL_VERBS, &command,
+				  &fault));
+	assert_false(command_parse(span_of(padded), ID, ALL_VERBS, &command, &fault));
+	assert_false(
+		command_parse((struct span){ "pause\0x", 7 }, ID, ALL_VERBS, &command, &fault));
+}
+
+TEST(a_verb_that_is_not_allowed_names_the_option)
+{
+	struct fault fault = { 0 };
+
+	assert_false(command_parse(span_of("pause"), ID, ALL_VERBS & ~CTL_BIT(CTL_PAUSE),
+				   &(struct command){ 0 }, &fault));
+	assert_int_equal(fault.code, EPERM);
+	assert_contains(fault.message, "ctl=pause");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		SEEDED(a_command_is_read_however_it_was_saved),
+		SEEDED(anything_else_is_refused_with_its_cause),
+		SEEDED(what_follows_a_nul_or_the_size_limit_is_not_ignored),
+		SEEDED(a_verb_that_is_not_allowed_names_the_option),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
