@@ -18,6 +18,8 @@ cJSON *json_parse(const char *data, size_t size, struct fault *fault);
  * is not an object. */
 cJSON *json_get(const cJSON *object, const char *key);
 const char *json_get_string(const cJSON *object, const char *key);
+/* Whether the member @key of @object is the string @value. */
+bool json_has_string(const cJSON *object, const char *key, const char *value);
 
 /* Hands @value over to @object, replacing any member @key. The keys stay sorted. */
 void json_set(cJSON *object, const char *key, cJSON *value);

@@ -28,3 +28,13 @@ nanos clock_backoff(unsigned failures, nanos first, nanos most)
 		jitter = 0;
 	return wait - wait / 512 * jitter;
 }
+
+nanos pacer_next(const struct pacer *pacer, nanos interval, nanos burst)
+{
+	return pacer->busy_until - MAX(burst - interval, 0);
+}
+
+void pacer_charge(struct pacer *pacer, nanos interval, nanos now)
+{
+	pacer->busy_until = MAX(pacer->busy_until, now) + interval;
+}

@@ -271,3 +271,10 @@ bool json_is_blank(const cJSON *value)
 {
 	return !value || cJSON_IsNull(value) || (cJSON_IsString(value) && !*value->valuestring);
 }
+
+bool json_has_string(const cJSON *object, const char *key, const char *value)
+{
+	const char *found = json_get_string(object, key);
+
+	return found && strcmp(found, value) == 0;
+}

@@ -1,22 +1,13 @@
 #include "fleet/filter.h"
 
-#include <string.h>
-
 #include "base/json.h"
-
-static bool has_value(const cJSON *object, const char *key, const char *wanted)
-{
-	const char *value = json_get_string(object, key);
-
-	return value && strcmp(value, wanted) == 0;
-}
 
 bool filter_admits_metadata(const struct filter *filter, const cJSON *metadata)
 {
 	for (size_t i = 0; i < filter->metadata.count; i++) {
 		const struct pair *pair = &filter->metadata.items[i];
 
-		if (!has_value(metadata, pair->key, pair->value))
+		if (!json_has_string(metadata, pair->key, pair->value))
 			return false;
 	}
 	return true;
@@ -26,8 +17,8 @@ bool filter_admits_row(const struct filter *filter, const cJSON *row)
 {
 	if (!filter_admits_metadata(filter, json_get(row, "metadata")))
 		return false;
-	return !filter->template || has_value(row, "alias", filter->template) ||
-	       has_value(row, "templateID", filter->template);
+	return !filter->template || json_has_string(row, "alias", filter->template) ||
+	       json_has_string(row, "templateID", filter->template);
 }
 
 bool filter_may_hide_rows(const struct filter *filter)
