@@ -54,8 +54,8 @@ def logs_v2(entries: Sequence[LogEntry], constant: Mapping[str, str], request: R
     if len(search) > 256:
         raise invalid("search", "maximum string length is 256")
 
-    window = _window(entries, request.integer("cursor"), forward, now, end_inclusive)
-    found = [entry for entry in (window if forward else reversed(window))
+    visible = window(entries, request.integer("cursor"), forward, now, end_inclusive)
+    found = [entry for entry in (visible if forward else reversed(visible))
              if entry.level not in too_low and search in entry.message]
     found = [entry.with_fields(constant) for entry in found[:_LIMIT if limit is None else limit]]
     return Reply(body=encode({"logs": [entry.wire() for entry in found]}))
@@ -64,8 +64,8 @@ def logs_v2(entries: Sequence[LogEntry], constant: Mapping[str, str], request: R
 def logs_v1(entries: Sequence[LogEntry], constant: Mapping[str, str], request: Request, now: int,
             end_inclusive: bool) -> Reply:
     limit = request.integer("limit", 0, 2**31 - 1)
-    window = _window(entries, request.integer("start"), True, now, end_inclusive)
-    found = [entry.with_fields(constant) for entry in window[:_LIMIT if limit is None else limit]]
+    visible = window(entries, request.integer("start"), True, now, end_inclusive)
+    found = [entry.with_fields(constant) for entry in visible[:_LIMIT if limit is None else limit]]
     return Reply(body=encode({"logEntries": [entry.wire() for entry in found],
                               "logs": [entry.raw_line() for entry in found]}))
 
@@ -74,8 +74,9 @@ def _time_of(entry: LogEntry) -> int:
     return entry.at_ns
 
 
-def _window(entries: Sequence[LogEntry], cursor_ms: int | None, forward: bool, now: int,
-            end_inclusive: bool) -> Sequence[LogEntry]:
+def window(entries: Sequence[LogEntry], cursor_ms: int | None, forward: bool, now: int,
+           end_inclusive: bool) -> Sequence[LogEntry]:
+    """The entries, oldest first, that a request with this cursor can reach."""
     oldest = now - RETENTION
     if cursor_ms is None:
         start = oldest

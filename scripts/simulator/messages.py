@@ -41,6 +41,7 @@ class Request:
     started: float  # when it arrived
     body: bytes = field(default=b"", repr=False)
     route: str | None = None  # a name in routes.ROUTES
+    parts: dict[str, str] = field(default_factory=dict, repr=False)  # the route's, not decoded
     sandbox_id: str | None = None
     page: int | None = None
     status: int | None = None  # None until answered, and for good after silence or a reset

@@ -24,9 +24,14 @@ def history(sandbox: Sandbox | None, request: Request, now: int) -> Reply:
     if start is None or end is None or start > end:
         raise ApiError(400, "Invalid time range for metrics")
 
-    width = next((width for span, width in _BUCKETS if end - start < span), 900)
+    width = bucket_width(end - start)
     wanted = (sample for sample in samples if start <= second_of(sample) <= end)
     return Reply(body=encode([_wire(point) for point in _maxima(wanted, width)]))
+
+
+def bucket_width(seconds: int) -> int:
+    """For a range of that many seconds."""
+    return next((width for span, width in _BUCKETS if seconds < span), 900)
 
 
 def latest(sandboxes: Iterable[Sandbox], now: int) -> Reply:

@@ -3,7 +3,8 @@
 import math
 
 # Requests a second, by route.
-PRODUCTION_QUOTA = {"list": 10, "list_v1": 10, "batch_metrics": 10, "kill": 20}
+PRODUCTION_QUOTA = {"list": 10, "list_v1": 10, "batch_metrics": 10, "kill": 20, "templates": 10,
+                    "templates_v1": 10, "template": 10, "tags": 10, "snapshots": 10, "volumes": 10}
 
 
 class Bucket:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 class Route(NamedTuple):
     method: str
-    path: re.Pattern[str]  # its group, if it has one, is a sandbox's ID
+    path: re.Pattern[str]  # each {name} is a group, and {id} is a sandbox's ID
 
 
-ROUTES = {name: Route(method, re.compile(path.replace("{id}", "([^/]+)")))
+ROUTES = {name: Route(method, re.compile(re.sub(r"{(\w+)}", r"(?P<\1>[^/]+)", path)))
           for name, method, path in (
     ("health", "GET", "/health"),
     ("list", "GET", "/v2/sandboxes"),
@@ -28,6 +28,16 @@ ROUTES = {name: Route(method, re.compile(path.replace("{id}", "([^/]+)")))
     ("timeout", "POST", "/sandboxes/{id}/timeout"),
     ("refreshes", "POST", "/sandboxes/{id}/refreshes"),
     ("kill", "DELETE", "/sandboxes/{id}"),
+    ("templates", "GET", "/v2/templates"),
+    ("templates_v1", "GET", "/templates"),
+    ("alias", "GET", "/templates/aliases/{name}"),
+    ("template", "GET", "/templates/{template}"),
+    ("tags", "GET", "/templates/{template}/tags"),
+    ("build_status", "GET", "/templates/{template}/builds/{build}/status"),
+    ("build_logs", "GET", "/templates/{template}/builds/{build}/logs"),
+    ("snapshots", "GET", "/snapshots"),
+    ("volumes", "GET", "/volumes"),
+    ("team_metrics", "GET", "/teams/{team}/metrics"),
 )}
 
 LIST_ROUTES = ("list", "list_v1")
@@ -35,7 +45,7 @@ COMPATIBLE_ROUTES = ("list", "detail")
 
 # What an older server may lack, and the routes that go with each.
 FEATURES: dict[str, tuple[str, ...]] = {
-    "v2": ("list", "logs", "connect_v2"),
+    "v2": ("list", "logs", "connect_v2", "templates"),
     "list_v1": ("list_v1",),
     "order": (),
     "startedAfter": (),
@@ -47,15 +57,18 @@ FEATURES: dict[str, tuple[str, ...]] = {
     "batch_metrics": ("batch_metrics",),
     "events": ("events", "sandbox_events"),
     "connect_v2": ("connect_v2",),
+    **{route: (route,) for route in ("templates", "templates_v1", "alias", "template", "tags",
+                                     "build_status", "build_logs", "snapshots", "volumes",
+                                     "team_metrics")},
 }
 
 
-def find_route(method: str, path: str) -> tuple[str | None, str | None]:
-    """The route's name and the sandbox's ID, as far as there are any."""
+def find_route(method: str, path: str) -> tuple[str | None, dict[str, str]]:
+    """The route's name if there is one, and the variable parts of the path."""
     for name, route in ROUTES.items():
         if route.method == method and (match := route.path.fullmatch(path)):
-            return name, match[1] if route.path.groups else None
-    return None, None
+            return name, match.groupdict()
+    return None, {}
 
 
 def check_route(name: str) -> None:

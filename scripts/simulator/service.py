@@ -3,7 +3,8 @@
 import re
 import time
 
-from . import history, lifecycle, listing, logs, metrics
+from . import catalog_routes, history, lifecycle, listing, logs, metrics
+from .catalog import Catalog
 from .fleet import Fleet, Position
 from .messages import ApiError, Reply, Request, error_reply, invalid, no_such_sandbox
 from .quota import PRODUCTION_QUOTA, Bucket
@@ -20,6 +21,7 @@ _BAD_KEY = "Invalid API key, please visit https://e2b.dev/docs/api-key for more 
 class Service(Settings):
     def __init__(self, seed: int, prefix: str) -> None:
         self.fleet = Fleet(seed)
+        self.catalog = Catalog(self.fleet, seed)
         self.prefix = prefix
         self._lacking: frozenset[str] = frozenset()
         self._buckets: dict[str, Bucket] = {}
@@ -54,7 +56,7 @@ class Service(Settings):
                     self._buckets[route] = Bucket(rate, time.monotonic())
 
     def limit_as_in_production(self) -> None:
-        """10 a second on each of list, list_v1 and batch_metrics, and 20 on kill."""
+        """10 a second on each route that lists something, and 20 on kill."""
         self.limit(**PRODUCTION_QUOTA)
 
     def use_quota(self, route: str, requests: int) -> None:
@@ -67,8 +69,9 @@ class Service(Settings):
         """Fills in the route, sandbox and page, for the log and for faults to match on."""
         if not request.path.startswith(self.prefix):
             return
-        request.route, request.sandbox_id = find_route(request.method,
-                                                       request.path.removeprefix(self.prefix))
+        request.route, request.parts = find_route(request.method,
+                                                  request.path.removeprefix(self.prefix))
+        request.sandbox_id = request.parts.get("id")
         if request.route in LIST_ROUTES:
             if token := request.query.get("nextToken"):
                 request.page = self._page_of_token.get(token, 2)
@@ -135,6 +138,8 @@ class Service(Settings):
             return metrics.latest(filter(None, map(fleet.get, _batch_ids(request))), now)
         if route == "events":
             return history.events_page(fleet.history, None, request, now, self)
+        if route in catalog_routes.CALLS:
+            return catalog_routes.CALLS[route](catalog_routes.Call(self.catalog, self, request))
 
         sandbox_id = _short_id(request.sandbox_id or "")
         if route in lifecycle.CALLS:
