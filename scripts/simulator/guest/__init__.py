@@ -9,7 +9,9 @@
         assert proxy.requests("read")[0].sent == 3          # see GuestRequest
         assert proxy.wakeups == 0
 
-All files are in memory. No request can reach a file of the host.
+All files are in memory. No request can reach a file of the host; FileSystem.load() copies a tree.
+A download holds the file that it opened, as a descriptor does, and reads on only as fast as its
+client: a rename does not affect it, and a change in place does.
 """
 
 from .demo import add_demo_files

@@ -28,16 +28,16 @@ def admit(api: Simulator, guest: Guest, request: GuestRequest, port: int, patien
         if sandbox.state in _LIVE:
             return Run(guest)
         if sandbox.state == "pausing" and sandbox.auto_resume:
-            raise routing.refusal(request, 409, "The sandbox is still changing state")
+            raise routing.refusal(request, *routing.CHANGING_STATE)
         if (sandbox.state != "paused" or not sandbox.auto_resume
                 or sandbox.pause_mode == "filesystem"):
             raise routing.not_found(request)
         public = (sandbox.network or {}).get("allowPublicTraffic", True)
         allowed = guest.admits(request) if port == routing.ENVD_PORT else public
         if api.banned or api.blocked or not allowed:
-            raise routing.refusal(request, 403, "Permission to resume the sandbox was denied")
+            raise routing.refusal(request, *routing.RESUME_DENIED)
         if api.max_running is not None and api.fleet.count("running") >= api.max_running:
-            raise routing.refusal(request, 429, "The team is at its limit of running sandboxes")
+            raise routing.refusal(request, *routing.TEAM_LIMIT)
         sandbox.resume(max(min(guest.timeout, api.longest_run_hours * 3600), _SHORTEST_RUN))
         request.woke = True
         return Run(guest)

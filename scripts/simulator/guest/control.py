@@ -1,6 +1,7 @@
 """Adds the sandbox proxy to what steers a simulator in another process."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from ..control import Commands
 from .proxy import SandboxProxy
@@ -19,6 +20,20 @@ class GuestCommands(Commands):
         proxy = self._proxy
         return {"requests": len(proxy.requests()), "bytes": proxy.bytes_sent(),
                 "in_flight": proxy.in_flight}
+
+    def limit_link(self, rate: float | None) -> None:
+        self._proxy.link.rate = rate
+
+    def stall_reads(self, id: str, after: int) -> None:
+        """Until heal(), each download from the sandbox stops after so many bytes."""
+        self._proxy.stall(after, route="read", sandbox_id=id, times=None)
+
+    def heal(self) -> None:
+        super().heal()
+        self._proxy.heal()
+
+    def load_files(self, id: str, path: str, source: str) -> None:
+        self._proxy.files(self._find(id)).load(path, Path(source))
 
     def write_files(self, id: str, files: Mapping[str, str | int]) -> None:
         """Each path gets a text, or so many bytes of the pattern."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ..messages import Reply
 from ..sandbox import Sandbox
+from ..wire import encode
 from . import download, rpc
 from .filesystem import FileSystem, Node
 from .messages import DEFAULT_USER, HOMES, GuestRequest, as_text, http_error, text_error
@@ -31,6 +32,7 @@ class Guest:
     files: FileSystem
     old_shape: bool = False  # entries have only name, type and path
     ignores_range: bool = False
+    not_found_message: str | None = None  # a compatible server's own words in each of its 404s
     listening: bool = True  # if not, the proxy says that the port is not open
     timeout: float = 300  # seconds given at creation, which a run begun by traffic lasts
     blocked_threads: int = 0  # how many reads are waiting for a FIFO's writer
@@ -48,6 +50,8 @@ class Guest:
         if request.route is None:
             return text_error(405, "The simulator serves only Stat, ListDir and GET /files")
         reply = self._read(request, wait) if request.route == "read" else self._rpc(request)
+        if reply.status == 404 and self.not_found_message is not None:
+            reply.body = encode(json.loads(reply.body) | {"message": self.not_found_message})
         self._log(request, reply)
         return reply
 

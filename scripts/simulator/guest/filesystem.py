@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from .pattern import pattern
@@ -15,6 +16,7 @@ from .pattern import pattern
 _NAME_MAX = 255
 _PATH_MAX = 4096
 _MAX_LINKS = 40
+_BLOCK = 4096
 
 Content = str | bytes
 
@@ -35,7 +37,9 @@ class Node:
     compute: Callable[[int, int], bytes] | None = None  # gives (offset, length) in place of data
     target: str = ""  # a link's text
     children: dict[str, "Node"] = field(default_factory=dict, repr=False)
+    entry_bytes: int = 0  # what a directory's entries have taken on the disk; `size` follows it
 
+    unreadable: bool = False  # a directory that fails its own listing and its parent's
     seekable: bool = True  # if not, a read without gzip gets a 500
     blocks: bool = False  # a read waits until this is cleared, even after its client has left
     endless: bool = False  # a gzipped read gives zeros for ever
@@ -60,7 +64,7 @@ class FileSystem:
     def __init__(self, clock: Callable[[], int] = time.time_ns) -> None:
         self.lock = threading.RLock()
         self.clock = clock
-        self._root = Node(stat.S_IFDIR, 0o755, clock(), "root", "root", size=4096)
+        self._root = Node(stat.S_IFDIR, 0o755, clock(), "root", "root", size=_BLOCK)
 
     # Making and changing
 
@@ -81,6 +85,52 @@ class FileSystem:
             node = self._stored(path)
             node.data = node.data[:size].ljust(size, b"\0")
             node.size, node.mtime_ns = size, self.clock()
+
+    def overwrite(self, path: str, content: Content, offset: int = 0) -> None:
+        """In place, like pwrite(): a read in flight gets the new bytes that lie ahead of it."""
+        with self.lock:
+            node, new = self._stored(path), _bytes(content)
+            data = node.data.ljust(offset, b"\0")
+            data[offset:offset + len(new)] = new
+            node.data, node.size, node.mtime_ns = data, len(data), self.clock()
+
+    def rewrite(self, path: str, content: Content) -> None:
+        """In place, like a shell's `>`."""
+        with self.lock:
+            self.truncate(path)
+            self.append(path, content)
+
+    def rename(self, source: str, destination: str) -> None:
+        """Keeps the mtime. A read in flight of either file goes on with the file that it has."""
+        with self.lock:
+            node = self.node(source)
+            self.remove(source)
+            self._link(destination, node)
+
+    def crowd(self, path: str, count: int, content: Content = b"") -> list[str]:
+        """A directory of many files, made quickly: all are one Node. Returns their names."""
+        names = [f"file{number:06}" for number in range(count)]
+        with self.lock:
+            node, directory = self.write(f"{path}/{names[0]}", content), self._directory(path)
+            for name in names:
+                _enter(directory, name, node)
+        return names
+
+    def load(self, path: str, source: Path) -> None:
+        """Copies a file, link or tree from this machine's disk, with its modes, mtimes and sizes.
+        Later changes on the disk show only after another load()."""
+        status = source.lstat()
+        fields = {"mode": stat.S_IMODE(status.st_mode), "mtime_ns": status.st_mtime_ns}
+        with self.lock:
+            if stat.S_ISLNK(status.st_mode):
+                self.symlink(path, os.readlink(source), **fields)
+            elif stat.S_ISREG(status.st_mode):
+                self.write(path, source.read_bytes(), **fields)
+            else:
+                self.mkdir(path).children.clear()
+                for child in source.iterdir():
+                    self.load(posixpath.join(path, child.name), child)
+                self.mkdir(path, size=status.st_size, **fields)
 
     def huge(self, path: str, size: int, compute: Callable[[int, int], bytes] = pattern,
              **fields: Any) -> Node:
@@ -144,6 +194,12 @@ class FileSystem:
         with self.lock:
             return sorted(self.node(path, follow=True).children, key=_bytes)
 
+    def entries(self, path: str) -> list[tuple[str, Node]]:
+        """Like names(), each with its node. Fails if one of them cannot be looked up."""
+        with self.lock:
+            directory, prefix = self.node(path, follow=True), posixpath.join(path, "")
+            return [(name, _child(directory, name, prefix + name)) for name in self.names(path)]
+
     def resolve(self, path: str, follow: bool = True) -> tuple[str, Node]:
         """The path without links, and its node. An error's filename is where the walk stopped."""
         if "\0" in path:
@@ -182,19 +238,34 @@ class FileSystem:
         try:
             return self.node(path + "/")
         except FileNotFoundError:
-            return self._make(path, stat.S_IFDIR, {"mode": 0o755, "size": 4096})
+            return self._make(path, stat.S_IFDIR, {"mode": 0o755, "size": _BLOCK})
 
     def _make(self, path: str, kind: int, fields: dict[str, Any]) -> Node:
+        fields.setdefault("mtime_ns", self.clock())
+        return self._link(path, Node(kind, **fields))
+
+    def _link(self, path: str, node: Node) -> Node:
         directory, name = posixpath.split(path)
         if not path.startswith("/") or name in ("", ".", ".."):
             raise ValueError(f"{path!r} must start with a slash and end in a name")
         with self.lock:
-            parent, now = self._directory(directory), self.clock()
+            parent = self._directory(directory)
             if name not in parent.children:
-                parent.mtime_ns = now
-            fields.setdefault("mtime_ns", now)
-            node = parent.children[name] = Node(kind, **fields)
+                parent.mtime_ns = self.clock()
+            _enter(parent, name, node)
             return node
+
+
+def _enter(directory: Node, name: str, node: Node) -> None:
+    """A directory grows by blocks and never shrinks, as on ext4. Size 0 stays, as in /proc."""
+    if name not in directory.children and directory.size:
+        directory.entry_bytes += 8 + _round_up(len(_bytes(name)), 4)
+        directory.size = max(directory.size, _round_up(directory.entry_bytes, _BLOCK))
+    directory.children[name] = node
+
+
+def _round_up(number: int, unit: int) -> int:
+    return number + -number % unit
 
 
 def _child(directory: Node, name: str, path: str) -> Node:

@@ -21,6 +21,7 @@ from .admission import Run, admit
 from .envd import Guest
 from .faults import GuestFault, GuestHold, criteria, streamed
 from .filesystem import FileSystem
+from .link import Link
 from .messages import HOMES, GuestRequest, classify, http_error
 from .transfer import Verbatim, VerbatimServer, framed, hang_up
 
@@ -42,6 +43,7 @@ class SandboxProxy:
                  populate: Callable[[Sandbox, FileSystem], object] | None = None) -> None:
         self.api = api
         self.latency = latency  # seconds from each request to the start of its reply
+        self.link = Link()  # assign link.rate to slow all replies together
         self.populate = populate  # makes a sandbox's files when they are first needed
         self.pause_patience = 60.0  # seconds that a request waits for a pause, to then undo it
         self.connection_limit: int | None = None  # requests in flight to one sandbox
@@ -68,7 +70,8 @@ class SandboxProxy:
         self.close()
 
     def close(self) -> None:
-        self._closed = True
+        with self._lock:
+            self._closed = True
         self._server.close()
 
     # What is inside
@@ -129,7 +132,17 @@ class SandboxProxy:
         self._server.drop_connections()
 
     def listen(self) -> None:
-        self._server.listen()
+        with self._lock:
+            if not self._closed:
+                self._server.listen()
+
+    def refuse_connections(self, seconds: float) -> threading.Thread:
+        """Stops listening, and returns at once. Join the result to wait for the outage's end."""
+        self.stop_listening()
+        outage = threading.Timer(seconds, self.listen)
+        outage.daemon = True
+        outage.start()
+        return outage
 
     def drop_connections(self) -> None:
         self._server.drop_connections()
@@ -177,7 +190,7 @@ class SandboxProxy:
         if reply.delivery in (Delivery.SILENCE, Delivery.RESET):
             return reply
         reply.headers.setdefault("Date", formatdate(self.api.fleet.now() / SECOND, usegmt=True))
-        return Verbatim(chunks=framed(request, reply, run.alive if run else lambda: True,
+        return Verbatim(chunks=framed(request, reply, self.link, run.alive if run else lambda: True,
                                       lambda: self._finish(request)))
 
     def _begin(self, request: GuestRequest) -> int:
@@ -191,7 +204,7 @@ class SandboxProxy:
             request.sandbox_id, port = routing.destination(request)
             if self.connection_limit is not None and self.connection_limit < sum(
                     other.sandbox_id == request.sandbox_id for other in self._in_flight.values()):
-                raise routing.refusal(request, 429, "Too many connections to the sandbox",
+                raise routing.refusal(request, *routing.CONNECTION_LIMIT,
                                       connectionLimit=self.connection_limit)
             return port
 

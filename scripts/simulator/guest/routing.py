@@ -9,6 +9,11 @@ from .messages import GuestRequest, text_error
 
 ENVD_PORT = 49983
 
+RESUME_DENIED = 403, "Permission to resume the sandbox was denied"
+CHANGING_STATE = 409, "The sandbox is still changing state"
+TEAM_LIMIT = 429, "The team is at its limit of running sandboxes"
+CONNECTION_LIMIT = 429, "Too many connections to the sandbox"
+
 _SHARED_HOST = re.compile(r"(sandbox\..*|localhost|[\d.]+|\[.*\])(:\d+)?")
 _OWN_HOST = re.compile(r"([^-.]*)-([^-.]*)[^.]*\..+")
 _BROWSER = re.compile("mozilla|chrome|safari|firefox|edge|opera|msie", re.IGNORECASE)

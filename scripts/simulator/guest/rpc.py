@@ -5,6 +5,7 @@ import posixpath
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from ..compression import gzipped
 from ..messages import Reply
@@ -22,6 +23,7 @@ _KIND_LETTERS = {stat.S_IFREG: "", stat.S_IFDIR: "d", stat.S_IFLNK: "L", stat.S_
 _MODE_LETTERS = {stat.S_ISUID: "u", stat.S_ISGID: "g", stat.S_ISVTX: "t"}
 _LETTER_ORDER = "dLDpSugct"
 _OLD_FIELDS = ("name", "type", "path")
+_TEXT_FIELDS = ("name", "path", "owner", "group", "symlinkTarget")
 _METADATA = "user.e2b."
 _HEADERS = {"Accept-Encoding": "gzip", "Content-Type": "application/json", "Vary": "Origin"}
 
@@ -31,6 +33,16 @@ class RpcError(Exception):
         super().__init__(message)
         self.reply = Reply(_STATUSES[code], encode({"code": code, "message": as_text(message)}),
                            dict(_HEADERS))
+
+
+def unreadable(listed: str, directory: str) -> RpcError:
+    """A listing opens each of its subdirectories too, and fails if it cannot."""
+    return RpcError("internal", f"error reading directory {listed}: "
+                                f"open {directory}: no such file or directory")
+
+
+def link_loop(path: str) -> RpcError:
+    return RpcError("failed_precondition", f'cyclic symlink or chain >255 links at "{path}"')
 
 
 def answer(files: FileSystem, request: GuestRequest, user: str, old_shape: bool) -> Reply:
@@ -80,8 +92,7 @@ def _directory(files: FileSystem, path: str) -> str:
             raise RpcError("not_found",
                            f"path not found: lstat {error.filename}: {reason(error)}") from error
         if error.errno == errno.ELOOP:
-            raise RpcError("failed_precondition",
-                           f'cyclic symlink or chain >255 links at "{path}"') from error
+            raise link_loop(path) from error
         raise RpcError("internal", f"error resolving symlink: {reason(error)}") from error
     if node.kind != stat.S_IFDIR:
         raise RpcError("invalid_argument", f"path is not a directory: {resolved}")
@@ -89,13 +100,18 @@ def _directory(files: FileSystem, path: str) -> str:
 
 
 def _walk(files: FileSystem, resolved: str, shown: str, depth: int) -> Iterator[Entry]:
-    for name in files.names(resolved):
-        child, shown_child = posixpath.join(resolved, name), posixpath.join(shown, name)
-        try:
-            node = files.node(child)
-        except OSError as error:
-            raise RpcError("internal", f"error reading directory {resolved}: "
-                                       f"lstat {child}: {reason(error)}") from error
+    try:
+        entries = files.entries(resolved)
+    except OSError as error:
+        raise RpcError("internal", f"error reading directory {resolved}: "
+                                   f"lstat {error.filename}: {reason(error)}") from error
+    prefix, shown_prefix = posixpath.join(resolved, ""), posixpath.join(shown, "")
+    if files.node(resolved).unreadable:
+        raise unreadable(resolved, resolved)
+    for name, node in entries:
+        child, shown_child = prefix + name, shown_prefix + name
+        if node.unreadable:
+            raise unreadable(resolved, child)
         yield _entry(files, child, shown_child, node)
         if depth > 1 and node.kind == stat.S_IFDIR:
             yield from _walk(files, child, shown_child, depth - 1)
@@ -103,8 +119,8 @@ def _walk(files: FileSystem, resolved: str, shown: str, depth: int) -> Iterator[
 
 def _entry(files: FileSystem, path: str, shown: str, node: Node) -> Entry:
     entry: Entry = {
-        "name": posixpath.basename(shown.rstrip("/")) or "/", "path": shown,
-        "size": node.size and str(node.size), "permissions": _permissions(node),
+        "name": shown.rstrip("/").rpartition("/")[2] or "/", "path": shown,
+        "size": node.size and str(node.size), "permissions": _permissions(node.kind, node.mode),
         "owner": node.owner, "group": node.group,
         "modifiedTime": node.mtime_ns and _timestamp(node.mtime_ns)}
     if node.kind != stat.S_IFLNK:
@@ -122,14 +138,16 @@ def _about_target(node: Node) -> Entry:
     return {"type": _TYPES.get(node.kind), "mode": node.mode & 0o777, "metadata": metadata}
 
 
-def _permissions(node: Node) -> str:
+@lru_cache
+def _permissions(kind: int, mode: int) -> str:
     """Go's notation, in which any number of letters come before the nine bits."""
-    letters = [*_KIND_LETTERS[node.kind],
-               *(letter for bit, letter in _MODE_LETTERS.items() if node.mode & bit)]
+    letters = [*_KIND_LETTERS[kind],
+               *(letter for bit, letter in _MODE_LETTERS.items() if mode & bit)]
     flags = "".join(sorted(letters, key=_LETTER_ORDER.index)) or "-"
-    return flags + stat.filemode(node.mode & 0o777)[1:]
+    return flags + stat.filemode(mode & 0o777)[1:]
 
 
+@lru_cache(maxsize=1 << 14)
 def _timestamp(ns: int) -> str:
     """With 0, 3, 6 or 9 digits in the fraction."""
     fraction = f".{ns % SECOND:09d}"
@@ -142,7 +160,8 @@ def _marshal(entry: Entry, old_shape: bool) -> Entry:
     """Leaves out zero values, and refuses text that is not UTF-8, as protobuf does."""
     kept = {name: value for name, value in entry.items()
             if value and (name in _OLD_FIELDS or not old_shape)}
-    for name, value in kept.items():
+    for name in _TEXT_FIELDS:
+        value = kept.get(name)
         if isinstance(value, str) and not value.isascii() and as_text(value) != value:
             raise RpcError("internal", "marshal message: proto: field filesystem.EntryInfo."
                            f"{name.replace('Target', '_target')} contains invalid UTF-8")

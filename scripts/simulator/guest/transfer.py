@@ -2,6 +2,7 @@
 
 import select
 import socket
+import struct
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,7 +10,11 @@ from http.client import responses
 
 from ..messages import Reply, Request
 from ..server import Server
+from .link import Link
 from .messages import GuestRequest
+
+# Linux would let it grow to 4 MiB, and a client that has stopped reading would not hold us up.
+_SEND_BUFFER = 1 << 18
 
 
 @dataclass
@@ -30,9 +35,13 @@ class VerbatimServer(Server):
     def _send(self, connection: socket.socket, request: Request, reply: Reply) -> bool:
         if not isinstance(reply, Verbatim):
             return super()._send(connection, request, reply)
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER)
         try:
             for piece in pieces(reply):
                 connection.sendall(piece)
+        except ConnectionResetError:
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            raise
         finally:
             self._finish(request)
         return request.headers.get("connection", "").lower() != "close"
@@ -61,7 +70,12 @@ def hang_up() -> None:
     raise ConnectionAbortedError
 
 
-def framed(request: GuestRequest, reply: Reply, alive: Callable[[], bool],
+def reset() -> None:
+    """Like hang_up(), with a TCP reset."""
+    raise ConnectionResetError
+
+
+def framed(request: GuestRequest, reply: Reply, link: Link, alive: Callable[[], bool],
            finish: Callable[[], None]) -> Iterator[bytes]:
     """The bytes of a reply, for as long as its sandbox is alive(). Calls finish() before the last
     write, or the client's next request could seem to overlap this one."""
@@ -76,7 +90,7 @@ def framed(request: GuestRequest, reply: Reply, alive: Callable[[], bool],
         lines = [f"HTTP/1.1 {reply.status} {responses.get(reply.status, 'Status')}",
                  *(f"{name}: {value}" for name, value in headers.items()), "", ""]
         yield "\r\n".join(lines).encode("latin-1")
-    for piece in filter(None, pieces(reply)):
+    for piece in filter(None, link.carry(pieces(reply))):
         if not alive():
             hang_up()
         request.sent += len(piece)
