@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "base/alloc.h"
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/fault.h"
 #include "base/map.h"
@@ -46,7 +47,7 @@ struct pair {
 struct filter {
 	VECTOR(struct pair) metadata; /* distinct keys */
 	enum states states;
-	char *template; /* NULL for all */
+	VECTOR(char *) templates; /* aliases or templateIDs, as typed; none for all */
 };
 
 /* Owns all that it points to. A string that was not given is NULL. */
@@ -69,7 +70,8 @@ struct config {
 	enum api_version api;
 	struct filter filter;
 	nanos ttl, max_stale, timeout;
-	nanos poll; /* 0 for off */
+	nanos poll;  /* 0 for off */
+	nanos since; /* how far back logs and histories begin; FOREVER for all */
 
 	struct map given;   /* the fields that the command line set, by their offset */
 	struct map changed; /* those among them that it then set to something else */
@@ -81,4 +83,12 @@ struct config {
 bool config_resolve(struct config *config, struct fault *fault);
 /* Fails, saying how to give one, if there is no key. */
 bool config_require_key(const struct config *config, struct fault *fault);
+/* Lends the option team_id, or else the ID that the e2b CLI saved beside the key; or NULL. It is
+ * valid until the next credentials_reload(). */
+const char *config_team_id(const struct config *config);
 void config_free(struct config *config);
+
+/* Whether @name, which may be NULL, is among @filter's templates in any letter case. */
+bool filter_names_template(const struct filter *filter, const char *name);
+/* Appends @filter's templates, joined by commas. */
+void filter_print_templates(struct buffer *out, const struct filter *filter);

@@ -12,7 +12,7 @@
 struct keyfile {
 	char *secret;
 	char *api_url, *domain, *sandbox_url, *debug; /* from a .env */
-	char *team;				      /* its name, from the CLI's config.json */
+	char *team, *team_id; /* its name and ID, from the CLI's config.json */
 };
 
 /* Each fills in an empty @file, which the caller frees whatever the result. On success .secret is

@@ -155,8 +155,8 @@ static bool check_combination(struct config *config, struct fault *fault)
 		return fail(
 			fault, EINVAL,
 			"SOURCE looks like a key, but is a label that all users see; " KEY_ADVICE);
-	if (!config->token_file != !config->team_id)
-		return fail(fault, EINVAL, "token_file and team_id work only together; give both");
+	if (config->token_file && !config->team_id)
+		return fail(fault, EINVAL, "a token does not name its team; give team_id too");
 	if (config->token_file && config->key_file)
 		return fail(fault, EINVAL, "token_file takes the place of key_file; give only one");
 	if (config->allow_other && config->allow_root)

@@ -192,12 +192,17 @@ bool config_require_key(const struct config *config, struct fault *fault)
 		    "no API key; set E2B_API_KEY, give -o key_file=PATH, or run `e2b auth login`");
 }
 
+const char *config_team_id(const struct config *config)
+{
+	return config->team_id ? config->team_id : config->credentials.saved.team_id;
+}
+
 void config_free(struct config *config)
 {
 	char *strings[] = {
-		config->source,	    config->mountpoint,	     config->api_url, config->key_file,
-		config->token_file, config->sandbox_url,     config->domain,  config->team_id,
-		config->ca_file,    config->filter.template,
+		config->source,	  config->mountpoint, config->api_url,
+		config->key_file, config->token_file, config->sandbox_url,
+		config->domain,	  config->team_id,    config->ca_file,
 	};
 
 	for (size_t i = 0; i < COUNT_OF(strings); i++)
@@ -207,7 +212,24 @@ void config_free(struct config *config)
 		free(config->filter.metadata.items[i].value);
 	}
 	free(config->filter.metadata.items);
+	for (size_t i = 0; i < config->filter.templates.count; i++)
+		free(config->filter.templates.items[i]);
+	free(config->filter.templates.items);
 	map_free(&config->given);
 	map_free(&config->changed);
 	credentials_free(&config->credentials);
+}
+
+bool filter_names_template(const struct filter *filter, const char *name)
+{
+	for (size_t i = 0; name && i < filter->templates.count; i++)
+		if (strcasecmp(filter->templates.items[i], name) == 0)
+			return true;
+	return false;
+}
+
+void filter_print_templates(struct buffer *out, const struct filter *filter)
+{
+	for (size_t i = 0; i < filter->templates.count; i++)
+		buffer_format(out, "%s%s", i ? "," : "", filter->templates.items[i]);
 }

@@ -25,16 +25,6 @@ static bool metadata_is_a_list(const struct config *config)
 	return false;
 }
 
-static bool template_is_a_list(const struct config *config)
-{
-	return config->filter.template && strchr(config->filter.template, ',');
-}
-
-static bool template_changed(const struct config *config)
-{
-	return map_find(&config->changed, offsetof(struct config, filter.template), NULL, NULL);
-}
-
 static bool state_changed(const struct config *config)
 {
 	return map_find(&config->changed, offsetof(struct config, filter.states), NULL, NULL);
@@ -59,10 +49,6 @@ static const struct hint {
 			       "unmount, run fusermount3 -u MOUNTPOINT" },
 	{ metadata_is_a_list, "all that follows the first '=' of metadata is one value; for "
 			      "several keys, repeat the option: --metadata=a=1 --metadata=b=2" },
-	{ template_is_a_list, "template takes one name, commas and all; for several, leave it out "
-			      "and look in by-template/" },
-	{ template_changed, "template is given more than once, and only the last counts; for "
-			    "several, leave it out and look in by-template/" },
 	{ state_changed, "state is given more than once, and only the last counts; for both "
 			 "states, give state=all" },
 	{ sdks_would_debug, "E2B_DEBUG=true makes the SDKs default to localhost, but e2bfs ignores "

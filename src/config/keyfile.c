@@ -25,15 +25,22 @@ static bool is_json(const char *text)
 	return text[strspn(text, " \t\n")] == '{';
 }
 
+static char *copy_member(const cJSON *object, const char *name)
+{
+	const char *text = name ? json_get_string(object, name) : NULL;
+
+	return text && *text ? xstrdup(text) : NULL;
+}
+
 static bool parse_cli_config(struct keyfile *file, const char *text, struct fault *fault)
 {
 	/* The CLI has renamed its fields twice, and old ones linger. The newest come first. */
 	static const struct {
-		const char *key, *team;
+		const char *key, *team, *team_id;
 	} names[] = {
-		{ "projectApiKey", "projectName" },
-		{ "teamApiKey", "teamName" },
-		{ "defaultTeamApiKey", NULL },
+		{ "projectApiKey", "projectName", "projectId" },
+		{ "teamApiKey", "teamName", "teamId" },
+		{ "defaultTeamApiKey", NULL, "defaultTeamId" },
 	};
 	struct fault syntax;
 	cJSON *root = json_parse(text, strlen(text), &syntax);
@@ -42,12 +49,10 @@ static bool parse_cli_config(struct keyfile *file, const char *text, struct faul
 		return fail(fault, EINVAL, "is %s; run `e2b auth login` to write it again",
 			    syntax.message);
 	for (size_t i = 0; i < COUNT_OF(names) && !file->secret; i++) {
-		const char *key = json_get_string(root, names[i].key);
-		const char *team = names[i].team ? json_get_string(root, names[i].team) : NULL;
-
-		if (key && *key) {
-			file->secret = xstrdup(key);
-			file->team = team && *team ? xstrdup(team) : NULL;
+		file->secret = copy_member(root, names[i].key);
+		if (file->secret) {
+			file->team = copy_member(root, names[i].team);
+			file->team_id = copy_member(root, names[i].team_id);
 		}
 	}
 	cJSON_Delete(root);
@@ -191,5 +196,6 @@ void keyfile_free(struct keyfile *file)
 	free(file->sandbox_url);
 	free(file->debug);
 	free(file->team);
+	free(file->team_id);
 	*file = (struct keyfile){ 0 };
 }

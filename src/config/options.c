@@ -15,24 +15,26 @@ const struct option_spec options[] = {
 	{ "token_file", "PATH", &value_text, FIELD(token_file),
 	  .help = "a bearer token in place of a key; needs team_id" },
 	{ "team_id", "ID", &value_id, FIELD(team_id),
-	  .help = "the team that token_file signs in to" },
+	  .help = "the team, for token_file and metrics.tsv (default: the e2b login's)" },
 	{ "ca_file", "PATH", &value_text, FIELD(ca_file),
 	  .help = "the only certificates to trust (default: the system's)" },
 	{ "metadata", "KEY=VALUE", &value_pair, FIELD(filter),
 	  .help = "show only sandboxes with this metadata; repeatable" },
 	{ "state", "STATE", &value_states, FIELD(filter.states), "all",
 	  .help = "show only running or only paused sandboxes" },
-	{ "template", "NAME", &value_text, FIELD(filter.template),
-	  .help = "show only sandboxes with this alias or templateID" },
+	{ "template", "NAMES", &value_templates, FIELD(filter),
+	  .help = "show only sandboxes with one of these aliases or templateIDs" },
+	{ "since", "DURATION", &value_seconds_or_all, FIELD(since), "all",
+	  .help = "how far back logs and histories begin" },
 	{ "api", "VERSION", &value_api, FIELD(api), "auto",
 	  .help = "the listing route: v2, v1 (running only) or auto" },
-	{ "ttl", "SECONDS", &value_seconds, FIELD(ttl), "2",
+	{ "ttl", "DURATION", &value_seconds, FIELD(ttl), "2",
 	  .help = "how long an answer from the API stays fresh" },
-	{ "max_stale", "SECONDS", &value_seconds_or_inf, FIELD(max_stale), "60",
+	{ "max_stale", "DURATION", &value_seconds_or_inf, FIELD(max_stale), "60",
 	  .help = "how long to serve old data while the API fails, or inf" },
-	{ "timeout", "SECONDS", &value_positive_seconds, FIELD(timeout), "10",
+	{ "timeout", "DURATION", &value_positive_seconds, FIELD(timeout), "10",
 	  .help = "the longest wait for one reply" },
-	{ "poll", "SECONDS", &value_seconds_or_off, FIELD(poll), "off",
+	{ "poll", "DURATION", &value_seconds_or_off, FIELD(poll), "off",
 	  .help = "refresh this often even when idle" },
 	{ "files", NULL, &value_switch, FIELD(files),
 	  .help = "offer each running sandbox's own files as fs/, read-only" },
@@ -119,20 +121,20 @@ bool option_set(const struct option_spec *option, struct config *config, const c
 		return fail(fault, EINVAL, "bad value for %s; give %s", option->name,
 			    option->type->expected);
 	if (!option_was_given(option, config))
-		map_add(&config->given, option->offset, field);
+		map_add(&config->given, (size_t)(option - options), field);
 	else if (fingerprint(option, config) != before)
 		map_add(&config->changed, option->offset, field);
 	return true;
 }
 
-static bool field_was_given(size_t offset, const struct config *config)
-{
-	return map_find(&config->given, offset, NULL, NULL) != NULL;
-}
-
 bool option_was_given(const struct option_spec *option, const struct config *config)
 {
-	return field_was_given(option->offset, config);
+	return map_find(&config->given, (size_t)(option - options), NULL, NULL) != NULL;
+}
+
+static bool was_given(const char *name, const struct config *config)
+{
+	return option_was_given(option_find(name, strlen(name)), config);
 }
 
 void option_print(const struct option_spec *option, const struct config *config, struct buffer *out)
@@ -147,11 +149,11 @@ void options_set_defaults(struct config *config)
 			continue;
 		option->type->parse((char *)config + option->offset, option->fallback);
 	}
-	if (!field_was_given(FIELD(max_stale), config))
+	if (!was_given("max_stale", config))
 		config->max_stale = MAX(config->max_stale, config->ttl);
-	if (!field_was_given(FIELD(uid), config))
+	if (!was_given("uid", config))
 		config->uid = getuid();
-	if (!field_was_given(FIELD(gid), config))
+	if (!was_given("gid", config))
 		config->gid = getgid();
 	config->foreground |= config->debug;
 }

@@ -7,7 +7,8 @@
 #include "config/config.h"
 #include "config/url.h"
 
-#define MAX_SECONDS 1e9
+#define BLANKS " \t"
+#define LONGEST_DURATION (INT32_MAX * SECOND) /* the most that the API takes */
 #define ALL_VERBS (CTL_BIT(CTL_VERB_COUNT) - 1)
 
 /* Returns the position of @word in the NULL-terminated @words, or -1. */
@@ -156,6 +157,32 @@ static void print_pairs(struct buffer *out, const void *field)
 	}
 }
 
+static bool parse_templates(void *field, const char *text)
+{
+	struct filter *filter = field;
+	char *list = xstrdup(text), *rest = list;
+	bool ok = true;
+
+	while (ok && rest) {
+		const char *name = strsep(&rest, ",");
+
+		ok = *name != '\0';
+		if (!filter_names_template(filter, name))
+			VECTOR_PUSH(&filter->templates, xstrdup(name));
+	}
+	free(list);
+	return ok;
+}
+
+static void print_templates(struct buffer *out, const void *field)
+{
+	struct buffer names = { 0 };
+
+	filter_print_templates(&names, field);
+	print_text(out, &names.data);
+	buffer_free(&names);
+}
+
 static bool parse_states(void *field, const char *text)
 {
 	/* The e2b CLI accepts both states as a list, so we do too. */
@@ -184,17 +211,60 @@ static void print_api(struct buffer *out, const void *field)
 	buffer_add_string(out, api_version_names[*(const enum api_version *)field]);
 }
 
+/* Returns the length of the unit that is spelled by the first @length bytes of @word, or else 0. */
+static nanos find_unit(const char *word, size_t length)
+{
+	static const struct {
+		nanos length;
+		const char *names[6];
+	} units[] = {
+		{ MILLISECOND, { "ms" } },
+		{ SECOND, { "s", "sec", "secs", "second", "seconds" } },
+		{ 60 * SECOND, { "m", "min", "mins", "minute", "minutes" } },
+		{ 3600 * SECOND, { "h", "hr", "hrs", "hour", "hours" } },
+		{ 86400 * SECOND, { "d", "day", "days" } },
+		{ 604800 * SECOND, { "w", "week", "weeks" } },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(units); i++)
+		for (const char *const *name = units[i].names; *name; name++)
+			if (strlen(*name) == length && strncasecmp(*name, word, length) == 0)
+				return units[i].length;
+	return 0;
+}
+
+bool duration_parse(const char *text, nanos *duration)
+{
+	nanos previous_unit = FOREVER;
+	double total = 0;
+
+	do {
+		char *end;
+		double number = strtod(text, &end);
+
+		/* strtod() also takes signs, exponents, "inf" and hexadecimal. */
+		if (end == text || end != text + strspn(text, "0123456789."))
+			return false;
+		const char *word = end + strspn(end, BLANKS);
+		size_t length = strcspn(word, BLANKS "0123456789.");
+		/* Only a number that stands alone is seconds, as the 30 of 1h30 may be minutes. */
+		nanos unit = !*word && previous_unit == FOREVER ? SECOND : find_unit(word, length);
+
+		if (!unit || unit >= previous_unit)
+			return false;
+		total += number * (double)unit;
+		previous_unit = unit;
+		text = word + length + strspn(word + length, BLANKS);
+	} while (*text);
+	if (total > (double)LONGEST_DURATION)
+		return false;
+	*duration = (nanos)(total + 0.5);
+	return true;
+}
+
 static bool parse_seconds(void *field, const char *text)
 {
-	char *end;
-	double seconds = strtod(text, &end);
-
-	/* strtod() also takes "nan", "inf" and hexadecimal. */
-	if (!text_consists_of(text, "0123456789.eE+-") || *end || seconds < 0 ||
-	    seconds > MAX_SECONDS)
-		return false;
-	*(nanos *)field = (nanos)(seconds * (double)SECOND);
-	return true;
+	return duration_parse(text, field);
 }
 
 static void print_seconds(struct buffer *out, const void *field)
@@ -216,6 +286,20 @@ static bool parse_seconds_or_inf(void *field, const char *text)
 {
 	*(nanos *)field = FOREVER;
 	return strcmp(text, "inf") == 0 || parse_seconds(field, text);
+}
+
+static bool parse_seconds_or_all(void *field, const char *text)
+{
+	*(nanos *)field = FOREVER;
+	return strcasecmp(text, "all") == 0 || parse_positive_seconds(field, text);
+}
+
+static void print_seconds_or_all(struct buffer *out, const void *field)
+{
+	if (*(const nanos *)field == FOREVER)
+		buffer_add_string(out, "all");
+	else
+		print_seconds(out, field);
 }
 
 static bool parse_seconds_or_off(void *field, const char *text)
@@ -244,6 +328,9 @@ const struct option_type
 	value_verbs = { parse_verbs, print_verbs,
 		"extend, pause, resume or kill, joined by ':'; or all" },
 	value_pair = { parse_pair, print_pairs, "KEY=VALUE, with one value for each key" },
+	value_templates = { parse_templates, print_templates, "names, joined by commas" },
+	value_seconds_or_all = { parse_seconds_or_all, print_seconds_or_all,
+		"a duration above 0, such as 30m or 2d; or all" },
 	value_states = { parse_states, print_states, "running, paused or all" },
 	value_api = { parse_api, print_api, "auto, v2 or v1" },
 	value_seconds = { parse_seconds, print_seconds, "a number of seconds, such as 2 or 0.5" },

@@ -17,13 +17,14 @@ bool filter_admits_row(const struct filter *filter, const cJSON *row)
 {
 	if (!filter_admits_metadata(filter, json_get(row, "metadata")))
 		return false;
-	return !filter->template || json_has_string(row, "alias", filter->template) ||
-	       json_has_string(row, "templateID", filter->template);
+	return !filter->templates.count ||
+	       filter_names_template(filter, json_get_string(row, "alias")) ||
+	       filter_names_template(filter, json_get_string(row, "templateID"));
 }
 
 bool filter_may_hide_rows(const struct filter *filter)
 {
-	return filter->template || filter->metadata.count;
+	return filter->templates.count || filter->metadata.count;
 }
 
 bool filter_admits_state(enum states states, const struct sandbox *sandbox)

@@ -17,12 +17,10 @@ void history_filter_destroy(struct history_filter *filter)
 
 static bool admits_template(const struct history_filter *filter, const char *id)
 {
-	const char *wanted = filter->filter->template;
-
 	for (size_t i = 0; id && i < filter->template_ids.count; i++)
 		if (strcmp(filter->template_ids.items[i], id) == 0)
 			return true;
-	return !wanted || (id && strcmp(id, wanted) == 0);
+	return !filter->filter->templates.count || filter_names_template(filter->filter, id);
 }
 
 static void note_template(struct history_filter *filter, const struct sandbox *sandbox)
@@ -40,7 +38,7 @@ static void learn(struct history_filter *filter, struct listing **known, struct 
 {
 	if (*known == listing)
 		return;
-	for (size_t i = 0; filter->filter->template && i < listing->count; i++)
+	for (size_t i = 0; filter->filter->templates.count && i < listing->count; i++)
 		if (!*known || !listing_find(*known, listing->sandboxes[i]->id))
 			note_template(filter, listing->sandboxes[i]);
 	listing_unref(*known);

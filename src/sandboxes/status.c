@@ -46,8 +46,13 @@ static cJSON *describe_filters(const struct filter *filter)
 	}
 	if (filter->states != STATES_ALL)
 		set_text(filters, "state", states_names[filter->states]);
-	if (filter->template)
-		set_text(filters, "template", filter->template);
+	if (filter->templates.count) {
+		struct buffer names = { 0 };
+
+		filter_print_templates(&names, filter);
+		set_text(filters, "template", names.data);
+		buffer_free(&names);
+	}
 	return filters;
 }
 

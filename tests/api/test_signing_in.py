@@ -213,7 +213,7 @@ def test_renewed_token_is_picked_up(api, make_mount, token_file):
 
 
 @pytest.mark.parametrize("options", [
-    "token_file=token", "team_id=team", "token_file=token,team_id=team,key_file=token"])
+    "token_file=token", "token_file=token,team_id=team,key_file=token"])
 def test_token_needs_a_team_and_no_key_file(api, e2bfs, token_file, options):
     assert "token_file" in refusal(e2bfs, "-o", options, status=2)
     assert not api.requests()

@@ -8,7 +8,7 @@ import pytest
 
 from harness import is_mounted, mount_table
 
-OPTIONS = ("api_url", "key_file", "token_file", "team_id", "ca_file", "metadata", "state",
+OPTIONS = ("api_url", "key_file", "token_file", "team_id", "ca_file", "metadata", "state", "since",
            "template", "api", "ttl", "max_stale", "timeout", "poll", "lazy")
 
 
