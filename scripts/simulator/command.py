@@ -5,7 +5,7 @@ import gc
 import os
 import signal
 
-from . import demo, population
+from . import demo, demo_catalog, population
 from .control import Commands
 from .guest import SandboxProxy, add_demo_files
 from .guest.control import GuestCommands
@@ -67,6 +67,7 @@ def main() -> None:
     gc.enable()
     if options.demo:
         demo.start(simulator.fleet)
+        demo_catalog.start(simulator.catalog)
 
     urls = [simulator.url]
     if options.files:
@@ -77,5 +78,6 @@ def main() -> None:
     while signal.sigtimedwait(stop_signals, 1) is None:
         if options.demo:
             demo.step(simulator.fleet)
+            demo_catalog.step(simulator.catalog)
     simulator.close()
     os._exit(0)  # freeing a large fleet object by object takes seconds

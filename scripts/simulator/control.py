@@ -67,6 +67,9 @@ class Commands:
     def populate(self, **counts: int) -> int:
         return len(self._simulator.populate(**counts))
 
+    def add_templates(self, count: int) -> list[str]:
+        return [self._simulator.catalog.add_template(f"app-{number}").id for number in range(count)]
+
     def sandbox(self, id: str, action: str, **arguments: Any) -> None:
         if action not in _ACTIONS:
             raise ValueError(f"the action must be one of {_ACTIONS}")

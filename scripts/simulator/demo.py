@@ -19,7 +19,6 @@ def start(fleet: Fleet) -> None:
         sandbox.metadata = {**sandbox.metadata, "user": user}
         sandbox.log("Process with pid 412 was killed: out of memory", "error", {"pid": "412"})
     added[0].network = network_with_secrets()
-    added[1].volume_mounts = [{"name": "datasets", "path": "/mnt/data"}]
     for minutes, sandbox in enumerate(added[len(USERS):len(USERS) + 3], start=2):
         sandbox.set_timeout(60 * minutes)
     for days in (9, 16, 41):

@@ -1,5 +1,6 @@
 """The traps of the template routes, which neither the OpenAPI document nor the CLI can check."""
 
+from simulator import demo, demo_catalog
 from simulator.wire import DAY, SECOND
 
 
@@ -47,3 +48,15 @@ def test_the_teams_figures_are_each_buckets_peak_and_only_for_its_own_id(api, cl
     assert [(row["timestampUnix"], row["concurrentSandboxes"]) for row in rows] == \
         [(bucket, 2), (bucket + 900, 1)]
     assert client.get(f"/teams/{api.catalog.new_uuid()}/metrics").status == 403
+
+
+def test_the_demo_always_has_an_unused_a_failed_and_a_running_build(api, client):
+    demo.start(api.fleet)
+    demo_catalog.start(api.catalog)
+    for _ in range(700):
+        demo_catalog.step(api.catalog)
+
+    rows = {"".join(row["aliases"]): row for row in client.get("/v2/templates").json}
+    assert (rows["scraper-test"]["spawnCount"], rows["web"]["buildStatus"]) == (0, "error")
+    assert (rows["agent"]["buildCount"], rows["agent"]["buildStatus"]) == (3, "building")
+    assert all(sandbox.template_id in api.catalog.templates for sandbox in api.sandboxes())

@@ -10,7 +10,7 @@ from ..api import HOSTED, UNLIMITED
 from ..bench import Bench
 from ..report import Figure
 from . import (ending, files, following, history, live, memory, returning, signals, starting,
-               traffic, unlimited, views)
+               templates, traffic, unlimited, views)
 
 Row = Callable[[Bench], Iterator[Figure]]
 
@@ -30,6 +30,8 @@ GROUPS: dict[str, dict[str, Row]] = {
         "ending-grep": ending.grep_logs,
         "tail": following.tail,
         "by-metadata": views.new_member,
+        "templates": templates.listing,
+        "template-tags": templates.tags,
         "signals": signals.signals,
     },
     f"What a mount costs the team, at {HOSTED}": {
