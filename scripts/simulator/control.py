@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from typing import Any
 
+from . import week
 from .messages import Reply, Request, error_reply
 from .sandbox import Sandbox
 from .settings import Settings
@@ -77,6 +78,12 @@ class Commands:
 
     def logs(self, ids: list[str]) -> list[list[dict[str, object]]]:
         return [[entry.wire() for entry in self._find(id).logs] for id in ids]
+
+    def event_backlog(self, count: int) -> None:
+        week.add_event_backlog(self._simulator.fleet, count)
+
+    def log_backlog(self, id: str, count: int) -> None:
+        week.add_log_backlog(self._find(id), self._simulator.fleet.now(), count)
 
     def churn(self, count: int) -> None:
         self._simulator.churn(count)

@@ -76,7 +76,8 @@ class Fleet:
                 self.history.add(event)
             return sandbox
 
-    def add_many(self, all_fields: Iterable[dict[str, Any]]) -> list[Sandbox]:
+    def add_many(self, all_fields: Iterable[dict[str, Any]],
+                 with_events: bool = True) -> list[Sandbox]:
         """Like add() for each, but sorts once."""
         with self.lock:
             added = [self._create(with_nanoseconds(fields)) for fields in all_fields]
@@ -87,8 +88,9 @@ class Fleet:
             for index in self._indexes.values():
                 index.sort()
             oldest = self.now() - RETENTION
-            self.history.add_many(event for sandbox in added if sandbox.end_ns >= oldest
-                                  for event in sandbox.first_events())
+            if with_events:
+                self.history.add_many(event for sandbox in added if sandbox.end_ns >= oldest
+                                      for event in sandbox.first_events())
             return added
 
     def moment(self, seconds_ago: float = 0) -> int:

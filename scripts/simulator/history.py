@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from .backlog import Backlog, view
 from .messages import ApiError, Reply, Request
 from .settings import Settings
 from .wire import DAY, MILLISECOND, encode, format_time, nanoseconds
@@ -56,25 +57,32 @@ class History:
 
     def __init__(self) -> None:
         self.numbers = itertools.count()
-        self._all: list[Event] = []
+        self._all: list[Event] | Backlog[Event] = []
         self._by_sandbox: defaultdict[str, list[Event]] = defaultdict(list)
 
     def add(self, event: Event) -> None:
-        bisect.insort(self._all, event)
+        self._all.insert(bisect.bisect(self._all, event), event)
         bisect.insort(self._by_sandbox[event.sandbox_id], event)
 
     def add_many(self, events: Iterable[Event]) -> None:
         """Like add() for each, but sorts once."""
-        for event in events:
-            self._all.append(event)
+        added = list(events)
+        for event in added:
             bisect.insort(self._by_sandbox[event.sandbox_id], event)
-        self._all.sort()
+        self._all = sorted([*self._all, *added])
+
+    def begin_with(self, backlog: Backlog[Event]) -> None:
+        """Puts `backlog` before the team's events, which must all be later."""
+        for event in self._all:
+            backlog.insert(bisect.bisect(backlog, event), event)
+        self._all = backlog
 
     def shown(self, sandbox_id: str | None, now: int, delay: float) -> Sequence[Event]:
-        """The team's events or one sandbox's, oldest first."""
+        """The team's events or one sandbox's, oldest first, for as long as the lock is held."""
+        events: Sequence[Event]
         events = self._all if sandbox_id is None else self._by_sandbox.get(sandbox_id, [])
         end = bisect.bisect_left(events, (now - nanoseconds(delay),)) if delay else None
-        return events[bisect.bisect_left(events, (now - RETENTION,)):end]
+        return view(events, slice(bisect.bisect_left(events, (now - RETENTION,)), end))
 
 
 def events_page(history: History, sandbox_id: str | None, request: Request, now: int,
@@ -90,7 +98,7 @@ def events_page(history: History, sandbox_id: str | None, request: Request, now:
         raise ApiError(settings.unknown_events_status, "Sandbox events not found")
     if types := request.values("types"):
         shown = [event for event in shown if _PREFIX + event.kind in types]
-    page = itertools.islice(shown if ascending else reversed(shown), offset, offset + limit)
+    page = (shown if ascending else shown[::-1])[offset:offset + limit]
     return Reply(body=encode([event.wire(settings.team_id) for event in page]))
 
 

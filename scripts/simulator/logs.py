@@ -1,9 +1,11 @@
 """The two log routes: time windows and cursors."""
 
 import bisect
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from .backlog import view
 from .history import build_id
 from .messages import Reply, Request, invalid
 from .wire import DAY, MILLISECOND, encode, format_time
@@ -55,10 +57,10 @@ def logs_v2(entries: Sequence[LogEntry], constant: Mapping[str, str], request: R
         raise invalid("search", "maximum string length is 256")
 
     visible = window(entries, request.integer("cursor"), forward, now, end_inclusive)
-    found = [entry for entry in (visible if forward else reversed(visible))
-             if entry.level not in too_low and search in entry.message]
-    found = [entry.with_fields(constant) for entry in found[:_LIMIT if limit is None else limit]]
-    return Reply(body=encode({"logs": [entry.wire() for entry in found]}))
+    found = (entry for entry in (visible if forward else reversed(visible))
+             if entry.level not in too_low and search in entry.message)
+    page = itertools.islice(found, _LIMIT if limit is None else limit)
+    return Reply(body=encode({"logs": [entry.with_fields(constant).wire() for entry in page]}))
 
 
 def logs_v1(entries: Sequence[LogEntry], constant: Mapping[str, str], request: Request, now: int,
@@ -83,5 +85,5 @@ def window(entries: Sequence[LogEntry], cursor_ms: int | None, forward: bool, no
     else:
         start = cursor_ms * MILLISECOND - (0 if forward else RETENTION)
     end = max(start + RETENTION, oldest) + (1 if end_inclusive else 0)
-    return entries[bisect.bisect_left(entries, max(start, oldest), key=_time_of):
-                   bisect.bisect_left(entries, end, key=_time_of)]
+    return view(entries, slice(bisect.bisect_left(entries, max(start, oldest), key=_time_of),
+                               bisect.bisect_left(entries, end, key=_time_of)))

@@ -104,7 +104,7 @@ class Simulator(Service):
         """What the events routes show now, for the team or for one sandbox, oldest first."""
         with self.fleet.lock:
             shown = self.fleet.history.shown(sandbox_id, self.fleet.now(), self.event_delay)
-        return [event.wire(self.team_id) for event in shown]
+            return [event.wire(self.team_id) for event in shown]
 
     # Replicas. Only the two list routes are affected: every other route is always current.
 
