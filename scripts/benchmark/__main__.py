@@ -42,13 +42,16 @@ def _measure(arguments: list[str], binary: Path, directory: Path) -> bool:
         epilog=f"rows:{rows}\n\nE2BFS_BINARY names a binary to measure in place of a new build.\n"
                "See also: scripts/bench soak --help")
     parser.add_argument("rows", nargs="*", metavar="ROW", help="default: all")
-    names = parser.parse_args(arguments).rows or list(ROWS)
+    parser.add_argument("--no-peers", dest="peers", action="store_false",
+                        help="leave out sshfs and rclone, which take minutes")
+    options = parser.parse_args(arguments)
+    names = options.rows or list(ROWS)
     if unknown := [name for name in names if name not in ROWS]:
         parser.error(f"no row {unknown[0]}; there are {', '.join(ROWS)}")
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         parser.error("the e2b CLI must have no network but loopback; run scripts/bench")
 
-    with Bench(binary, Path(os.environ["E2B_CLI"]), directory) as bench:
+    with Bench(binary, Path(os.environ["E2B_CLI"]), directory, options.peers) as bench:
         setting = report.setting(bench)
         tables = {title: list(_figures(bench, [name for name in group if name in names]))
                   for title, group in GROUPS.items()}

@@ -74,8 +74,9 @@ def repeats(fleet: Fleet) -> int:
 
 
 class Bench(ExitStack):
-    def __init__(self, binary: Path, cli: Path, directory: Path) -> None:
+    def __init__(self, binary: Path, cli: Path, directory: Path, peers: bool = True) -> None:
         super().__init__()
+        self.peers = peers  # whether the rows of fs/ also measure sshfs and rclone
         self.binary, self.cli, self.directory = binary, cli, directory
         self._apis: dict[tuple[Fleet, Setting], Api] = {}
         self._cli_seconds: dict[Api, float] = {}

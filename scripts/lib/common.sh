@@ -44,6 +44,7 @@ have() {
 	man-db) command -v man ;;
 	ninja-build) command -v ninja ;;
 	nodejs) command -v node ;;
+	openssh-sftp-server) [[ -x /usr/lib/openssh/sftp-server ]] ;;
 	procps) command -v ps ;;
 	qemu-system-x86) command -v qemu-system-x86_64 ;;
 	python3) "$PYTHON" -c 'import ssl' ;;

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from ..api import HOSTED, UNLIMITED
 from ..bench import Bench
 from ..report import Figure
-from . import (ending, files, following, history, live, memory, returning, signals, starting,
-               templates, traffic, unlimited, views)
+from . import (ending, following, fs_load, fs_tools, history, live, memory, returning, signals,
+               starting, templates, traffic, unlimited, views)
 
 Row = Callable[[Bench], Iterator[Figure]]
 
@@ -50,11 +50,20 @@ GROUPS: dict[str, dict[str, Row]] = {
         "log-cache": memory.log_cache,
     },
     f"The files inside sandboxes, at {UNLIMITED}": {
-        "fs-walk": files.walk,
-        "fs-across": files.across,
-        "fs-large": files.large,
-        "fs-thrift": files.thrift,
-        "fs-unused": files.unused,
+        "fs-find": fs_tools.find,
+        "fs-grep": fs_tools.grep,
+        "fs-copy": fs_tools.copy,
+        "fs-rg": fs_tools.ripgrep,
+        "fs-git-status": fs_tools.git_status,
+        "fs-git-log": fs_tools.git_log,
+        "fs-large": fs_load.large,
+        "fs-crowded": fs_load.crowded,
+        "fs-slow-link": fs_load.slow_link,
+        "fs-copies": fs_load.copies,
+        "fs-stalled": fs_load.stalled,
+        "fs-across": fs_load.across,
+        "fs-thrift": fs_load.thrift,
+        "fs-unused": fs_load.unused,
     },
 }
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..control import Commands
+from .messages import ROUTES
 from .proxy import SandboxProxy
 
 
@@ -17,9 +18,11 @@ class GuestCommands(Commands):
         self._proxy.reset_requests()
 
     def guest_stats(self) -> dict[str, int]:
+        """The requests since the last reset, in all and by route, and their bodies' bytes."""
         proxy = self._proxy
         return {"requests": len(proxy.requests()), "bytes": proxy.bytes_sent(),
-                "in_flight": proxy.in_flight}
+                "in_flight": proxy.in_flight, "wakeups": proxy.wakeups,
+                **{route: len(proxy.requests(route)) for route in ROUTES.values()}}
 
     def limit_link(self, rate: float | None) -> None:
         self._proxy.link.rate = rate
