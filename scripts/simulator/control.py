@@ -14,8 +14,8 @@ from .simulator import CONTROL_PREFIX, Simulator
 from .wire import encode
 
 _SETTINGS = (*Settings.__annotations__, "clock_skew")
-_ACTIONS = ("pause", "begin_pause", "refuse_pause", "resume", "kill", "expire", "set_timeout",
-            "update", "log", "add_metric", "record")
+_ACTIONS = ("pause", "begin_pause", "refuse_pause", "resume", "kill", "begin_expiry", "expire",
+            "set_timeout", "update", "log", "add_metric", "record")
 
 
 class Commands:

@@ -59,6 +59,7 @@ class Sandbox:
     envd_access_token: str | None = None  # None derives one from the ID; "" sends none
     network: Mapping[str, Any] | None = None
 
+    detail_error: int | None = None  # a status that the detail route gives for this sandbox alone
     overrides: Mapping[str, object] = {}  # by wire name; a value may be MISSING or Raw
     raw_row: bytes | None = None  # replaces the whole row in listings
 
@@ -135,6 +136,11 @@ class Sandbox:
             if self.state not in ("paused", "gone"):
                 self.record("killed", kill_reason=reason)
             self.update(state="gone", snapshot=None, end_ns=min(self.end_ns, self._fleet.now()))
+
+    def begin_expiry(self) -> None:
+        """Its time is up. Until expire(), its detail is 404, even if it has a snapshot to return
+        to, and a listing shows only that snapshot."""
+        self.update(state="killing", end_ns=min(self.end_ns, self._fleet.now()))
 
     def expire(self) -> None:
         """Does what reaching endAt does. Only the demo lets that happen by itself."""

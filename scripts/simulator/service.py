@@ -152,6 +152,8 @@ class Service(Settings):
 
     def _detail(self, sandbox_id: str) -> Reply:
         sandbox = self.fleet.get(sandbox_id)
+        if sandbox and sandbox.detail_error:
+            raise ApiError(sandbox.detail_error, "Error getting the sandbox")
         detail = sandbox.detail() if sandbox else None
         if detail is None:
             raise no_such_sandbox(sandbox_id)

@@ -114,11 +114,20 @@ def test_hidden_states(api, client, state, paused_before, listed, by_id):
 def test_expiry_brings_back_an_earlier_snapshot(api, client):
     once_paused = api.add_sandbox(state="paused", started_ns=NOON)
     once_paused.resume()
+    once_paused.begin_expiry()
+    assert client.get(f"/sandboxes/{once_paused.id}").status == 404
     once_paused.expire()
     api.add_sandbox().expire()
 
     row, = client.get().json
     assert (row["state"], row["startedAt"]) == ("paused", format_time(NOON))
+
+
+def test_the_detail_route_can_fail_for_one_sandbox(api, client):
+    failing, other = api.add_sandbox(detail_error=500), api.add_sandbox()
+    failing.kill()
+
+    assert [client.get(f"/sandboxes/{one.id}").status for one in (failing, other)] == [500, 200]
 
 
 def test_only_the_detail_holds_secrets(api, client):
