@@ -101,8 +101,8 @@ def git_status(bench: Bench) -> Iterator[Figure]:
     # Without the first option, the run on the disk would rewrite the index.
     git = "git --no-optional-locks -C project"
     yield _race(bench, Job("`git status` of 550 files with `core.checkStat=minimal`",
-                           f"{git} -c core.checkStat=minimal status"), 8)
-    job = Job("`git status` of those without that setting", f"{git} status")
+                           f"{git} -c core.checkStat=minimal status --short"), 8)
+    job = Job("`git status` of those without that setting", f"{git} status --short")
     seconds, requests = _ours(bench, job)
     yield at_most(job.title, seconds, 10, " s", requests)
 
