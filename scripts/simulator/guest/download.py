@@ -1,6 +1,7 @@
 """envd's GET /files: gzipped to the end of the file, or else as Go's file server does it."""
 
 import errno
+import itertools
 import posixpath
 import re
 import stat
@@ -15,7 +16,8 @@ from ..wire import SECOND
 from .filesystem import FileSystem, Node
 from .messages import GuestRequest, absolute, encodings, http_error, reason, text_error
 
-_PIECE = 1 << 18
+PIECE = 1 << 18  # what one read of a file takes; no change in place falls within it
+
 _CONDITIONS = ("range", "if-modified-since", "if-none-match", "if-range")
 _TEXT, _BINARY = "text/plain; charset=utf-8", "application/octet-stream"
 _TYPES = {".txt": _TEXT, ".json": "application/json", ".html": "text/html; charset=utf-8"}
@@ -56,7 +58,8 @@ def answer(files: FileSystem, request: GuestRequest, user: str, ignores_range: b
         reply = gzipped(request, Reply(headers={"Content-Type": content_type or _BINARY},
                                        chunks=_pieces(node, range(sys.maxsize))))
     else:
-        reply = _uncompressed(node, asked, content_type)
+        with files.lock:
+            reply = _uncompressed(node, asked, content_type)
     reply.headers |= {"Content-Disposition": _disposition(name), "Vary": "Accept-Encoding"}
     return reply
 
@@ -85,7 +88,9 @@ def _uncompressed(node: Node, asked: dict[str, str], content_type: str | None) -
     sniffed = _BINARY if _BINARY_BYTE.search(node.read(0, 512)) else _TEXT
     headers |= {"Accept-Ranges": "bytes", "Content-Type": content_type or sniffed,
                 "Content-Length": str(len(span))}
-    return Reply(status, headers=headers, chunks=_pieces(node, span))
+    # envd reads the first piece at once after the size, and not after the link's delay.
+    pieces = _pieces(node, span)
+    return Reply(status, headers=headers, chunks=itertools.chain([next(pieces, b"")], pieces))
 
 
 def _unmet_condition(asked: dict[str, str], modified: int | None) -> int | None:
@@ -124,7 +129,7 @@ def _span(header: str, size: int) -> range | None:
 def _pieces(node: Node, span: range) -> Iterator[bytes]:
     """Reads as it goes, and stops early where the file does."""
     offset = span.start
-    while piece := node.read(offset, min(_PIECE, span.stop - offset)):
+    while piece := node.read(offset, min(PIECE, span.stop - offset)):
         offset += len(piece)
         yield piece
 
