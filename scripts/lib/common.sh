@@ -11,7 +11,8 @@ BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libfuse3-dev libcurl4
 	libcjson-dev fuse3 ca-certificates python3)
 PYTEST_PACKAGES=(python3-pytest python3-pytest-timeout python3-pytest-xdist)
 TEST_PACKAGES=(libcmocka-dev
-	bash-completion bsdextrautils dash fish iproute2 jq man-db openssl procps ripgrep rsync vim zsh)
+	bash-completion bsdextrautils dash fish git iproute2 jq man-db openssl procps ripgrep rsync sqlite3
+	vim zsh)
 export BUILD_PACKAGES PYTEST_PACKAGES TEST_PACKAGES
 NPM_TOOLS=$ROOT/.build/conformance-tools
 

@@ -346,11 +346,11 @@ def test_wait_fails_when_the_mount_is_broken(api, make_mount, terminal, blocks):
 
 
 @checks("Look inside a sandbox")
-def test_files_inside_are_listed_followed_searched_and_copied(inside, e2bfs, terminal, blocks):
-    listing, following, searching, copying, comparing, processes = blocks
+def test_files_inside_are_listed_followed_searched_and_compared(inside, terminal, blocks):
+    listing, following, searching, comparing, processes = blocks
     inside.proxy.populate = add_demo_files
     fleet = [inside.api.add_sandbox(metadata={"user": "alice"}) for _ in range(8)]
-    inside.api.add_sandbox(metadata={"user": "alice"}, state="paused", auto_resume=True)
+    paused = inside.api.add_sandbox(metadata={"user": "alice"}, state="paused", auto_resume=True)
     files, other = map(inside.proxy.files, fleet[:2])
     files.append("/tmp/agent.log", "Traceback\n")
     other.write("/app/extra.py")
@@ -368,31 +368,16 @@ def test_files_inside_are_listed_followed_searched_and_copied(inside, e2bfs, ter
     files.append("/tmp/agent.log", "one more line\n")
     tail.wait_for("one more line")
 
-    assert [line.split("/")[3] for line in run(searching)] == sorted(
+    found = run(f"exec 2>&1\n{searching}true")
+    found.remove(f"grep: by-metadata/user/alice/{paused.id}/fs/tmp/agent.log: Host is down")
+    assert [line.split("/")[3] for line in found] == sorted(
         one.id for one in fleet if b"Traceback" in inside.proxy.files(one).read("/tmp/agent.log"))
-
-    run(copying)
-    assert {path.name: path.read_bytes() for path in (e2bfs.home / "out").iterdir()} == {
-        name: files.read(f"/home/user/out/{name}")
-        for name in ("latest.csv", "report.md", "results.csv")}
 
     differences = run(comparing, status=1)
     assert f"Only in sandboxes/{fleet[1].id}/fs/app: extra.py" in differences
     assert not any("main.py" in line for line in differences)
 
     assert {"init", "envd", "python3"} < {line.rpartition(":")[2] for line in run(processes)}
-
-
-@checks("Sandboxes that cannot be entered")
-def test_sandboxes_that_cannot_be_entered_are_named(inside, terminal, blocks):
-    block, = blocks
-    _, paused, wakeable = (inside.api.add_sandbox(metadata={"user": "alice"}, **fields)
-                           for fields in ({}, {"state": "paused"}, {"auto_resume": True}))
-    inside.enter()
-
-    assert set(terminal.run(block, inside.mount)) == {
-        f"{paused.id}: Host is down", f"{wakeable.id}: Operation not permitted"}
-    assert not inside.asked()
 
 
 @checks("Extend, pause or kill")
