@@ -11,7 +11,8 @@ fuse = dependency('fuse3', version: '>=3.9', include_type: 'system')
 curl = dependency('libcurl', version: '>=7.66', include_type: 'system')
 cjson = dependency('libcjson', version: '>=1.7.13', include_type: 'system')
 
-flags = ['-D_GNU_SOURCE', '-DE2BFS_VERSION="@0@"'.format(meson.project_version())]
+flags = ['-D_GNU_SOURCE', '-DFUSE_USE_VERSION=35']
+flags += ['-DE2BFS_VERSION="@0@"'.format(meson.project_version())]
 flags += cc.get_supported_arguments(
   '-Wconversion',
   '-Wformat=2',

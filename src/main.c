@@ -1,4 +1,4 @@
-/* The entry point. It is the only file that builds every layer and connects them. */
+/* The entry point. It is the only file that names every feature. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -7,18 +7,42 @@
 
 #include "api/e2b.h"
 #include "base/log.h"
-#include "cache/cache.h"
 #include "config/arguments.h"
 #include "config/hints.h"
 #include "config/usage.h"
+#include "ctl/file.h"
+#include "fleet/component.h"
+#include "fs/guest_dir.h"
 #include "fuse/daemon.h"
 #include "fuse/loop.h"
 #include "fuse/mountpoint.h"
 #include "fuse/session.h"
+#include "records/files.h"
+#include "records/gone.h"
+#include "sandboxes/about.h"
+#include "sandboxes/fields.h"
+#include "sandboxes/readahead.h"
+#include "sandboxes/tables.h"
+#include "sandboxes/views.h"
 #include "vfs/tree.h"
 
 #define EXIT_USAGE 2
 #define NO_CHANNEL (-1)
+
+/* They start in this order, so each may use those before it. */
+static const struct component *const components[] = {
+	&fleet_component,     /* the listing */
+	&readahead_component, /* fetching ahead of a glob */
+	&fields_component,    /* state, endAt and the like */
+	&views_component,     /* sandboxes/ and by-* */
+	&tables_component,    /* sandboxes.tsv, sandboxes.jsonl and events */
+	&about_component,     /* README and status.json */
+	&records_component,   /* logs, history.tsv, the metrics and detail.json */
+	&gone_component,      /* gone/ */
+	&fs_component,	      /* fs/ */
+	&ctl_component,	      /* ctl */
+	NULL,
+};
 
 static struct session *mount_tree(const struct config *config, const struct loop *loop,
 				  struct fault *fault)
@@ -41,14 +65,13 @@ static bool mount_and_serve(struct config *config, int channel, struct fault *fa
 	bool watched =
 		!config->auto_unmount || daemon_start_watcher(config->mountpoint, channel, fault);
 	struct loop loop = { .signals = watched ? loop_catch_signals(fault) : -1 };
-	struct e2b api;
+	struct e2b api = { 0 };
 	struct session *session = NULL;
 
 	loop.queue = loop.signals < 0 ? NULL : queue_new(config->ca_file, fault);
 	if (loop.queue) {
 		e2b_init(&api, config, loop.queue);
-		loop.cache = cache_new(&api);
-		loop.tree = tree_new(config, loop.cache);
+		loop.tree = tree_new(&api, components);
 		session = mount_tree(config, &loop, fault);
 	}
 	bool mounted = session != NULL;
@@ -59,9 +82,9 @@ static bool mount_and_serve(struct config *config, int channel, struct fault *fa
 
 	session_unmount(session);
 	if (mounted)
-		loop_finish_commands(&loop);
+		loop_finish(&loop);
 	tree_free(loop.tree);
-	cache_free(loop.cache);
+	e2b_destroy(&api);
 	queue_free(loop.queue);
 	if (loop.signals >= 0)
 		close(loop.signals);

@@ -23,6 +23,8 @@ bool json_has_string(const cJSON *object, const char *key, const char *value);
 
 /* Hands @value over to @object, replacing any member @key. The keys stay sorted. */
 void json_set(cJSON *object, const char *key, cJSON *value);
+/* The same for a copy of @text, or null for NULL. Neither @key nor @text needs to be UTF-8. */
+void json_set_text(cJSON *object, const char *key, const char *text);
 
 /* Whether @value is missing, null or "". */
 bool json_is_blank(const cJSON *value);

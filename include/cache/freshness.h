@@ -1,11 +1,11 @@
 /* Decides when data is fresh enough, when to fetch it again, and who has to wait. The listing and
- * every live file follow these same rules, which docs/tree.md promises. */
+ * every resource follow these same rules, which docs/tree.md promises. */
 #pragma once
 #include <stdbool.h>
 
 #include "base/clock.h"
 
-/* Beside 0 and an errno, the third answer to a demand: ask again after the next cache_run(). */
+/* Beside 0 and an errno, the third answer to a demand: ask again in the next turn of the loop. */
 #define PENDING (-1)
 
 #define SHORTEST_LEASE (SECOND / 10)
@@ -18,25 +18,23 @@
 /* An older failure says nothing of the present: the laptop may have slept since. */
 #define FAILURE_MEMORY (60 * SECOND)
 
-/* Work that belongs to one call, such as a command that it has sent. */
-struct operation {
-	void *state;
-	/* Called if the call ends while it is PENDING, as when its process is killed. May be NULL.
-	 */
-	void (*abandon)(void *state);
-};
-
-/* One reader's request. It is repeated, after demand_repeat(), until the answer is not PENDING. */
+/* One reader's question. It is repeated, after demand_repeat(), until the answer is not PENDING. */
 struct demand {
 	nanos since, now;
 	bool repeated;
-	struct operation operation; /* kept from one attempt to the next */
+	/* These three are kept from one attempt to the next. */
+	bool rate_charged; /* it has been counted against a rate limit of ours */
+	/* Called with .work if the call ends while PENDING, as when its process is killed. */
+	void (*abandon)(void *work);
+	void *work;
+
 	bool strict;	   /* a readdir, which with a tiny ttl does not accept data a moment old */
 	bool running_only; /* the answer does not depend on the paused sandboxes */
-	bool passive; /* made in passing: it is not worth a request, and is dropped if PENDING */
-	bool covered; /* a shorter lease on the directory already triggers the early refresh */
-	nanos lease;  /* lowered to how long the answer may be kept */
-	nanos wake;   /* lowered to when a PENDING may end with no reply having come */
+	bool passive;	/* made in passing: it is not worth a request, and is dropped if PENDING */
+	bool following; /* its reader has read the file before, and is back for more */
+	bool parent_triggers_refresh; /* the directory's shorter lease starts the early refresh */
+	nanos lease;		      /* lowered to how long the answer may be kept */
+	nanos wake; /* lowered to when a PENDING may end with no reply having come */
 };
 
 struct demand demand_new(nanos since, nanos now);
@@ -44,9 +42,9 @@ void demand_repeat(struct demand *demand, nanos now);
 
 struct policy {
 	nanos ttl, max_stale;
-	bool ahead;    /* refresh in the background from half of ttl on */
-	bool held;     /* the rate limit holds requests back, so take what there is */
-	int suspicion; /* an errno that fetches like this one keep failing with, or 0 */
+	bool ahead;	    /* refresh in the background from half of ttl on */
+	bool held;	    /* the rate limit holds requests back, so take what there is */
+	int expected_error; /* an errno that fetches like this one keep failing with, or 0 */
 };
 
 struct freshness {

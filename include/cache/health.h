@@ -4,27 +4,23 @@
 #include <stdbool.h>
 
 #include "base/fault.h"
-#include "records/live_file.h"
 
-/* The things that can fail, in order of importance. */
-enum activity {
-	ACTIVITY_REFRESH,
-	ACTIVITY_RATE_LIMIT,
-	ACTIVITY_SWEEP,
-	ACTIVITY_PROBE,
-	ACTIVITY_GUEST,
-	ACTIVITY_LIVE, /* and one more for each further kind of live file */
-	ACTIVITY_COUNT = ACTIVITY_LIVE + MOST_LIVE_KINDS,
+/* Something that can fail, such as the refreshing of the listing. */
+struct activity {
+	struct activity *next;
+	struct fault fault; /* of its last attempt; the code is 0 while it works */
 };
 
 /* All zeroes means that nothing fails and nothing is logged. */
 struct health {
-	bool logging;
-	struct fault faults[ACTIVITY_COUNT];
+	bool logging; /* until the mount is up, main() reports a failure instead */
+	struct activity *activities;
 };
 
-void health_report(struct health *health, enum activity activity, const struct fault *fault);
-/* Also clears the others that had the same cause. */
-void health_clear(struct health *health, enum activity activity);
-/* Lends the most important one, or gives NULL. */
+/* Activities are added in order of importance. @activity must last as long as @health is used. */
+void health_add(struct health *health, struct activity *activity);
+void health_report(struct health *health, struct activity *activity, const struct fault *fault);
+/* Also clears the other activities that have the same fault. */
+void health_clear(struct health *health, struct activity *activity);
+/* Lends the most important fault, or gives NULL. */
 const struct fault *health_worst(const struct health *health);

@@ -5,8 +5,4 @@
 #pragma once
 #include "vfs/node.h"
 
-#define CTL_NAME "ctl"
-
-/* Completes the lookup of ctl in the sandbox's directory @parent. It never waits: a command is
- * judged by what the API answers, however old the listing is. */
-int ctl_enter(struct tree *tree, const struct node *parent, struct entry *entry);
+extern const struct component ctl_component;

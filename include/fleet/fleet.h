@@ -4,8 +4,8 @@
  * two sets, each with its own age and its own refresh, so that a question about the running never
  * waits for the paused. */
 #pragma once
-#include "cache/freshness.h"
-#include "cache/health.h"
+#include "cache/resource.h"
+#include "fleet/gone.h"
 #include "fleet/refresh.h"
 
 /* Past this many sandboxes, a refresh reads only the newest of the paused, and leaves the others to
@@ -31,9 +31,13 @@ struct set {
 struct fleet {
 	const struct config *config;
 	struct e2b *api;
-	struct health *health;
+	struct cache *cache;
 	struct store store;
 	struct server server;
+	struct gone gone;
+	struct pool details;	  /* see detail.h */
+	struct pacer unknown_ids; /* the same */
+	struct activity refreshing, rate_limit, sweeping;
 
 	bool divided; /* until then, .running stands for the whole fleet */
 	struct set running, paused;
@@ -42,8 +46,8 @@ struct fleet {
 	unsigned listings;	   /* how often the whole listing has been refreshed */
 };
 
-/* @api and @health must outlive @fleet. */
-void fleet_init(struct fleet *fleet, struct e2b *api, struct health *health);
+/* @cache must outlive @fleet. */
+void fleet_init(struct fleet *fleet, struct cache *cache);
 void fleet_destroy(struct fleet *fleet);
 
 /* Starts what @demand calls for. 0 if .store may be used, PENDING, or an errno. */
@@ -55,6 +59,19 @@ void fleet_commit_sweep(struct fleet *fleet, struct refresh_result *result, nano
 /* Makes the detail route's @reply about @id, a body or ENOENT, the truth at once. The body is used
  * up. Any other reply changes nothing. */
 void fleet_learn(struct fleet *fleet, const char *id, struct reply *reply);
+
+/* Returns 0, PENDING, ENOENT or the errno of an outage. Whatever it returns, *@sandbox lends the
+ * last version that we know, or is NULL. */
+int fleet_find(struct fleet *fleet, const char *id, struct demand *demand,
+	       struct sandbox **sandbox);
+/* Whether @id is in the listing, and whether it is there or known to have ended. They fetch
+ * nothing. */
+bool fleet_has(const struct fleet *fleet, const char *id);
+bool fleet_knows(const struct fleet *fleet, const char *id);
+/* Returns "loading", "ok", "stale" or "failing". */
+const char *fleet_state(const struct fleet *fleet, nanos now);
+/* Returns the time until which a Retry-After holds the refreshes back. */
+nanos fleet_held_until(const struct fleet *fleet);
 
 /* The time between sweeps; 0 while every refresh reads the whole listing. */
 nanos fleet_sweep_period(const struct fleet *fleet);

@@ -5,7 +5,7 @@
  * It trusts no order that the rows themselves do not show. Every sandbox that keeps its state and
  * its startedAt throughout is reported, some twice. All times are startedAt in microseconds. */
 #pragma once
-#include "fleet/requests.h"
+#include "fleet/routes.h"
 #include "fleet/server.h"
 
 #define PAGER_MOST_PAGES 20000
@@ -45,5 +45,5 @@ struct pager *pager_start(const struct pager_plan *plan, nanos now);
 /* Ends @pager without another call. NULL is fine. */
 void pager_cancel(struct pager *pager);
 
-enum route pager_route(const struct pager *pager);
+const struct route *pager_route(const struct pager *pager);
 size_t pager_rows_so_far(const struct pager *pager);

@@ -11,7 +11,6 @@ struct guest {
 	struct items items;
 	struct siblings siblings;
 	uint64_t run;	     /* the run that the items came from */
-	unsigned stops;	     /* nothing is sent while there are any */
 	unsigned prefetches; /* how many point to it */
 	nanos used;
 	char id[];

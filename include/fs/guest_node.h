@@ -2,6 +2,7 @@
  * make up names without end, and the kernel forgets nodes only when it runs short of memory, so the
  * least recently used are dropped. The kernel then gets ESTALE, and looks the path up again. */
 #pragma once
+#include "fs/guests.h"
 #include "vfs/node.h"
 
 #define GUEST_NODES_LIMIT ((size_t)24 << 20)
@@ -33,8 +34,17 @@ struct guest_nodes {
 	size_t cost;
 };
 
-/* The caller frees the result, after the nodes. */
-struct guest_nodes *guest_nodes_new(void);
+/* The state of the component. */
+struct fs {
+	struct guests guests;
+	struct guest_nodes nodes;
+};
+
+extern const struct component fs_component;
+
+struct guests *guests_of(const struct op *op);
+/* Call it each time that @op, for the entry at @where or for its first @bytes, is tried. */
+void guest_note_read(const struct op *op, struct guest_path where, bool bytes);
 
 /* Gives @node, a new child of @parent, its state, with a union of all zeroes. That will hold @extra
  * bytes. @parent is a directory in fs/, or the sandbox's own. Other nodes may be dropped. */

@@ -1,6 +1,5 @@
 /* The sandboxes whose files are being read. Every demand passes the sandbox's access check here
- * before it can lead to a request. Whoever pauses or kills a sandbox calls guests_stop() first. The
- * functions that have no comment are described at the front, in cache/cache.h. */
+ * before it can lead to a request. */
 #pragma once
 #include "fs/file.h"
 #include "fs/prefetches.h"
@@ -13,7 +12,8 @@ struct guests {
 	struct prefetches prefetches;
 	struct item_pool pool;
 	struct buffer bytes; /* of the latest read */
-	nanos reported;	     /* when a fault last went to the health record */
+	struct activity activity;
+	nanos reported; /* when a fault last went to the health record */
 };
 
 /* @fleet must outlive @guests. */
@@ -22,13 +22,6 @@ void guests_destroy(struct guests *guests);
 /* Call the first just before each queue_run(), and the second just after it. */
 void guests_prepare(struct guests *guests, nanos now);
 void guests_run(struct guests *guests, nanos now);
-
-/* Cancels our requests to the sandbox @id, which would undo a pause, and drops what is cached of
- * it. Nothing is sent to it, and its readers wait, until each stop has been lifted. */
-void guests_stop(struct guests *guests, const char *id, nanos now);
-void guests_lift_stop(struct guests *guests, const char *id, nanos now);
-/* A command may have changed the sandbox @id, so nothing is sent to it before a new detail. */
-void guests_recheck(struct guests *guests, const char *id, nanos now);
 
 int guests_find(struct guests *guests, struct guest_path where, struct demand *demand,
 		struct guest_entry *found);

@@ -1,22 +1,16 @@
-/* The kernel's requests that may need the network. None blocks: one that has to wait is parked, and
- * tried again whenever something has happened. */
+/* The kernel's requests that may need the network. None blocks: a call that has to wait is parked,
+ * and tried again in each turn of the loop. */
 #pragma once
-#include <stdbool.h>
-#include <sys/queue.h>
+#include <fuse_lowlevel.h>
 
-#include "fuse/libfuse.h"
 #include "vfs/tree.h"
 
 struct call {
 	fuse_req_t request;
 	/* Replies and returns 0; or returns an errno or PENDING without replying. */
-	int (*attempt)(struct tree *tree, const struct call *call, struct demand *demand);
-	node_id node;
-	struct span payload; /* a name with its NUL, or the bytes of a write */
-	struct directory *directory;
-	size_t size;
-	uint64_t offset;
-	bool about_to_read, with_attributes;
+	int (*attempt)(struct call *call);
+	struct op op;
+	bool with_attributes; /* a READDIRPLUS */
 };
 
 /* All zeroes but .tree is ready for use. */
@@ -25,8 +19,9 @@ struct calls {
 	LIST_HEAD(, parked) parked;
 };
 
-/* Answers @call, now or later. It and its payload are copied. */
-void calls_serve(struct calls *calls, const struct call *call);
+/* Answers @call, now or later. It is copied, with the name or the bytes in its op. The caller has
+ * set the op's ID and arguments, and this sets the rest. */
+void calls_serve(struct calls *calls, struct call *call);
 /* Tries the parked calls again. Returns when to do that next, even if nothing happens. */
 nanos calls_retry(struct calls *calls, nanos now);
 /* Fails all parked calls. */

@@ -1,14 +1,12 @@
 /* The event loop. It waits on the kernel, the network and signals together, and is the only place
- * where the daemon sleeps. */
+ * where the daemon sleeps. There is one thread, no handler blocks, and so there are no locks. */
 #pragma once
 #include <stdbool.h>
 
-#include "cache/cache.h"
 #include "fuse/session.h"
 
 struct loop {
 	struct queue *queue;
-	struct cache *cache;
 	struct tree *tree;
 	int signals;
 };
@@ -21,5 +19,5 @@ int loop_catch_signals(struct fault *fault);
 bool loop_check_access(const struct loop *loop, struct fault *fault);
 /* Serves @session until it is unmounted, or a signal says to stop. */
 void loop_serve(const struct loop *loop, struct session *session);
-/* Runs until the commands that have been sent have ended. No signal cuts that short. */
-void loop_finish_commands(const struct loop *loop);
+/* Runs until no component is busy. No signal cuts that short. */
+void loop_finish(const struct loop *loop);

@@ -22,6 +22,7 @@ struct reply {
 	bool transient; /* the fault may not happen twice; a service's .decode may overrule this */
 	long status;	/* 0 if no whole response came */
 	cJSON *body;	/* NULL with a fault, and for a route that does not answer in JSON */
+	char *secret;	/* what a decode has kept out of the body; the queue frees it */
 	struct http_response *response; /* NULL after a timeout */
 	nanos asked; /* when the request went out, so the data is no older; 0 if it never did */
 };

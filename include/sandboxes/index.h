@@ -5,17 +5,26 @@
 #include <stdint.h>
 
 #include "fleet/listing.h"
-#include "sandboxes/views.h"
+
+/* A way of grouping sandboxes, such as by state. All zeroes is one group of them all. */
+struct view {
+	unsigned depth; /* of directories between its top and the sandboxes */
+	/* Appends each path of @sandbox, with its NUL. NULL where the path is just the ID. */
+	void (*add_paths)(struct buffer *out, const struct sandbox *sandbox);
+	const char *permanent[2]; /* directories that exist even when empty, as "name/" */
+	const char *of_running;	  /* the directory, if any, in which no paused sandbox can be */
+};
+
+extern const struct view ungrouped;
 
 /* Immutable, and shared by counting references. */
 struct index;
 
-/* The latest index of each view. The caller frees it with indexes_free(). */
-struct indexes *indexes_new(void);
-void indexes_free(struct indexes *indexes);
-/* Lends the index of @view for @listing, until that view's is asked for with another listing. */
-struct index *indexes_get(struct indexes *indexes, const struct view *view,
-			  struct listing *listing);
+/* Makes *@slot, which is NULL or an index of @view, the index for @listing, and lends that. The
+ * owner of the slot ends it with index_unref(). */
+struct index *index_update(struct index **slot, const struct view *view, struct listing *listing);
+/* NULL is fine. */
+void index_unref(struct index *index);
 /* Whether @index has @path, as a directory or else as a sandbox. */
 bool index_has(struct index *index, const char *path, bool directory);
 

@@ -1,15 +1,24 @@
-/* A glob over live files asks for them one at a time: bash backwards, other shells and then grep
- * forwards. This notices a reader going through a directory's sandboxes, and fetches ahead of it.
- */
+/* A glob asks for the same thing in sandbox after sandbox: bash backwards, other shells and then
+ * grep forwards. Each would cost a round trip or more. This module notices a reader that goes from
+ * neighbour to neighbour, and has the next sandboxes fetched ahead of it. */
 #pragma once
+#include "sandboxes/index.h"
 #include "vfs/node.h"
 
-/* The caller frees the result with readahead_free(). */
-struct readahead *readahead_new(void);
-void readahead_free(struct readahead *readahead);
+/* What is read in each sandbox, and how boldly to read ahead. */
+struct pattern {
+	uint64_t key;	   /* the same for the same thing in any sandbox */
+	nanos lifetime;	   /* how long a fetch stays fresh */
+	long longest_step; /* how far apart two sandboxes may be and still count as neighbours */
+	long growth, most; /* how many are fetched ahead: more with each step, and at most */
+	bool only_listed;  /* stay within the directory of sandboxes that was listed last */
+	void (*prefetch)(void *context, const char *id, nanos now);
+	void *context;
+};
 
-/* Call it when a directory of sandboxes is opened. A reader goes by the names that it was given. */
-void readahead_note_listed(struct readahead *readahead, const struct group *group);
-/* Call it each time that @demand for the live file of @kind is tried. */
-void readahead_note_read(struct tree *tree, unsigned kind, const char *id,
-			 const struct demand *demand);
+extern const struct component readahead_component;
+
+/* Call it when a directory of sandboxes is opened, as a reader goes by the names that it got. */
+void readahead_note_listed(struct tree *tree, const struct group *group, nanos now);
+/* Call it each time that @op, which reads @pattern in the sandbox @id, is tried. */
+void readahead_note_read(const struct op *op, const struct pattern *pattern, const char *id);

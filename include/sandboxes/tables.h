@@ -1,12 +1,5 @@
-/* sandboxes.tsv and sandboxes.jsonl, which give the whole fleet in one read. */
+/* sandboxes.tsv, sandboxes.jsonl and events, which give the whole fleet in one read. */
 #pragma once
-#include "vfs/generated.h"
+#include "vfs/node.h"
 
-/* A table's .which. */
-enum table {
-	TABLE_TSV,
-	TABLE_JSONL,
-};
-
-int tables_produce(struct tree *tree, const struct source *source, struct demand *demand,
-		   struct content **content);
+extern const struct component tables_component;

@@ -1,20 +1,18 @@
-/* The table of views: the ways in which the tree groups sandboxes, such as by state. */
+/* The directories that list sandboxes, or groups of them: sandboxes/ and the by-* views. */
 #pragma once
-#include "base/buffer.h"
-#include "fleet/sandbox.h"
+#include "sandboxes/index.h"
+#include "vfs/row.h"
 
-enum {
-	VIEW_ALL, /* sandboxes/ itself */
-	VIEW_COUNT = 4,
-};
+/* The mtime of such a directory's top moves with its names, and asking for it never waits. */
+#define TOP_LEASE SECOND
 
-struct view {
-	const char *name;
-	unsigned depth; /* of directories between it and the sandboxes */
-	/* Appends each path of @sandbox, with its NUL. NULL where the path is just the ID. */
-	void (*add_paths)(struct buffer *out, const struct sandbox *sandbox);
-	const char *permanent[2]; /* directories that exist even when empty, as "name/" */
-	const char *of_running;	  /* the directory, if any, in which no paused sandbox can be */
-};
+extern const struct component views_component;
+/* The .data of each is its struct view. */
+extern const struct row view_rows[];
 
-extern const struct view views[VIEW_COUNT];
+/* These three serve any type of directory whose names come from an index. The first makes @op's
+ * directory the one at @path in @index, with children of the format @type. The others are the
+ * type's .next and .unlist. */
+void views_list(struct op *op, struct index *index, const char *path, mode_t type);
+bool views_next(const struct directory *directory, uint64_t *position, struct child *child);
+void views_unlist(struct directory *directory);

@@ -1,14 +1,21 @@
-/* The nodes that the kernel knows, and what each type of node can do. Only the tree uses this. */
+/* What a feature needs to take part in the mount: the nodes that the kernel knows, the operations
+ * that a type of node implements, and the component that holds a feature's state.
+ *
+ * The kernel keeps names and attributes for as long as their leases last. We never tell it to drop
+ * them sooner, because such a notification can deadlock the thread that serves it. So a node's
+ * bytes never change: new content under an old name is a new node, and the page cache is always
+ * right. */
 #pragma once
+#include <limits.h>
 #include <sys/queue.h>
+#include <sys/stat.h>
 
-#include "base/map.h"
-#include "cache/cache.h"
-#include "sandboxes/index.h"
-#include "vfs/entry.h"
+#include "cache/resource.h"
 
-/* A node may stand for several files, its members, which share its memory and its lookup count.
- * A node ID is the node's serial number followed by these bits. */
+/* Never reused. It is a node's serial number, followed by MEMBER_BITS that number a member. A node
+ * may stand for several files, its members, which then share its memory and its lookup count. */
+typedef uint64_t node_id;
+#define ROOT_NODE ((node_id)1)
 #define MEMBER_BITS 5
 /* The member of a node that may be dropped while its file still exists. */
 #define DROPPABLE_MEMBER ((1U << MEMBER_BITS) - 1)
@@ -16,107 +23,186 @@
 #define DIRECTORY_MODE (S_IFDIR | 0555)
 #define FILE_MODE (S_IFREG | 0444)
 #define LINK_MODE (S_IFLNK | 0777)
+/* What a file claims as its size if it could not be fetched. As in /sys, tools then read it. */
+#define NOMINAL_SIZE 4096
 
+struct row;
 struct tree;
 
 struct node {
 	const struct node_type *type;
 	uint64_t serial;
-	uint64_t inode; /* the hash of .path */
+	uint64_t inode; /* the hash of .path, as cp refuses a file whose number changes */
 	uint64_t lookups;
 	nanos dead_since; /* 0 while alive */
-	union {
-		const struct view *view; /* a directory of a view */
-		nanos leased_until;	 /* a sandbox's directory: its files' leases */
-		void *state;		 /* any other type: its own, freed by .release */
+	union {		  /* for its type to use; it starts as zeroes */
+		void *state;
+		const void *constant;
+		nanos time;
 	};
 	char path[]; /* "" for the root, else "/sandboxes/ID" and the like */
 };
 
-struct directory {
-	LIST_ENTRY(directory) link;
-	const struct config *config;
-	const struct node_type *type;
+/* What the kernel is told about a file or a directory. */
+struct entry {
 	node_id node;
-	uint64_t inode, parent_inode;
-	uint64_t child_inode_base; /* .inode, unless the children are in other directories too */
-	enum caching caching;
-	bool used;
-	nanos pinned_until; /* when the names get too old for a reader who has yet to start */
-	struct group group; /* the names, where they come from the listing */
-	mode_t child_type;  /* of all of those */
-	struct envd_listing *listing; /* the names, where they come from a sandbox */
-	bool recalled;		      /* in gone/: it is of a sandbox that we know only by its ID */
+	uint64_t inode;
+	mode_t mode;
+	uint64_t size;
+	struct timespec modified;
+	nanos name_lease, attribute_lease; /* how long each may be kept without asking */
 };
 
-/* As the functions of tree.h. A type leaves out what does not apply to it. */
+/* One name in a directory. */
+struct child {
+	char name[NAME_MAX + 1];
+	mode_t type;
+	uint64_t inode;
+};
+
+/* How the kernel may cache a directory's names. */
+enum caching {
+	CACHE_NOTHING, /* the names change */
+	CACHE_ANEW,    /* they do not, but reading them again renews their leases in one go */
+	CACHE_ALL,
+};
+
+/* An open directory. It holds on to the names that it had when it was opened or rewound. */
+struct directory {
+	void *state; /* for its type to use; it starts as NULL */
+	enum caching caching;
+	uint64_t child_inode_base; /* .inode, unless the children are in other directories too */
+
+	/* The tree writes the rest. */
+	LIST_ENTRY(directory) link;
+	const struct tree *tree;
+	const struct node_type *type;
+	uint64_t inode, parent_inode;
+	bool used;
+	nanos fresh_until; /* when the names get too old for a reader who has yet to start */
+};
+
+/* One operation of the kernel's on one node: its arguments, and then its results. */
+struct op {
+	struct tree *tree;
+	node_id id;
+	struct node *node; /* the tree sets these two from .id */
+	unsigned member;
+	struct demand demand;
+	uid_t uid; /* of the calling process */
+	pid_t pid;
+
+	const char *name; /* to look up */
+	/* A stat() on behalf of read() or lseek(), which must hear of a failure that a plain stat()
+	 * is spared. */
+	bool about_to_read;
+	uint64_t offset; /* to read or write at */
+	size_t size;	 /* to read */
+	/* Those to write; or those that were read, or a link's target with a NUL after it. These
+	 * are on loan until the next operation. A read gives fewer than .size only at the end of
+	 * the file, and may give more. */
+	struct span bytes;
+	struct directory *directory;
+	struct entry entry; /* the result of a lookup or a stat */
+};
+
+/* Each operation returns 0, an errno, or PENDING to be called again when something has happened. A
+ * type leaves out what does not apply to it. */
 struct node_type {
-	int (*stat)(struct tree *tree, struct node *node, unsigned member, bool about_to_read,
-		    struct demand *demand, struct entry *entry);
-	int (*lookup)(struct tree *tree, struct node *node, const char *name, struct demand *demand,
-		      struct entry *entry);
-	int (*open)(struct tree *tree, struct node *node, struct demand *demand,
-		    struct directory *directory);
+	mode_t format; /* S_IFDIR or S_IFREG, for a type that a row names */
+	/* Completes the lookup of @row, which has this type, in the directory .node. */
+	int (*enter)(struct op *op, const struct row *row);
+	int (*stat)(struct op *op);
+
+	/* A second lookup of a name that is being looked up cannot even be killed. So a lookup
+	 * should answer at once, without a lease, and leave the waiting to the stat that
+	 * follows. */
+	int (*lookup)(struct op *op);
+	/* Makes .directory hold the present names. A rewind calls it again. May be NULL. */
+	int (*list)(struct op *op);
 	/* Sets the name and the type. Positions start at 0, without "." and "..". */
 	bool (*next)(const struct directory *directory, uint64_t *position, struct child *child);
-	void (*close)(struct directory *directory);
-	int (*read)(struct tree *tree, const struct node *node, unsigned member, uint64_t offset,
-		    size_t size, struct demand *demand, struct span *span);
-	int (*read_link)(struct tree *tree, const struct node *node, unsigned member,
-			 struct demand *demand, char target[static PATH_MAX]);
-	int (*write)(struct tree *tree, struct node *node, const struct write *write,
-		     struct demand *demand);
+	void (*unlist)(struct directory *directory); /* frees its .state, which is not NULL */
+
+	int (*read)(struct op *op);
+	int (*read_link)(struct op *op);
+	int (*write)(struct op *op); /* a success has taken all of the bytes */
+
+	/* The kernel never tells us to forget a deleted file, so we free the nodes for which this
+	 * has been false for a while. NULL means always. */
 	bool (*is_alive)(struct tree *tree, const struct node *node);
+	/* The same, for the generated files in a directory of this type. */
+	bool (*child_is_alive)(struct tree *tree, const struct node *child);
 	void (*release)(struct node *node);
 };
 
-struct nodes {
-	struct map by_serial, by_path;
-	uint64_t serials;
+/* A part of a feature that has state for as long as the mount lasts. main.c lists them all. Each
+ * function gets that state, which starts as .size bytes of zeroes, and any of them may be NULL. */
+struct component {
+	size_t size;
+	void (*start)(void *state, struct tree *tree); /* adds its rows, and fetches nothing */
+	void (*stop)(void *state);		       /* comes after all nodes are gone */
+	/* In each turn of the loop, the first comes before replies are taken and requests go out,
+	 * and the second after that. It returns when to run again if nothing happens. */
+	void (*prepare)(void *state, nanos now);
+	nanos (*run)(void *state, nanos now);
+	/* Reads everything anew, for mounting and for SIGUSR1. */
+	void (*reload)(void *state);
+	/* Whether the first reload has shown that the mount can work: 0, PENDING, or an errno with
+	 * @fault filled in. */
+	int (*check_access)(void *state, struct fault *fault);
+	bool (*is_busy)(void *state); /* the daemon does not exit while this is true */
+	void (*describe)(void *state, cJSON *status, nanos now); /* adds to status.json */
 };
 
-/* Each of the last five members is private to the module of its name. */
 struct tree {
 	const struct config *config;
-	struct cache *cache;
+	struct cache cache;
 	struct timespec mounted;
-	struct nodes nodes;
+	nanos longest_lease; /* a component may lower it */
+	VECTOR(struct instance {
+		const struct component *component;
+		void *state;
+	})
+	instances;
+	VECTOR(struct placed_row {
+		const struct node_type *parent;
+		const struct row *row;
+	})
+	rows;
+	struct map by_serial, by_path; /* the nodes */
+	uint64_t serials;
 	LIST_HEAD(, directory) open_directories;
 	struct collection {
-		nanos time;
-		uint64_t version;
+		nanos time, grace;
 		size_t nodes, dead;
 	} collected; /* as of the last tree_collect() */
-	struct indexes *indexes;
-	struct readahead *readahead;
-	struct field_text *field_text;
-	struct guest_nodes *guest_nodes;
-	struct guest_readahead *guest_readahead;
 };
 
+/* Lends the state of @component, which has been started. */
+void *component_state(const struct tree *tree, const struct component *component);
+
 /* Lends the node that has @id, or gives NULL if it has been dropped. */
-struct node *nodes_find(const struct nodes *nodes, node_id id);
+struct node *node_find(const struct tree *tree, node_id id);
 /* Lends the shared node for @name in @parent, or gives NULL. */
-struct node *nodes_find_child(const struct nodes *nodes, const struct node *parent,
-			      const char *name);
-
+struct node *node_find_child(const struct tree *tree, const struct node *parent, const char *name);
 /* Both count one lookup. The first returns the shared node for the path, making it if need be; the
- * second always makes one. A new node's union is all zeroes. @parent is NULL for the root. */
-struct node *nodes_share(struct nodes *nodes, const struct node_type *type,
-			 const struct node *parent, const char *name);
-struct node *nodes_add(struct nodes *nodes, const struct node_type *type, const struct node *parent,
-		       const char *name);
-/* Leaves @node to those who have it, and its path to a successor. */
-void nodes_retire(struct nodes *nodes, struct node *node);
-void nodes_drop(struct nodes *nodes, struct node *node);
-void nodes_destroy(struct nodes *nodes);
+ * second always makes one. @parent is NULL for the root. */
+struct node *node_share(struct tree *tree, const struct node_type *type, const struct node *parent,
+			const char *name);
+struct node *node_add(struct tree *tree, const struct node_type *type, const struct node *parent,
+		      const char *name);
+/* Stops sharing @node: those who have it keep it, and the next lookup of its path makes another. */
+void node_retire(struct tree *tree, struct node *node);
+void node_drop(struct tree *tree, struct node *node);
 
-uint64_t inode_of_child(uint64_t parent_inode, const char *name);
-/* Lends the last part of the path. */
+/* Lends the last name of the path. */
 const char *node_name(const struct node *node);
-/* Whether that is the ID of a sandbox in the listing: the .is_alive of nodes named after one. */
-bool node_names_a_sandbox(struct tree *tree, const struct node *node);
-/* An entry for member 0 of @node, empty, with both leases as given. */
+/* Copies the name at @depth of the path, or "" if there is none, and returns @name. In
+ * "/sandboxes/ID/logs", the ID is at depth 1. */
+const char *node_name_at(const struct node *node, unsigned depth, char name[static NAME_MAX + 1]);
+uint64_t inode_of_child(uint64_t parent_inode, const char *name);
+/* Returns an entry for member 0 of @node, empty, with both leases as given. */
 struct entry node_entry(const struct node *node, mode_t mode, struct timespec modified,
 			nanos lease);
 void child_set(struct child *child, const char *name, size_t length, mode_t type);

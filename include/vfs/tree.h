@@ -1,43 +1,31 @@
-/* The file system as names, attributes and contents by node ID. It knows nothing of FUSE.
+/* The file system as the FUSE layer sees it. This module finds an operation's node, and hands the
+ * operation to that node's type. It knows neither FUSE nor any feature.
  *
- * A function that takes a demand returns 0, an errno, or PENDING; it is then to be called again,
- * with the same arguments, after the next cache_run(). The others return 0 or an errno. */
+ * A function that takes an op returns 0, an errno, or PENDING. After PENDING it is called again
+ * with the same arguments in each turn of the loop. */
 #pragma once
-#include "cache/cache.h"
-#include "vfs/entry.h"
+#include "vfs/node.h"
 
-struct tree;
-struct directory;
-
-/* @config and @cache must outlive the result. */
-struct tree *tree_new(const struct config *config, struct cache *cache);
+/* Starts @components, a list that ends in NULL, in order. @api must outlive the result. */
+struct tree *tree_new(struct e2b *api, const struct component *const *components);
 /* Also closes the directories that are still open. NULL is fine. */
 void tree_free(struct tree *tree);
-/* The kernel never tells us to forget a deleted sandbox, so this frees its nodes after a while. */
+/* Frees the nodes that have been dead for a while. */
 void tree_collect(struct tree *tree, nanos now);
 
 /* A success keeps the node alive, until tree_forget() has counted it off. */
-int tree_lookup(struct tree *tree, node_id parent, const char *name, struct demand *demand,
-		struct entry *entry);
+int tree_lookup(struct op *op);
 void tree_forget(struct tree *tree, node_id id, uint64_t lookups);
-/* With @about_to_read, the caller must hear of a failure that stat() is spared. */
-int tree_stat(struct tree *tree, node_id id, bool about_to_read, struct demand *demand,
-	      struct entry *entry);
-/* Lends a file's bytes from @offset on, until the next call into the tree or the cache. There are
- * fewer than @size only at the end of the file, and may be more. */
-int tree_read(struct tree *tree, node_id id, uint64_t offset, size_t size, struct demand *demand,
-	      struct span *span);
-int tree_read_link(struct tree *tree, node_id id, struct demand *demand,
-		   char target[static PATH_MAX]);
+int tree_stat(struct op *op);
+int tree_read(struct op *op);
+int tree_read_link(struct op *op);
 bool tree_is_writable(const struct tree *tree, node_id id);
-/* A success has taken all of the bytes. */
-int tree_write(struct tree *tree, node_id id, const struct write *write, struct demand *demand);
+int tree_write(struct op *op);
 
-/* Pins the names that the directory has now. The caller ends *@directory with tree_close(). */
-int tree_open(struct tree *tree, node_id id, struct demand *demand, struct directory **directory);
-/* Call it before reading from position 0: it pins the names again, if they are due. */
-int tree_rewind(struct tree *tree, struct directory *directory, struct demand *demand);
+/* Sets the op's .directory, which the caller ends with tree_close_directory(). */
+int tree_open_directory(struct op *op);
+/* Call it before reading from position 0. It takes the names anew if they are used or old. */
+int tree_rewind(struct op *op);
 /* Gives the child at *@position, which starts at 0, and moves that on. False at the end. */
 bool tree_next(struct directory *directory, uint64_t *position, struct child *child);
-void tree_close(struct directory *directory);
-enum caching tree_caching(const struct directory *directory);
+void tree_close_directory(struct directory *directory);

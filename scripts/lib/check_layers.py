@@ -1,4 +1,4 @@
-"""Checks that, below the given root, #includes in src/ and include/ only go down the layers."""
+"""Checks that, below the given root, #includes in src/ and include/ keep the order of the folders."""
 
 import re
 import sys
@@ -6,34 +6,34 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-# From the top. The cache's front stands above its parts, and what they share stands below them.
-LAYERS = ("main.c", "mount", "tree", "cache/cache", "cache/control", "cache/guest", "cache/live",
-          "cache/fleet", "cache", "api", "config", "base")
-FRONT = "cache/cache"
-LIBRARY_OWNERS = {"fuse": "mount", "curl": "api"}
+# Each folder may include only itself and those before it, so the core includes no feature.
+CORE = ("base", "config", "http", "api", "cache", "vfs", "fuse")
+FEATURES = ("fleet", "sandboxes", "records", "fs", "ctl", "templates")
+LAYERS = (*CORE, *FEATURES, "main.c")
+# Only main.c includes these, so each can be deleted, and no feature depends on FUSE.
+ONLY_FOR_MAIN = ("fuse", "fs", "ctl", "templates")
+LIBRARY_OWNERS = {"fuse": "fuse", "curl": "http"}
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 
 
 def layer_of(name: str) -> str | None:
     """The layer of a path below src/ or include/."""
-    stem, folder = name.rpartition(".")[0], name.rpartition("/")[0]
-    if stem == FRONT:
-        return FRONT
-    return (folder or name) if (folder or name) in LAYERS else None
+    layer = name.rpartition("/")[0] or name
+    return layer if layer in LAYERS else None
 
 
 def objection(layer: str, quoted: bool, header: str) -> str | None:
-    for library, owner in LIBRARY_OWNERS.items():
-        if header.startswith(library) and layer != owner:
-            return f"only {owner} may use lib{library}"
     target = layer_of(header)
     if not target:
-        return 'our headers go by "layer/noun.h"' if quoted or ".." in header else None
-    if LAYERS.index(target) < LAYERS.index(layer):
-        return f"{layer} is below {target}"
-    if target.startswith("cache/") and target != FRONT and not layer.startswith("cache"):
-        return f"{layer} may use the cache only through {FRONT}.h"
+        for library, owner in LIBRARY_OWNERS.items():
+            if header.startswith(library) and layer != owner:
+                return f"only {owner} may use lib{library}"
+        return 'our headers go by "folder/noun.h"' if quoted or ".." in header else None
+    if LAYERS.index(target) > LAYERS.index(layer):
+        return f"{layer} comes before {target}"
+    if target in ONLY_FOR_MAIN and layer not in (target, "main.c"):
+        return f"only main.c may use {target}"
     return None
 
 

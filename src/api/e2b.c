@@ -1,16 +1,29 @@
 #include "api/e2b.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/reply.h"
 #include "base/log.h"
 #include "base/secret.h"
 #include "base/timestamp.h"
 
 /* The year 2200, which is safe to count in nanoseconds. */
 #define LATEST_DATE 7258118400
+
+/* The places in flight that only routes with a priority may take. */
+#define RESERVED_PLACES 2
+
+struct route_lane {
+	struct lane lane;
+	const struct route *route;
+};
+
+static bool has_token(const struct config *config)
+{
+	return config->credentials.kind == CREDENTIALS_TOKEN;
+}
 
 static struct e2b *api_of(const struct request *request)
 {
@@ -24,7 +37,7 @@ static void sign(struct request *request)
 
 	secret_free(request->headers[0]);
 	request->headers[0] =
-		xformat("%s %s", config->team_id ? "Authorization: Bearer" : "X-API-Key:",
+		xformat("%s %s", has_token(config) ? "Authorization: Bearer" : "X-API-Key:",
 			config->credentials.secret);
 }
 
@@ -66,7 +79,8 @@ static bool decode(const struct request *request, struct reply *reply)
 {
 	struct e2b *api = api_of(request);
 
-	reply_decode(reply, &routes[request->lane - api->lanes], &api->config->credentials);
+	reply_decode(reply, ((const struct route_lane *)request->lane)->route,
+		     &api->config->credentials);
 	reply->transient = reply->transient && !reply->route_disowned;
 	if (!reply->fault.code)
 		follow_clock(api, request, reply);
@@ -77,33 +91,58 @@ void e2b_init(struct e2b *api, struct config *config, struct queue *queue)
 {
 	*api = (struct e2b){ { "the API", sign, .decode = decode }, config, .queue = queue };
 	api->clock_offset = timestamp_to_micros(timestamp_now()) * MICROSECOND - clock_now();
-	for (enum route route = 0; route < ROUTE_COUNT; route++)
-		api->lanes[route] = (struct lane){
-			.service = &api->service,
-			.limit = routes[route].limit ? routes[route].limit : API_MOST_IN_FLIGHT,
-			.ceiling = API_MOST_IN_FLIGHT - routes[route].reserve,
-		};
 }
 
-struct request *e2b_send(struct e2b *api, enum route route, char *path, char *body,
+void e2b_destroy(struct e2b *api)
+{
+	struct route_lane *lane;
+
+	MAP_FOREACH (lane, &api->lanes)
+		free(lane);
+	map_free(&api->lanes);
+}
+
+static struct lane *lane_for(struct e2b *api, const struct route *route)
+{
+	struct route_lane *found = map_find(&api->lanes, (uintptr_t)route, NULL, NULL);
+
+	if (found)
+		return &found->lane;
+	assert(route->redact);
+	found = xmalloc(sizeof(*found));
+	found->route = route;
+	found->lane = (struct lane){
+		.service = &api->service,
+		.limit = route->limit ? route->limit : API_MOST_IN_FLIGHT,
+		.ceiling = API_MOST_IN_FLIGHT - RESERVED_PLACES + route->priority,
+	};
+	map_add(&api->lanes, (uintptr_t)route, found);
+	return &found->lane;
+}
+
+const struct throttle *e2b_throttle(struct e2b *api, const struct route *route)
+{
+	return &lane_for(api, route)->throttle;
+}
+
+struct request *e2b_send(struct e2b *api, const struct route *route, char *path, char *body,
 			 struct handler handler, nanos now)
 {
-	const struct route_spec *spec = &routes[route];
 	const struct config *config = api->config;
 	struct request request = {
-		.lane = &api->lanes[route],
-		.method = spec->method ? spec->method : "GET",
+		.lane = lane_for(api, route),
+		.method = route->method ? route->method : "GET",
 		.url = xformat("%s%s", config->api_url, path),
 		.body = body,
-		.timeout = MAX(spec->timeout, config->timeout),
-		.once = spec->method != NULL,
+		.timeout = MAX(route->timeout, config->timeout),
+		.once = route->method != NULL,
 		.handler = handler,
 	};
-	char **header = request.headers + 1;
+	char **header = request.headers;
 
-	sign(&request);
+	*header++ = xstrdup(""); /* sign() puts the key here when the request goes out */
 	*header++ = xstrdup("Accept: application/json");
-	if (config->team_id)
+	if (has_token(config))
 		*header++ = xformat("X-Team-ID: %s", config->team_id);
 	if (body)
 		*header = xstrdup("Content-Type: application/json");

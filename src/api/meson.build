@@ -2,5 +2,4 @@ sources += files(
   'e2b.c',
   'redact.c',
   'reply.c',
-  'routes.c',
 )

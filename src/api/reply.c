@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/json.h"
 #include "base/secret.h"
 
@@ -44,7 +45,7 @@ static bool mentions(const char *said, const char *words)
 }
 
 /* @said is the message of the API's own error body, or NULL if something else has answered. */
-static void explain_status(struct reply *reply, const struct route_spec *route, const char *said,
+static void explain_status(struct reply *reply, const struct route *route, const char *said,
 			   const struct credentials *credentials)
 {
 	bool no_route =
@@ -56,9 +57,9 @@ static void explain_status(struct reply *reply, const struct route_spec *route, 
 	reply->route_disowned = no_route;
 	if (status == 401 || status == 403)
 		explain_refusal(fault, status, said, credentials);
-	else if (status == 404 && route->names_sandbox && said && !no_route)
-		fault_set(fault, ENOENT, "the sandbox no longer exists");
-	else if (no_route || (status == 404 && !route->names_sandbox))
+	else if (status == 404 && route->subject && said && !no_route)
+		fault_set(fault, ENOENT, "the %s no longer exists", route->subject);
+	else if (no_route || (status == 404 && !route->subject))
 		fault_set(fault, EOPNOTSUPP,
 			  "the server has no %s route (HTTP %ld); check the API's URL, or upgrade "
 			  "the server",
@@ -82,7 +83,7 @@ static void explain_status(struct reply *reply, const struct route_spec *route, 
 			  name, status, said ? said : "no reason given");
 }
 
-static bool check_body(const struct route_spec *route, const cJSON *body, const char *text,
+static bool check_body(const struct route *route, const cJSON *body, const char *text,
 		       const struct fault *syntax, struct fault *fault)
 {
 	char first = text[strspn(text, " \t\r\n")];
@@ -99,13 +100,12 @@ static bool check_body(const struct route_spec *route, const cJSON *body, const 
 		    cJSON_IsObject(body) ? "an object" : "other JSON", route->expected);
 }
 
-static bool is_accepted(const struct route_spec *route, long status)
+static bool is_accepted(const struct route *route, long status)
 {
-	return status == 200 ||
-	       (status && (status == route->accepted[0] || status == route->accepted[1]));
+	return status == 200 || (status && status == route->accepted);
 }
 
-void reply_decode(struct reply *reply, const struct route_spec *route,
+void reply_decode(struct reply *reply, const struct route *route,
 		  const struct credentials *credentials)
 {
 	struct buffer *text = &reply->response->body;
@@ -125,8 +125,10 @@ void reply_decode(struct reply *reply, const struct route_spec *route,
 	} else if (!is_accepted(route, reply->status)) {
 		explain_status(reply, route, said, credentials);
 	} else if (route->is_right && check_body(route, body, text->data, &syntax, &reply->fault)) {
-		if (route->redact)
-			route->redact(body);
+		const char *secret = route->secret ? json_get_string(body, route->secret) : NULL;
+
+		reply->secret = secret ? xstrdup(secret) : NULL;
+		route->redact(body);
 		reply->body = body;
 		return;
 	}

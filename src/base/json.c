@@ -278,3 +278,15 @@ bool json_has_string(const cJSON *object, const char *key, const char *value)
 
 	return found && strcmp(found, value) == 0;
 }
+
+void json_set_text(cJSON *object, const char *key, const char *text)
+{
+	cJSON *value = text ? cJSON_CreateString(text) : cJSON_CreateNull();
+	char *name = xstrdup(key);
+
+	text_repair_utf8(name);
+	if (text)
+		text_repair_utf8(value->valuestring);
+	json_set(object, name, value);
+	free(name);
+}

@@ -9,11 +9,13 @@ struct demand demand_new(nanos since, nanos now)
 
 void demand_repeat(struct demand *demand, nanos now)
 {
-	struct operation operation = demand->operation;
+	struct demand last = *demand;
 
-	*demand = demand_new(demand->since, now);
+	*demand = demand_new(last.since, now);
 	demand->repeated = true;
-	demand->operation = operation;
+	demand->rate_charged = last.rate_charged;
+	demand->abandon = last.abandon;
+	demand->work = last.work;
 }
 
 static nanos at_least_a_moment(nanos age, const struct demand *demand)
@@ -60,7 +62,7 @@ static bool should_wait(const struct freshness *freshness, const struct policy *
 
 	if (!freshness->busy || has_outcome(freshness, policy, demand))
 		return false;
-	if (!will_fail_slowly && !policy->suspicion)
+	if (!will_fail_slowly && !policy->expected_error)
 		return true;
 	if (demand->now >= freshness->started + GRACE)
 		return false;
@@ -76,7 +78,8 @@ int freshness_answer(const struct freshness *freshness, const struct policy *pol
 
 	if (age < at_least_a_moment(policy->ttl, demand) || is_served(freshness, policy, demand)) {
 		/* A longer first lease would hide from us the moment to refresh ahead. */
-		bool early = policy->ahead && !demand->covered && age < policy->ttl / 2;
+		bool early =
+			policy->ahead && !demand->parent_triggers_refresh && age < policy->ttl / 2;
 
 		return grant(demand, (early ? policy->ttl / 2 : policy->ttl) - age);
 	}
@@ -85,7 +88,7 @@ int freshness_answer(const struct freshness *freshness, const struct policy *pol
 	grant(demand, 0);
 	if (usable)
 		return 0;
-	return freshness->failures ? freshness->error : policy->suspicion;
+	return freshness->failures ? freshness->error : policy->expected_error;
 }
 
 void freshness_begin(struct freshness *freshness, nanos now)

@@ -9,34 +9,41 @@ static bool same_cause(const struct fault *left, const struct fault *right)
 	return left->code == right->code && strcmp(left->message, right->message) == 0;
 }
 
-void health_report(struct health *health, enum activity activity, const struct fault *fault)
+void health_add(struct health *health, struct activity *activity)
+{
+	struct activity **end = &health->activities;
+
+	while (*end)
+		end = &(*end)->next;
+	*end = activity;
+}
+
+void health_report(struct health *health, struct activity *activity, const struct fault *fault)
 {
 	bool known = false;
 
-	for (int i = 0; i < ACTIVITY_COUNT; i++)
-		known = known || same_cause(&health->faults[i], fault);
+	for (const struct activity *other = health->activities; other; other = other->next)
+		known = known || same_cause(&other->fault, fault);
 	if (!known && health->logging)
 		log_error("%s", fault->message);
-	health->faults[activity] = *fault;
+	activity->fault = *fault;
 }
 
-void health_clear(struct health *health, enum activity activity)
+void health_clear(struct health *health, struct activity *activity)
 {
-	if (!health->faults[activity].code)
+	if (!activity->fault.code)
 		return;
-	struct fault over = health->faults[activity];
-
-	for (int i = 0; i < ACTIVITY_COUNT; i++)
-		if (same_cause(&health->faults[i], &over))
-			health->faults[i].code = 0;
-	if (activity == ACTIVITY_REFRESH && health->logging)
-		log_notice("the API answers again");
+	for (struct activity *other = health->activities; other; other = other->next)
+		if (other != activity && same_cause(&other->fault, &activity->fault))
+			other->fault.code = 0;
+	activity->fault.code = 0;
 }
 
 const struct fault *health_worst(const struct health *health)
 {
-	for (int i = 0; i < ACTIVITY_COUNT; i++)
-		if (health->faults[i].code)
-			return &health->faults[i];
-	return NULL;
+	const struct activity *activity = health->activities;
+
+	while (activity && !activity->fault.code)
+		activity = activity->next;
+	return activity ? &activity->fault : NULL;
 }

@@ -5,123 +5,109 @@
 
 #include "base/alloc.h"
 
-/* A guess at a file's share of the maps, its node and the allocator's own words. */
+/* An estimate of an item's own size, and of its share of the map and of the allocator's words. */
 #define OVERHEAD 512
 
-/* Files with the same ID are told apart by this hash alone. */
-static uint64_t hash_of(unsigned kind, const char *id)
+static uint64_t hash_of(const void *kind, const char *key)
 {
-	return hash_string(id) + kind;
+	return hash_string(key) + (uintptr_t)kind;
 }
 
-void lru_init(struct lru *lru)
+void lru_init(struct lru *lru, size_t limit, void (*release)(struct lru_item *item))
 {
-	*lru = (struct lru){ 0 };
+	*lru = (struct lru){ .limit = limit, .release = release };
 	TAILQ_INIT(&lru->by_use);
 }
 
 static size_t if_small(size_t cost)
 {
-	return cost <= LRU_SMALL_FILE ? cost : 0;
+	return cost <= LRU_SMALL_ITEM ? cost : 0;
 }
 
-static void set_cost(struct lru *lru, struct lru_item *file, size_t cost)
+static void set_cost(struct lru *lru, struct lru_item *item, size_t cost)
 {
-	lru->cost = lru->cost - file->cost + cost;
-	lru->small_cost = lru->small_cost - if_small(file->cost) + if_small(cost);
-	if (file->followed)
-		lru->followed_cost = lru->followed_cost - file->cost + cost;
-	file->cost = cost;
+	lru->cost = lru->cost - item->cost + cost;
+	lru->small_cost = lru->small_cost - if_small(item->cost) + if_small(cost);
+	if (item->followed)
+		lru->followed_cost = lru->followed_cost - item->cost + cost;
+	item->cost = cost;
 }
 
-/* The kernel keeps a node, and the node its content, long after the last close. */
-void lru_drop_content(struct lru_item *file)
+void lru_drop(struct lru *lru, struct lru_item *item)
 {
-	if (file->content)
-		content_discard(file->content);
-	content_unref(file->content);
-	file->content = NULL;
-}
-
-static void drop(struct lru *lru, struct lru_item *file)
-{
-	map_remove(&lru->by_name, hash_of(file->kind, file->id), file);
-	TAILQ_REMOVE(&lru->by_use, file, link);
-	lru->count--;
-	set_cost(lru, file, 0);
-	lru_drop_content(file);
-	if (file->free_state)
-		file->free_state(file->state);
-	free(file);
+	map_remove(&lru->by_key, hash_of(item->kind, item->key), item);
+	TAILQ_REMOVE(&lru->by_use, item, link);
+	set_cost(lru, item, 0);
+	lru->release(item);
+	free(item);
 }
 
 void lru_destroy(struct lru *lru)
 {
-	for (struct lru_item *file = TAILQ_FIRST(&lru->by_use), *next; file; file = next) {
-		next = TAILQ_NEXT(file, link);
-		drop(lru, file);
+	for (struct lru_item *item = TAILQ_FIRST(&lru->by_use), *next; item; item = next) {
+		next = TAILQ_NEXT(item, link);
+		lru_drop(lru, item);
 	}
-	map_free(&lru->by_name);
+	map_free(&lru->by_key);
 }
 
-static bool file_matches(const void *file, const void *id)
+static bool has_same_name(const void *a, const void *b)
 {
-	return strcmp(((const struct lru_item *)file)->id, id) == 0;
+	const struct lru_item *left = a, *right = b;
+
+	return left->kind == right->kind && strcmp(left->key, right->key) == 0;
 }
 
-struct lru_item *lru_find(const struct lru *lru, unsigned kind, const char *id)
+void *lru_find(const struct lru *lru, const void *kind, const char *key)
 {
-	return map_find(&lru->by_name, hash_of(kind, id), file_matches, id);
+	return map_find(&lru->by_key, hash_of(kind, key), has_same_name,
+			&(struct lru_item){ .kind = kind, .key = key });
 }
 
-struct lru_item *lru_use(struct lru *lru, unsigned kind, const char *id)
+void *lru_use(struct lru *lru, const void *kind, const char *key, size_t size)
 {
-	struct lru_item *file = lru_find(lru, kind, id);
+	struct lru_item *item = lru_find(lru, kind, key);
 
-	if (file) {
-		TAILQ_REMOVE(&lru->by_use, file, link);
+	if (item) {
+		TAILQ_REMOVE(&lru->by_use, item, link);
 	} else {
-		file = xzalloc(sizeof(*file) + strlen(id) + 1);
-		file->kind = kind;
-		file->freshness = FRESHNESS_NONE;
-		memcpy(file->id, id, strlen(id) + 1);
-		map_add(&lru->by_name, hash_of(kind, id), file);
-		lru->count++;
-		lru_weigh(lru, file);
+		item = xzalloc(size + strlen(key) + 1);
+		item->kind = kind;
+		item->key = memcpy((char *)item + size, key, strlen(key) + 1);
+		map_add(&lru->by_key, hash_of(kind, key), item);
+		lru_weigh(lru, item, 0);
 	}
-	TAILQ_INSERT_HEAD(&lru->by_use, file, link);
-	return file;
+	TAILQ_INSERT_HEAD(&lru->by_use, item, link);
+	return item;
 }
 
-void lru_weigh(struct lru *lru, struct lru_item *file)
+void lru_weigh(struct lru *lru, struct lru_item *item, size_t bytes)
 {
-	set_cost(lru, file,
-		 OVERHEAD + (file->content ? file->content->held.capacity : 0) + file->state_size);
+	set_cost(lru, item, OVERHEAD + strlen(item->key) + bytes);
 }
 
-void lru_note_followed(struct lru *lru, struct lru_item *file, nanos now)
+void lru_note_followed(struct lru *lru, struct lru_item *item, nanos now)
 {
-	if (!file->followed)
-		lru->followed_cost += file->cost;
-	file->followed = now;
+	if (!item->followed)
+		lru->followed_cost += item->cost;
+	item->followed = now;
 }
 
-static bool is_kept(const struct lru *lru, const struct lru_item *file)
+static bool is_spared(const struct lru *lru, const struct lru_item *item)
 {
-	return file->freshness.busy ||
-	       (file->followed && lru->followed_cost <= LRU_FOLLOWED_LIMIT) ||
-	       (if_small(file->cost) && lru->small_cost <= LRU_SMALL_LIMIT);
+	return item->pins || (item->followed && lru->followed_cost <= lru->limit / 2) ||
+	       (if_small(item->cost) && lru->small_cost <= lru->limit / 4);
 }
 
 void lru_trim(struct lru *lru)
 {
-	struct lru_item *file = TAILQ_LAST(&lru->by_use, lru_items);
+	struct lru_item *item = TAILQ_LAST(&lru->by_use, lru_items);
 
-	for (size_t rank = lru->count; rank > LRU_SPARED && lru->cost > LRU_LIMIT; rank--) {
-		struct lru_item *newer = TAILQ_PREV(file, lru_items, link);
+	for (size_t rank = lru->by_key.count; rank > LRU_SPARED && lru->cost > lru->limit; rank--) {
+		struct lru_item *newer = TAILQ_PREV(item, lru_items, link);
 
-		if (!is_kept(lru, file))
-			drop(lru, file);
-		file = newer;
+		if (!is_spared(lru, item))
+			lru_drop(lru, item);
+		item = newer;
 	}
 }

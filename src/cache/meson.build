@@ -1,6 +1,6 @@
 sources += files(
-  'cache.c',
   'freshness.c',
   'health.c',
   'lru.c',
+  'resource.c',
 )

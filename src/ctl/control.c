@@ -4,17 +4,54 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/redact.h"
 #include "base/log.h"
 #include "base/timestamp.h"
-#include "ctl/commands.h"
 #include "ctl/result.h"
-#include "fleet/report.h"
-#include "fleet/requests.h"
+#include "fleet/detail.h"
+#include "fleet/routes.h"
 
 /* The kernel counts a lease from when it reads our reply, and rounds it up to a clock tick. */
 #define LEASE_MARGIN (50 * MILLISECOND)
 /* A long extension must go out within this time of the detail that allowed it. */
 #define CHECK_LIFETIME SECOND
+
+/* The most seconds that the refresh route may ask for. */
+#define LONGEST_REFRESH 3600U
+#define OUTCOMES_LIMIT ((size_t)64 << 20)
+
+/* The service may take 70 s over a command, and hanging up on a pause may lose the sandbox. */
+#define COMMAND_ROUTE(name, http_method, status)                                                   \
+	{                                                                                          \
+		name, redact_nothing, .subject = "sandbox", .method = (http_method),               \
+				      .accepted = (status), .limit = 6, .timeout = 80 * SECOND     \
+	}
+
+/* The requests that change a sandbox. No other request of e2bfs does. */
+static const struct action {
+	struct route route;
+	const char *suffix;	   /* of the path, after the sandbox's ID */
+	const char *seconds_field; /* in the body */
+	const char *fixed_body;	   /* where there is no such field */
+} actions[CTL_VERB_COUNT] = {
+	/* This moves the expiry only if the new one is later. */
+	[CTL_EXTEND] = { COMMAND_ROUTE("refresh", "POST", 204), "/refreshes",
+			 .seconds_field = "duration" },
+	/* The body is optional, but a load balancer may refuse a POST that has no length. */
+	[CTL_PAUSE] = { COMMAND_ROUTE("pause", "POST", 204), "/pause", .fixed_body = "{}" },
+	/* The newer /connect would extend a running sandbox. Without autoPause in the body, the
+	 * sandbox keeps the setting that it has. */
+	[CTL_RESUME] = { COMMAND_ROUTE("resume", "POST", 201), "/resume",
+			 .seconds_field = "timeout" },
+	[CTL_KILL] = { COMMAND_ROUTE("kill", "DELETE", 204), .suffix = "" },
+};
+
+/* This moves the expiry even if the new one is sooner. */
+static const struct action set_expiry = { COMMAND_ROUTE("timeout", "POST", 204), "/timeout",
+					  .seconds_field = "timeout" };
+
+/* It is only kept, and never fetched. */
+static const struct resource_type outcome_type;
 
 enum stage {
 	STAGE_WAITING,	    /* not started; only a writer that waits can start it */
@@ -39,15 +76,15 @@ struct job {
 	char id[];
 };
 
-void control_init(struct control *control, struct fleet *fleet, struct guests *guests)
+void control_init(struct control *control, struct fleet *fleet)
 {
-	*control = (struct control){ .fleet = fleet, .guests = guests };
-	lru_init(&control->outcomes);
+	*control = (struct control){ .fleet = fleet };
+	pool_init(&control->outcomes, fleet->cache, OUTCOMES_LIMIT, control);
 }
 
 void control_destroy(struct control *control)
 {
-	lru_destroy(&control->outcomes);
+	pool_destroy(&control->outcomes);
 }
 
 /* Logs the state of @job, and keeps that line for readers of ctl. The line begins with @result,
@@ -55,8 +92,7 @@ void control_destroy(struct control *control)
 static void report(const struct job *job, const char *result, const char *words)
 {
 	const struct command *command = &job->command;
-	struct lru *outcomes = &job->control->outcomes;
-	struct lru_item *outcome = lru_use(outcomes, 0, job->id);
+	struct resource *outcome = resource_use(&job->control->outcomes, &outcome_type, job->id);
 	struct buffer line = { 0 };
 
 	buffer_add_string(&line, result);
@@ -68,8 +104,7 @@ static void report(const struct job *job, const char *result, const char *words)
 	log_notice("ctl of %s, uid %u, pid %d: %s", job->id, job->uid, job->pid, line.data);
 	buffer_add_char(&line, '\n');
 	content_replace(&outcome->content, &line);
-	lru_weigh(outcomes, outcome);
-	lru_trim(outcomes);
+	resource_weigh(outcome);
 }
 
 /* A request for a sandbox's files would undo its pause. */
@@ -78,19 +113,27 @@ static bool stops_files(const struct command *command)
 	return command->verb == CTL_PAUSE || command->verb == CTL_KILL;
 }
 
-static void activate(struct job *job, nanos now)
+static struct detail *detail_of(const struct job *job)
 {
-	LIST_INSERT_HEAD(&job->control->active, job, link);
-	if (stops_files(&job->command))
-		guests_stop(job->control->guests, job->id, now);
+	return resource_use(&job->control->fleet->details, &detail_type, job->id);
 }
 
+static void activate(struct job *job)
+{
+	LIST_INSERT_HEAD(&job->control->active, job, link);
+	detail_of(job)->resource.item.pins++;
+	detail_of(job)->stops += stops_files(&job->command);
+}
+
+/* What was asked for before the command ended may not show its result. That goes for the whole
+ * team's resources too, whose key is "". */
 static void deactivate(struct job *job, nanos now)
 {
 	LIST_REMOVE(job, link);
-	if (stops_files(&job->command))
-		guests_lift_stop(job->control->guests, job->id, now);
-	guests_recheck(job->control->guests, job->id, now);
+	detail_of(job)->resource.item.pins--;
+	detail_of(job)->stops -= stops_files(&job->command);
+	cache_invalidate(job->control->fleet->cache, job->id, now);
+	cache_invalidate(job->control->fleet->cache, "", now);
 }
 
 /* Ends a job that has sent nothing, with its fault. */
@@ -111,9 +154,6 @@ static void finish(struct job *job, const struct condition *condition, nanos now
 		condition_print(&words, condition);
 	report(job, job->fault.code ? "failed" : "ok", words.data);
 	buffer_free(&words);
-	lru_use(&job->control->outcomes, 0, job->id)->freshness.asked = now;
-	lru_use(&job->control->outcomes, 0, WHOLE_TEAM)->freshness.asked = now;
-
 	deactivate(job, now);
 	job->stage = STAGE_ENDED;
 	job->answer_at = condition ? now + CTL_LEASE + LEASE_MARGIN : now;
@@ -146,19 +186,18 @@ static bool is_long_extension(const struct command *command)
 
 static void send_command(struct job *job, nanos now)
 {
-	static const enum route route_of[CTL_VERB_COUNT] = {
-		[CTL_EXTEND] = ROUTE_REFRESH,
-		[CTL_PAUSE] = ROUTE_PAUSE,
-		[CTL_RESUME] = ROUTE_RESUME,
-		[CTL_KILL] = ROUTE_KILL,
-	};
 	const struct command *command = &job->command;
-	enum route route = is_long_extension(command) ? ROUTE_TIMEOUT : route_of[command->verb];
+	const struct action *action =
+		is_long_extension(command) ? &set_expiry : &actions[command->verb];
+	char *body = action->fixed_body ? xstrdup(action->fixed_body) : NULL;
 
+	if (action->seconds_field)
+		body = xformat("{\"%s\":%u}", action->seconds_field, command->seconds);
 	job->stage = STAGE_SENDING;
 	job->queued = now;
-	job->request = request_command(job->control->fleet->api, route, job->id, command->seconds,
-				       (struct handler){ on_reply, .context = job }, now);
+	job->request = e2b_send(job->control->fleet->api, &action->route,
+				xformat("/sandboxes/%s%s", job->id, action->suffix), body,
+				(struct handler){ on_reply, .context = job }, now);
 }
 
 static void on_reply(void *context, struct reply *reply, nanos now)
@@ -235,7 +274,7 @@ static void start_if_ready(struct job *job, struct demand *demand)
 		return;
 	}
 	report(job, "pending", "waiting for the API");
-	activate(job, demand->now);
+	activate(job);
 	job->began = demand->now;
 	if (is_long_extension(&job->command))
 		read_detail(job, STAGE_CHECKING, demand->now);
@@ -293,7 +332,8 @@ struct job *control_submit(struct control *control, const struct job_request *re
 
 int control_demand(struct job *job, struct demand *demand)
 {
-	demand->operation = (struct operation){ job, withdraw };
+	demand->abandon = withdraw;
+	demand->work = job;
 	if (job->stage == STAGE_WAITING)
 		start_if_ready(job, demand);
 	check_again_if_late(job, demand->now);
@@ -315,14 +355,7 @@ void control_release(struct job *job)
 
 struct content *control_outcome(const struct control *control, const char *id)
 {
-	const struct lru_item *outcome = lru_find(&control->outcomes, 0, id);
+	const struct resource *outcome = resource_find(&control->outcomes, &outcome_type, id);
 
 	return outcome ? outcome->content : NULL;
-}
-
-nanos control_changed(const struct control *control, const char *id)
-{
-	const struct lru_item *outcome = lru_find(&control->outcomes, 0, id);
-
-	return outcome ? outcome->freshness.asked : LONG_AGO;
 }

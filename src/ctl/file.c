@@ -5,6 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "ctl/control.h"
+#include "fleet/component.h"
+#include "sandboxes/directory.h"
+
 #define CTL_MODE (S_IFREG | 0600)
 
 struct handle {
@@ -16,33 +20,35 @@ struct handle {
 	char id[];
 };
 
-static int ctl_stat(struct tree *tree, struct node *node, unsigned member, bool about_to_read,
-		    struct demand *demand, struct entry *entry)
+static struct control *control_of(const struct op *op)
 {
-	struct handle *handle = node->state;
+	return component_state(op->tree, &ctl_component);
+}
 
-	(void)member, (void)about_to_read, (void)demand;
+static int ctl_stat(struct op *op)
+{
+	struct handle *handle = op->node->state;
+
 	if (!handle->is_current) {
-		struct content *outcome = cache_command_outcome(tree->cache, handle->id);
+		struct content *outcome = control_outcome(control_of(op), handle->id);
 
 		content_unref(handle->outcome);
 		handle->outcome = outcome ? content_ref(outcome) : NULL;
 		handle->is_current = true;
 	}
-	*entry = node_entry(node, CTL_MODE,
-			    handle->outcome ? handle->outcome->modified : tree->mounted, 0);
-	entry->size = handle->outcome ? content_end(handle->outcome) : 0;
+	op->entry = node_entry(op->node, CTL_MODE,
+			       handle->outcome ? handle->outcome->modified : op->tree->mounted, 0);
+	op->entry.size = handle->outcome ? content_end(handle->outcome) : 0;
 	return 0;
 }
 
-static int ctl_read(struct tree *tree, const struct node *node, unsigned member, uint64_t offset,
-		    size_t size, struct demand *demand, struct span *span)
+static int ctl_read(struct op *op)
 {
-	const struct handle *handle = node->state;
+	const struct handle *handle = op->node->state;
 
-	(void)tree, (void)member, (void)size, (void)demand;
-	*span = (struct span){ "", 0 };
-	return !handle->outcome || content_read(handle->outcome, offset, span) ? 0 : ESTALE;
+	op->bytes = (struct span){ "", 0 };
+	return !handle->outcome || content_read(handle->outcome, op->offset, &op->bytes) ? 0
+											 : ESTALE;
 }
 
 /* Buffered writers repeat a failed write when they close the file. */
@@ -59,20 +65,20 @@ static bool ends_line(struct span bytes)
 
 /* The kernel cuts a write in two where it crosses into a new page. That happens to a loop that
  * keeps the file open, and the first part of "resume 10m" must not then run as "resume 1". */
-static bool may_be_cut(const struct write *write)
+static bool may_be_cut(const struct op *write)
 {
 	return write->offset && !ends_line(write->bytes) &&
 	       (write->offset + write->bytes.size) % (uint64_t)getpagesize() == 0;
 }
 
 /* Only a writer that ends its lines is sure to have a second part coming. */
-static bool expects_second_part(const struct handle *handle, const struct write *write)
+static bool expects_second_part(const struct handle *handle, const struct op *write)
 {
 	return may_be_cut(write) && !handle->head.size &&
 	       ends_line((struct span){ handle->written.data, handle->written.size });
 }
 
-static void submit(struct tree *tree, struct handle *handle, const struct write *write)
+static void submit(struct handle *handle, const struct op *write)
 {
 	struct buffer *text = &handle->head;
 
@@ -83,27 +89,26 @@ static void submit(struct tree *tree, struct handle *handle, const struct write 
 		handle->id, { text->data, text->size }, write->uid, write->pid, may_be_cut(write),
 	};
 
-	cache_command_release(handle->job);
-	handle->job = cache_command_submit(tree->cache, &request);
+	control_release(handle->job);
+	handle->job = control_submit(control_of(write), &request);
 	buffer_free(text);
 }
 
 /* The kernel sends one write at a time for each node. */
-static int ctl_write(struct tree *tree, struct node *node, const struct write *write,
-		     struct demand *demand)
+static int ctl_write(struct op *write)
 {
-	struct handle *handle = node->state;
+	struct handle *handle = write->node->state;
 
 	if (expects_second_part(handle, write)) {
 		buffer_add(&handle->head, write->bytes.data, write->bytes.size);
 		return 0;
 	}
 	if (!is_repeat(handle, write->bytes))
-		submit(tree, handle, write);
-	int answer = cache_command_demand(handle->job, demand);
+		submit(handle, write);
+	int answer = control_demand(handle->job, &write->demand);
 
 	if (!answer) {
-		cache_command_release(handle->job);
+		control_release(handle->job);
 		handle->job = NULL;
 	}
 	handle->is_current = false;
@@ -115,21 +120,38 @@ static bool ctl_is_alive(struct tree *tree, const struct node *node)
 {
 	const struct handle *handle = node->state;
 
-	return handle->job || cache_has(tree->cache, handle->id);
+	return handle->job || fleet_has(fleet_of(tree), handle->id);
 }
 
 static void ctl_release(struct node *node)
 {
 	struct handle *handle = node->state;
 
-	cache_command_release(handle->job);
+	control_release(handle->job);
 	content_unref(handle->outcome);
 	buffer_free(&handle->written);
 	buffer_free(&handle->head);
 	free(handle);
 }
 
+/* It never waits, as a command is judged by what the API answers, however old the listing is. */
+static int ctl_enter(struct op *op, const struct row *row)
+{
+	const char *id = node_name(op->node);
+
+	if (!fleet_has(fleet_of(op->tree), id))
+		return ENOENT;
+	struct node *node = node_add(op->tree, row->type, op->node, row->name);
+	struct handle *handle = node->state = xzalloc(sizeof(*handle) + strlen(id) + 1);
+
+	memcpy(handle->id, id, strlen(id) + 1);
+	op->entry = node_entry(node, CTL_MODE, op->tree->mounted, 0);
+	return 0;
+}
+
 static const struct node_type ctl_type = {
+	.format = S_IFREG,
+	.enter = ctl_enter,
 	.stat = ctl_stat,
 	.read = ctl_read,
 	.write = ctl_write,
@@ -137,16 +159,25 @@ static const struct node_type ctl_type = {
 	.release = ctl_release,
 };
 
-int ctl_enter(struct tree *tree, const struct node *parent, struct entry *entry)
+static void start(void *control, struct tree *tree)
 {
-	const char *id = node_name(parent);
+	static const struct row rows[] = { { "ctl", .type = &ctl_type }, { 0 } };
 
-	if (!cache_has(tree->cache, id))
-		return ENOENT;
-	struct node *node = nodes_add(&tree->nodes, &ctl_type, parent, CTL_NAME);
-	struct handle *handle = node->state = xzalloc(sizeof(*handle) + strlen(id) + 1);
-
-	memcpy(handle->id, id, strlen(id) + 1);
-	*entry = node_entry(node, CTL_MODE, tree->mounted, 0);
-	return 0;
+	control_init(control, fleet_of(tree));
+	if (tree->config->ctl) {
+		tree->longest_lease = CTL_LEASE;
+		rows_add(tree, &sandbox_directory_type, rows);
+	}
 }
+
+static void stop(void *control)
+{
+	control_destroy(control);
+}
+
+static bool is_busy(void *control)
+{
+	return !LIST_EMPTY(&((struct control *)control)->active);
+}
+
+const struct component ctl_component = { sizeof(struct control), start, stop, .is_busy = is_busy };

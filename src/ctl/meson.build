@@ -1,6 +1,5 @@
 sources += files(
   'command.c',
-  'commands.c',
   'control.c',
   'file.c',
   'result.c',

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "fleet/requests.h"
+#include "fleet/routes.h"
 
 struct question {
 	struct confirmation *confirmation;

@@ -4,11 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/timestamp.h"
 #include "fleet/filter.h"
 
 /* Refreshes that no reader waits for yet take at most this many pages a second. */
 #define EARLY_PAGES_A_SECOND 5
+/* Enough for the details of several thousand sandboxes. */
+#define DETAILS_LIMIT ((size_t)8 << 20)
 
 static struct set new_set(struct fleet *fleet)
 {
@@ -21,21 +24,35 @@ static void destroy_set(struct set *set)
 	free(set->boundaries.items);
 }
 
-void fleet_init(struct fleet *fleet, struct e2b *api, struct health *health)
+static void on_gone(void *gone, struct sandbox *last)
+{
+	gone_add_seen(gone, last, timestamp_now());
+}
+
+void fleet_init(struct fleet *fleet, struct cache *cache)
 {
 	*fleet = (struct fleet){
-		.config = api->config,
-		.api = api,
-		.health = health,
-		.server = { .api = api },
+		.config = cache->config,
+		.api = cache->api,
+		.cache = cache,
+		.server = { .api = cache->api },
 		.running = new_set(fleet),
 		.paused = new_set(fleet),
 	};
-	store_init(&fleet->store, &api->config->filter);
+	store_init(&fleet->store, &cache->config->filter);
+	gone_init(&fleet->gone);
+	fleet->store.on_gone = on_gone;
+	fleet->store.context = &fleet->gone;
+	pool_init(&fleet->details, cache, DETAILS_LIMIT, fleet);
+	health_add(&cache->health, &fleet->refreshing);
+	health_add(&cache->health, &fleet->rate_limit);
+	health_add(&cache->health, &fleet->sweeping);
 }
 
 void fleet_destroy(struct fleet *fleet)
 {
+	pool_destroy(&fleet->details);
+	gone_destroy(&fleet->gone);
 	destroy_set(&fleet->running);
 	destroy_set(&fleet->paused);
 	store_destroy(&fleet->store);
@@ -115,7 +132,7 @@ static void note_whole_set(struct set *set, struct pager_result *list, nanos now
 	set->skipped = list->skipped;
 	set->read_whole = now;
 	if (set == &set->fleet->paused)
-		health_clear(set->fleet->health, ACTIVITY_SWEEP);
+		health_clear(&set->fleet->cache->health, &set->fleet->sweeping);
 }
 
 /* The paused set starts with the age that the whole fleet had. A mount of the paused alone now
@@ -178,6 +195,8 @@ static void on_refresh_end(void *context, struct refresh_result *result, nanos n
 	const struct fault *fault = result->list.fault;
 
 	set->refresh = NULL;
+	if (set == &fleet->running)
+		fleet->cache->timed_out = fault && fault->code == ETIMEDOUT ? now : 0;
 	if (fault) {
 		/* "No such sandbox" and "no such route" would mislead as the errno of a listing. */
 		int error = fault->code == ENOENT || fault->code == EOPNOTSUPP ? EIO : fault->code;
@@ -185,7 +204,7 @@ static void on_refresh_end(void *context, struct refresh_result *result, nanos n
 		/* A refresh that fails near its end must not be repeated at full speed. */
 		freshness_fail(&set->freshness, error, (nanos)result->list.pages * SECOND / 10,
 			       now);
-		health_report(fleet->health, ACTIVITY_REFRESH, fault);
+		health_report(&fleet->cache->health, &fleet->refreshing, fault);
 		return;
 	}
 	if (result->list.overflowed) {
@@ -203,8 +222,9 @@ static void on_refresh_end(void *context, struct refresh_result *result, nanos n
 		return;
 	if (fleet->store.loaded)
 		fleet->refreshed = timestamp_now();
-	health_clear(fleet->health, ACTIVITY_REFRESH);
-	health_clear(fleet->health, ACTIVITY_PROBE);
+	if (fleet->refreshing.fault.code && fleet->cache->health.logging)
+		log_notice("the API answers again");
+	health_clear(&fleet->cache->health, &fleet->refreshing);
 }
 
 const struct throttle *set_throttle(const struct set *set, nanos now)
@@ -212,8 +232,8 @@ const struct throttle *set_throttle(const struct set *set, nanos now)
 	const struct fleet *fleet = set->fleet;
 	enum states states = set == &fleet->running ? STATES_RUNNING : STATES_PAUSED;
 
-	return &fleet->api->lanes[server_choose_route(&fleet->server, states, !fleet->divided, now)]
-			.throttle;
+	return e2b_throttle(fleet->api,
+			    server_choose_route(&fleet->server, states, !fleet->divided, now));
 }
 
 static int demand_set(struct set *set, nanos ttl, struct demand *demand)
@@ -281,4 +301,51 @@ void fleet_learn(struct fleet *fleet, const char *id, struct reply *reply)
 		finding.sandbox = sandbox;
 	store_commit(&fleet->store, &finding, 1);
 	sandbox_unref(sandbox);
+}
+
+int fleet_find(struct fleet *fleet, const char *id, struct demand *demand, struct sandbox **sandbox)
+{
+	*sandbox = listing_find(fleet->store.shown, id);
+	demand->running_only = *sandbox && !(*sandbox)->paused;
+	int answer = fleet_demand(fleet, demand);
+
+	if (!*sandbox)
+		return answer && !store_knows_gone(&fleet->store, id) ? answer : ENOENT;
+	/* A sandbox that was just found by ID need not wait for the listing. */
+	if (answer && demand->now - (*sandbox)->seen < fleet->config->ttl) {
+		demand->lease = SHORTEST_LEASE;
+		return 0;
+	}
+	return answer;
+}
+
+bool fleet_has(const struct fleet *fleet, const char *id)
+{
+	return listing_find(fleet->store.shown, id) != NULL;
+}
+
+bool fleet_knows(const struct fleet *fleet, const char *id)
+{
+	return fleet_has(fleet, id) || gone_find(&fleet->gone, id);
+}
+
+nanos fleet_held_until(const struct fleet *fleet)
+{
+	return MAX(refresh_throttle(fleet->running.refresh)->closed_until,
+		   refresh_throttle(fleet->paused.refresh)->closed_until);
+}
+
+const char *fleet_state(const struct fleet *fleet, nanos now)
+{
+	const struct freshness *running = &fleet->running.freshness,
+			       *paused = &fleet->paused.freshness;
+	nanos usable = MAX(fleet->config->max_stale, fleet->config->ttl);
+	bool held = fleet->store.loaded && now < fleet_held_until(fleet);
+
+	if (!running->failures && !paused->failures && !held)
+		return fleet->store.loaded ? "ok" : "loading";
+	bool two_sets = paused->failures || paused->busy;
+	nanos fetched = two_sets ? MIN(running->fetched, paused->fetched) : running->fetched;
+
+	return now - fetched < usable ? "stale" : "failing";
 }

@@ -35,7 +35,7 @@ struct range {
 struct pager {
 	struct pager_plan plan;
 	struct pager_result result;
-	enum route route;
+	const struct route *route;
 	bool may_use_ranges;
 	size_t splits;
 	VECTOR(struct range *) ranges; /* each has a request under way */
@@ -56,7 +56,7 @@ static void ask(struct range *range, nanos now)
 	};
 	/* There is no reason to wait for the v1 route while the other one can stand in. */
 	bool patient =
-		plan->patient && (query.route == ROUTE_LIST || plan->server->version != API_V2);
+		plan->patient && (query.route == &list_route || plan->server->version != API_V2);
 	struct handler handler = { on_page, range, plan->background, patient };
 
 	range->request = request_list(plan->server->api, &query, handler, now);
@@ -102,7 +102,7 @@ static void end_all_ranges(struct pager *pager)
 static void begin(struct pager *pager, const struct boundaries *boundaries, nanos now)
 {
 	/* This is decided once. A long pass that tried ranges again would start over each time. */
-	pager->may_use_ranges = pager->route == ROUTE_LIST && !pager->plan.background &&
+	pager->may_use_ranges = pager->route == &list_route && !pager->plan.background &&
 				server_has_ranges(pager->plan.server, now);
 	size_t count = boundaries && pager->may_use_ranges ? boundaries->count : 0;
 	int64_t end = INT64_MAX;
@@ -265,7 +265,7 @@ static bool check_progress(struct range *range, const char *last_id, struct faul
 	bool moved = last_id && is_first_visit(range, ~hash_string(last_id));
 
 	range->idle_pages = moved ? 0 : range->idle_pages + 1;
-	if (range->pager->route == ROUTE_LIST_V1)
+	if (range->pager->route == &list_v1_route)
 		return fail(
 			fault, EIO,
 			"the v1 listing came in pages, which it never does; check the API's URL");
@@ -340,7 +340,7 @@ static bool try_another_way(struct range *range, const struct reply *reply, nano
 		server_distrust_ranges(pager->plan.server, now);
 	else if (server_can_switch(pager->plan.server, pager->route, pager->plan.states, reply,
 				   now))
-		pager->route = pager->route == ROUTE_LIST ? ROUTE_LIST_V1 : ROUTE_LIST;
+		pager->route = pager->route == &list_route ? &list_v1_route : &list_route;
 	else
 		return false;
 	begin(pager, NULL, now);
@@ -358,11 +358,11 @@ static void on_page(void *context, struct reply *reply, nanos now)
 	else if (!pager->ranges.count)
 		finish(pager, NULL, now);
 	else
-		while (pager->ranges.count < routes[ROUTE_LIST].limit && split(pager, now))
+		while (pager->ranges.count < list_route.limit && split(pager, now))
 			continue;
 }
 
-enum route pager_route(const struct pager *pager)
+const struct route *pager_route(const struct pager *pager)
 {
 	return pager->route;
 }

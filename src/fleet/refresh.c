@@ -203,9 +203,9 @@ const struct throttle *refresh_throttle(const struct refresh *refresh)
 
 	if (!refresh)
 		return &open;
-	enum route route = refresh->pager ? pager_route(refresh->pager) : ROUTE_DETAIL;
+	const struct route *route = refresh->pager ? pager_route(refresh->pager) : &detail_route;
 
-	return &refresh->plan.server->api->lanes[route].throttle;
+	return e2b_throttle(refresh->plan.server->api, route);
 }
 
 size_t refresh_rows_so_far(const struct refresh *refresh)

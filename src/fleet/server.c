@@ -11,21 +11,21 @@ static bool may_choose(const struct server *server)
 }
 
 /* The v1 route gives all running sandboxes in one reply, and has a rate limit of its own. */
-enum route server_choose_route(const struct server *server, enum states states, bool one_page,
-			       nanos now)
+const struct route *server_choose_route(const struct server *server, enum states states,
+					bool one_page, nanos now)
 {
 	bool lacks_v2 = server->api->config->api == API_V1 || now < server->no_v2_until;
 	bool has_v1 = may_choose(server) && now >= server->no_v1_until &&
-		      !throttle_is_closed(&server->api->lanes[ROUTE_LIST_V1].throttle, now);
+		      !throttle_is_closed(e2b_throttle(server->api, &list_v1_route), now);
 
-	return lacks_v2 || (has_v1 && states == STATES_RUNNING && !one_page) ? ROUTE_LIST_V1
-									     : ROUTE_LIST;
+	return lacks_v2 || (has_v1 && states == STATES_RUNNING && !one_page) ? &list_v1_route
+									     : &list_route;
 }
 
-bool server_can_switch(struct server *server, enum route route, enum states states,
+bool server_can_switch(struct server *server, const struct route *route, enum states states,
 		       const struct reply *reply, nanos now)
 {
-	if (route == ROUTE_LIST_V1) {
+	if (route == &list_v1_route) {
 		/* After a timeout no time is left for pages, but the next refresh takes them. */
 		if (reply->status || reply->fault.code == ETIMEDOUT)
 			server->no_v1_until = now + RETRY_INTERVAL;
@@ -41,10 +41,10 @@ bool server_can_switch(struct server *server, enum route route, enum states stat
 	return true;
 }
 
-void server_note_answer(struct server *server, enum route route)
+void server_note_answer(struct server *server, const struct route *route)
 {
 	if (server->version != API_V2)
-		server->version = route == ROUTE_LIST ? API_V2 : API_V1;
+		server->version = route == &list_route ? API_V2 : API_V1;
 }
 
 bool server_has_ranges(const struct server *server, nanos now)

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/redact.h"
 #include "base/json.h"
 #include "base/timestamp.h"
 #include "fleet/events.h"
 #include "fleet/filter.h"
+#include "fleet/routes.h"
 
 /* A finding that changes the listing. */
 struct change {

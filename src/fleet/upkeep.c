@@ -22,7 +22,8 @@ static void on_sweep_end(void *context, struct refresh_result *result, nanos now
 	upkeep->sweep = NULL;
 	if (result->list.fault) {
 		upkeep->sweep_retry_at = now + (nanos)(result->list.pages + 5) * SECOND;
-		health_report(upkeep->fleet->health, ACTIVITY_SWEEP, result->list.fault);
+		health_report(&upkeep->fleet->cache->health, &upkeep->fleet->sweeping,
+			      result->list.fault);
 	} else {
 		fleet_commit_sweep(upkeep->fleet, result, now);
 	}

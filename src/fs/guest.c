@@ -26,7 +26,7 @@ void guest_free(struct guest *guest)
 
 int guest_enter(struct guest *guest, struct demand *demand)
 {
-	if (!guest->stops)
+	if (!guest->access.detail->stops)
 		return access_demand(&guest->access, demand);
 	/* We poll, because a stop can end without a reply that would wake us. */
 	demand->wake = MIN(demand->wake, demand->now + SHORTEST_LEASE);
@@ -42,8 +42,12 @@ static bool is_active(const struct guest *guest, nanos now)
 /* Files can differ after a resume, so a new run starts with nothing cached. */
 void guest_enforce_access(struct guest *guest, nanos now)
 {
-	if (!is_active(guest, now))
+	if (guest->access.detail->stops)
+		items_clear(&guest->items);
+	if (!is_active(guest, now)) {
+		envd_close(&guest->access.envd);
 		return;
+	}
 	if (!access_enforce(&guest->access, guest->items.fetching > 0, now) ||
 	    guest->run != guest->access.run)
 		items_clear(&guest->items);
@@ -52,8 +56,8 @@ void guest_enforce_access(struct guest *guest, nanos now)
 
 bool guest_is_idle(const struct guest *guest, nanos now)
 {
-	bool remembers = !LIST_EMPTY(&guest->items.all) || guest->access.freshness.failures;
+	bool remembers = !LIST_EMPTY(&guest->items.all);
 
-	return !is_active(guest, now) && !guest->access.request && !guest->stops &&
+	return !is_active(guest, now) && !guest->access.detail->resource.freshness.busy &&
 	       !guest->prefetches && (!remembers || now - guest->used > KEPT_FOR);
 }

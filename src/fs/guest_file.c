@@ -7,7 +7,7 @@
 
 #include "fs/guest_link.h"
 #include "fs/guest_node.h"
-#include "fs/guest_readahead.h"
+#include "fs/reader.h"
 
 /* The attributes get no lease: the first bytes that come may show that the size has changed. */
 static struct entry regular_entry(const struct node *node, const struct guest_reader *reader)
@@ -18,28 +18,24 @@ static struct entry regular_entry(const struct node *node, const struct guest_re
 	return entry;
 }
 
-static int regular_stat(struct tree *tree, struct node *node, unsigned member, bool about_to_read,
-			struct demand *demand, struct entry *entry)
+static int regular_stat(struct op *op)
 {
-	struct guest_node *state = guest_node_use(tree, node);
-	int answer =
-		cache_guest_stat(tree->cache, state->where, &state->reader, about_to_read, demand);
+	struct guest_node *state = guest_node_use(op->tree, op->node);
+	int answer = guests_stat(guests_of(op), state->where, &state->reader, op->about_to_read,
+				 &op->demand);
 
-	(void)member;
-	*entry = regular_entry(node, &state->reader);
+	op->entry = regular_entry(op->node, &state->reader);
 	return answer;
 }
 
-static int regular_read(struct tree *tree, const struct node *node, unsigned member,
-			uint64_t offset, size_t size, struct demand *demand, struct span *span)
+static int regular_read(struct op *op)
 {
-	struct guest_node *state = guest_node_use(tree, node);
-	int answer = cache_guest_read(tree->cache, state->where, &state->reader, offset, size,
-				      demand, span);
+	struct guest_node *state = guest_node_use(op->tree, op->node);
+	int answer = guests_read(guests_of(op), state->where, &state->reader, op->offset, op->size,
+				 &op->demand, &op->bytes);
 
-	(void)member;
-	if (!offset && !state->reader.unsized)
-		guest_readahead_note(tree, state->where, true, demand);
+	if (!op->offset && !state->reader.unsized)
+		guest_note_read(op, state->where, true);
 	return answer;
 }
 
@@ -56,23 +52,20 @@ static const struct node_type regular_type = {
 	.release = regular_release,
 };
 
-static int fixed_stat(struct tree *tree, struct node *node, unsigned member, bool about_to_read,
-		      struct demand *demand, struct entry *entry)
+static int fixed_stat(struct op *op)
 {
-	const struct guest_node *state = guest_node_use(tree, node);
+	const struct guest_node *state = guest_node_use(op->tree, op->node);
 
-	(void)member, (void)about_to_read;
-	*entry = guest_node_entry(node, state->fixed.mode, state->fixed.modified, demand->lease);
-	entry->size = strlen(state->fixed.target);
+	op->entry = guest_node_entry(op->node, state->fixed.mode, state->fixed.modified,
+				     op->demand.lease);
+	op->entry.size = strlen(state->fixed.target);
 	return 0;
 }
 
-static int fixed_read_link(struct tree *tree, const struct node *node, unsigned member,
-			   struct demand *demand, char target[static PATH_MAX])
+static int fixed_read_link(struct op *op)
 {
-	(void)member, (void)demand;
-	snprintf(target, PATH_MAX, "%s", guest_node_use(tree, node)->fixed.target);
-	return *target ? 0 : EINVAL;
+	op->bytes.data = guest_node_use(op->tree, op->node)->fixed.target;
+	return *op->bytes.data ? 0 : EINVAL;
 }
 
 static void fixed_release(struct node *node)
@@ -89,41 +82,42 @@ static const struct node_type fixed_type = {
 	.release = fixed_release,
 };
 
-static int enter_fixed(struct tree *tree, const struct node *parent, const char *name,
-		       struct guest_path where, const struct envd_entry *told,
-		       struct demand *demand, struct entry *entry)
+static int enter_fixed(struct op *op, const char *name, struct guest_path where,
+		       const struct envd_entry *told)
 {
 	char target[PATH_MAX] = "";
 
 	if (S_ISLNK(told->mode))
 		guest_link_rewrite(where.path, told->target, target);
-	struct node *node = nodes_add(&tree->nodes, &fixed_type, parent, name);
-	struct guest_node *state = guest_node_attach(tree, node, parent, strlen(target));
+	struct node *node = node_add(op->tree, &fixed_type, op->node, name);
+	struct guest_node *state = guest_node_attach(op->tree, node, op->node, strlen(target));
 
 	state->fixed.mode = told->mode;
 	state->fixed.modified = told->modified;
 	state->fixed.target = xstrdup(target);
-	return fixed_stat(tree, node, 0, false, demand, entry);
+	op->entry = guest_node_entry(node, told->mode, told->modified, op->demand.lease);
+	op->entry.size = strlen(target);
+	return 0;
 }
 
 /* A file that has to be fetched for its size is fetched if it is looked up by name. A listing
  * hands it out with a lease and a size of 0, so that `ls -l /proc` reads nothing. */
-int guest_file_enter(struct tree *tree, const struct node *parent, struct guest_path where,
-		     const struct guest_entry *found, struct demand *demand, struct entry *entry)
+int guest_file_enter(struct op *op, struct guest_path where, const struct guest_entry *found)
 {
 	const char *name = strrchr(where.path, '/') + 1;
 
 	if (!S_ISREG(found->entry->mode))
-		return enter_fixed(tree, parent, name, where, found->entry, demand, entry);
-	struct guest_reader reader = cache_guest_open(tree->cache, where, found, demand->now);
+		return enter_fixed(op, name, where, found->entry);
+	struct guest_reader reader =
+		reader_new(found, where.path, op->tree->config->ttl, op->demand.now);
 
-	if (demand->passive && !reader.unsized)
+	if (op->demand.passive && !reader.unsized)
 		return PENDING;
-	struct node *node = nodes_add(&tree->nodes, &regular_type, parent, name);
+	struct node *node = node_add(op->tree, &regular_type, op->node, name);
 
-	reader.lazy = demand->passive;
-	guest_node_attach(tree, node, parent, 0)->reader = reader;
-	*entry = regular_entry(node, &reader);
-	entry->name_lease = reader.lazy ? demand->lease : 0;
+	reader.lazy = op->demand.passive;
+	guest_node_attach(op->tree, node, op->node, 0)->reader = reader;
+	op->entry = regular_entry(node, &reader);
+	op->entry.name_lease = reader.lazy ? op->demand.lease : 0;
 	return 0;
 }

@@ -12,6 +12,7 @@
 void guests_init(struct guests *guests, struct fleet *fleet)
 {
 	*guests = (struct guests){ .fleet = fleet };
+	health_add(&fleet->cache->health, &guests->activity);
 	item_pool_init(&guests->pool, fleet->config->ttl);
 }
 
@@ -52,24 +53,6 @@ void guests_prepare(struct guests *guests, nanos now)
 	}
 }
 
-void guests_stop(struct guests *guests, const char *id, nanos now)
-{
-	struct guest *guest = use(guests, id, now);
-
-	guest->stops++;
-	items_clear(&guest->items);
-}
-
-void guests_lift_stop(struct guests *guests, const char *id, nanos now)
-{
-	use(guests, id, now)->stops--;
-}
-
-void guests_recheck(struct guests *guests, const char *id, nanos now)
-{
-	access_revoke(&use(guests, id, now)->access, now);
-}
-
 /* Passes @answer on, and has its cause logged. A paused or ended sandbox is not a fault. */
 static int report(struct guests *guests, const struct guest *guest, int answer, nanos now)
 {
@@ -77,13 +60,13 @@ static int report(struct guests *guests, const struct guest *guest, int answer, 
 	struct fault fault = *refusal;
 
 	if (!answer && now - guests->reported >= FAULT_MEMORY)
-		health_clear(guests->fleet->health, ACTIVITY_GUEST);
+		health_clear(&guests->fleet->cache->health, &guests->activity);
 	if (answer <= 0 || answer == EHOSTDOWN || answer == ESTALE || answer == ENOTDIR)
 		return answer;
 	if (!refusal->code)
 		fault_set(&fault, failure->code, "%s/fs: %s", guest->id, failure->message);
 	if (fault.code == answer) {
-		health_report(guests->fleet->health, ACTIVITY_GUEST, &fault);
+		health_report(&guests->fleet->cache->health, &guests->activity, &fault);
 		guests->reported = now;
 	}
 	return answer;
@@ -144,7 +127,7 @@ void guests_prefetch(struct guests *guests, struct guest_path where, bool bytes,
 	const struct fleet *fleet = guests->fleet;
 
 	if (!fleet->running.freshness.failures &&
-	    !throttle_is_scarce(&fleet->api->lanes[ROUTE_DETAIL].throttle, now))
+	    !throttle_is_scarce(e2b_throttle(fleet->api, &detail_route), now))
 		prefetches_add(&guests->prefetches, use(guests, where.id, now), where.path, bytes,
 			       now);
 }

@@ -8,7 +8,6 @@ sources += files(
   'guest_file.c',
   'guest_link.c',
   'guest_node.c',
-  'guest_readahead.c',
   'guests.c',
   'items.c',
   'lookup.c',

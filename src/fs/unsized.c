@@ -3,10 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/alloc.h"
-
-/* What a file that could not be fetched claims as its size, so that tools go on to read it. */
-#define NOMINAL_SIZE 4096
+#include "vfs/node.h"
 
 /* Reading one of these in /proc or /sys changes the sandbox, or does not end. */
 static const char *const never_read[] = {

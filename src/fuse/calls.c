@@ -1,18 +1,26 @@
 #include "fuse/calls.h"
 
 #include <errno.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "fuse/caller.h"
+#include "base/text.h"
 
 /* The kernel reports only a call's first signal, so after that we poll for further ones. */
 #define WATCH_EVERY (SECOND / 10)
+#define BIT(signal) (1ULL << ((signal)-1))
+/* The signals that end a wait. Any other that is fatal shows as KILL. */
+#define STOPPING (BIT(SIGKILL) | BIT(SIGINT) | BIT(SIGTERM) | BIT(SIGHUP) | BIT(SIGQUIT))
+/* A caller that we cannot see, as in an outer PID namespace, waits this long after any signal. Most
+ * replies come sooner, and Ctrl-C still works. */
+#define UNSEEN_WAIT_LIMIT (2 * SECOND)
 
 struct parked {
 	LIST_ENTRY(parked) link;
 	struct call call;
-	struct demand demand;
 	nanos watch_at;	 /* FOREVER until the caller has had a signal */
 	nanos signalled; /* when it had the first */
 	char payload[];
@@ -28,14 +36,15 @@ static void on_interrupt(fuse_req_t request, void *context)
 	parked->signalled = clock_now();
 }
 
-static void park(struct calls *calls, const struct call *call, const struct demand *demand)
+/* @given has the name or the bytes that libfuse has lent for this call alone. */
+static void park(struct calls *calls, const struct call *call, struct span given)
 {
-	struct parked *parked = xmalloc(sizeof(*parked) + call->payload.size);
+	struct parked *parked = xmalloc(sizeof(*parked) + given.size);
 
-	*parked = (struct parked){ .call = *call, .demand = *demand, .watch_at = FOREVER };
-	if (call->payload.data)
-		parked->call.payload.data =
-			memcpy(parked->payload, call->payload.data, call->payload.size);
+	*parked = (struct parked){ .call = *call, .watch_at = FOREVER };
+	if (given.data)
+		*(call->op.name ? &parked->call.op.name : &parked->call.op.bytes.data) =
+			memcpy(parked->payload, given.data, given.size);
 	LIST_INSERT_HEAD(&calls->parked, parked, link);
 	fuse_req_interrupt_func(call->request, on_interrupt, parked);
 }
@@ -51,33 +60,73 @@ static void unpark(struct parked *parked, int error)
 
 static void abandon(struct parked *parked, int error)
 {
-	const struct operation *operation = &parked->demand.operation;
+	const struct demand *demand = &parked->call.op.demand;
 
-	if (operation->abandon)
-		operation->abandon(operation->state);
+	if (demand->abandon)
+		demand->abandon(demand->work);
 	unpark(parked, error);
 }
 
-void calls_serve(struct calls *calls, const struct call *call)
+void calls_serve(struct calls *calls, struct call *call)
 {
+	const struct fuse_ctx *caller = fuse_req_ctx(call->request);
+	struct op *op = &call->op;
+	struct span given = op->name ? (struct span){ op->name, strlen(op->name) + 1 } : op->bytes;
 	nanos now = clock_now();
-	struct demand demand = demand_new(now, now);
-	int answer = call->attempt(calls->tree, call, &demand);
+
+	op->tree = calls->tree;
+	op->demand = demand_new(now, now);
+	op->uid = caller->uid;
+	op->pid = caller->pid;
+	int answer = call->attempt(call);
 
 	if (answer == PENDING)
-		park(calls, call, &demand);
+		park(calls, call, given);
 	else if (answer)
 		fuse_reply_err(call->request, answer);
 }
 
-/* EINTR for every signal would break programs with timers. */
+static uint64_t mask_if(const char *line, const char *label)
+{
+	return text_starts_with(line, label) ? strtoull(line + strlen(label), NULL, 16) : 0;
+}
+
+/* The kernel numbers callers as our PID namespace does. In the /proc of another one, the same
+ * number is another process. */
+static bool proc_is_ours(void)
+{
+	char self[16] = "";
+
+	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	       strtol(self, NULL, 10) == getpid();
+}
+
+/* Returns how long after its first signal @thread may be kept waiting. The kernel does not say
+ * which signal it was, and EINTR for every one would break programs with timers. */
+static nanos wait_limit(pid_t thread)
+{
+	char path[32], line[256];
+	uint64_t pending = 0, blocked = 0;
+
+	snprintf(path, sizeof(path), "/proc/%d/status", (int)thread);
+	FILE *status = proc_is_ours() ? fopen(path, "re") : NULL;
+
+	if (!status)
+		return UNSEEN_WAIT_LIMIT;
+	while (fgets(line, sizeof(line), status)) {
+		pending |= mask_if(line, "SigPnd:") | mask_if(line, "ShdPnd:");
+		blocked |= mask_if(line, "SigBlk:");
+	}
+	fclose(status);
+	return pending & ~blocked & STOPPING ? 0 : FOREVER;
+}
+
 static bool caller_gives_up(struct parked *parked, nanos now)
 {
 	if (now < parked->watch_at)
 		return false;
 	parked->watch_at = now + WATCH_EVERY;
-	return MAX(now - parked->signalled, 0) >=
-	       caller_wait_limit(fuse_req_ctx(parked->call.request)->pid);
+	return MAX(now - parked->signalled, 0) >= wait_limit(parked->call.op.pid);
 }
 
 nanos calls_retry(struct calls *calls, nanos now)
@@ -85,8 +134,8 @@ nanos calls_retry(struct calls *calls, nanos now)
 	nanos wake = FOREVER;
 
 	for (struct parked *parked = LIST_FIRST(&calls->parked), *next; parked; parked = next) {
-		demand_repeat(&parked->demand, now);
-		int answer = parked->call.attempt(calls->tree, &parked->call, &parked->demand);
+		demand_repeat(&parked->call.op.demand, now);
+		int answer = parked->call.attempt(&parked->call);
 
 		next = LIST_NEXT(parked, link);
 		if (answer != PENDING)
@@ -94,7 +143,7 @@ nanos calls_retry(struct calls *calls, nanos now)
 		else if (caller_gives_up(parked, now))
 			abandon(parked, EINTR);
 		else
-			wake = MIN(wake, MIN(parked->demand.wake, parked->watch_at));
+			wake = MIN(wake, MIN(parked->call.op.demand.wake, parked->watch_at));
 	}
 	return wake;
 }

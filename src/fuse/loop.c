@@ -35,6 +35,39 @@ int loop_catch_signals(struct fault *fault)
 	return fd;
 }
 
+/* Declares "instance". */
+#define EACH_INSTANCE(tree)                                                                        \
+	for (const struct instance *instance = (tree)->instances.items;                            \
+	     instance < (tree)->instances.items + (tree)->instances.count; instance++)
+
+static void reload(const struct tree *tree)
+{
+	EACH_INSTANCE (tree)
+		if (instance->component->reload)
+			instance->component->reload(instance->state);
+}
+
+/* Takes in replies and sends what is due. Returns when to do so again if nothing happens. */
+static nanos take_turn(const struct loop *loop, nanos now)
+{
+	nanos wake = FOREVER;
+
+	/* This comes before the replies, so that a reader gets its file before that is dropped. */
+	cache_trim(&loop->tree->cache);
+	EACH_INSTANCE (loop->tree)
+		if (instance->component->prepare)
+			instance->component->prepare(instance->state, now);
+	queue_run(loop->queue, now);
+	EACH_INSTANCE (loop->tree) {
+		nanos next = instance->component->run
+				     ? instance->component->run(instance->state, now)
+				     : FOREVER;
+
+		wake = MIN(wake, next);
+	}
+	return wake;
+}
+
 /* False if one of them says to stop. */
 static bool handle_signals(const struct loop *loop)
 {
@@ -43,19 +76,29 @@ static bool handle_signals(const struct loop *loop)
 	while (read(loop->signals, &caught, sizeof(caught)) == sizeof(caught)) {
 		if (caught.ssi_signo != SIGUSR1)
 			return false;
-		cache_read_all(loop->cache);
+		reload(loop->tree);
 	}
 	return true;
+}
+
+static int check_access(const struct tree *tree, struct fault *fault)
+{
+	int answer = 0;
+
+	EACH_INSTANCE (tree)
+		if (!answer && instance->component->check_access)
+			answer = instance->component->check_access(instance->state, fault);
+	return answer;
 }
 
 bool loop_check_access(const struct loop *loop, struct fault *fault)
 {
 	struct pollfd signals = { .fd = loop->signals, .events = POLLIN };
 
-	cache_read_all(loop->cache);
+	reload(loop->tree);
 	do {
-		nanos wake = cache_run(loop->cache, clock_now());
-		int access = cache_check_access(loop->cache, fault);
+		nanos wake = take_turn(loop, clock_now());
+		int access = check_access(loop->tree, fault);
 
 		if (access != PENDING)
 			return access == 0;
@@ -72,14 +115,14 @@ void loop_serve(const struct loop *loop, struct session *session)
 		[WATCH_KERNEL] = { .fd = session_fd(session), .events = POLLIN },
 	};
 
-	cache_start_logging(loop->cache);
+	loop->tree->cache.health.logging = true;
 	for (;;) {
 		nanos now = clock_now();
-		nanos cache_wake = cache_run(loop->cache, now);
+		nanos turn_wake = take_turn(loop, now);
 		nanos call_wake = session_retry(session, now);
 
 		tree_collect(loop->tree, now);
-		queue_wait(loop->queue, watched, WATCH_COUNT, MIN(cache_wake, call_wake),
+		queue_wait(loop->queue, watched, WATCH_COUNT, MIN(turn_wake, call_wake),
 			   clock_now());
 		if (watched[WATCH_SIGNALS].revents && !handle_signals(loop))
 			return;
@@ -88,10 +131,18 @@ void loop_serve(const struct loop *loop, struct session *session)
 	}
 }
 
-void loop_finish_commands(const struct loop *loop)
+static bool is_busy(const struct tree *tree)
 {
-	for (nanos wake = LONG_AGO; cache_has_commands(loop->cache);) {
+	EACH_INSTANCE (tree)
+		if (instance->component->is_busy && instance->component->is_busy(instance->state))
+			return true;
+	return false;
+}
+
+void loop_finish(const struct loop *loop)
+{
+	for (nanos wake = LONG_AGO; is_busy(loop->tree);) {
 		queue_wait(loop->queue, NULL, 0, wake, clock_now());
-		wake = cache_run(loop->cache, clock_now());
+		wake = take_turn(loop, clock_now());
 	}
 }

@@ -1,13 +1,9 @@
 #include "fuse/operations.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "fuse/calls.h"
-#include "fuse/writes.h"
 
 _Static_assert(ROOT_NODE == FUSE_ROOT_ID, "node IDs go to the kernel as they are");
 
@@ -75,24 +71,22 @@ static struct fuse_entry_param parameters_of(const struct entry *entry)
 	};
 }
 
-static int attempt_lookup(struct tree *tree, const struct call *call, struct demand *demand)
+static int attempt_lookup(struct call *call)
 {
-	struct entry entry;
-	int answer = tree_lookup(tree, call->node, call->payload.data, demand, &entry);
+	int answer = tree_lookup(&call->op);
 
 	if (answer)
 		return answer;
-	struct fuse_entry_param parameters = parameters_of(&entry);
+	struct fuse_entry_param parameters = parameters_of(&call->op.entry);
 
 	if (fuse_reply_entry(call->request, &parameters) != 0)
-		tree_forget(tree, entry.node, 1);
+		tree_forget(call->op.tree, call->op.entry.node, 1);
 	return 0;
 }
 
 static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
 {
-	serve((struct call){ request, attempt_lookup, parent,
-			     .payload = { name, strlen(name) + 1 } });
+	serve((struct call){ request, attempt_lookup, .op = { .id = parent, .name = name } });
 }
 
 static void on_forget(fuse_req_t request, fuse_ino_t node, uint64_t lookups)
@@ -101,26 +95,27 @@ static void on_forget(fuse_req_t request, fuse_ino_t node, uint64_t lookups)
 	fuse_reply_none(request);
 }
 
-static int attempt_getattr(struct tree *tree, const struct call *call, struct demand *demand)
+static int attempt_getattr(struct call *call)
 {
-	struct entry entry;
-	int answer = tree_stat(tree, call->node, call->about_to_read, demand, &entry);
+	int answer = tree_stat(&call->op);
 
 	if (answer)
 		return answer;
-	struct stat attributes = attributes_of(&entry);
+	struct stat attributes = attributes_of(&call->op.entry);
 
-	fuse_reply_attr(call->request, &attributes, clock_seconds(entry.attribute_lease));
+	fuse_reply_attr(call->request, &attributes, clock_seconds(call->op.entry.attribute_lease));
 	return 0;
 }
 
 /* The kernel names a file only when it asks on behalf of read() or lseek(). */
 static void on_getattr(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)
 {
-	serve((struct call){ request, attempt_getattr, node, .about_to_read = file != NULL });
+	serve((struct call){ request, attempt_getattr,
+			     .op = { .id = node, .about_to_read = file != NULL } });
 }
 
-/* The shell's > empties a file before it writes. For ctl that succeeds, and changes nothing. */
+/* The shell's > empties a file before it writes. For a writable one that succeeds, and changes
+ * nothing. */
 static void on_setattr(fuse_req_t request, fuse_ino_t node, struct stat *attributes, int which,
 		       struct fuse_file_info *file)
 {
@@ -128,27 +123,27 @@ static void on_setattr(fuse_req_t request, fuse_ino_t node, struct stat *attribu
 
 	(void)file;
 	if (empties && tree_is_writable(tree_of(request), node))
-		serve((struct call){ request, attempt_getattr, .node = node });
+		serve((struct call){ request, attempt_getattr, .op.id = node });
 	else
 		fuse_reply_err(request, EROFS);
 }
 
-static int attempt_readlink(struct tree *tree, const struct call *call, struct demand *demand)
+static int attempt_readlink(struct call *call)
 {
-	char target[PATH_MAX];
-	int answer = tree_read_link(tree, call->node, demand, target);
+	int answer = tree_read_link(&call->op);
 
 	if (!answer)
-		fuse_reply_readlink(call->request, target);
+		fuse_reply_readlink(call->request, call->op.bytes.data);
 	return answer;
 }
 
 static void on_readlink(fuse_req_t request, fuse_ino_t node)
 {
-	serve((struct call){ request, attempt_readlink, .node = node });
+	serve((struct call){ request, attempt_readlink, .op.id = node });
 }
 
-/* After ENOSYS the kernel opens and closes files without asking. */
+/* After ENOSYS the kernel opens, reads from its cache and closes without asking. That makes a
+ * repeated grep -r three times as fast. */
 static void on_open(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)
 {
 	(void)node;
@@ -159,13 +154,13 @@ static void on_open(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *
 		fuse_reply_open(request, file);
 }
 
-static int attempt_read(struct tree *tree, const struct call *call, struct demand *demand)
+static int attempt_read(struct call *call)
 {
-	struct span span;
-	int answer = tree_read(tree, call->node, call->offset, call->size, demand, &span);
+	const struct op *op = &call->op;
+	int answer = tree_read(&call->op);
 
 	if (!answer)
-		fuse_reply_buf(call->request, span.data, MIN(span.size, call->size));
+		fuse_reply_buf(call->request, op->bytes.data, MIN(op->bytes.size, op->size));
 	return answer;
 }
 
@@ -173,48 +168,69 @@ static void on_read(fuse_req_t request, fuse_ino_t node, size_t size, off_t offs
 		    struct fuse_file_info *file)
 {
 	(void)file;
-	serve((struct call){ request, attempt_read, node, .size = size,
-			     .offset = (uint64_t)offset });
+	serve((struct call){ request, attempt_read,
+			     .op = { .id = node, .offset = (uint64_t)offset, .size = size } });
 }
 
-static int attempt_opendir(struct tree *tree, const struct call *call, struct demand *demand)
+static int attempt_write(struct call *call)
 {
-	struct directory *directory;
-	int answer = tree_open(tree, call->node, demand, &directory);
+	int answer = tree_write(&call->op);
+
+	if (!answer)
+		fuse_reply_write(call->request, call->op.bytes.size);
+	return answer;
+}
+
+/* A page written back from a mapping must not count as a write, since no writer waits for its
+ * result and the kernel may send it twice. */
+static void on_write(fuse_req_t request, fuse_ino_t node, const char *data, size_t size,
+		     off_t offset, struct fuse_file_info *file)
+{
+	struct op op = { .id = node, .offset = (uint64_t)offset, .bytes = { data, size } };
+
+	if (file->writepage)
+		fuse_reply_err(request, EROFS);
+	else
+		serve((struct call){ request, attempt_write, .op = op });
+}
+
+static int attempt_opendir(struct call *call)
+{
+	int answer = tree_open_directory(&call->op);
 
 	if (answer)
 		return answer;
+	struct directory *directory = call->op.directory;
 	struct fuse_file_info file = {
 		.fh = (uintptr_t)directory,
-		.cache_readdir = tree_caching(directory) != CACHE_NOTHING,
-		.keep_cache = tree_caching(directory) == CACHE_ALL,
+		.cache_readdir = directory->caching != CACHE_NOTHING,
+		.keep_cache = directory->caching == CACHE_ALL,
 	};
 
 	if (fuse_reply_open(call->request, &file) != 0)
-		tree_close(directory);
+		tree_close_directory(directory);
 	return 0;
 }
 
 static void on_opendir(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)
 {
 	(void)file;
-	serve((struct call){ request, attempt_opendir, .node = node });
+	serve((struct call){ request, attempt_opendir, .op.id = node });
 }
 
-/* The names are pinned, but their attributes and leases come from the current listing. A child for
- * which that would mean waiting goes without. */
-static struct fuse_entry_param peek(struct tree *tree, const struct call *call,
-				    const struct child *child, bool is_dot, nanos now)
+/* An open directory keeps its names, but their attributes and leases are those of the present. A
+ * child for which that would mean waiting goes without. */
+static struct fuse_entry_param peek(const struct call *call, const struct child *child, bool is_dot)
 {
-	struct demand demand = demand_new(now, now);
-	struct entry entry;
+	nanos now = call->op.demand.now;
+	struct op op = { call->op.tree, call->op.id, .demand = demand_new(now, now),
+			 .name = child->name };
 
-	demand.passive = true;
-	if (call->with_attributes && !is_dot &&
-	    !tree_lookup(tree, call->node, child->name, &demand, &entry)) {
-		if (entry.name_lease)
-			return parameters_of(&entry);
-		tree_forget(tree, entry.node, 1);
+	op.demand.passive = true;
+	if (call->with_attributes && !is_dot && !tree_lookup(&op)) {
+		if (op.entry.name_lease)
+			return parameters_of(&op.entry);
+		tree_forget(op.tree, op.entry.node, 1);
 	}
 	return (struct fuse_entry_param){ .attr = { .st_ino = child->inode,
 						    .st_mode = child->type } };
@@ -230,23 +246,24 @@ static size_t add_child(const struct call *call, char *room, size_t size, const 
 	return fuse_add_direntry(call->request, room, size, name, &parameters->attr, (off_t)next);
 }
 
-static int attempt_readdir(struct tree *tree, const struct call *call, struct demand *demand)
+static int attempt_readdir(struct call *call)
 {
-	int answer = call->offset ? 0 : tree_rewind(tree, call->directory, demand);
+	struct op *op = &call->op;
+	int answer = op->offset ? 0 : tree_rewind(op);
 
 	if (answer)
 		return answer;
-	char *reply = xmalloc(call->size);
+	char *reply = xmalloc(op->size);
 	size_t used = 0;
 	struct child child;
 
-	for (uint64_t next = call->offset; tree_next(call->directory, &next, &child);) {
+	for (uint64_t next = op->offset; tree_next(op->directory, &next, &child);) {
 		struct fuse_entry_param parameters = { 0 };
 
-		if (add_child(call, NULL, 0, child.name, &parameters, next) > call->size - used)
+		if (add_child(call, NULL, 0, child.name, &parameters, next) > op->size - used)
 			break;
-		parameters = peek(tree, call, &child, next <= 2, demand->now);
-		used += add_child(call, reply + used, call->size - used, child.name, &parameters,
+		parameters = peek(call, &child, next <= 2);
+		used += add_child(call, reply + used, op->size - used, child.name, &parameters,
 				  next);
 	}
 	fuse_reply_buf(call->request, reply, used);
@@ -262,9 +279,12 @@ static struct directory *directory_of(const struct fuse_file_info *file)
 static void serve_readdir(fuse_req_t request, fuse_ino_t node, size_t size, off_t offset,
 			  const struct fuse_file_info *file, bool with_attributes)
 {
-	serve((struct call){ request, attempt_readdir, node, .directory = directory_of(file),
-			     .size = size, .offset = (uint64_t)offset,
-			     .with_attributes = with_attributes });
+	struct op op = { .id = node,
+			 .offset = (uint64_t)offset,
+			 .size = size,
+			 .directory = directory_of(file) };
+
+	serve((struct call){ request, attempt_readdir, op, with_attributes });
 }
 
 static void on_readdir(fuse_req_t request, fuse_ino_t node, size_t size, off_t offset,
@@ -282,7 +302,7 @@ static void on_readdirplus(fuse_req_t request, fuse_ino_t node, size_t size, off
 static void on_releasedir(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)
 {
 	(void)node;
-	tree_close(directory_of(file));
+	tree_close_directory(directory_of(file));
 	fuse_reply_err(request, 0);
 }
 
@@ -315,6 +335,61 @@ static void on_listxattr(fuse_req_t request, fuse_ino_t node, size_t size)
 		fuse_reply_xattr(request, 0);
 }
 
+/* The kernel refuses changes itself on a read-only mount. But a mount with ctl is read-write, and
+ * root may remount any other, so each of the following says EROFS. */
+
+static void on_mknod(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
+		     dev_t device)
+{
+	(void)parent, (void)name, (void)mode, (void)device;
+	fuse_reply_err(request, EROFS);
+}
+
+static void on_mkdir(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode)
+{
+	(void)parent, (void)name, (void)mode;
+	fuse_reply_err(request, EROFS);
+}
+
+static void on_remove(fuse_req_t request, fuse_ino_t parent, const char *name)
+{
+	(void)parent, (void)name;
+	fuse_reply_err(request, EROFS);
+}
+
+static void on_symlink(fuse_req_t request, const char *target, fuse_ino_t parent, const char *name)
+{
+	(void)target, (void)parent, (void)name;
+	fuse_reply_err(request, EROFS);
+}
+
+static void on_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
+		      fuse_ino_t new_parent, const char *new_name, unsigned flags)
+{
+	(void)parent, (void)name, (void)new_parent, (void)new_name, (void)flags;
+	fuse_reply_err(request, EROFS);
+}
+
+static void on_link(fuse_req_t request, fuse_ino_t node, fuse_ino_t parent, const char *name)
+{
+	(void)node, (void)parent, (void)name;
+	fuse_reply_err(request, EROFS);
+}
+
+static void on_setxattr(fuse_req_t request, fuse_ino_t node, const char *name, const char *value,
+			size_t size, int flags)
+{
+	(void)node, (void)name, (void)value, (void)size, (void)flags;
+	fuse_reply_err(request, EROFS);
+}
+
+static void on_fallocate(fuse_req_t request, fuse_ino_t node, int mode, off_t offset, off_t length,
+			 struct fuse_file_info *file)
+{
+	(void)node, (void)mode, (void)offset, (void)length, (void)file;
+	fuse_reply_err(request, EROFS);
+}
+
 struct fuse_lowlevel_ops operations_table(const struct config *config)
 {
 	struct fuse_lowlevel_ops table = {
@@ -332,11 +407,21 @@ struct fuse_lowlevel_ops operations_table(const struct config *config)
 		.releasedir = on_releasedir,
 		.statfs = on_statfs,
 		.listxattr = on_listxattr,
+		.write = on_write,
+		.mknod = on_mknod,
+		.mkdir = on_mkdir,
+		.unlink = on_remove,
+		.rmdir = on_remove,
+		.symlink = on_symlink,
+		.rename = on_rename,
+		.link = on_link,
+		.setxattr = on_setxattr,
+		.removexattr = on_remove,
+		.fallocate = on_fallocate,
 	};
 
 	kernel.reads_may_wait = config->files;
 	owner.uid = config->uid;
 	owner.gid = config->gid;
-	writes_add(&table);
 	return table;
 }

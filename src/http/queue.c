@@ -251,6 +251,7 @@ static void receive(struct http_response *response, nanos now)
 		deliver(request, &reply, now);
 	}
 	cJSON_Delete(reply.body);
+	secret_free(reply.secret);
 }
 
 static void expire(struct request *request, nanos now)

@@ -27,9 +27,7 @@ struct path_list {
 	VECTOR(const char *) paths;
 };
 
-struct indexes {
-	struct index *of_view[VIEW_COUNT];
-};
+const struct view ungrouped;
 
 static int compare_paths(const void *left, const void *right)
 {
@@ -156,7 +154,7 @@ static void compact(struct index *index)
 	index->dropped = 0;
 }
 
-static void index_unref(struct index *index)
+void index_unref(struct index *index)
 {
 	if (!index || --index->refs)
 		return;
@@ -166,21 +164,8 @@ static void index_unref(struct index *index)
 	free(index);
 }
 
-struct indexes *indexes_new(void)
+struct index *index_update(struct index **slot, const struct view *view, struct listing *listing)
 {
-	return xzalloc(sizeof(struct indexes));
-}
-
-void indexes_free(struct indexes *indexes)
-{
-	for (size_t i = 0; i < VIEW_COUNT; i++)
-		index_unref(indexes->of_view[i]);
-	free(indexes);
-}
-
-struct index *indexes_get(struct indexes *indexes, const struct view *view, struct listing *listing)
-{
-	struct index **slot = &indexes->of_view[view - views];
 	struct index *old = *slot;
 
 	if (old && old->listing == listing)

@@ -1,13 +1,9 @@
 sources += files(
-  'field_files.c',
-  'gone_dir.c',
+  'about.c',
+  'directory.c',
+  'fields.c',
   'index.c',
-  'link.c',
   'readahead.c',
-  'readme.c',
-  'sandbox_dir.c',
-  'status.c',
   'tables.c',
-  'view_dir.c',
   'views.c',
 )

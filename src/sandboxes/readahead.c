@@ -4,87 +4,115 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_AHEAD 14
-/* Readers in parallel, as with xargs -P, arrive a little out of step. */
-#define LONGEST_STEP 2
+#include "fleet/component.h"
+
+/* The kernel asks for each directory on the way to a file, so one glob can make several walks. */
+#define MOST_WALKS 24
+
+/* One pattern's way from sandbox to sandbox. */
+struct walk {
+	uint64_t key;
+	char last_id[NAME_MAX + 1];
+	nanos last_served;
+	long direction;
+	long steps; /* in a row, from neighbour to neighbour */
+};
 
 struct readahead {
 	/* As last opened: a directory in a view, and sandboxes/ or gone/. */
 	struct group in_view, at_top;
-	struct sequence {
-		char last_id[NAME_MAX + 1];
-		nanos last_served;
-		long direction;
-		unsigned steps; /* in a row, from neighbour to neighbour */
-	} sequences[MOST_LIVE_KINDS];
+	const struct group *listed; /* the later of the two */
+	nanos listed_at;
+	struct index *all;
+	struct walk walks[MOST_WALKS];
 };
 
-struct readahead *readahead_new(void)
+static void stop(void *state)
 {
-	return xzalloc(sizeof(struct readahead));
-}
+	struct readahead *readahead = state;
 
-void readahead_note_listed(struct readahead *readahead, const struct group *group)
-{
-	group_copy(group->prefix_length ? &readahead->in_view : &readahead->at_top, group);
-}
-
-void readahead_free(struct readahead *readahead)
-{
 	group_release(&readahead->in_view);
 	group_release(&readahead->at_top);
-	free(readahead);
+	index_unref(readahead->all);
 }
 
-/* The direction from @from to @to, if they are neighbours in @group; else 0. */
-static long step_in(const struct group *group, const char *from, const char *to)
+const struct component readahead_component = { .size = sizeof(struct readahead), .stop = stop };
+
+void readahead_note_listed(struct tree *tree, const struct group *group, nanos now)
+{
+	struct readahead *readahead = component_state(tree, &readahead_component);
+	struct group *copy = group->prefix_length ? &readahead->in_view : &readahead->at_top;
+
+	group_copy(copy, group);
+	readahead->listed = copy;
+	readahead->listed_at = now;
+}
+
+/* A new walk takes the place of the one that has rested longest. */
+static struct walk *walk_for(struct readahead *readahead, const struct pattern *pattern)
+{
+	struct walk *walk = readahead->walks, *oldest = walk, *end = walk + MOST_WALKS;
+
+	for (; walk < end && walk->key != pattern->key; walk++)
+		oldest = walk->last_served < oldest->last_served ? walk : oldest;
+	if (walk < end && !(pattern->only_listed && walk->last_served < readahead->listed_at))
+		return walk;
+	walk = walk < end ? walk : oldest;
+	*walk = (struct walk){ .key = pattern->key };
+	return walk;
+}
+
+/* Returns the direction from @from to @to, if they are neighbours in @group; else 0. */
+static long step_in(const struct group *group, const struct pattern *pattern, const char *from,
+		    const char *to)
 {
 	long before = group_place_of(group, from), after = group_place_of(group, to);
 
-	if (before < 0 || after < 0 || labs(after - before) > LONGEST_STEP)
+	if (before < 0 || after < 0 || labs(after - before) > pattern->longest_step)
 		return 0;
 	return after > before ? 1 : -1;
 }
 
-void readahead_note_read(struct tree *tree, unsigned kind, const char *id,
-			 const struct demand *demand)
+void readahead_note_read(const struct op *op, const struct pattern *pattern, const char *id)
 {
-	struct readahead *readahead = tree->readahead;
-	struct sequence *sequence = &readahead->sequences[kind];
-	struct group everything = { 0 };
-	nanos away = demand->now - sequence->last_served;
+	struct readahead *readahead = component_state(op->tree, &readahead_component);
+	struct fleet *fleet = fleet_of(op->tree);
 
-	sequence->last_served = demand->now;
-	if (demand->repeated || strcmp(sequence->last_id, id) == 0)
+	if (op->demand.passive)
 		return;
-	group_set(&everything,
-		  indexes_get(tree->indexes, &views[VIEW_ALL], cache_listing(tree->cache)), "");
-	const struct group *groups[] = { &readahead->in_view, &readahead->at_top, &everything };
+	struct walk *walk = walk_for(readahead, pattern);
+	nanos away = op->demand.now - walk->last_served;
+
+	walk->last_served = op->demand.now;
+	if (op->demand.repeated || strcmp(walk->last_id, id) == 0)
+		return;
+	struct group all = { 0 };
+	const struct group *groups[] = { &readahead->in_view, &readahead->at_top, &all };
 	const struct group *group = NULL;
 	long direction = 0;
 
+	group_set(&all, index_update(&readahead->all, &ungrouped, fleet->store.shown), "");
 	for (size_t i = 0; i < COUNT_OF(groups) && !direction; i++) {
 		group = groups[i];
-		direction = step_in(group, sequence->last_id, id);
+		if (!pattern->only_listed || group == readahead->listed)
+			direction = step_in(group, pattern, walk->last_id, id);
 	}
-	sequence->steps = !direction			     ? 0
-			  : direction == sequence->direction ? sequence->steps + 1
-							     : 1;
-	sequence->direction = direction;
-	snprintf(sequence->last_id, sizeof(sequence->last_id), "%s", id);
+	walk->steps = !direction ? 0 : direction == walk->direction ? walk->steps + 1 : 1;
+	walk->direction = direction;
+	snprintf(walk->last_id, sizeof(walk->last_id), "%s", id);
 
 	/* Two neighbours can be chance. From the third on, the window grows with each. But nothing
 	 * is fetched that would be old before a reader of this pace gets to it. */
-	nanos within_reach = cache_live_lifetime(tree->cache, kind) / MAX(away, 1);
-	long ahead = MIN(4 * ((long)sequence->steps - 1), (long)MIN(within_reach, MOST_AHEAD));
+	nanos within_reach = MIN(pattern->lifetime / MAX(away, 1), pattern->most);
+	long ahead = MIN(pattern->growth * (walk->steps - 1), (long)within_reach);
 	long place = group_place_of(group, id);
 
 	for (long i = 1; i <= ahead; i++) {
 		const char *next = group_id_at(group, place + i * direction);
 
 		/* One that has ended since it was listed will not be read. */
-		if (next && cache_has(tree->cache, next) == cache_has(tree->cache, id))
-			cache_live_prefetch(tree->cache, kind, next, demand->now);
+		if (next && fleet_has(fleet, next) == fleet_has(fleet, id))
+			pattern->prefetch(pattern->context, next, op->demand.now);
 	}
-	group_release(&everything);
+	group_release(&all);
 }

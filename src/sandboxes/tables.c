@@ -3,6 +3,8 @@
 #include "base/json.h"
 #include "base/json_print.h"
 #include "base/text.h"
+#include "fleet/component.h"
+#include "vfs/generated.h"
 
 /* The columns between the state and the metadata. Those two need no parsing. */
 static const struct column {
@@ -47,8 +49,14 @@ static const struct layout {
 	void (*print_header)(struct buffer *out);
 	void (*print_line)(struct buffer *out, const struct sandbox *sandbox);
 } layouts[] = {
-	[TABLE_TSV] = { print_tsv_header, print_tsv_line },
-	[TABLE_JSONL] = { NULL, print_jsonl_line },
+	{ print_tsv_header, print_tsv_line },
+	{ NULL, print_jsonl_line },
+};
+
+/* What is kept of a table from one reader to the next. */
+struct table {
+	struct content *content;
+	uint64_t version; /* of the listing that it was made from */
 };
 
 static void build(struct content **table, const struct layout *layout,
@@ -65,18 +73,52 @@ static void build(struct content **table, const struct layout *layout,
 	content_replace(table, &text);
 }
 
-int tables_produce(struct tree *tree, const struct source *source, struct demand *demand,
-		   struct content **content)
+static int produce_table(struct op *op, const struct row *row, struct content **content)
 {
-	const struct listing *listing = cache_listing(tree->cache);
-	struct memo *memo = source->memo;
-	int answer = cache_demand(tree->cache, demand);
+	const struct layout *layout = row->data;
+	struct table *tables = component_state(op->tree, &tables_component);
+	struct table *table = &tables[layout - layouts];
+	struct fleet *fleet = fleet_of(op->tree);
+	int answer = fleet_demand(fleet, &op->demand);
 
 	if (answer)
 		return answer;
-	if (memo->version != listing->version)
-		build(&memo->content, &layouts[source->file->which], listing);
-	memo->version = listing->version;
-	*content = memo->content;
+	if (table->version != fleet->store.shown->version)
+		build(&table->content, layout, fleet->store.shown);
+	table->version = fleet->store.shown->version;
+	*content = table->content;
 	return 0;
 }
+
+static int produce_events(struct op *op, const struct row *row, struct content **content)
+{
+	(void)row;
+	op->demand.strict = true;
+	*content = fleet_of(op->tree)->store.events;
+	return fleet_demand(fleet_of(op->tree), &op->demand);
+}
+
+static const struct row rows[] = {
+	{ "events", &generated_type, .flags = ROW_GROWS, .produce = produce_events },
+	{ "sandboxes.tsv", &generated_type, &layouts[0], .produce = produce_table },
+	{ "sandboxes.jsonl", &generated_type, &layouts[1], .produce = produce_table },
+	{ 0 },
+};
+
+static void start(void *tables, struct tree *tree)
+{
+	(void)tables;
+	rows_add(tree, &root_type, rows);
+}
+
+static void stop(void *tables)
+{
+	for (size_t i = 0; i < COUNT_OF(layouts); i++)
+		content_unref(((struct table *)tables)[i].content);
+}
+
+const struct component tables_component = {
+	.size = COUNT_OF(layouts) * sizeof(struct table),
+	.start = start,
+	.stop = stop,
+};

@@ -1,9 +1,19 @@
 #include "sandboxes/views.h"
 
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/json_print.h"
+#include "fleet/component.h"
+#include "fleet/detail.h"
+#include "sandboxes/directory.h"
+#include "sandboxes/fields.h"
+#include "sandboxes/readahead.h"
 #include "vfs/name.h"
+
+#define SANDBOXES "sandboxes"
 
 static void add_step(struct buffer *out, const char *text)
 {
@@ -42,10 +52,281 @@ static void add_by_metadata(struct buffer *out, const struct sandbox *sandbox)
 	cJSON_Delete(metadata);
 }
 
-const struct view views[VIEW_COUNT] = {
-	[VIEW_ALL] = { "sandboxes", .depth = 0 },
-	{ "by-metadata", .depth = 2, .add_paths = add_by_metadata },
-	{ "by-state", .depth = 1, .add_paths = add_by_state, .permanent = { "paused/", "running/" },
-	  .of_running = "running" },
-	{ "by-template", .depth = 1, .add_paths = add_by_template },
+static const struct view by_metadata = { .depth = 2, .add_paths = add_by_metadata };
+static const struct view by_state = {
+	.depth = 1,
+	.add_paths = add_by_state,
+	.permanent = { "paused/", "running/" },
+	.of_running = "running",
+};
+static const struct view by_template = { .depth = 1, .add_paths = add_by_template };
+
+/* The .constant of each such node is the row of its view. */
+static const struct node_type group_type;
+
+const struct row view_rows[] = {
+	{ SANDBOXES, &group_type, .data = &ungrouped },
+	{ "by-metadata", &group_type, .data = &by_metadata },
+	{ "by-state", &group_type, .data = &by_state },
+	{ "by-template", &group_type, .data = &by_template },
+	{ 0 },
+};
+
+struct views {
+	struct index *indexes[COUNT_OF(view_rows)];
+	char target[PATH_MAX]; /* of the link that was read last */
+};
+
+static void start(void *state, struct tree *tree)
+{
+	(void)state;
+	rows_add(tree, &root_type, view_rows);
+	rows_add(tree, &sandbox_directory_type, field_rows);
+}
+
+static void stop(void *state)
+{
+	for (size_t i = 0; i < COUNT_OF(view_rows); i++)
+		index_unref(((struct views *)state)->indexes[i]);
+}
+
+const struct component views_component = { sizeof(struct views), start, .stop = stop };
+
+/* Lends the target of a link to the sandbox @id from @depth levels below the top of a view. With
+ * no @id, it is the way to sandboxes/. */
+static const char *link_target(struct tree *tree, unsigned depth, const char *id)
+{
+	char *target = ((struct views *)component_state(tree, &views_component))->target;
+	char *end = target;
+
+	for (unsigned level = 0; level <= depth; level++)
+		end = stpcpy(end, "../");
+	end = stpcpy(end, SANDBOXES);
+	if (id)
+		stpcpy(stpcpy(end, "/"), id);
+	return target;
+}
+
+/* Links with the same target are names for one inode, whose number is the hash of that target. So a
+ * sandbox has one node for all of its links, with a member for each depth, however much metadata
+ * it has. */
+static struct entry link_entry(struct op *op, const struct node *node, unsigned depth,
+			       const struct sandbox *sandbox)
+{
+	struct entry entry = node_entry(node, LINK_MODE, sandbox->started, op->demand.lease);
+	const char *target = link_target(op->tree, depth, sandbox->id);
+
+	entry.node |= depth;
+	entry.inode = hash_string(target);
+	entry.size = strlen(target);
+	return entry;
+}
+
+static int link_stat(struct op *op)
+{
+	struct sandbox *sandbox;
+	int answer = fleet_find(fleet_of(op->tree), node_name(op->node), &op->demand, &sandbox);
+
+	if (!answer)
+		op->entry = link_entry(op, op->node, op->member, sandbox);
+	return answer;
+}
+
+static int link_read(struct op *op)
+{
+	op->bytes.data = link_target(op->tree, op->member, node_name(op->node));
+	return 0;
+}
+
+static const struct node_type link_type = {
+	.stat = link_stat,
+	.read_link = link_read,
+	.is_alive = is_named_after_a_sandbox,
+};
+
+static const struct view *view_of(const struct node *node)
+{
+	return ((const struct row *)node->constant)->data;
+}
+
+static struct index *index_of(struct tree *tree, const struct node *node)
+{
+	struct views *views = component_state(tree, &views_component);
+
+	return index_update(&views->indexes[(const struct row *)node->constant - view_rows],
+			    view_of(node), fleet_of(tree)->store.shown);
+}
+
+/* Lends "user/alice" for /by-metadata/user/alice. */
+static const char *path_in_view(const struct node *node)
+{
+	const char *slash = strchr(node->path + 1, '/');
+
+	return slash ? slash + 1 : "";
+}
+
+static bool lists_sandboxes(const struct node *node)
+{
+	unsigned depth = 0;
+
+	for (const char *at = node->path + 1; *at; at++)
+		depth += *at == '/';
+	return depth == view_of(node)->depth;
+}
+
+static bool group_is_alive(struct tree *tree, const struct node *node)
+{
+	const char *path = path_in_view(node);
+
+	return !*path || index_has(index_of(tree, node), path, true);
+}
+
+/* As fleet_demand(), for the directory @path in the view of @op. */
+static int demand_group(struct op *op, const char *path)
+{
+	const char *of_running = view_of(op->node)->of_running;
+
+	op->demand.running_only = of_running && strcmp(path, of_running) == 0;
+	return fleet_demand(fleet_of(op->tree), &op->demand);
+}
+
+static bool has_child(const struct op *op, bool directory)
+{
+	const char *parent = path_in_view(op->node);
+	char *path = xformat("%s%s%s", parent, *parent ? "/" : "", op->name);
+	bool found = index_has(index_of(op->tree, op->node), path, directory);
+
+	free(path);
+	return found;
+}
+
+static int lookup_link(struct op *op)
+{
+	struct sandbox *sandbox;
+	char name[1 + NAME_MAX + 1];
+
+	/* Most walks skip links, and need not pay for their nodes. */
+	if (op->demand.passive)
+		return PENDING;
+	int answer = detail_discover(fleet_of(op->tree), op->name, &op->demand, &sandbox);
+
+	if (answer || !has_child(op, false))
+		return answer ? answer : ENOENT;
+	/* The node is in no one directory, so it is filed under "//ID", which is no file's path. */
+	snprintf(name, sizeof(name), "/%s", sandbox->id);
+	op->entry = link_entry(
+		op, node_share(op->tree, &link_type, node_find(op->tree, ROOT_NODE), name),
+		view_of(op->node)->depth, sandbox);
+	return 0;
+}
+
+static struct entry group_entry(const struct op *op, const struct node *node, nanos lease)
+{
+	return node_entry(node, DIRECTORY_MODE, fleet_of(op->tree)->store.shown->modified, lease);
+}
+
+static void share_group(struct op *op, const struct row *view_row, nanos lease)
+{
+	struct node *node = node_share(op->tree, &group_type, op->node, op->name);
+
+	node->constant = view_row;
+	op->entry = group_entry(op, node, lease);
+}
+
+static int group_enter(struct op *op, const struct row *row)
+{
+	share_group(op, row, TOP_LEASE);
+	op->entry.name_lease = LONGEST_LEASE;
+	return 0;
+}
+
+/* A group that we know is found at once, and its stat() waits. */
+static int group_lookup(struct op *op)
+{
+	if (lists_sandboxes(op->node)) {
+		if (!sandbox_id_is_usable(op->name))
+			return ENOENT;
+		return view_of(op->node) == &ungrouped ? sandbox_directory_enter(op)
+						       : lookup_link(op);
+	}
+	int answer = demand_group(op, op->name);
+
+	if (!has_child(op, true))
+		return answer ? answer : ENOENT;
+	share_group(op, op->node->constant, answer ? 0 : op->demand.lease);
+	return 0;
+}
+
+static int group_stat(struct op *op)
+{
+	bool top = !*path_in_view(op->node);
+	int answer = top ? 0 : demand_group(op, path_in_view(op->node));
+
+	if (answer == PENDING || !group_is_alive(op->tree, op->node))
+		return answer ? answer : ENOENT;
+	op->entry = group_entry(op, op->node, top ? TOP_LEASE : op->demand.lease);
+	return 0;
+}
+
+/* The state of an open directory. */
+struct names {
+	struct group group;
+	mode_t type;
+};
+
+void views_list(struct op *op, struct index *index, const char *path, mode_t type)
+{
+	if (!op->directory->state)
+		op->directory->state = xzalloc(sizeof(struct names));
+	struct names *names = op->directory->state;
+
+	names->type = type;
+	group_set(&names->group, index, path);
+	if (names->group.of_sandboxes)
+		readahead_note_listed(op->tree, &names->group, op->demand.now);
+}
+
+bool views_next(const struct directory *directory, uint64_t *position, struct child *child)
+{
+	const struct names *names = directory->state;
+	struct span name;
+
+	if (!group_next(&names->group, position, &name))
+		return false;
+	child_set(child, name.data, name.size, names->type);
+	return true;
+}
+
+void views_unlist(struct directory *directory)
+{
+	group_release(&((struct names *)directory->state)->group);
+	free(directory->state);
+}
+
+static int group_list(struct op *op)
+{
+	unsigned depth = view_of(op->node)->depth;
+	bool has_links = depth && lists_sandboxes(op->node);
+
+	op->demand.strict = true;
+	int answer = demand_group(op, path_in_view(op->node));
+
+	if (answer || !group_is_alive(op->tree, op->node))
+		return answer ? answer : ENOENT;
+	views_list(op, index_of(op->tree, op->node), path_in_view(op->node),
+		   has_links ? S_IFLNK : S_IFDIR);
+	if (has_links)
+		op->directory->child_inode_base = hash_string(link_target(op->tree, depth, NULL));
+	return 0;
+}
+
+static const struct node_type group_type = {
+	.format = S_IFDIR,
+	.enter = group_enter,
+	.stat = group_stat,
+	.lookup = group_lookup,
+	.list = group_list,
+	.next = views_next,
+	.unlist = views_unlist,
+	.is_alive = group_is_alive,
 };

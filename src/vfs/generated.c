@@ -4,13 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* What a file that could not be fetched claims as its size. As in /sys, tools then read it. */
-#define NOMINAL_SIZE 4096
-
+/* One reader's file. */
 struct reading {
-	struct generated file;
-	struct memo *memo;
-	char *sandbox_id;
+	const struct row *row;
+	const struct node_type *parent_type;
 	struct content *content; /* NULL until the first stat() */
 	uint64_t origin;	 /* where in the content this reader's file begins */
 	int error;		 /* in place of content */
@@ -19,16 +16,21 @@ struct reading {
 
 static size_t header_size(const struct reading *reading)
 {
-	return reading->file.header ? strlen(reading->file.header) : 0;
+	return reading->row->header ? strlen(reading->row->header) : 0;
+}
+
+static mode_t mode_of(const struct row *row)
+{
+	return row->flags & ROW_PRIVATE ? S_IFREG | S_IRUSR : FILE_MODE;
 }
 
 /* A follower outlasts an outage: its file just stops growing for a while. */
-static int follow(struct tree *tree, struct reading *reading, struct demand *demand)
+static int follow(struct op *op, struct reading *reading)
 {
-	struct source source = { &reading->file, reading->sandbox_id, reading->memo, true };
 	struct content *content = NULL;
 
-	if (reading->file.produce(tree, &source, demand, &content) == PENDING)
+	op->demand.following = true;
+	if (reading->row->produce(op, reading->row, &content) == PENDING)
 		return PENDING;
 	if (!content || content == reading->content)
 		return 0;
@@ -40,74 +42,70 @@ static int follow(struct tree *tree, struct reading *reading, struct demand *dem
 	return 0;
 }
 
-static int bind_content(struct tree *tree, struct reading *reading, struct demand *demand)
+static int bind_content(struct op *op, struct reading *reading)
 {
-	struct source source = { &reading->file, reading->sandbox_id, reading->memo, false };
 	struct content *content;
-	int answer = reading->file.produce(tree, &source, demand, &content);
+	int answer = reading->row->produce(op, reading->row, &content);
 
 	if (!answer) {
 		reading->content = content_ref(content);
 		/* People sum a table up, so it must not be nearly empty after a rotation. */
-		reading->origin = reading->file.header ? content->base : content->start;
+		reading->origin = reading->row->header ? content->base : content->start;
 	}
-	/* If stat() failed, a glob would skip this sandbox without a word. Let read() fail. */
-	if (answer > 0 && answer != ENOENT && reading->file.live) {
+	/* If stat() failed, a glob would skip this file without a word. So read() fails instead. */
+	if (answer > 0 && answer != ENOENT && reading->row->flags & ROW_LIVE) {
 		reading->error = answer;
 		return 0;
 	}
 	return answer;
 }
 
-static int generated_stat(struct tree *tree, struct node *node, unsigned member, bool about_to_read,
-			  struct demand *demand, struct entry *entry)
+static int generated_stat(struct op *op)
 {
-	struct reading *reading = node->state;
+	struct reading *reading = op->node->state;
+	bool grows = reading->row->flags & ROW_GROWS;
 	int answer = 0;
 
-	(void)member;
 	if (!reading->content && !reading->error)
-		answer = bind_content(tree, reading, demand);
-	else if (reading->content && reading->file.grows)
-		answer = follow(tree, reading, demand);
+		answer = bind_content(op, reading);
+	else if (reading->content && grows)
+		answer = follow(op, reading);
 	if (answer)
 		return answer;
 
 	if (!reading->content) {
-		*entry = node_entry(node, FILE_MODE, tree->mounted, 0);
-		entry->size = NOMINAL_SIZE;
-		return about_to_read ? reading->error : 0;
+		op->entry = node_entry(op->node, mode_of(reading->row), op->tree->mounted, 0);
+		op->entry.size = NOMINAL_SIZE;
+		return op->about_to_read ? reading->error : 0;
 	}
-	*entry = node_entry(node, FILE_MODE, reading->content->modified,
-			    reading->file.grows ? demand->lease : LONGEST_LEASE);
-	entry->size = header_size(reading) + content_end(reading->content) - reading->origin;
+	op->entry = node_entry(op->node, mode_of(reading->row), reading->content->modified,
+			       grows ? op->demand.lease : LONGEST_LEASE);
+	op->entry.size = header_size(reading) + content_end(reading->content) - reading->origin;
 	return 0;
 }
 
-static int generated_read(struct tree *tree, const struct node *node, unsigned member,
-			  uint64_t offset, size_t size, struct demand *demand, struct span *span)
+static int generated_read(struct op *op)
 {
-	struct reading *reading = node->state;
-	size_t in_header = (size_t)MIN(offset, header_size(reading));
+	struct reading *reading = op->node->state;
+	size_t in_header = (size_t)MIN(op->offset, header_size(reading));
 
-	(void)tree, (void)member, (void)demand;
 	if (!reading->content ||
-	    !content_read(reading->content, reading->origin + offset - in_header, span))
+	    !content_read(reading->content, reading->origin + op->offset - in_header, &op->bytes))
 		return reading->error ? reading->error : ESTALE;
 	buffer_free(&reading->beginning);
-	if (offset < header_size(reading)) {
-		buffer_add_string(&reading->beginning, reading->file.header + in_header);
-		buffer_add(&reading->beginning, span->data, MIN(span->size, size));
-		*span = (struct span){ reading->beginning.data, reading->beginning.size };
+	if (op->offset < header_size(reading)) {
+		buffer_add_string(&reading->beginning, reading->row->header + in_header);
+		buffer_add(&reading->beginning, op->bytes.data, MIN(op->bytes.size, op->size));
+		op->bytes = (struct span){ reading->beginning.data, reading->beginning.size };
 	}
 	return 0;
 }
 
 static bool generated_is_alive(struct tree *tree, const struct node *node)
 {
-	const struct reading *reading = node->state;
+	const struct node_type *parent = ((const struct reading *)node->state)->parent_type;
 
-	return !reading->sandbox_id || cache_knows(tree->cache, reading->sandbox_id);
+	return !parent->child_is_alive || parent->child_is_alive(tree, node);
 }
 
 static void generated_release(struct node *node)
@@ -116,26 +114,24 @@ static void generated_release(struct node *node)
 
 	content_unref(reading->content);
 	buffer_free(&reading->beginning);
-	free(reading->sandbox_id);
 	free(reading);
 }
 
-static const struct node_type generated_type = {
+static int generated_enter(struct op *op, const struct row *row)
+{
+	struct node *node = node_add(op->tree, &generated_type, op->node, row->name);
+	struct reading *reading = node->state = xmalloc(sizeof(*reading));
+
+	*reading = (struct reading){ .row = row, .parent_type = op->node->type };
+	op->entry = node_entry(node, mode_of(row), op->tree->mounted, 0);
+	return 0;
+}
+
+const struct node_type generated_type = {
+	.format = S_IFREG,
+	.enter = generated_enter,
 	.stat = generated_stat,
 	.read = generated_read,
 	.is_alive = generated_is_alive,
 	.release = generated_release,
 };
-
-int generated_enter(struct tree *tree, const struct node *parent, const struct generated *file,
-		    struct memo *memo, struct entry *entry)
-{
-	struct node *node = nodes_add(&tree->nodes, &generated_type, parent, file->name);
-	struct reading *reading = node->state = xmalloc(sizeof(*reading));
-
-	*reading =
-		(struct reading){ *file, memo,
-				  .sandbox_id = *parent->path ? xstrdup(node_name(parent)) : NULL };
-	*entry = node_entry(node, FILE_MODE, tree->mounted, 0);
-	return 0;
-}

@@ -2,6 +2,6 @@ sources += files(
   'generated.c',
   'name.c',
   'node.c',
-  'root.c',
+  'row.c',
   'tree.c',
 )

@@ -8,14 +8,23 @@ struct place {
 	const char *name;
 };
 
+void *component_state(const struct tree *tree, const struct component *component)
+{
+	const struct instance *instance = tree->instances.items;
+
+	while (instance->component != component)
+		instance++;
+	return instance->state;
+}
+
 uint64_t inode_of_child(uint64_t parent_inode, const char *name)
 {
 	return hash_append(hash_append(parent_inode, "/", 1), name, strlen(name));
 }
 
-struct node *nodes_find(const struct nodes *nodes, node_id id)
+struct node *node_find(const struct tree *tree, node_id id)
 {
-	return map_find(&nodes->by_serial, id >> MEMBER_BITS, NULL, NULL);
+	return map_find(&tree->by_serial, id >> MEMBER_BITS, NULL, NULL);
 }
 
 static bool is_at(const void *item, const void *key)
@@ -28,15 +37,14 @@ static bool is_at(const void *item, const void *key)
 	       strcmp(path + length + 1, place->name) == 0;
 }
 
-struct node *nodes_find_child(const struct nodes *nodes, const struct node *parent,
-			      const char *name)
+struct node *node_find_child(const struct tree *tree, const struct node *parent, const char *name)
 {
-	return map_find(&nodes->by_path, inode_of_child(parent->inode, name), is_at,
+	return map_find(&tree->by_path, inode_of_child(parent->inode, name), is_at,
 			&(struct place){ parent, name });
 }
 
-struct node *nodes_add(struct nodes *nodes, const struct node_type *type, const struct node *parent,
-		       const char *name)
+struct node *node_add(struct tree *tree, const struct node_type *type, const struct node *parent,
+		      const char *name)
 {
 	size_t length = parent ? strlen(parent->path) + 1 + strlen(name) : 0;
 	struct node *node = xzalloc(sizeof(*node) + length + 1);
@@ -44,54 +52,39 @@ struct node *nodes_add(struct nodes *nodes, const struct node_type *type, const 
 	if (parent)
 		stpcpy(stpcpy(stpcpy(node->path, parent->path), "/"), name);
 	node->type = type;
-	node->serial = nodes->serials++;
+	node->serial = tree->serials++;
 	node->inode = hash_string(node->path);
 	node->lookups = 1;
-	map_add(&nodes->by_serial, node->serial, node);
+	map_add(&tree->by_serial, node->serial, node);
 	return node;
 }
 
-struct node *nodes_share(struct nodes *nodes, const struct node_type *type,
-			 const struct node *parent, const char *name)
+struct node *node_share(struct tree *tree, const struct node_type *type, const struct node *parent,
+			const char *name)
 {
-	struct node *node = nodes_find_child(nodes, parent, name);
+	struct node *node = node_find_child(tree, parent, name);
 
 	if (node) {
 		node->lookups++;
 		return node;
 	}
-	node = nodes_add(nodes, type, parent, name);
-	map_add(&nodes->by_path, node->inode, node);
+	node = node_add(tree, type, parent, name);
+	map_add(&tree->by_path, node->inode, node);
 	return node;
 }
 
-void nodes_retire(struct nodes *nodes, struct node *node)
+void node_retire(struct tree *tree, struct node *node)
 {
-	map_remove(&nodes->by_path, node->inode, node);
+	map_remove(&tree->by_path, node->inode, node);
 }
 
-static void node_free(struct node *node)
+void node_drop(struct tree *tree, struct node *node)
 {
+	node_retire(tree, node);
+	map_remove(&tree->by_serial, node->serial, node);
 	if (node->type->release)
 		node->type->release(node);
 	free(node);
-}
-
-void nodes_drop(struct nodes *nodes, struct node *node)
-{
-	nodes_retire(nodes, node);
-	map_remove(&nodes->by_serial, node->serial, node);
-	node_free(node);
-}
-
-void nodes_destroy(struct nodes *nodes)
-{
-	struct node *node;
-
-	MAP_FOREACH (node, &nodes->by_serial)
-		node_free(node);
-	map_free(&nodes->by_serial);
-	map_free(&nodes->by_path);
 }
 
 const char *node_name(const struct node *node)
@@ -101,9 +94,15 @@ const char *node_name(const struct node *node)
 	return slash ? slash + 1 : node->path;
 }
 
-bool node_names_a_sandbox(struct tree *tree, const struct node *node)
+const char *node_name_at(const struct node *node, unsigned depth, char name[static NAME_MAX + 1])
 {
-	return cache_has(tree->cache, node_name(node));
+	const char *at = node->path;
+
+	for (; depth && *at; depth--)
+		at = strchrnul(at + 1, '/');
+	at += *at == '/';
+	*(char *)mempcpy(name, at, MIN(strcspn(at, "/"), NAME_MAX)) = '\0';
+	return name;
 }
 
 struct entry node_entry(const struct node *node, mode_t mode, struct timespec modified, nanos lease)

@@ -5,32 +5,48 @@
 #include <string.h>
 
 #include "base/timestamp.h"
-#include "fs/guest_node.h"
-#include "fs/guest_readahead.h"
-#include "sandboxes/field_files.h"
-#include "sandboxes/readahead.h"
-#include "vfs/root.h"
+#include "vfs/row.h"
 
-/* A deleted sandbox's nodes are kept this long for those who have them open, unless there are more
- * than MOST_DEAD of them. */
+/* Dead nodes are kept this long for those who have them open, unless there are more than MOST_DEAD
+ * of them. */
 #define DEAD_NODE_GRACE (60 * SECOND)
 #define MOST_DEAD 4096
 #define COLLECT_EVERY (30 * SECOND)
 
-struct tree *tree_new(const struct config *config, struct cache *cache)
+struct tree *tree_new(struct e2b *api, const struct component *const *components)
 {
 	struct tree *tree = xmalloc(sizeof(*tree));
 
-	*tree = (struct tree){ config,
-			       cache,
-			       timestamp_now(),
-			       .indexes = indexes_new(),
-			       .readahead = readahead_new(),
-			       .field_text = field_text_new(),
-			       .guest_nodes = guest_nodes_new(),
-			       .guest_readahead = guest_readahead_new() };
-	root_add(tree);
+	*tree = (struct tree){
+		.config = api->config,
+		.cache = { .config = api->config, .api = api },
+		.mounted = timestamp_now(),
+		.longest_lease = LONGEST_LEASE,
+	};
+	node_add(tree, &root_type, NULL, "");
+	for (; *components; components++) {
+		struct instance instance = { *components, xzalloc((*components)->size) };
+
+		VECTOR_PUSH(&tree->instances, instance);
+		if (instance.component->start)
+			instance.component->start(instance.state, tree);
+	}
 	return tree;
+}
+
+/* Frees each node for which @is_due. They are gathered first, as the map must not change meanwhile.
+ */
+static void drop_nodes(struct tree *tree, bool (*is_due)(struct tree *tree, struct node *node))
+{
+	VECTOR(struct node *) due = { 0 };
+	struct node *node;
+
+	MAP_FOREACH (node, &tree->by_serial)
+		if (!is_due || is_due(tree, node))
+			VECTOR_PUSH(&due, node);
+	for (size_t i = 0; i < due.count; i++)
+		node_drop(tree, due.items[i]);
+	free(due.items);
 }
 
 void tree_free(struct tree *tree)
@@ -40,191 +56,161 @@ void tree_free(struct tree *tree)
 	for (struct directory *open = LIST_FIRST(&tree->open_directories), *next; open;
 	     open = next) {
 		next = LIST_NEXT(open, link);
-		tree_close(open);
+		tree_close_directory(open);
 	}
-	nodes_destroy(&tree->nodes);
-	free(tree->guest_nodes);
-	guest_readahead_free(tree->guest_readahead);
-	readahead_free(tree->readahead);
-	indexes_free(tree->indexes);
-	field_text_free(tree->field_text);
+	drop_nodes(tree, NULL);
+	while (tree->instances.count--) {
+		const struct instance *instance = &tree->instances.items[tree->instances.count];
+
+		if (instance->component->stop)
+			instance->component->stop(instance->state);
+		free(instance->state);
+	}
+	cache_destroy(&tree->cache);
+	map_free(&tree->by_serial);
+	map_free(&tree->by_path);
+	free(tree->instances.items);
+	free(tree->rows.items);
 	free(tree);
 }
 
-/* A pass looks at every node, so it waits until there may be something to gain. */
-static bool is_time_to_collect(const struct tree *tree, const struct collection *last, nanos now)
+static bool has_been_dead_for_long(struct tree *tree, struct node *node)
 {
-	if (last->version == cache_listing(tree->cache)->version && !last->dead)
+	struct collection *pass = &tree->collected;
+
+	if (!node->type->is_alive || node->type->is_alive(tree, node)) {
+		node->dead_since = 0;
 		return false;
-	return now - last->time >= COLLECT_EVERY ||
-	       tree->nodes.by_serial.count >= last->nodes + last->nodes / 4 + MOST_DEAD / 2;
+	}
+	if (node->dead_since && pass->time - node->dead_since >= pass->grace)
+		return true;
+	node->dead_since = node->dead_since ? node->dead_since : pass->time;
+	pass->dead++;
+	return false;
 }
 
+/* A pass looks at every node, so it waits until time has passed or the nodes have multiplied. */
 void tree_collect(struct tree *tree, nanos now)
 {
 	struct collection *last = &tree->collected;
 
-	if (!is_time_to_collect(tree, last, now))
+	if (now - last->time < COLLECT_EVERY &&
+	    tree->by_serial.count < last->nodes + last->nodes / 4 + MOST_DEAD / 2)
 		return;
-	nanos kept_for = last->dead > MOST_DEAD ? 1 : DEAD_NODE_GRACE;
-	VECTOR(struct node *) expired = { 0 };
-	struct node *node;
-	size_t dead = 0;
-
-	MAP_FOREACH (node, &tree->nodes.by_serial) {
-		if (!node->type->is_alive || node->type->is_alive(tree, node)) {
-			node->dead_since = 0;
-		} else if (node->dead_since && now - node->dead_since >= kept_for) {
-			VECTOR_PUSH(&expired, node);
-		} else {
-			node->dead_since = node->dead_since ? node->dead_since : now;
-			dead++;
-		}
-	}
-	for (size_t i = 0; i < expired.count; i++)
-		nodes_drop(&tree->nodes, expired.items[i]);
-	free(expired.items);
-	*last = (struct collection){ now, cache_listing(tree->cache)->version,
-				     tree->nodes.by_serial.count, dead };
+	*last = (struct collection){ now, .grace = last->dead > MOST_DEAD ? 1 : DEAD_NODE_GRACE };
+	drop_nodes(tree, has_been_dead_for_long);
+	last->nodes = tree->by_serial.count;
 }
 
-static unsigned member_of(node_id id)
+/* Finds the node of @op. For one that has been dropped while its file may still exist, the answer
+ * is ESTALE, which makes the kernel look the path up again. */
+static int resolve(struct op *op)
 {
-	return (unsigned)(id & ((1U << MEMBER_BITS) - 1));
+	op->node = node_find(op->tree, op->id);
+	op->member = (unsigned)(op->id & ((1U << MEMBER_BITS) - 1));
+	op->demand.lease = MIN(op->demand.lease, op->tree->longest_lease);
+	if (op->node)
+		return 0;
+	return op->member == DROPPABLE_MEMBER ? ESTALE : ENOENT;
 }
 
-/* What to say of a node that has been dropped. ESTALE makes the kernel look its path up again. */
-static int missing(node_id id)
+int tree_lookup(struct op *op)
 {
-	return member_of(id) == DROPPABLE_MEMBER ? ESTALE : ENOENT;
-}
+	int answer = resolve(op);
 
-static void limit_lease(const struct tree *tree, struct demand *demand)
-{
-	if (tree->config->ctl)
-		demand->lease = MIN(demand->lease, CTL_LEASE);
-}
-
-int tree_lookup(struct tree *tree, node_id parent, const char *name, struct demand *demand,
-		struct entry *entry)
-{
-	struct node *node = nodes_find(&tree->nodes, parent);
-
-	if (!node)
-		return missing(parent);
-	if (strlen(name) > NAME_MAX)
-		return ENAMETOOLONG;
-	limit_lease(tree, demand);
-	return node->type->lookup ? node->type->lookup(tree, node, name, demand, entry) : ENOTDIR;
+	if (answer || strlen(op->name) > NAME_MAX)
+		return answer ? answer : ENAMETOOLONG;
+	return op->node->type->lookup ? op->node->type->lookup(op) : ENOTDIR;
 }
 
 void tree_forget(struct tree *tree, node_id id, uint64_t lookups)
 {
-	struct node *node = nodes_find(&tree->nodes, id);
+	struct node *node = node_find(tree, id);
 
 	if (!node || id == ROOT_NODE)
 		return;
 	node->lookups -= MIN(lookups, node->lookups);
 	if (!node->lookups)
-		nodes_drop(&tree->nodes, node);
+		node_drop(tree, node);
 }
 
-int tree_stat(struct tree *tree, node_id id, bool about_to_read, struct demand *demand,
-	      struct entry *entry)
+int tree_stat(struct op *op)
 {
-	struct node *node = nodes_find(&tree->nodes, id);
+	int answer = resolve(op);
 
-	limit_lease(tree, demand);
-	return node ? node->type->stat(tree, node, member_of(id), about_to_read, demand, entry)
-		    : missing(id);
+	return answer ? answer : op->node->type->stat(op);
 }
 
-int tree_read(struct tree *tree, node_id id, uint64_t offset, size_t size, struct demand *demand,
-	      struct span *span)
+int tree_read(struct op *op)
 {
-	const struct node *node = nodes_find(&tree->nodes, id);
+	int answer = resolve(op);
 
-	if (!node)
-		return missing(id);
-	return node->type->read
-		       ? node->type->read(tree, node, member_of(id), offset, size, demand, span)
-		       : EISDIR;
+	return answer ? answer : op->node->type->read ? op->node->type->read(op) : EISDIR;
 }
 
-int tree_read_link(struct tree *tree, node_id id, struct demand *demand,
-		   char target[static PATH_MAX])
+int tree_read_link(struct op *op)
 {
-	const struct node *node = nodes_find(&tree->nodes, id);
+	int answer = resolve(op);
 
-	if (!node || !node->type->read_link)
-		return node ? EINVAL : missing(id);
-	return node->type->read_link(tree, node, member_of(id), demand, target);
+	return answer ? answer : op->node->type->read_link ? op->node->type->read_link(op) : EINVAL;
 }
 
 bool tree_is_writable(const struct tree *tree, node_id id)
 {
-	const struct node *node = nodes_find(&tree->nodes, id);
+	const struct node *node = node_find(tree, id);
 
 	return node && node->type->write;
 }
 
-int tree_write(struct tree *tree, node_id id, const struct write *write, struct demand *demand)
+int tree_write(struct op *op)
 {
-	struct node *node = nodes_find(&tree->nodes, id);
+	int answer = resolve(op);
 
-	if (!node || !node->type->write)
-		return node ? EROFS : missing(id);
-	return node->type->write(tree, node, write, demand);
+	return answer ? answer : op->node->type->write ? op->node->type->write(op) : EROFS;
 }
 
-static int pin(struct tree *tree, struct node *node, struct demand *demand,
-	       struct directory *directory)
+static int list(struct op *op)
 {
-	int answer = node->type->open(tree, node, demand, directory);
+	int answer = op->node->type->list ? op->node->type->list(op) : 0;
 
-	if (!answer && directory->group.of_sandboxes)
-		readahead_note_listed(tree->readahead, &directory->group);
-	if (!answer && tree->config->files && directory->group.of_sandboxes)
-		guest_readahead_note_listed(tree->guest_readahead, &directory->group);
 	if (!answer) {
-		directory->used = false;
-		directory->pinned_until = demand->now + demand->lease;
+		op->directory->used = false;
+		op->directory->fresh_until = op->demand.now + op->demand.lease;
 	}
 	return answer;
 }
 
-int tree_open(struct tree *tree, node_id id, struct demand *demand, struct directory **directory)
+int tree_open_directory(struct op *op)
 {
-	struct node *node = nodes_find(&tree->nodes, id);
+	int answer = resolve(op);
 
-	if (!node || !node->type->open)
-		return node ? ENOTDIR : missing(id);
+	if (answer || !op->node->type->next)
+		return answer ? answer : ENOTDIR;
+	const struct node *node = op->node;
 	size_t parent_length = (size_t)MAX(node_name(node) - node->path - 1, 0);
-	struct directory opened = {
-		.config = tree->config,
-		.type = node->type,
-		.node = id,
-		.inode = node->inode,
+
+	op->directory = xmalloc(sizeof(*op->directory));
+	*op->directory = (struct directory){
 		.child_inode_base = node->inode,
+		.tree = op->tree,
+		.type = node->type,
+		.inode = node->inode,
 		.parent_inode = hash_append(hash_string(""), node->path, parent_length),
 	};
-	int answer = pin(tree, node, demand, &opened);
-
+	LIST_INSERT_HEAD(&op->tree->open_directories, op->directory, link);
+	answer = list(op);
 	if (answer)
-		return answer;
-	*directory = xmalloc(sizeof(opened));
-	**directory = opened;
-	LIST_INSERT_HEAD(&tree->open_directories, *directory, link);
-	return 0;
+		tree_close_directory(op->directory);
+	return answer;
 }
 
-int tree_rewind(struct tree *tree, struct directory *directory, struct demand *demand)
+int tree_rewind(struct op *op)
 {
-	if (!directory->used && demand->since < directory->pinned_until)
+	if (!op->directory->used && op->demand.since < op->directory->fresh_until)
 		return 0;
-	struct node *node = nodes_find(&tree->nodes, directory->node);
+	int answer = resolve(op);
 
-	return node ? pin(tree, node, demand, directory) : missing(directory->node);
+	return answer ? answer : list(op);
 }
 
 bool tree_next(struct directory *directory, uint64_t *position, struct child *child)
@@ -244,16 +230,10 @@ bool tree_next(struct directory *directory, uint64_t *position, struct child *ch
 	return true;
 }
 
-void tree_close(struct directory *directory)
+void tree_close_directory(struct directory *directory)
 {
 	LIST_REMOVE(directory, link);
-	if (directory->type->close)
-		directory->type->close(directory);
-	group_release(&directory->group);
+	if (directory->state)
+		directory->type->unlist(directory);
 	free(directory);
-}
-
-enum caching tree_caching(const struct directory *directory)
-{
-	return directory->caching;
 }

@@ -154,7 +154,9 @@ TEST(in_any_history_nobody_waits_for_nothing_or_gets_data_past_max_stale)
 
 TEST(a_reader_does_not_wait_long_for_a_fetch_whose_like_keep_failing)
 {
-	struct policy suspicious = { .ttl = SECOND, .max_stale = SECOND, .suspicion = ETIMEDOUT };
+	struct policy suspicious = { .ttl = SECOND,
+				     .max_stale = SECOND,
+				     .expected_error = ETIMEDOUT };
 	struct freshness freshness = FRESHNESS_NONE;
 
 	assert_int_equal(ask_at(&freshness, &suspicious, 0, 0), PENDING);

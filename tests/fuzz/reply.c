@@ -5,18 +5,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/redact.h"
 #include "api/reply.h"
 #include "base/json.h"
 #include "base/timestamp.h"
 #include "cache/freshness.h"
 #include "fleet/observations.h"
-#include "fleet/requests.h"
+#include "fleet/routes.h"
 #include "fuzz.h"
 #include "http/throttle.h"
+#include "records/files.h"
 #include "records/history_merge.h"
 #include "records/log_merge.h"
 #include "records/metrics.h"
-#include "sandboxes/index.h"
+#include "sandboxes/views.h"
 
 #define KEY "e2b_0123456789abcdef"
 
@@ -109,13 +111,14 @@ static void check_store(const struct store *store)
 		pairs += (size_t)cJSON_GetArraySize(metadata);
 		cJSON_Delete(metadata);
 	}
-	for (const struct view *view = views; view < views + VIEW_COUNT; view++) {
-		bool by_pair = strcmp(view->name, "by-metadata") == 0;
-		struct indexes *indexes = indexes_new();
+	for (const struct row *row = view_rows; row->name; row++) {
+		const struct view *view = row->data;
+		bool by_pair = strcmp(row->name, "by-metadata") == 0;
+		struct index *index = NULL;
 
-		REQUIRE(check_directory(indexes_get(indexes, view, store->shown), "") ==
+		REQUIRE(check_directory(index_update(&index, view, store->shown), "") ==
 			(by_pair ? pairs : store->shown->count));
-		indexes_free(indexes);
+		index_unref(index);
 	}
 	check_records(store->events->held.data, 4);
 }
@@ -244,38 +247,36 @@ static void consume_events(cJSON *events)
 	history_merge_free(merge);
 }
 
-static void (*const consumers[ROUTE_COUNT])(cJSON *body) = {
-	[ROUTE_LIST] = consume_list,
-	[ROUTE_LIST_V1] = consume_list,
-	[ROUTE_DETAIL] = consume_detail,
-	[ROUTE_LOGS] = consume_logs,
-	[ROUTE_METRICS_LATEST] = consume_latest,
-	[ROUTE_METRICS_HISTORY] = consume_history,
-	[ROUTE_TEAM_EVENTS] = consume_events,
-	[ROUTE_SANDBOX_EVENTS] = consume_events,
-};
+/* These are decoded as the routes of records/ and ctl/ are. */
+static const struct route latest_route = { "metrics", redact_nothing, cJSON_IsObject, "samples",
+					   .member = "sandboxes" };
+static const struct route samples_route = { "metrics", redact_nothing, cJSON_IsArray,
+					    .expected = "samples" };
+static const struct route command_route = { "pause", redact_nothing, .subject = "sandbox",
+					    .method = "POST", .accepted = 204 };
 
-static void check_route(enum route route, struct http_response *response)
+static void check_route(const struct route *route, void (*consume)(cJSON *body),
+			struct http_response *response)
 {
 	char source[] = "E2B_API_KEY";
 	struct reply reply = { .response = response };
 	char *token = http_header(response, "X-Next-Token");
 
-	reply_decode(&reply, &routes[route],
-		     &(struct credentials){ .secret = KEY, .source = source });
+	reply_decode(&reply, route, &(struct credentials){ .secret = KEY, .source = source });
 	REQUIRE(!memmem(response->body.data, response->body.size, KEY, strlen(KEY)));
 	if (reply.body) {
 		REQUIRE((reply.status == 200 || !reply.body->child) && !reply.fault.code);
 		REQUIRE(!token || (*token && !strpbrk(token, "\r\n")));
-		consumers[route](reply.body);
+		consume(reply.body);
 	} else if (reply.fault.code == ENOENT) {
-		REQUIRE(routes[route].names_sandbox && reply.status == 404);
+		REQUIRE(route->subject && reply.status == 404);
 	} else if (!reply.fault.code) {
-		REQUIRE(routes[route].method && reply.status / 100 == 2);
+		REQUIRE(route->method && reply.status / 100 == 2);
 	} else {
 		REQUIRE(is_explained(&reply.fault) && !strstr(reply.fault.message, KEY));
 	}
 	cJSON_Delete(reply.body);
+	free(reply.secret);
 	free(token);
 }
 
@@ -300,8 +301,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	buffer_add(&response.body, input + head, size - head);
 	response.status = head ? strtol(response.headers.data + 5, NULL, 10) : 200;
 	check_throttle(&response);
-	for (enum route route = 0; route < ROUTE_COUNT; route++)
-		check_route(route, &response);
+	check_route(&list_route, consume_list, &response);
+	check_route(&detail_route, consume_detail, &response);
+	check_route(logs_type.route, consume_logs, &response);
+	check_route(&latest_route, consume_latest, &response);
+	check_route(&samples_route, consume_history, &response);
+	check_route(history_type.route, consume_events, &response);
+	check_route(&command_route, NULL, &response);
 	buffer_free(&response.headers);
 	buffer_free(&response.body);
 	return 0;

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "sandboxes.h"
-#include "sandboxes/index.h"
+#include "sandboxes/views.h"
 
 static const struct filter no_filter;
 
@@ -19,13 +19,31 @@ static void stock(struct store *store)
 		commit_row(store, json(*row), 1);
 }
 
+#define VIEW_COUNT 4
+
+struct indexes {
+	struct index *of_view[VIEW_COUNT];
+};
+
+static struct indexes *indexes_new(void)
+{
+	return xzalloc(sizeof(struct indexes));
+}
+
+static void indexes_free(struct indexes *indexes)
+{
+	for (size_t i = 0; i < VIEW_COUNT; i++)
+		index_unref(indexes->of_view[i]);
+	free(indexes);
+}
+
 static struct index *index_of(struct indexes *indexes, const char *name, const struct store *store)
 {
-	const struct view *view = views;
+	size_t i = 0;
 
-	while (strcmp(view->name, name) != 0)
-		view++;
-	return indexes_get(indexes, view, store->shown);
+	while (strcmp(view_rows[i].name, name) != 0)
+		i++;
+	return index_update(&indexes->of_view[i], view_rows[i].data, store->shown);
 }
 
 static void assert_names(const struct group *group, const char *expected)
@@ -167,9 +185,9 @@ TEST(an_index_that_follows_changes_equals_one_that_is_made_afresh)
 		else
 			commit_absence(&store, id, step);
 		struct indexes *fresh = indexes_new();
-		const struct view *view = &views[random_below(VIEW_COUNT)];
-		char *expected = all_paths(indexes_get(fresh, view, store.shown), "");
-		char *got = all_paths(indexes_get(following, view, store.shown), "");
+		const char *view = view_rows[random_below(VIEW_COUNT)].name;
+		char *expected = all_paths(index_of(fresh, view, &store), "");
+		char *got = all_paths(index_of(following, view, &store), "");
 
 		assert_string_equal(got, expected);
 		free(expected);

@@ -1,0 +1,10 @@
+/* The fleet's part in the mount: it runs the refreshes, checks the key before mounting, and
+ * describes the listing in status.json. */
+#pragma once
+#include "fleet/fleet.h"
+#include "vfs/node.h"
+
+extern const struct component fleet_component;
+
+/* Lends the fleet of @tree. */
+struct fleet *fleet_of(const struct tree *tree);

@@ -1,0 +1,38 @@
+/* A row declares one fixed name in every directory of one type. Lookup and readdir both go by the
+ * rows, so a feature can add names to a directory that knows nothing of it. */
+#pragma once
+#include "vfs/node.h"
+
+enum {
+	/* It costs a request of its own. So that a walk of the mount stays free, it is opened by
+	 * name, and listed only with list_live. */
+	ROW_LIVE = 1,
+	ROW_UNLISTED = 2, /* not even then */
+	ROW_GROWS = 4,	  /* its content is appended to, and can be followed */
+	ROW_PRIVATE = 8,  /* only the owner may read it */
+};
+
+/* A table of rows ends in one without a name. */
+struct row {
+	const char *name;
+	const struct node_type *type;
+	const void *data; /* for the type, or for .produce */
+	unsigned flags;
+
+	/* These two are for generated_type. The first answers the demand of @op, whose node is the
+	 * file. With 0, *@content is on loan until the next turn of the loop. */
+	int (*produce)(struct op *op, const struct row *row, struct content **content);
+	const char *header; /* a line that comes before the content; may be NULL */
+};
+
+/* The top directory, which has nothing but rows and never waits. */
+extern const struct node_type root_type;
+
+/* Gives each directory of the type @parent the names in @rows, which must outlive @tree. */
+void rows_add(struct tree *tree, const struct node_type *parent, const struct row *rows);
+/* Lends the row that @op looks up, or gives NULL. */
+const struct row *rows_find(const struct op *op);
+
+/* The .lookup and .next of a directory that has nothing but rows. */
+int rows_lookup(struct op *op);
+bool rows_next(const struct directory *directory, uint64_t *position, struct child *child);

@@ -1,0 +1,409 @@
+#include "cache/resource.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* A glob over a thousand logs should not wait for a silent route a thousand times, but one silent
+ * sandbox must not fail another's log. So the route is blamed only once this many different
+ * resources have failed in the same way, while none has succeeded. */
+#define FAILURES_THAT_BLAME_ROUTE 6
+/* For this long, a missing route is not asked for again, and one resource's error stays in
+ * status.json even though the others work. */
+#define ROUTE_MEMORY (5 * SECOND)
+/* How many resources are fetched for a follower before it has shown that it follows them. */
+#define MOST_GUESSES 64
+
+/* How the fetches of one type have gone. */
+struct record {
+	const struct resource_type *type;
+	struct activity activity;
+	uint64_t failed_keys[FAILURES_THAT_BLAME_ROUTE]; /* their hashes */
+	unsigned failures;
+	int error;
+	nanos failed, succeeded;
+	/* The fetches under way for resources whose last one did not fail, oldest first. */
+	TAILQ_HEAD(, resource) first_tries;
+};
+
+/* A request that a fetch is waiting for. */
+struct expected {
+	LIST_ENTRY(expected) link;
+	struct resource *resource;
+	struct request *request;
+	size_t tag;
+};
+
+static struct record *record_of(struct cache *cache, const struct resource_type *type)
+{
+	struct record *record = map_find(&cache->records, (uintptr_t)type, NULL, NULL);
+
+	if (!record) {
+		record = xzalloc(sizeof(*record));
+		record->type = type;
+		TAILQ_INIT(&record->first_tries);
+		health_add(&cache->health, &record->activity);
+		map_add(&cache->records, (uintptr_t)type, record);
+	}
+	return record;
+}
+
+/* Returns the errno that the route itself keeps failing with, or 0. */
+static int route_error(const struct record *record, nanos now)
+{
+	return record->failures == FAILURES_THAT_BLAME_ROUTE &&
+			       now - record->failed < FAILURE_MEMORY
+		       ? record->error
+		       : 0;
+}
+
+static void record_failure(struct record *record, const struct resource *resource, int error,
+			   nanos now)
+{
+	uint64_t key = hash_string(resource->item.key);
+
+	if (error != record->error || now - record->failed >= FAILURE_MEMORY)
+		record->failures = 0;
+	record->error = error;
+	record->failed = now;
+	/* The route has worked for another resource while this one waited. */
+	if (resource->freshness.started < record->succeeded)
+		return;
+	for (unsigned i = 0; i < record->failures; i++)
+		if (record->failed_keys[i] == key)
+			return;
+	if (record->failures < FAILURES_THAT_BLAME_ROUTE)
+		record->failed_keys[record->failures++] = key;
+}
+
+static void record_outcome(const struct resource *resource, const struct fault *fault, nanos now)
+{
+	struct cache *cache = resource->pool->cache;
+	struct record *record = record_of(cache, resource->type);
+
+	if (fault && fault->code != ENOENT) {
+		record_failure(record, resource, fault->code, now);
+		health_report(&cache->health, &record->activity, fault);
+		return;
+	}
+	if (resource->freshness.failures || route_error(record, now) ||
+	    now - record->failed >= ROUTE_MEMORY)
+		health_clear(&cache->health, &record->activity);
+	record->succeeded = now;
+	record->failures = 0;
+}
+
+static void cancel_requests(struct resource *resource)
+{
+	for (struct expected *expected = LIST_FIRST(&resource->expected), *next; expected;
+	     expected = next) {
+		next = LIST_NEXT(expected, link);
+		queue_cancel(expected->request);
+		free(expected);
+	}
+	LIST_INIT(&resource->expected);
+	if (resource->is_first_try)
+		TAILQ_REMOVE(&record_of(resource->pool->cache, resource->type)->first_tries,
+			     resource, first_try);
+	resource->is_first_try = false;
+}
+
+static void release(struct lru_item *item)
+{
+	struct resource *resource = (struct resource *)item;
+
+	cancel_requests(resource);
+	if (resource->type->release)
+		resource->type->release(resource);
+	/* The kernel keeps a node, and the node its content, long after the last close. */
+	if (resource->content && resource->content->refs > 1)
+		content_discard(resource->content);
+	content_unref(resource->content);
+}
+
+void pool_init(struct pool *pool, struct cache *cache, size_t limit, void *owner)
+{
+	*pool = (struct pool){ .cache = cache, .owner = owner };
+	lru_init(&pool->lru, limit, release);
+	LIST_INSERT_HEAD(&cache->pools, pool, link);
+}
+
+void pool_destroy(struct pool *pool)
+{
+	lru_destroy(&pool->lru);
+	LIST_REMOVE(pool, link);
+}
+
+void cache_destroy(struct cache *cache)
+{
+	struct record *record;
+
+	MAP_FOREACH (record, &cache->records)
+		free(record);
+	map_free(&cache->records);
+}
+
+void cache_trim(struct cache *cache)
+{
+	struct pool *pool;
+
+	LIST_FOREACH (pool, &cache->pools, link)
+		lru_trim(&pool->lru);
+}
+
+void cache_invalidate(struct cache *cache, const char *key, nanos now)
+{
+	const struct record *record;
+	const struct pool *pool;
+
+	LIST_FOREACH (pool, &cache->pools, link) {
+		MAP_FOREACH (record, &cache->records) {
+			struct resource *resource = resource_find(pool, record->type, key);
+
+			if (resource)
+				resource_invalidate(resource, now);
+		}
+	}
+}
+
+void *resource_find(const struct pool *pool, const struct resource_type *type, const char *key)
+{
+	return lru_find(&pool->lru, type, key);
+}
+
+void *resource_use(struct pool *pool, const struct resource_type *type, const char *key)
+{
+	struct resource *resource =
+		lru_use(&pool->lru, type, key, MAX(type->size, sizeof(*resource)));
+
+	if (!resource->type) {
+		resource->type = type;
+		resource->pool = pool;
+		resource->freshness = FRESHNESS_NONE;
+	}
+	return resource;
+}
+
+void resource_drop(struct resource *resource)
+{
+	lru_drop(&resource->pool->lru, &resource->item);
+}
+
+void resource_invalidate(struct resource *resource, nanos now)
+{
+	resource->valid_from = now;
+	resource->freshness.fetched = LONG_AGO;
+}
+
+void resource_weigh(struct resource *resource)
+{
+	lru_weigh(&resource->pool->lru, &resource->item,
+		  resource->memory + (resource->content ? resource->content->held.capacity : 0));
+}
+
+void resource_begin(struct resource *resource, nanos now)
+{
+	resource->item.pins++;
+	resource->lost_time = queue_lost_time(resource->pool->cache->api->queue);
+	freshness_begin(&resource->freshness, now);
+}
+
+/* Time in which the daemon did not run counts toward the age of the pages read before it. */
+void resource_end(struct resource *resource, int error, nanos now)
+{
+	struct freshness *freshness = &resource->freshness;
+	nanos lost = queue_lost_time(resource->pool->cache->api->queue) - resource->lost_time;
+	bool invalid = freshness->started < resource->valid_from;
+
+	cancel_requests(resource);
+	resource->item.pins--;
+	if (error)
+		freshness_fail(freshness, error, 0, now);
+	else
+		freshness_succeed(freshness, now - lost);
+	/* Old data may be served after a failure, but not of something that no longer exists. */
+	if (invalid || error == ENOENT)
+		freshness->fetched = LONG_AGO;
+	resource_weigh(resource);
+}
+
+static void on_reply(void *context, struct reply *reply, nanos now)
+{
+	struct expected expected = *(struct expected *)context;
+	struct resource *resource = expected.resource;
+	const struct resource_type *type = resource->type;
+	int answer = reply->fault.code;
+
+	LIST_REMOVE((struct expected *)context, link);
+	free(context);
+	if (!answer || type->take_fault)
+		answer = (answer ? type->take_fault : type->take)(resource, reply, expected.tag,
+								  now);
+	if (answer == PENDING) {
+		resource_weigh(resource);
+		return;
+	}
+	if (type->route)
+		record_outcome(resource, answer ? &reply->fault : NULL, now);
+	resource_end(resource, answer, now);
+}
+
+struct request **resource_expect(struct resource *resource, size_t tag, struct handler *handler)
+{
+	struct expected *expected = xmalloc(sizeof(*expected));
+
+	*expected = (struct expected){ .resource = resource, .tag = tag };
+	LIST_INSERT_HEAD(&resource->expected, expected, link);
+	*handler = (struct handler){ .on_reply = on_reply, .context = expected };
+	return &expected->request;
+}
+
+void resource_ask(struct resource *resource, char *path, size_t tag, nanos now)
+{
+	struct handler handler;
+	struct request **request = resource_expect(resource, tag, &handler);
+
+	*request = e2b_send(resource->pool->cache->api, resource->type->route, path, NULL, handler,
+			    now);
+}
+
+void resource_fetch(struct resource *resource, nanos now)
+{
+	resource->is_first_try = resource->type->route && !resource->freshness.failures;
+	if (resource->is_first_try)
+		TAILQ_INSERT_TAIL(&record_of(resource->pool->cache, resource->type)->first_tries,
+				  resource, first_try);
+	resource_begin(resource, now);
+	resource->type->ask(resource, now);
+}
+
+/* A passive demand is served only by what is fresh. */
+static int answer_for(const struct resource *resource, const struct policy *policy,
+		      struct demand *demand)
+{
+	if (demand->passive &&
+	    demand->now - resource->freshness.fetched >= MAX(policy->ttl, MOMENT))
+		return PENDING;
+	return freshness_answer(&resource->freshness, policy, demand);
+}
+
+int resource_demand(struct resource *resource, const struct policy *policy, struct demand *demand)
+{
+	if (!demand->passive && freshness_is_due(&resource->freshness, policy, demand))
+		resource_fetch(resource, demand->now);
+	return answer_for(resource, policy, demand);
+}
+
+nanos resource_lifetime(const struct pool *pool, const struct resource_type *type)
+{
+	nanos ttl = MAX(pool->cache->config->ttl, MOMENT);
+
+	return type->lifetime ? type->lifetime : MAX(ttl, type->least_lifetime);
+}
+
+static struct policy policy_for(struct pool *pool, const struct resource_type *type, nanos now)
+{
+	struct cache *cache = pool->cache;
+	int error = route_error(record_of(cache, type), now);
+	struct policy policy = {
+		.ttl = resource_lifetime(pool, type),
+		.max_stale = cache->config->max_stale,
+		.held = throttle_is_closed(e2b_throttle(cache->api, type->route), now),
+	};
+
+	/* Only slow or lasting failures are worth predicting. For the others, each can simply ask.
+	 */
+	if (cache->timed_out && now - cache->timed_out < FAILURE_MEMORY)
+		policy.expected_error = ETIMEDOUT;
+	else if (error == ETIMEDOUT || error == EOPNOTSUPP)
+		policy.expected_error = error;
+	return policy;
+}
+
+bool resource_is_worth_fetching(struct pool *pool, const struct resource_type *type,
+				const char *key, nanos now)
+{
+	const struct resource *resource = resource_find(pool, type, key);
+	struct policy policy = policy_for(pool, type, now);
+	struct demand demand = demand_new(now, now);
+
+	policy.ttl -= policy.ttl / 8;
+	return !resource || freshness_is_due(&resource->freshness, &policy, &demand);
+}
+
+static bool may_prefetch(struct pool *pool, const struct resource_type *type, const char *key,
+			 nanos now)
+{
+	return !route_error(record_of(pool->cache, type), now) &&
+	       !policy_for(pool, type, now).expected_error &&
+	       !throttle_is_scarce(e2b_throttle(pool->cache->api, type->route), now) &&
+	       resource_is_worth_fetching(pool, type, key, now);
+}
+
+void resource_prefetch(struct pool *pool, const struct resource_type *type, const char *key,
+		       nanos now)
+{
+	if (may_prefetch(pool, type, key, now))
+		resource_fetch(resource_use(pool, type, key), now);
+}
+
+static bool is_any_followed(const struct pool *pool, const struct resource_type *type, nanos since)
+{
+	const struct lru_item *item;
+
+	TAILQ_FOREACH (item, &pool->lru.by_use, link)
+		if (item->kind == type && item->followed && item->followed >= since)
+			return true;
+	return false;
+}
+
+/* One tail -f over many logs polls them one at a time, always in the same order, and would wait for
+ * each in turn. So when @due is fetched, so are those that were followed since its last turn. In
+ * the tail's first round we can only guess at them: they were opened after it. */
+static void fetch_for_follower(const struct resource *due, nanos now)
+{
+	nanos last_turn = due->item.followed;
+	bool first_round = !last_turn && is_any_followed(due->pool, due->type, now - SECOND);
+	unsigned guesses = first_round ? MOST_GUESSES : 0;
+
+	for (struct lru_item *other = TAILQ_PREV(&due->item, lru_items, link); other;
+	     other = TAILQ_PREV(other, lru_items, link)) {
+		bool follows = last_turn && other->followed >= last_turn;
+
+		if (other->kind != due->type || !(follows || guesses) ||
+		    !may_prefetch(due->pool, due->type, other->key, now))
+			continue;
+		guesses -= !follows;
+		resource_fetch((struct resource *)other, now);
+	}
+}
+
+/* Whether a route that is expected to fail has just shown that it does, so that a glob over a
+ * thousand files need not find that out for each. */
+static bool is_futile(const struct record *record, int expected_error, nanos now)
+{
+	const struct resource *oldest = TAILQ_FIRST(&record->first_tries);
+
+	if (expected_error == EOPNOTSUPP)
+		return now - record->failed < ROUTE_MEMORY;
+	return expected_error && oldest && now - oldest->freshness.started >= GRACE;
+}
+
+int resource_get(struct pool *pool, const struct resource_type *type, const char *key,
+		 struct demand *demand, struct resource **found)
+{
+	struct resource *resource = resource_find(pool, type, key);
+	struct policy policy = policy_for(pool, type, demand->now);
+
+	/* A follower's other files are found by their place in the LRU, so the use comes later. */
+	*found = resource = resource ? resource : resource_use(pool, type, key);
+	if (!demand->passive && freshness_is_due(&resource->freshness, &policy, demand) &&
+	    !is_futile(record_of(pool->cache, type), policy.expected_error, demand->now)) {
+		resource_fetch(resource, demand->now);
+		if (demand->following)
+			fetch_for_follower(resource, demand->now);
+	}
+	resource_use(pool, type, key);
+	if (demand->following)
+		lru_note_followed(&pool->lru, &resource->item, demand->now);
+	return answer_for(resource, &policy, demand);
+}

@@ -1,0 +1,127 @@
+#include "fleet/detail.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/json_print.h"
+#include "base/secret.h"
+#include "base/text.h"
+#include "base/timestamp.h"
+
+#define GENERATED_ID_LENGTH 21
+
+static void ask(struct resource *resource, nanos now)
+{
+	resource_ask(resource, xformat("/sandboxes/%s", resource->item.key), 0, now);
+}
+
+static void release(struct resource *resource)
+{
+	free(((struct detail *)resource)->domain);
+	secret_free(((struct detail *)resource)->token);
+}
+
+static void read_body(struct detail *detail, const cJSON *body)
+{
+	const char *domain = json_get_string(body, "domain");
+	bool has_state = !json_is_blank(json_get(body, "state"));
+	struct buffer text = { 0 };
+
+	detail->mistaken = !json_has_string(body, "sandboxID", detail->resource.item.key);
+	detail->running = !has_state || json_has_string(body, "state", "running");
+	detail->wakeable =
+		!has_state || !cJSON_IsFalse(json_get(json_get(body, "lifecycle"), "autoResume"));
+	detail->started = detail->ends = (struct timespec){ 0 };
+	timestamp_parse(json_get_string(body, "startedAt"), &detail->started);
+	timestamp_parse(json_get_string(body, "endAt"), &detail->ends);
+	replace_string(&detail->domain, domain && *domain ? xstrdup(domain) : NULL);
+	json_print_pretty(&text, body);
+	buffer_add_char(&text, '\n');
+	content_replace(&detail->resource.content, &text);
+}
+
+/* That a sandbox does not exist is an answer like any other. */
+static int take(struct resource *resource, struct reply *reply, size_t tag, nanos now)
+{
+	struct detail *detail = (struct detail *)resource;
+	struct fleet *fleet = resource->pool->owner;
+
+	(void)tag, (void)now;
+	if (detail->lane)
+		detail->lane->closed = true;
+	if (reply->fault.code && reply->fault.code != ENOENT)
+		return reply->fault.code;
+	detail->exists = reply->body != NULL;
+	secret_free(detail->token);
+	detail->token = reply->secret ? xstrdup(reply->secret) : NULL;
+	if (detail->exists)
+		read_body(detail, reply->body);
+	/* An ID that we have never seen may be about to be created, so it gets no tombstone. */
+	if (detail->exists || listing_find(fleet->store.kept, resource->item.key))
+		fleet_learn(fleet, resource->item.key, reply);
+	return 0;
+}
+
+const struct resource_type detail_type = {
+	.ask = ask,
+	.take = take,
+	.take_fault = take,
+	.release = release,
+	.size = sizeof(struct detail),
+	.route = &detail_route,
+};
+
+bool detail_id_is_plausible(const char *name)
+{
+	return name[0] == 'i' && strlen(name) == GENERATED_ID_LENGTH &&
+	       text_consists_of(name, TEXT_ID_ALPHABET);
+}
+
+/* Asks about an ID that the listing lacks. If that is not possible, the answer is @by_listing. */
+static int ask_about_unknown(struct fleet *fleet, const char *id, const struct demand *demand,
+			     int by_listing)
+{
+	const struct resource *known = resource_find(&fleet->details, &detail_type, id);
+	/* A loop that waits for one ID must leave some of the rate to others. */
+	nanos burst = known ? UNKNOWN_ID_BURST / 2 : UNKNOWN_ID_BURST;
+
+	if (known && known->freshness.busy)
+		return PENDING;
+	if (known && known->freshness.fetched > demand->since)
+		return ENOENT;
+	if (known && known->freshness.failed > demand->since)
+		return known->freshness.error == EOPNOTSUPP ? by_listing : known->freshness.error;
+	/* A reader that has begun to wait for the listing instead goes on waiting for that. */
+	if (demand->repeated ||
+	    demand->now < pacer_next(&fleet->unknown_ids, UNKNOWN_ID_INTERVAL, burst))
+		return by_listing;
+	pacer_charge(&fleet->unknown_ids, UNKNOWN_ID_INTERVAL, demand->now);
+	resource_fetch(resource_use(&fleet->details, &detail_type, id), demand->now);
+	return PENDING;
+}
+
+int detail_discover(struct fleet *fleet, const char *id, struct demand *demand,
+		    struct sandbox **sandbox)
+{
+	const struct freshness *listing = &fleet->running.freshness;
+	int answer = fleet_find(fleet, id, demand, sandbox);
+
+	if (!answer || demand->passive || !detail_id_is_plausible(id) ||
+	    store_knows_gone(&fleet->store, id))
+		return answer;
+	if (*sandbox) {
+		const struct resource *detail = resource_find(&fleet->details, &detail_type, id);
+
+		if (!detail || detail->freshness.fetched <= demand->since)
+			return answer;
+		/* This reader has waited for the detail, and need not wait for the listing too. */
+		demand->lease = SHORTEST_LEASE;
+		return 0;
+	}
+	/* An old listing cannot tell that a sandbox does not exist. */
+	if (listing->failures && demand->now - listing->fetched >= fleet->config->ttl)
+		return answer == PENDING ? PENDING : listing->error;
+	return ask_about_unknown(fleet, id, demand, answer);
+}

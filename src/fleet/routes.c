@@ -1,0 +1,147 @@
+#include "fleet/routes.h"
+
+#include <string.h>
+
+#include "api/redact.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "base/timestamp.h"
+
+/* clang-format off */
+#define ROW_RULES                                                                                  \
+	KEEP("alias"), KEEP("clientID"), KEEP("cpuCount"), KEEP("diskSizeMB"), KEEP("endAt"),      \
+	KEEP("envdUnresponsiveAtPause"), KEEP("envdVersion"), KEEP("memoryMB"), KEEP("sandboxID"), \
+	KEEP("startedAt"), KEEP("state"), KEEP("templateID"),                                      \
+	{ "metadata", .action = KEEP_WHOLE },                                                      \
+	{ "volumeMounts", WITHIN({ "*", WITHIN(KEEP("name"), KEEP("path")) }) }
+
+static const struct rule network_rules[] = {
+	KEEP("allowPublicTraffic"), KEEP("maskRequestHost"),
+	{ "allowOut", WITHIN(KEEP("*")) }, { "denyOut", WITHIN(KEEP("*")) },
+	{ "dnsServers", WITHIN(KEEP("*")) }, { "httpsPorts", WITHIN(KEEP("*")) },
+	{ "egressProxy", WITHIN({ "address", .action = KEEP_HOST },
+		{ "tls", KEEP_EITHER, WITHIN(KEEP("enabled"), KEEP("serverName")) }) },
+	{ "rules", WITHIN({ "*", WITHIN({ "*", WITHIN({ "transform",
+		WITHIN({ "headers", WITHIN({ "*", .action = KEEP_NAME }) }) }) }) }) },
+	{ 0 },
+};
+
+static const struct rule detail_rules[] = {
+	ROW_RULES, KEEP("allowInternetAccess"), KEEP("domain"), KEEP("pauseMode"),
+	{ "lifecycle", WITHIN(KEEP("autoResume"), KEEP("onTimeout")) },
+	{ "network", .within = network_rules },
+	{ 0 },
+};
+
+static const struct rule row_rules[] = { ROW_RULES, { 0 } };
+/* clang-format on */
+
+static void redact_detail(cJSON *detail)
+{
+	redact(detail, detail_rules);
+}
+
+void redact_detail_to_row(cJSON *detail)
+{
+	redact(detail, row_rules);
+}
+
+/* A row keeps the fields that we do not know, but not the secrets of a detail, should a server list
+ * those. */
+static void redact_rows(cJSON *rows)
+{
+	for (cJSON *row = rows->child; row; row = row->next) {
+		if (!cJSON_IsObject(row))
+			continue;
+		cJSON *network = json_get(row, "network");
+
+		if (network)
+			redact(network, network_rules);
+		cJSON_DeleteItemFromObjectCaseSensitive(row, "envdAccessToken");
+		cJSON_DeleteItemFromObjectCaseSensitive(row, "trafficAccessToken");
+	}
+}
+
+const struct route list_route = {
+	"listing", redact_rows, cJSON_IsArray, "an array of sandboxes", .limit = 8, .priority = 2,
+};
+const struct route list_v1_route = {
+	"listing", redact_rows, cJSON_IsArray, "an array of sandboxes", .priority = 2,
+};
+const struct route detail_route = {
+	"detail",
+	redact_detail,
+	cJSON_IsString,
+	"a sandbox",
+	"sandboxID",
+	.secret = "envdAccessToken",
+	.subject = "sandbox",
+	.priority = 1,
+};
+
+static void add_parameter(struct buffer *path, const char *name, const char *value)
+{
+	buffer_format(path, "%c%s=", strchr(path->data, '?') ? '&' : '?', name);
+	text_add_url_encoded(path, value);
+}
+
+/* E2B decodes the parameter, decodes it again, splits it, and decodes each piece. Other servers
+ * decode less often, so only the characters that need the two inner encodings get them. */
+static void add_encoded_twice(struct buffer *out, const char *text)
+{
+	for (; *text; text++)
+		if (strchr("%&=+", *text))
+			buffer_format(out, "%%25%02X", *text);
+		else
+			buffer_add_char(out, *text);
+}
+
+static void add_metadata(struct buffer *path, const struct filter *filter)
+{
+	struct buffer pairs = { 0 };
+
+	for (size_t i = 0; i < filter->metadata.count; i++) {
+		buffer_add_string(&pairs, i ? "&" : "");
+		add_encoded_twice(&pairs, filter->metadata.items[i].key);
+		buffer_add_char(&pairs, '=');
+		add_encoded_twice(&pairs, filter->metadata.items[i].value);
+	}
+	if (pairs.size)
+		add_parameter(path, "metadata", pairs.data);
+	buffer_free(&pairs);
+}
+
+static void add_paging(struct buffer *path, const struct page_query *query)
+{
+	buffer_format(path, "?limit=%d", ROWS_PER_PAGE);
+	if (query->states != STATES_ALL)
+		add_parameter(path, "state", states_names[query->states]);
+	if (query->ascending)
+		add_parameter(path, "order", "asc");
+	if (query->ascending && query->started_after != ANY_TIME) {
+		struct buffer time = { 0 };
+
+		timestamp_print(&time, timestamp_from_micros(query->started_after), 6);
+		add_parameter(path, "startedAfter", time.data);
+		buffer_free(&time);
+	}
+	if (query->token)
+		add_parameter(path, "nextToken", query->token);
+}
+
+struct request *request_list(struct e2b *api, const struct page_query *query,
+			     struct handler handler, nanos now)
+{
+	struct buffer path = { 0 };
+
+	buffer_add_string(&path, query->route == &list_route ? "/v2/sandboxes" : "/sandboxes");
+	if (query->route == &list_route)
+		add_paging(&path, query);
+	add_metadata(&path, &api->config->filter);
+	return e2b_send(api, query->route, buffer_take(&path), NULL, handler, now);
+}
+
+struct request *request_detail(struct e2b *api, const char *id, struct handler handler, nanos now)
+{
+	return e2b_send(api, &detail_route, xformat("/sandboxes/%s", id), NULL, handler, now);
+}

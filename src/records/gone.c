@@ -1,0 +1,215 @@
+#include "records/gone.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/timestamp.h"
+#include "fleet/component.h"
+#include "fleet/detail.h"
+#include "fleet/filter.h"
+#include "records/files.h"
+#include "sandboxes/directory.h"
+#include "sandboxes/fields.h"
+#include "sandboxes/views.h"
+
+struct state {
+	struct index *index;
+	struct pacer unknown_ids;
+};
+
+/* Past the rate for unknown IDs a reader waits its turn, as ENOENT would be untrue. */
+static bool has_turn(struct op *op)
+{
+	struct pacer *pacer =
+		&((struct state *)component_state(op->tree, &gone_component))->unknown_ids;
+	struct demand *demand = &op->demand;
+	nanos turn = pacer_next(pacer, UNKNOWN_ID_INTERVAL, UNKNOWN_ID_BURST);
+
+	if (!demand->rate_charged && demand->now >= turn) {
+		pacer_charge(pacer, UNKNOWN_ID_INTERVAL, demand->now);
+		demand->rate_charged = true;
+	}
+	if (!demand->rate_charged)
+		demand->wake = MIN(demand->wake, turn);
+	return demand->rate_charged;
+}
+
+/* Each line of a log or a history begins with its time. False if there is no such line. */
+static bool time_of_last_line(const struct content *content, struct timespec *time)
+{
+	const struct buffer *text = &content->held;
+	const char *newline = text->size ? memrchr(text->data, '\n', text->size - 1) : NULL;
+	const char *line = newline ? newline + 1 : text->size ? text->data : "";
+	char *first_word = xstrndup(line, strcspn(line, " \t"));
+	bool found = timestamp_parse(first_word, time);
+
+	free(first_word);
+	return found;
+}
+
+/* Adds the sandbox to the gone if its file of @type has a line. ENOENT if there is none. */
+static int recall_from(struct op *op, const struct resource_type *type)
+{
+	struct content *content;
+	struct timespec time;
+	int answer = records_get(op->tree, type, op->name, &op->demand, &content);
+
+	if (answer)
+		return answer == EOPNOTSUPP ? ENOENT : answer;
+	if (!time_of_last_line(content, &time))
+		return ENOENT;
+	gone_add_recalled(&fleet_of(op->tree)->gone, op->name, time);
+	return 0;
+}
+
+/* Finds out whether the ID that @op looks up, which we do not know, is that of an ended sandbox. */
+static int recall(struct op *op)
+{
+	struct content *detail;
+	int answer = records_demand_filter_basis(op->tree, &op->demand);
+
+	if (answer || op->demand.passive || !detail_id_is_plausible(op->name))
+		return answer ? answer : ENOENT;
+	if (!has_turn(op))
+		return PENDING;
+	int exists = records_get(op->tree, &detail_type, op->name, &op->demand, &detail);
+
+	if (exists != ENOENT)
+		return exists ? exists : ENOENT;
+	int by_history = recall_from(op, &history_type);
+
+	/* A log cannot show that its sandbox passes the filters. */
+	if (by_history <= 0 || filter_may_hide_rows(&op->tree->config->filter))
+		return by_history;
+	int by_log = recall_from(op, &logs_type);
+
+	return by_log == ENOENT ? by_history : by_log;
+}
+
+/* What has ended does not change, so nothing in its directory waits for the listing. */
+static struct sandbox *find_ended(struct op *op, const char *id)
+{
+	op->demand.lease = MIN(op->demand.lease, MAX(op->tree->config->ttl, SHORTEST_LEASE));
+	return gone_find(&fleet_of(op->tree)->gone, id);
+}
+
+static int describe_ended(struct op *op, const struct node *node, const struct sandbox *sandbox)
+{
+	op->entry = node_entry(node, DIRECTORY_MODE, sandbox_changed(sandbox, "state"),
+			       op->demand.lease);
+	return 0;
+}
+
+static int ended_stat(struct op *op)
+{
+	const struct sandbox *sandbox = find_ended(op, node_name(op->node));
+
+	return sandbox ? describe_ended(op, op->node, sandbox) : ENOENT;
+}
+
+static int ended_lookup(struct op *op)
+{
+	struct sandbox *sandbox = find_ended(op, node_name(op->node));
+	const struct row *row = rows_find(op);
+
+	if (!sandbox || !row)
+		return ENOENT;
+	return row->type == &field_type ? fields_enter(op, row, sandbox)
+					: row->type->enter(op, row);
+}
+
+static bool ended_is_alive(struct tree *tree, const struct node *node)
+{
+	return gone_find(&fleet_of(tree)->gone, node_name(node)) != NULL;
+}
+
+/* The directory of a sandbox that we saw end, and that of one which was recalled by its ID. They
+ * differ only in their rows. */
+#define ENDED_TYPE                                                                                 \
+	{                                                                                          \
+		.stat = ended_stat, .lookup = ended_lookup, .list = ended_stat, .next = rows_next, \
+		.is_alive = ended_is_alive, .child_is_alive = is_in_a_known_sandbox                \
+	}
+
+static const struct node_type seen_type = ENDED_TYPE, recalled_type = ENDED_TYPE;
+
+static int top_lookup(struct op *op)
+{
+	struct fleet *fleet = fleet_of(op->tree);
+
+	if (!sandbox_id_is_usable(op->name))
+		return ENOENT;
+	/* The listing says whether one that we know still exists, or has come back. */
+	int answer = fleet_knows(fleet, op->name) ? fleet_demand(fleet, &op->demand) : recall(op);
+	const struct sandbox *sandbox = find_ended(op, op->name);
+
+	/* A sandbox that has ended hardly ever returns, so it does not wait for the refresh. */
+	if (!sandbox)
+		return answer ? answer : ENOENT;
+	struct node *node = node_share(op->tree, &seen_type, op->node, op->name);
+
+	node->type = listing_find(fleet->gone.seen, op->name) ? &seen_type : &recalled_type;
+	return describe_ended(op, node, sandbox);
+}
+
+static struct entry top_entry(const struct op *op, const struct node *node)
+{
+	return node_entry(node, DIRECTORY_MODE, fleet_of(op->tree)->gone.seen->modified, TOP_LEASE);
+}
+
+static int top_enter(struct op *op, const struct row *row)
+{
+	op->entry = top_entry(op, node_share(op->tree, row->type, op->node, row->name));
+	op->entry.name_lease = LONGEST_LEASE;
+	return 0;
+}
+
+static int top_stat(struct op *op)
+{
+	op->entry = top_entry(op, op->node);
+	return 0;
+}
+
+static int top_list(struct op *op)
+{
+	struct state *state = component_state(op->tree, &gone_component);
+	struct fleet *fleet = fleet_of(op->tree);
+
+	op->demand.strict = true;
+	int answer = fleet_demand(fleet, &op->demand);
+
+	if (!answer)
+		views_list(op, index_update(&state->index, &ungrouped, fleet->gone.seen), "",
+			   S_IFDIR);
+	return answer;
+}
+
+static const struct node_type top_type = {
+	.format = S_IFDIR,
+	.enter = top_enter,
+	.stat = top_stat,
+	.lookup = top_lookup,
+	.list = top_list,
+	.next = views_next,
+	.unlist = views_unlist,
+};
+
+static void start(void *state, struct tree *tree)
+{
+	static const struct row top_rows[] = { { "gone", .type = &top_type }, { 0 } };
+
+	(void)state;
+	rows_add(tree, &root_type, top_rows);
+	rows_add(tree, &seen_type, field_rows);
+	rows_add(tree, &seen_type, lasting_rows);
+	rows_add(tree, &recalled_type, identity_rows);
+	rows_add(tree, &recalled_type, lasting_rows);
+}
+
+static void stop(void *state)
+{
+	index_unref(((struct state *)state)->index);
+}
+
+const struct component gone_component = { sizeof(struct state), start, .stop = stop };

@@ -1,0 +1,134 @@
+#include "sandboxes/about.h"
+
+#include <unistd.h>
+
+#include "base/json.h"
+#include "base/json_print.h"
+#include "base/secret.h"
+#include "vfs/generated.h"
+
+/* clang-format off */
+static const char readme[] =
+	"e2bfs: a team's E2B sandboxes as files. See also: man e2bfs\n"
+	"\n"
+	"  sandboxes/ID/                  state, template, endAt, metadata.json, ...\n"
+	"  sandboxes/ID/fs/               with -o files: the sandbox's own files\n"
+	"  sandboxes/ID/ctl               with -o ctl=VERBS: extend, pause, resume, kill\n"
+	"  gone/ID/                       those that have ended, by ID for a week\n"
+	"  by-state/STATE/ID  by-template/TEMPLATE/ID  by-metadata/KEY/VALUE/ID    links\n"
+	"  sandboxes.tsv sandboxes.jsonl  the whole fleet, a line each\n"
+	"  events                         changes as they are seen\n"
+	"  history.tsv                    the service's record of all that happened\n"
+	"  status.json                    the mount's health and its last error\n"
+	"\n"
+	"Live files cost a request, so ls does not show them; open them by name. They\n"
+	"are history.tsv, and in each sandbox: logs history.tsv metrics.json metrics.tsv\n"
+	"detail.json (logs is the platform's log, not the programs' output).\n"
+	"In a view, grep -r needs the */, or it skips the links and finds nothing.\n"
+	"\n"
+	"  column -ts \"$(printf '\\t')\" sandboxes.tsv\n"
+	"  grep -r alice by-state/running/*/\n"
+	"  grep ERROR by-metadata/user/alice/*/logs\n"
+	"  jq .cpuUsedPct by-state/running/*/metrics.json\n"
+	"  find by-state/running/*/endAt ! -newermt '+5 min'\n"
+	"  tail -f history.tsv\n";
+/* clang-format on */
+
+struct about {
+	struct content *readme, *status;
+};
+
+static int produce_readme(struct op *op, const struct row *row, struct content **content)
+{
+	(void)row;
+	*content = ((struct about *)component_state(op->tree, &about_component))->readme;
+	return 0;
+}
+
+static cJSON *describe_filters(const struct filter *filter)
+{
+	cJSON *filters = cJSON_CreateObject();
+
+	if (filter->metadata.count) {
+		cJSON *metadata = cJSON_CreateObject();
+
+		for (size_t i = 0; i < filter->metadata.count; i++)
+			json_set_text(metadata, filter->metadata.items[i].key,
+				      filter->metadata.items[i].value);
+		json_set(filters, "metadata", metadata);
+	}
+	if (filter->states != STATES_ALL)
+		json_set_text(filters, "state", states_names[filter->states]);
+	if (filter->templates.count) {
+		struct buffer names = { 0 };
+
+		filter_print_templates(&names, filter);
+		json_set_text(filters, "template", names.data);
+		buffer_free(&names);
+	}
+	return filters;
+}
+
+static cJSON *describe(const struct tree *tree, nanos now)
+{
+	const struct config *config = tree->config;
+	const struct fault *worst = health_worst(&tree->cache.health);
+	cJSON *status = cJSON_CreateObject();
+
+	json_set_text(status, "apiUrl", config->api_url);
+	json_set(status, "filters", describe_filters(&config->filter));
+	json_set_text(status, "keySource", config->credentials.source);
+	json_set_text(status, "lastError", worst ? worst->message : NULL);
+	json_set(status, "pid", cJSON_CreateNumber(getpid()));
+	json_set(status, "requests", cJSON_CreateNumber((double)tree->cache.api->service.sent));
+	json_set_text(status, "team", config->credentials.saved.team);
+	json_set_text(status, "version", E2BFS_VERSION);
+	for (size_t i = 0; i < tree->instances.count; i++) {
+		const struct instance *instance = &tree->instances.items[i];
+
+		if (instance->component->describe)
+			instance->component->describe(instance->state, status, now);
+	}
+	return status;
+}
+
+static int produce_status(struct op *op, const struct row *row, struct content **content)
+{
+	struct about *about = component_state(op->tree, &about_component);
+	cJSON *status = describe(op->tree, op->demand.now);
+	struct buffer text = { 0 };
+
+	(void)row;
+	json_print_pretty(&text, status);
+	buffer_add_char(&text, '\n');
+	secret_mask(text.data, text.size, op->tree->config->credentials.secret);
+	content_replace(&about->status, &text);
+	cJSON_Delete(status);
+	*content = about->status;
+	return 0;
+}
+
+static const struct row rows[] = {
+	{ "README", &generated_type, .produce = produce_readme },
+	{ "status.json", &generated_type, .produce = produce_status },
+	{ 0 },
+};
+
+static void start(void *state, struct tree *tree)
+{
+	struct about *about = state;
+	struct buffer text = { 0 };
+
+	buffer_add_string(&text, readme);
+	about->readme = content_new(&text);
+	about->readme->modified = tree->mounted;
+	rows_add(tree, &root_type, rows);
+}
+
+static void stop(void *state)
+{
+	content_unref(((struct about *)state)->readme);
+	content_unref(((struct about *)state)->status);
+}
+
+const struct component about_component = { sizeof(struct about), start, .stop = stop };

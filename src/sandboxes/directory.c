@@ -1,0 +1,92 @@
+#include "sandboxes/directory.h"
+
+#include <errno.h>
+
+#include "fleet/component.h"
+#include "fleet/detail.h"
+#include "sandboxes/fields.h"
+#include "vfs/generated.h"
+
+/* The node's .time is when the leases that READDIRPLUS gave to its files end. */
+
+static int find_sandbox(struct op *op, struct sandbox **sandbox)
+{
+	return fleet_find(fleet_of(op->tree), node_name(op->node), &op->demand, sandbox);
+}
+
+static int directory_lookup(struct op *op)
+{
+	const struct row *row = rows_find(op);
+	struct sandbox *sandbox;
+
+	/* Rows of other types go by what the API answers them, however old the listing is. */
+	if (!row || (row->type != &field_type && row->type != &generated_type))
+		return row ? row->type->enter(op, row) : ENOENT;
+	op->demand.parent_triggers_refresh = true;
+	int answer = find_sandbox(op, &sandbox);
+
+	if (row->type == &generated_type && sandbox && (!answer || answer == PENDING))
+		return row->type->enter(op, row);
+	if (answer)
+		return answer;
+	if (op->demand.passive)
+		op->node->time = op->demand.now + op->demand.lease;
+	return fields_enter(op, row, sandbox);
+}
+
+/* In an outage it still answers, or a shell would lose its working directory. */
+static int directory_stat(struct op *op)
+{
+	struct sandbox *sandbox;
+	int answer = find_sandbox(op, &sandbox);
+
+	if (answer == PENDING || !sandbox)
+		return answer;
+	op->entry = node_entry(op->node, DIRECTORY_MODE, sandbox->started, op->demand.lease);
+	return 0;
+}
+
+static int directory_list(struct op *op)
+{
+	struct sandbox *sandbox;
+	/* With less of the lease left, each file would soon be looked up on its own. */
+	bool leased = op->demand.now + SHORTEST_LEASE / 10 < op->node->time;
+
+	op->directory->caching = leased ? CACHE_ALL : CACHE_ANEW;
+	return find_sandbox(op, &sandbox);
+}
+
+bool is_named_after_a_sandbox(struct tree *tree, const struct node *node)
+{
+	return fleet_has(fleet_of(tree), node_name(node));
+}
+
+bool is_in_a_known_sandbox(struct tree *tree, const struct node *node)
+{
+	char id[NAME_MAX + 1];
+
+	return fleet_knows(fleet_of(tree), node_name_at(node, 1, id));
+}
+
+const struct node_type sandbox_directory_type = {
+	.stat = directory_stat,
+	.lookup = directory_lookup,
+	.list = directory_list,
+	.next = rows_next,
+	.is_alive = is_named_after_a_sandbox,
+	.child_is_alive = is_in_a_known_sandbox,
+};
+
+/* A sandbox that we know is found at once, however old the listing is, but then without a lease.
+ * The kernel asks for its attributes before it goes in, and the waiting happens there. */
+int sandbox_directory_enter(struct op *op)
+{
+	struct sandbox *sandbox;
+	int answer = detail_discover(fleet_of(op->tree), op->name, &op->demand, &sandbox);
+
+	if (!sandbox)
+		return answer;
+	op->entry = node_entry(node_share(op->tree, &sandbox_directory_type, op->node, op->name),
+			       DIRECTORY_MODE, sandbox->started, answer ? 0 : op->demand.lease);
+	return 0;
+}
