@@ -13,6 +13,7 @@ _e2bfs_value() {
 	api) _e2bfs_words 'auto v2 v1' ;;
 	ctl) _e2bfs_words 'extend pause resume kill all' ;;
 	max_stale) _e2bfs_words inf ;;
+	since) _e2bfs_words all ;;
 	poll) _e2bfs_words off ;;
 	esac
 }
@@ -23,8 +24,8 @@ _e2bfs() {
 	_init_completion -n = || return
 
 	local settings='api_url= key_file= token_file= team_id= ca_file= metadata= state= template=
-		api= ttl= max_stale= timeout= poll= files allow_wake sandbox_url= ctl= list_live uid= gid=
-		lazy allow_other allow_root auto_unmount'
+		since= api= ttl= max_stale= timeout= poll= files allow_wake sandbox_url= ctl= list_live
+		uid= gid= lazy allow_other allow_root auto_unmount'
 	local name flags='-o -f -d -h -V --foreground --debug --print-config --help --version'
 	for name in $settings; do
 		flags+=" --${name//_/-}"

@@ -39,16 +39,17 @@ end
 __e2bfs_setting api_url 'The server' any
 __e2bfs_setting key_file 'A bare key, .env or e2b config' path
 __e2bfs_setting token_file 'A bearer token in place of a key' path
-__e2bfs_setting team_id 'The team that the token signs in to' any
+__e2bfs_setting team_id 'The team, for token_file and metrics.tsv' any
 __e2bfs_setting ca_file 'The only certificates to trust' path
 __e2bfs_setting metadata 'Show only sandboxes with this KEY=VALUE' any
 __e2bfs_setting state 'Show only sandboxes in this state' 'running paused all'
 __e2bfs_setting template 'Show only sandboxes of this template' any
+__e2bfs_setting since 'How far back logs and histories begin' all
 __e2bfs_setting api 'The listing route' 'auto v2 v1'
-__e2bfs_setting ttl 'Seconds that an answer stays fresh' any
-__e2bfs_setting max_stale 'Seconds to serve old data while the API fails' inf
-__e2bfs_setting timeout 'Seconds to wait for one reply' any
-__e2bfs_setting poll 'Seconds between refreshes when idle' off
+__e2bfs_setting ttl 'How long an answer stays fresh' any
+__e2bfs_setting max_stale 'How long to serve old data while the API fails' inf
+__e2bfs_setting timeout 'The longest wait while nothing arrives' any
+__e2bfs_setting poll 'Refresh this often even when idle' off
 __e2bfs_setting files 'Offer the files inside each sandbox as fs/'
 __e2bfs_setting allow_wake 'Let fs/ reach sandboxes that traffic could wake'
 __e2bfs_setting sandbox_url 'One base URL for all sandboxes' any

@@ -3,7 +3,15 @@
 prefix = get_option('prefix')
 datadir = get_option('datadir')
 
-install_man('../../docs/e2bfs.1')
+custom_target(
+  'man page',
+  input: ['man.awk', '../../docs/options.md'],
+  output: 'e2bfs.1',
+  command: [find_program('awk'), '-v', 'version=' + meson.project_version(), '-f', '@INPUT@'],
+  capture: true,
+  install: true,
+  install_dir: get_option('mandir') / 'man1',
+)
 
 install_data('e2bfs.bash', rename: 'e2bfs', install_dir: datadir / 'bash-completion/completions')
 install_data('e2bfs.zsh', rename: '_e2bfs', install_dir: datadir / 'zsh/site-functions')

@@ -1,4 +1,4 @@
-"""The man page and docs/options.md stay in step with --help."""
+"""The man page, which the build makes from docs/options.md, stays in step with --help."""
 
 import re
 import subprocess
@@ -6,7 +6,9 @@ import subprocess
 import pytest
 
 from harness import ROOT
-from help_text import options_in, settings_in
+from help_text import options_in
+
+MAN_PAGE = ROOT / ".build/test/scripts/packaging/e2bfs.1"
 
 
 @pytest.fixture
@@ -16,16 +18,16 @@ def usage(e2bfs):
 
 @pytest.fixture(scope="module")
 def manual():
-    return subprocess.run(["man", "--warnings=w", "--local-file", ROOT / "docs/e2bfs.1"],
+    return subprocess.run(["man", "--warnings=w", "--local-file", MAN_PAGE],
                           env={"PATH": "/usr/bin:/bin", "MANWIDTH": "80", "LC_ALL": "C.UTF-8"},
                           capture_output=True, text=True, check=True)
 
 
 @pytest.fixture(scope="module")
 def entries(manual):
-    """The text under each heading in OPTIONS, such as `-f, --foreground`."""
-    section = re.search(r"^OPTIONS\n(.*?)^\S", manual.stdout, re.MULTILINE | re.DOTALL)[1]
-    found = re.findall(r"^ {5,7}((?:-\w, )?--\S+)(.*?)\n\n", section, re.MULTILINE | re.DOTALL)
+    """The text under each heading in SETTINGS, such as `-f, --foreground`."""
+    section = re.search(r"^SETTINGS\n(.*?)^\S", manual.stdout, re.MULTILINE | re.DOTALL)[1]
+    found = re.findall(r"\n\n {5,7}((?:-\w, )?--\S+)(.*?)(?=\n\n)", section, re.DOTALL)
     return {heading: " ".join(text.split()) for heading, text in found}
 
 
@@ -51,14 +53,10 @@ def test_man_page_gives_the_defaults_of_help(usage, entries):
     assert in_manual == in_help != {}
 
 
-def test_options_page_has_exactly_the_options_of_help(usage):
-    page = (ROOT / "docs/options.md").read_text()
-    cells = " ".join(re.findall(r"^\|([^|]*)\|", page, re.MULTILINE))
-    options = options_in(usage)
-    letters = {option.letter: option.name for option in options}
+def test_man_page_keeps_the_spelling_of_every_example(manual):
+    page = (ROOT / "docs/options.md").read_text().partition("\n## ")[2]
+    shown = " ".join(manual.stdout.split())
+    examples = [" ".join(code.split()) for code in re.findall(r"`+([^`]+)`+", page)]
 
-    # Other tables on the page have variables, numbers or paths in their first column.
-    names = re.findall(r"`-{0,2}([a-z][a-z_-]*|V)(?:[= ][^`]*)?`", cells)
-    documented = {letters.get(name, name).replace("-", "_") for name in names} - {"o"}
-
-    assert documented == {option.name for option in options} >= settings_in(usage)
+    assert examples and [code for code in examples if code not in shown] == []
+    assert "`" not in shown and "](" not in shown
