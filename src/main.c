@@ -8,8 +8,7 @@
 #include "api/e2b.h"
 #include "base/log.h"
 #include "config/arguments.h"
-#include "config/hints.h"
-#include "config/usage.h"
+#include "config/options.h"
 #include "ctl/file.h"
 #include "fleet/component.h"
 #include "fs/guest_dir.h"
@@ -118,26 +117,18 @@ static bool print(struct buffer *text, struct fault *fault)
 	return printed;
 }
 
-static bool resolve(struct config *config, struct fault *fault)
-{
-	bool resolved = config_resolve(config, fault);
-
-	hints_log(config);
-	return resolved;
-}
-
 static bool run_command(struct config *config, struct fault *fault)
 {
 	struct buffer text = { 0 };
 
 	if (config->help)
-		usage_help(&text);
+		options_print_help(&text);
 	else if (config->version)
 		buffer_add_string(&text, "e2bfs " E2BFS_VERSION "\n");
-	else if (!resolve(config, fault))
+	else if (!config_resolve(config, fault))
 		return false;
 	else if (config->print_config)
-		usage_settings(&text, config);
+		options_print_settings(&text, config);
 	else
 		return start_daemon(config, fault);
 	return print(&text, fault);

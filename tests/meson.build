@@ -2,7 +2,7 @@ cmocka = dependency('cmocka', required: get_option('tests'), include_type: 'syst
 
 unit_tests = {
   'base': ['content', 'json', 'json_print', 'map', 'secret', 'text', 'timestamp'],
-  'config': ['arguments', 'dotenv', 'keyfile', 'url'],
+  'config': ['arguments', 'keyfile', 'url', 'values'],
   'http': ['throttle'],
   'cache': ['freshness', 'lru'],
   'vfs': ['name'],

@@ -8,7 +8,6 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/fault.h"
-#include "base/map.h"
 #include "config/credentials.h"
 
 enum api_version {
@@ -47,6 +46,7 @@ struct pair {
 struct filter {
 	VECTOR(struct pair) metadata; /* distinct keys */
 	enum states states;
+	bool has_states;	  /* .states has been set, so that another state adds to it */
 	VECTOR(char *) templates; /* aliases or templateIDs, as typed; none for all */
 };
 
@@ -73,8 +73,7 @@ struct config {
 	nanos poll;  /* 0 for off */
 	nanos since; /* how far back logs and histories begin; FOREVER for all */
 
-	struct map given;   /* the fields that the command line set, by their offset */
-	struct map changed; /* those among them that it then set to something else */
+	uint64_t given; /* a bit for each row of options[] that the command line set */
 };
 
 /* Finds the key and the server, and makes paths absolute, those in SSL_CERT_FILE and SSL_CERT_DIR

@@ -1,5 +1,6 @@
-/* Finds the key in a file as people save it: alone, in a .env or in the e2b CLI's config.json, in
- * UTF-8 or UTF-16, and with any line ends. A failure's message completes "the file ...". */
+/* Finds the key in a file as people save it: alone, in a .env or in the e2b CLI's config.json. The
+ * file is UTF-8, or UTF-16 with a byte order mark. Nothing is guessed or repaired, because a line
+ * that is misread could send the key to the wrong server. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -15,8 +16,13 @@ struct keyfile {
 	char *team, *team_id; /* its name and ID, from the CLI's config.json */
 };
 
-/* Each fills in an empty @file, which the caller frees whatever the result. On success .secret is
- * set and safe to put in an HTTP header. */
-bool keyfile_parse_key(struct keyfile *file, const char *data, size_t size, struct fault *fault);
-bool keyfile_parse_token(struct keyfile *file, const char *data, size_t size, struct fault *fault);
+enum keyfile_kind {
+	KEYFILE_KEY,
+	KEYFILE_TOKEN, /* a bearer token, which always stands alone and may end in '=' */
+};
+
+/* Fills in an empty @file, which the caller frees whatever the result. On success .secret is safe
+ * to put in an HTTP header. A failure's message completes "the file ...", and quotes nothing. */
+bool keyfile_parse(struct keyfile *file, enum keyfile_kind kind, const char *data, size_t size,
+		   struct fault *fault);
 void keyfile_free(struct keyfile *file);

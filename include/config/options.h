@@ -11,12 +11,13 @@
 struct option_spec {
 	const char *name;  /* as after -o; with dashes for underscores after "--" */
 	const char *value; /* its placeholder in --help; NULL for a switch */
-	const struct option_type *type;
+	const struct value_type *type;
 	size_t offset;	      /* of its field in struct config */
 	const char *fallback; /* the default, as it would be typed; NULL if there is none */
 	const char *help;
-	char letter; /* the short form, or 0 */
-	bool action; /* it replaces mounting, as --help does, and so is not a setting */
+	const char *several; /* for a message: how to write several values after -o; or NULL */
+	char letter;	     /* the short form, or 0 */
+	bool action;	     /* it replaces mounting, as --help does, and so is not a setting */
 };
 
 /* Ends with a row whose name is NULL. */
@@ -29,8 +30,12 @@ const struct option_spec *option_find(const char *name, size_t length);
 /* Stores @value, which is NULL if there was no '=', and notes that @option was given. */
 bool option_set(const struct option_spec *option, struct config *config, const char *value,
 		struct fault *fault);
-bool option_was_given(const struct option_spec *option, const struct config *config);
 void option_print(const struct option_spec *option, const struct config *config,
 		  struct buffer *out);
 /* Gives every option that was not given its default. */
 void options_set_defaults(struct config *config);
+
+/* These append the output of --help and of --print-config. The second needs a resolved @config, and
+ * shows where the key came from, never the key. */
+void options_print_help(struct buffer *out);
+void options_print_settings(struct buffer *out, const struct config *config);

@@ -1,28 +1,34 @@
-/* The kinds of value that options share, each with the type of the field that it fills. */
+/* Reads and prints the kinds of value that options take. Names match in any letter case. */
 #pragma once
 #include <stdbool.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
 
-struct option_type {
+struct value_type {
 	/* Stores @text in @field, or returns false if it is not what .expected describes. */
 	bool (*parse)(void *field, const char *text);
 	void (*print)(struct buffer *out, const void *field);
 	const char *expected;
+	const char *separators; /* of a list; .parse then adds one element at a time */
+	const char *keyword;	/* of a duration: a word that stands for .keyword_value */
+	nanos keyword_value;
 };
 
-extern const struct option_type value_switch;			       /* bool */
-extern const struct option_type value_text, value_id, value_url;       /* char *, owned */
-extern const struct option_type value_sandbox_url;		       /* char *, owned */
-extern const struct option_type value_owner;			       /* id_t */
-extern const struct option_type value_verbs;			       /* unsigned, as config.ctl */
-extern const struct option_type value_pair;			       /* struct filter */
-extern const struct option_type value_states;			       /* enum states */
-extern const struct option_type value_api;			       /* enum api_version */
-extern const struct option_type value_seconds, value_positive_seconds; /* nanos */
-extern const struct option_type value_seconds_or_inf, value_seconds_or_off, value_seconds_or_all;
-extern const struct option_type value_templates; /* struct filter */
+/* Each comment gives the type of the field. The config owns the strings. */
+extern const struct value_type value_switch;					   /* bool */
+extern const struct value_type value_text, value_id, value_url, value_sandbox_url; /* char * */
+extern const struct value_type value_owner;					   /* id_t */
+extern const struct value_type value_verbs;					   /* unsigned */
+extern const struct value_type value_pair, value_states, value_templates; /* struct filter */
+extern const struct value_type value_api;				  /* enum api_version */
+extern const struct value_type value_ttl, value_max_stale, value_timeout, value_poll,
+	value_since; /* nanos */
 
+bool value_parse(const struct value_type *type, void *field, const char *text);
+void value_print(const struct value_type *type, struct buffer *out, const void *field);
+
+/* Returns the position of @word, in any letter case, in the NULL-terminated @words; or -1. */
+int value_find_word(const char *const *words, const char *word);
 /* Reads a duration as people type it: 90, 5s, 1.5h, 1h30m, 10 min, 2H, 1d. */
 bool duration_parse(const char *text, nanos *duration);

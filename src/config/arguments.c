@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <getopt.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -36,9 +37,14 @@ static bool is_ignored(const char *item)
 	return false;
 }
 
+static bool seems_secret(const char *name, size_t length)
+{
+	return memmem(name, length, "key", 3) || memmem(name, length, "token", 5);
+}
+
 static bool unknown(const char *dashes, const char *name, size_t length, struct fault *fault)
 {
-	if (memmem(name, length, "key", 3) || memmem(name, length, "token", 5))
+	if (seems_secret(name, length))
 		return fail(fault, EINVAL,
 			    "unknown option %s%.*s (no option takes the key itself); " KEY_ADVICE,
 			    dashes, (int)length, name);
@@ -46,32 +52,80 @@ static bool unknown(const char *dashes, const char *name, size_t length, struct 
 		    name);
 }
 
-static bool parse_item(struct config *config, const char *item, struct fault *fault)
+static bool is_metadata(const struct option_spec *option)
+{
+	return option && option->type == &value_pair;
+}
+
+static bool check_no_spaces(const char *pair, struct fault *fault)
+{
+	const char *sign = strchr(pair, '=');
+
+	return !sign || (sign[1] != ' ' && (sign == pair || sign[-1] != ' ')) ||
+	       fail(fault, EINVAL,
+		    "metadata has a space beside its '='; write --metadata=a=b, or -o "
+		    "'metadata=a\\ =\\ b' if the spaces are meant");
+}
+
+/* When a user mounts an fstab line that has "user", mount(8) adds their name to it, and adds nosuid
+ * and nodev to the @list. */
+static bool is_from_mount(const char *name, const char *list)
+{
+	const struct passwd *user = getpwuid(getuid());
+
+	return user && strcmp(user->pw_name, name) == 0 && strstr(list, "nosuid") &&
+	       strstr(list, "nodev");
+}
+
+/* Parses an @item of @list that is none of our options. @previous is the option before, or NULL. */
+static bool parse_foreign(struct config *config, const char *item, const char *list,
+			  const struct option_spec *previous, struct fault *fault)
 {
 	size_t length = strcspn(item, "=");
-	const struct option_spec *option = option_find(item, length);
 
 	config->read_only |= strcmp(item, "ro") == 0;
-	if (!option)
-		return is_ignored(item) || unknown("", item, length, fault);
-	return option_set(option, config, item[length] ? item + length + 1 : NULL, fault);
+	if (is_metadata(previous) && text_starts_with(item, "user=") &&
+	    !is_from_mount(item + length + 1, list))
+		return fail(fault, EINVAL,
+			    "user=NAME after metadata may be a filter or an option of mount; write "
+			    "metadata=user=NAME for the filter, or else put it before metadata");
+	if (is_ignored(item))
+		return true;
+	if (previous && previous->several && !seems_secret(item, length))
+		return fail(fault, EINVAL,
+			    "unknown option %.*s; in -o a comma ends an option, so write several "
+			    "values as %s, or see e2bfs --help",
+			    (int)length, item, previous->several);
+	return unknown("", item, length, fault);
 }
 
 /* Splits the value of -o at its commas. getsubopt() would also split at an escaped comma. */
 static bool parse_list(struct config *config, const char *list, struct fault *fault)
 {
+	const struct option_spec *previous = NULL;
 	struct buffer item = { 0 };
+	const char *at = list;
 	bool ok;
 
 	do {
+		bool spaces_meant = false;
+
 		buffer_cut(&item, 0);
-		for (; *list && *list != ','; list++) {
-			if (list[0] == '\\' && (list[1] == ',' || list[1] == '\\'))
-				list++;
-			buffer_add_char(&item, *list);
+		for (; *at && *at != ','; at++) {
+			if (at[0] == '\\' && at[1] && strchr(", \\", at[1]))
+				spaces_meant |= *++at == ' ';
+			buffer_add_char(&item, *at);
 		}
-		ok = parse_item(config, item.data, fault);
-	} while (ok && *list++);
+		size_t length = strcspn(item.data, "=");
+		const char *value = item.data[length] ? item.data + length + 1 : NULL;
+		const struct option_spec *option = option_find(item.data, length);
+
+		ok = option ? option_set(option, config, value, fault)
+			    : parse_foreign(config, item.data, list, previous, fault);
+		if (ok && value && is_metadata(option) && !spaces_meant)
+			ok = check_no_spaces(value, fault);
+		previous = option;
+	} while (ok && *at++);
 	buffer_free(&item);
 	return ok;
 }
@@ -83,8 +137,14 @@ static bool parse_long(struct config *config, const char *typed, struct fault *f
 	size_t length = strcspn(typed, "=");
 	const struct option_spec *option = option_find(typed, length);
 
-	return option ? option_set(option, config, optarg, fault)
-		      : unknown("--", typed, length, fault);
+	if (!option)
+		return unknown("--", typed, length, fault);
+	if (is_metadata(option) && optarg && fnmatch("*=*,*=*", optarg, 0) == 0)
+		return fail(fault, EINVAL,
+			    "this metadata may be two pairs or one; write --metadata=a=1 "
+			    "--metadata=b=2 for two, or -o 'metadata=a=1\\,b=2' for one");
+	return option_set(option, config, optarg, fault) &&
+	       (!is_metadata(option) || check_no_spaces(optarg, fault));
 }
 
 static bool parse_short(struct config *config, int letter, struct fault *fault)
@@ -156,7 +216,7 @@ static bool check_combination(struct config *config, struct fault *fault)
 			fault, EINVAL,
 			"SOURCE looks like a key, but is a label that all users see; " KEY_ADVICE);
 	if (config->token_file && !config->team_id)
-		return fail(fault, EINVAL, "a token does not name its team; give team_id too");
+		return fail(fault, EINVAL, "token_file does not name a team; give team_id too");
 	if (config->token_file && config->key_file)
 		return fail(fault, EINVAL, "token_file takes the place of key_file; give only one");
 	if (config->allow_other && config->allow_root)
@@ -178,8 +238,15 @@ static bool check_combination(struct config *config, struct fault *fault)
 
 bool arguments_parse(struct config *config, int argc, char *const *argv, struct fault *fault)
 {
+	static const char *const commands[] = { "unmount", "umount", "stop", NULL };
 	bool ok = parse_options(config, argc, argv, fault);
 
+	if (ok && config->source && value_find_word(commands, config->source) >= 0)
+		ok = fail(
+			fault, EINVAL,
+			"%s is no command, and would be the label of a new mount; to unmount, run "
+			"fusermount3 -u MOUNTPOINT, or for that label write e2bfs -- %s MOUNTPOINT",
+			config->source, config->source);
 	while (ok && optind < argc) /* the arguments after "--" */
 		ok = parse_operand(config, argv[optind++], fault);
 	options_set_defaults(config);

@@ -12,6 +12,9 @@
 #include "config/url.h"
 
 #define DEFAULT_API_URL "https://api.e2b.app"
+/* Where the SDKs look when E2B_DEBUG is true. */
+#define DEBUG_API_URL "http://localhost:3000"
+#define DEBUG_SANDBOX_URL "http://localhost:49983"
 
 const char *const api_version_names[] = { "auto", "v2", "v1", NULL };
 const char *const states_names[] = { "all", "running", "paused", NULL };
@@ -65,65 +68,78 @@ static bool find_credentials(struct config *config, struct fault *fault)
 struct source {
 	struct setting {
 		const char *value, *origin;
-	} api_url, domain, sandbox_url;
+	} api_url, domain, sandbox_url, debug;
 };
 
-static bool find_api(struct config *config, const struct source *source, struct fault *fault)
+static bool is_true(const char *text)
 {
-	const struct setting *url = &source->api_url, *domain = &source->domain;
+	return text && strcasecmp(text, "true") == 0;
+}
 
+static bool find_api(struct config *config, const struct setting *url, const struct setting *domain,
+		     struct fault *fault)
+{
 	config->api_url_origin = url->value ? url->origin : domain->origin;
 	replace_string(&config->api_url,
 		       url->value ? url_from_text(url->value, url->origin, fault)
 				  : url_from_domain(domain->value, domain->origin, fault));
-	return config->api_url != NULL;
-}
+	if (!config->api_url)
+		return false;
+	char *named = domain->value
+			      ? url_from_domain(domain->value, domain->origin, &(struct fault){ 0 })
+			      : xstrdup(config->api_url);
 
-static char *find_domain(const struct setting *setting, const char *api_url)
-{
-	if (!setting->value)
-		return url_domain(api_url);
-	char *url = url_from_domain(setting->value, setting->origin, &(struct fault){ 0 });
-	char *domain = url ? url_domain(url) : NULL;
-
-	free(url);
-	return domain;
-}
-
-static bool find_sandbox_url(struct config *config, const struct setting *url, struct fault *fault)
-{
-	if (config->sandbox_url || !url->value)
-		return true;
-	config->sandbox_url = url_for_sandboxes(url->value, url->origin, fault);
-	if (config->sandbox_url)
-		config->sandbox_url_origin = url->origin;
-	/* The variable is the SDKs' too, and a mount without fs/ has no use for it. */
-	return config->sandbox_url || !config->files;
+	config->domain = named ? url_domain(named) : NULL;
+	free(named);
+	return true;
 }
 
 /* The source that names the API also names the sandboxes' hosts, so that one server's tokens never
  * go to another's. */
+static bool use_source(struct config *config, const struct source *source, struct fault *fault)
+{
+	struct setting api_url = source->api_url, sandbox_url = source->sandbox_url;
+
+	if (is_true(source->debug.value) && !api_url.value)
+		api_url = (struct setting){ DEBUG_API_URL, source->debug.origin };
+	if (is_true(source->debug.value) && !sandbox_url.value)
+		sandbox_url = (struct setting){ DEBUG_SANDBOX_URL, source->debug.origin };
+	if (!find_api(config, &api_url, &source->domain, fault))
+		return false;
+	if (config->sandbox_url || !sandbox_url.value)
+		return true;
+	config->sandbox_url = url_from_text(sandbox_url.value, sandbox_url.origin, fault);
+	config->sandbox_url_origin = config->sandbox_url ? sandbox_url.origin : NULL;
+	/* The variable is the SDKs' too, and a mount without fs/ has no use for it. */
+	return config->sandbox_url || !config->files;
+}
+
 static bool find_server(struct config *config, struct fault *fault)
 {
-	const struct keyfile *file = &config->credentials.saved;
-	const struct source sources[] = {
-		{ .api_url = { config->api_url, "option" } },
-		{ { file->api_url, "E2B_API_URL in key_file" },
-		  { file->domain, "E2B_DOMAIN in key_file" },
-		  { file->sandbox_url, "E2B_SANDBOX_URL in key_file" } },
-		{ { variable("E2B_API_URL"), "E2B_API_URL" },
-		  { variable("E2B_DOMAIN"), "E2B_DOMAIN" },
-		  { variable("E2B_SANDBOX_URL"), "E2B_SANDBOX_URL" } },
-		{ .api_url = { DEFAULT_API_URL, "default" } },
+	const struct keyfile *saved = &config->credentials.saved;
+	const struct source option = { .api_url = { config->api_url, "option" } };
+	const struct source file = {
+		{ saved->api_url, "E2B_API_URL in key_file" },
+		{ saved->domain, "E2B_DOMAIN in key_file" },
+		{ saved->sandbox_url, "E2B_SANDBOX_URL in key_file" },
+		{ saved->debug, "E2B_DEBUG in key_file" },
 	};
-	const struct source *chosen = sources;
+	const struct source environment = {
+		{ variable("E2B_API_URL"), "E2B_API_URL" },
+		{ variable("E2B_DOMAIN"), "E2B_DOMAIN" },
+		{ variable("E2B_SANDBOX_URL"), "E2B_SANDBOX_URL" },
+		{ saved->debug ? NULL : variable("E2B_DEBUG"), "E2B_DEBUG" },
+	};
+	const struct source *sources[] = { &option, &file, &environment };
+	const struct source *debugging = saved->debug ? &file : &environment;
+	const struct source fallback = { .api_url = { DEFAULT_API_URL, "default" } };
+	/* As in the SDKs, E2B_DEBUG gives way to a URL, but not to a domain. */
+	bool debug = is_true(debugging->debug.value);
 
-	while (!chosen->api_url.value && !chosen->domain.value)
-		chosen++;
-	if (!find_api(config, chosen, fault))
-		return false;
-	config->domain = find_domain(&chosen->domain, config->api_url);
-	return find_sandbox_url(config, &chosen->sandbox_url, fault);
+	for (size_t i = 0; i < COUNT_OF(sources); i++)
+		if (sources[i]->api_url.value || (sources[i]->domain.value && !debug))
+			return use_source(config, sources[i], fault);
+	return use_source(config, debug ? debugging : &fallback, fault);
 }
 
 static bool check_ca_file(const char *path, struct fault *fault)
@@ -140,8 +156,8 @@ static bool check_ca_file(const char *path, struct fault *fault)
 		    path);
 }
 
-/* OpenSSL's own variables, which the HTTP layer reads once the daemon has left this directory. Like
- * OpenSSL, we go on without one that leads nowhere. SSL_CERT_DIR may be a list. */
+/* Makes the paths in one of OpenSSL's variables absolute, because the HTTP layer reads it after the
+ * daemon has left this directory. As in OpenSSL, a path that cannot be read is skipped. */
 static void settle_trust_variable(const struct config *config, const char *name,
 				  const char *separators)
 {
@@ -150,9 +166,11 @@ static void settle_trust_variable(const struct config *config, const char *name,
 	struct buffer usable = { 0 };
 
 	for (char *rest = list; rest;) {
-		char *path = path_absolute(strsep(&rest, separators));
+		const char *element = strsep(&rest, separators);
+		char *path = path_absolute(element);
 
-		if (access(path, R_OK) == 0)
+		/* An empty element must not stand for the working directory. */
+		if (*element && access(path, R_OK) == 0)
 			buffer_format(&usable, "%s%s", usable.size ? ":" : "", path);
 		free(path);
 	}
@@ -215,8 +233,6 @@ void config_free(struct config *config)
 	for (size_t i = 0; i < config->filter.templates.count; i++)
 		free(config->filter.templates.items[i]);
 	free(config->filter.templates.items);
-	map_free(&config->given);
-	map_free(&config->changed);
 	credentials_free(&config->credentials);
 }
 

@@ -32,38 +32,38 @@ static bool read_all(const char *path, struct buffer *data, struct fault *fault)
 	return size == 0;
 }
 
+/* Replaces the message of @fault, which completes "the file ...", with one that names the file. */
+static bool name_source(const struct credentials *credentials, struct fault *fault)
+{
+	struct fault cause = *fault;
+
+	return fail(fault, cause.code, "%s %s", credentials->source, cause.message);
+}
+
 static bool read_file(const struct credentials *credentials, struct keyfile *file,
 		      struct fault *fault)
 {
 	struct buffer data = { 0 };
 
 	buffer_add_string(&data, "");
-	bool ok = read_all(credentials->path, &data, fault);
+	bool ok =
+		read_all(credentials->path, &data, fault) &&
+		keyfile_parse(file,
+			      credentials->kind == CREDENTIALS_TOKEN ? KEYFILE_TOKEN : KEYFILE_KEY,
+			      data.data, data.size, fault);
 
-	if (ok && credentials->kind == CREDENTIALS_TOKEN)
-		ok = keyfile_parse_token(file, data.data, data.size, fault);
-	else if (ok)
-		ok = keyfile_parse_key(file, data.data, data.size, fault);
 	explicit_bzero(data.data, data.size);
 	buffer_free(&data);
-	return ok;
-}
-
-static bool fail_with_source(const struct credentials *credentials, const struct fault *cause,
-			     struct fault *fault)
-{
-	return fail(fault, cause->code, "%s %s", credentials->source, cause->message);
+	return ok || name_source(credentials, fault);
 }
 
 bool credentials_from_variable(struct credentials *credentials, const char *value,
 			       struct fault *fault)
 {
-	struct fault cause;
-
 	credentials->kind = CREDENTIALS_VARIABLE;
 	credentials->source = xstrdup("E2B_API_KEY");
-	if (!keyfile_parse_key(&credentials->saved, value, strlen(value), &cause))
-		return fail_with_source(credentials, &cause, fault);
+	if (!keyfile_parse(&credentials->saved, KEYFILE_KEY, value, strlen(value), fault))
+		return name_source(credentials, fault);
 	credentials->secret = credentials->saved.secret;
 	return true;
 }
@@ -76,13 +76,12 @@ bool credentials_load(struct credentials *credentials, enum credentials_kind kin
 		[CREDENTIALS_LOGIN] = "the e2b login",
 		[CREDENTIALS_TOKEN] = "token_file",
 	};
-	struct fault cause;
 
 	credentials->kind = kind;
 	credentials->path = xstrdup(path);
 	credentials->source = xformat("%s %s", labels[kind], path);
-	if (!read_file(credentials, &credentials->saved, &cause))
-		return fail_with_source(credentials, &cause, fault);
+	if (!read_file(credentials, &credentials->saved, fault))
+		return false;
 	credentials->secret = credentials->saved.secret;
 	return true;
 }
@@ -93,25 +92,27 @@ static bool same_text(const char *left, const char *right)
 }
 
 /* A key that was saved for another server must not be sent to this one. */
-static bool check_same_server(const struct keyfile *old, const struct keyfile *new,
+static bool check_same_server(const struct credentials *credentials, const struct keyfile *new,
 			      struct fault *fault)
 {
-	return (same_text(old->api_url, new->api_url) && same_text(old->domain, new->domain)) ||
-	       fail(fault, EACCES, "now names another server; mount again to use it");
+	const struct keyfile *old = &credentials->saved;
+
+	return (same_text(old->api_url, new->api_url) && same_text(old->domain, new->domain) &&
+		same_text(old->debug, new->debug)) ||
+	       fail(fault, EACCES, "%s now names another server; mount again to use it",
+		    credentials->source);
 }
 
 bool credentials_reload(struct credentials *credentials, struct fault *fault)
 {
 	struct keyfile file = { 0 };
-	struct fault cause;
 	struct stat status;
 
 	if (!credentials->path ||
 	    (stat(credentials->path, &status) == 0 && !S_ISREG(status.st_mode)))
 		return false;
-	bool usable = (read_file(credentials, &file, &cause) &&
-		       check_same_server(&credentials->saved, &file, &cause)) ||
-		      fail_with_source(credentials, &cause, fault);
+	bool usable = read_file(credentials, &file, fault) &&
+		      check_same_server(credentials, &file, fault);
 
 	if (!usable || same_text(file.secret, credentials->secret)) {
 		keyfile_free(&file);

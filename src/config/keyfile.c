@@ -1,6 +1,8 @@
 #include "config/keyfile.h"
 
 #include <errno.h>
+#include <iconv.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,21 +10,58 @@
 #include "base/json.h"
 #include "base/secret.h"
 #include "base/text.h"
-#include "config/dotenv.h"
 
-static const char *const variables[] = { "E2B_API_KEY", "E2B_API_URL", "E2B_DOMAIN",
-					 "E2B_SANDBOX_URL", "E2B_DEBUG" };
-#define KEY_VARIABLES 3 /* the first so many decide which key goes where */
+#define BLANK " \t"
+#define LINE_END "\r\n"
+#define NAME_ALPHABET TEXT_ALPHANUMERIC "_.-"
+#define BYTE_ORDER_MARK "\uFEFF"
+#define NOT_ASCII "has a curly quote or another character that is not ASCII; type it again"
+#define SPLIT_KEY "has a line break inside the key, or more than one key; keep one, on one line"
 
-static bool broken_line(struct fault *fault)
+static const char *const variables[] = { "E2B_API_KEY", "E2B_API_URL", "E2B_DOMAIN", "E2B_DEBUG",
+					 "E2B_SANDBOX_URL" };
+#define KEY_VARIABLES 4 /* the first so many decide which key goes where */
+
+struct parser {
+	struct keyfile *file;
+	struct fault *fault;
+	const char *text;
+	const char *secret_at; /* where in .text the secret was found */
+};
+
+/* A line of a .env. Its parts point into the text, and a quoted value may span several lines. */
+struct line {
+	const char *name, *value;
+	size_t name_length, value_length; /* the first is 0 for a value that stands alone */
+	bool quoted;
+};
+
+/* Fails with @problem, and with the number of the line that holds @at. */
+static bool refuse(const struct parser *parser, const char *at, const char *problem)
 {
-	return fail(fault, EINVAL,
-		    "has a line break inside the key, or more than one key; keep one, on one line");
+	unsigned number = 1;
+
+	for (const char *byte = parser->text; byte < at; byte++)
+		number += *byte == '\n' || (*byte == '\r' && byte[1] != '\n');
+	return fail(parser->fault, EINVAL, "is not understood: line %u %s", number, problem);
 }
 
-static bool is_json(const char *text)
+/* Converts @data to UTF-8 in @text, which is zeroed and has room for twice @size. */
+static bool decode(const struct parser *parser, const char *data, size_t size, char *text)
 {
-	return text[strspn(text, " \t\n")] == '{';
+	bool utf16 = size >= 2 && (!memcmp(data, "\xFF\xFE", 2) || !memcmp(data, "\xFE\xFF", 2));
+	iconv_t converter = iconv_open("UTF-8", utf16 ? "UTF-16" : "UTF-8");
+	size_t room = 2 * size;
+	char *end = text;
+
+	if ((intptr_t)converter == -1)
+		return fail(parser->fault, errno, "cannot be decoded: %m; save it as UTF-8");
+	iconv(converter, (char **)&data, &size, &end, &room);
+	iconv_close(converter);
+	/* The text ends at the first byte that could not be converted, or at a NUL. */
+	return (!size && strchr(text, '\0') == end) ||
+	       refuse(parser, strchr(text, '\0'),
+		      "is neither UTF-8 text nor UTF-16 with a byte order mark; save it as UTF-8");
 }
 
 static char *copy_member(const cJSON *object, const char *name)
@@ -32,7 +71,21 @@ static char *copy_member(const cJSON *object, const char *name)
 	return text && *text ? xstrdup(text) : NULL;
 }
 
-static bool parse_cli_config(struct keyfile *file, const char *text, struct fault *fault)
+static bool refuse_json(const struct parser *parser, const struct fault *syntax)
+{
+	const char *at = parser->text;
+	char *problem =
+		xformat("is %s; remove any comment or last comma, or run `e2b auth login` again",
+			syntax->message);
+
+	/* json_parse() reads a rewritten copy, so it cannot tell where the text goes wrong. */
+	cJSON_Delete(cJSON_ParseWithOpts(parser->text, &at, true));
+	refuse(parser, at, problem);
+	free(problem);
+	return false;
+}
+
+static bool parse_cli_config(struct parser *parser)
 {
 	/* The CLI has renamed its fields twice, and old ones linger. The newest come first. */
 	static const struct {
@@ -42,150 +95,209 @@ static bool parse_cli_config(struct keyfile *file, const char *text, struct faul
 		{ "teamApiKey", "teamName", "teamId" },
 		{ "defaultTeamApiKey", NULL, "defaultTeamId" },
 	};
+	struct keyfile *file = parser->file;
 	struct fault syntax;
-	cJSON *root = json_parse(text, strlen(text), &syntax);
+	cJSON *root = json_parse(parser->text, strlen(parser->text), &syntax);
 
 	if (!root)
-		return fail(fault, EINVAL, "is %s; run `e2b auth login` to write it again",
-			    syntax.message);
+		return refuse_json(parser, &syntax);
 	for (size_t i = 0; i < COUNT_OF(names) && !file->secret; i++) {
 		file->secret = copy_member(root, names[i].key);
-		if (file->secret) {
-			file->team = copy_member(root, names[i].team);
-			file->team_id = copy_member(root, names[i].team_id);
-		}
+		file->team = file->secret ? copy_member(root, names[i].team) : NULL;
+		file->team_id = file->secret ? copy_member(root, names[i].team_id) : NULL;
+		parser->secret_at = strstr(parser->text, names[i].key);
 	}
 	cJSON_Delete(root);
 	return file->secret ||
-	       fail(fault, EINVAL,
+	       fail(parser->fault, EINVAL,
 		    "has no key (no projectApiKey or teamApiKey); run `e2b auth login`");
 }
 
-/* As in a shell, the last assignment wins. */
-static void assign(struct keyfile *file, const struct dotenv_line *line)
+/* If @text starts with "NAME=", as some shell or loader writes it, returns what follows. */
+static const char *read_name(const char *text, struct line *line)
 {
-	char **slots[COUNT_OF(variables)] = { &file->secret, &file->api_url, &file->domain,
-					      &file->sandbox_url, &file->debug };
+	static const char *const prefixes[] = { "export ", "export\t", "declare -x ", "set ",
+						"$env:" };
+	const char *name = text;
 
-	for (size_t i = 0; i < COUNT_OF(variables); i++) {
-		if (strcmp(line->name, variables[i]) == 0) {
-			secret_free(*slots[i]);
-			*slots[i] = *line->value ? xstrdup(line->value) : NULL;
-		}
-	}
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+		if (text_starts_with(text, prefixes[i]))
+			name += strlen(prefixes[i]);
+	name += strspn(name, BLANK);
+	size_t length = strspn(name, NAME_ALPHABET);
+	const char *sign = name + length + strspn(name + length, BLANK);
+
+	if (!length || *sign != '=')
+		return text;
+	*line = (struct line){ .name = name, .name_length = length };
+	return sign + 1;
 }
 
-/* Ignoring a setting that we cannot parse might send the key to the wrong server. */
-static bool check_understood(const struct dotenv_line *line, struct fault *fault)
+/* Finds the quote that closes @open, perhaps lines later. Returns NULL if there is none or if more
+ * than a comment follows it, so that a stray quote cannot hide the lines below. */
+static const char *closing_quote(const char *open)
 {
-	for (size_t i = 0; i < KEY_VARIABLES && !line->quoted; i++) {
-		const char *at = strstr(line->value, variables[i]);
+	const char *at = open + 1;
 
-		if (at && (at == line->value || strchr(" \t;", at[-1])) &&
-		    strspn(at + strlen(variables[i]), " \t=:"))
-			return fail(fault, EINVAL,
-				    "sets %s in a form that is not understood; write NAME=VALUE, "
-				    "one a line",
-				    variables[i]);
+	if (!*open || !strchr("\"'`", *open))
+		return NULL;
+	for (; *at && *at != *open; at++)
+		if (*at == '\\' && *open == '"' && at[1])
+			at++;
+	return *at && strchr(LINE_END "#;", at[1 + strspn(at + 1, BLANK)]) ? at : NULL;
+}
+
+/* Returns the end of the line on which the value ends. */
+static const char *read_value(const char *text, struct line *line)
+{
+	const char *value = text + strspn(text, BLANK), *end = closing_quote(value);
+
+	line->quoted = end != NULL;
+	if (line->quoted)
+		value += 1 + strspn(value + 1, BLANK);
+	else
+		for (end = value; !strchr(LINE_END, *end); end++)
+			if (*end == '#' && (end == value || strchr(BLANK, end[-1])))
+				break;
+	const char *line_end = end + strcspn(end, LINE_END);
+
+	while (end > value && strchr(BLANK, end[-1]))
+		end--;
+	line->value = value;
+	line->value_length = (size_t)(end - value);
+	return line_end;
+}
+
+/* Reads the next line that is neither blank nor a comment, or returns false at the end. */
+static bool next_line(const char **text, enum keyfile_kind kind, struct line *line)
+{
+	while (*(*text += strspn(*text, BLANK LINE_END)) == '#')
+		*text += strcspn(*text, LINE_END);
+	if (!**text)
+		return false;
+	*line = (struct line){ 0 };
+	*text = read_value(kind == KEYFILE_KEY ? read_name(*text, line) : *text, line);
+	return true;
+}
+
+/* Whether the value of @line seems to set @variable, as in "export A=1 E2B_DOMAIN=x". */
+static bool hides_assignment(const struct line *line, const char *variable)
+{
+	const char *at = memmem(line->value, line->value_length, variable, strlen(variable));
+
+	return at && !line->quoted && (at == line->value || !strchr(NAME_ALPHABET "${", at[-1])) &&
+	       at + strlen(variable) < line->value + line->value_length &&
+	       !strchr(NAME_ALPHABET, at[strlen(variable)]);
+}
+
+/* Stores the value if @line sets one of our variables. As in a shell, the last one wins. */
+static bool assign(struct parser *parser, const struct line *line)
+{
+	struct keyfile *file = parser->file;
+	char **slots[COUNT_OF(variables)] = { &file->secret, &file->api_url, &file->domain,
+					      &file->debug, &file->sandbox_url };
+
+	for (size_t i = 0; i < COUNT_OF(variables); i++) {
+		if (i < KEY_VARIABLES && hides_assignment(line, variables[i]))
+			return refuse(parser, line->value,
+				      "sets an E2B_ variable in an unknown form; write NAME=VALUE, "
+				      "one a line");
+		if (line->name_length != strlen(variables[i]) ||
+		    !text_starts_with(line->name, variables[i]))
+			continue;
+		for (size_t at = 0; i < KEY_VARIABLES && at < line->value_length; at++)
+			if ((signed char)line->value[at] < 0)
+				return refuse(parser, line->value + at, NOT_ASCII);
+		secret_free(*slots[i]);
+		*slots[i] = line->value_length ? xstrndup(line->value, line->value_length) : NULL;
+		if (slots[i] == &file->secret)
+			parser->secret_at = line->value;
 	}
 	return true;
 }
 
-static bool parse_lines(struct keyfile *file, char *text, bool with_names, struct fault *fault)
+static bool has_only(const struct line *line, const char *alphabet)
 {
-	struct dotenv_line line;
-	const char *bare = NULL;
-	size_t bare_lines = 0, assignments = 0;
-	bool after_key = false;
-
-	while (dotenv_next(&text, with_names, &line)) {
-		if (with_names && !check_understood(&line, fault))
-			return false;
-		if (line.name) {
-			assign(file, &line);
-			assignments++;
-		} else if (after_key && text_consists_of(line.value, "0123456789abcdef")) {
-			return broken_line(fault);
-		} else {
-			bare = line.value;
-			bare_lines++;
-		}
-		after_key = line.name && strcmp(line.name, variables[0]) == 0;
-	}
-	if (!assignments && bare_lines > 1 && text_consists_of(bare, TEXT_ALPHANUMERIC "_-."))
-		return broken_line(fault);
-	if (!file->secret && bare_lines == 1 && *bare &&
-	    (!assignments || text_starts_with(bare, "e2b_")))
-		file->secret = xstrdup(bare);
-	return file->secret ||
-	       fail(fault, EINVAL, "%s",
-		    with_names ? "has no key; write the key alone, or a line E2B_API_KEY=..."
-			       : "has no token; write the token alone on one line");
+	return line->value_length && strspn(line->value, alphabet) >= line->value_length;
 }
 
-static bool check_secret(const char *secret, struct fault *fault)
+/* Beside assignments, other lines are passed over, since the file may be a shell script. */
+static bool parse_lines(struct parser *parser, enum keyfile_kind kind)
 {
-	if (strpbrk(secret, "\r\n"))
-		return broken_line(fault);
-	if (text_starts_with(secret, "sk_e2b_"))
-		return fail(fault, EINVAL,
-			    "holds an access token (sk_e2b_...), which cannot list sandboxes; "
-			    "use an API key (e2b_...) from the E2B dashboard");
-	if (secret[0] == '$')
-		return fail(fault, EINVAL,
-			    "refers to a variable, which is not expanded; write the key itself");
-	/* Only the alphabet of a bearer token is checked, because the format of keys may change. */
+	struct line line, previous = { 0 }, bare = { 0 }, extra = { 0 };
+	bool assignments = false;
+
+	for (const char *text = parser->text; next_line(&text, kind, &line); previous = line) {
+		if (!assign(parser, &line))
+			return false;
+		if (line.name)
+			assignments = true;
+		else if (previous.name && previous.value == parser->secret_at &&
+			 has_only(&line, "0123456789abcdef"))
+			return refuse(parser, line.value, SPLIT_KEY);
+		else if (!bare.value)
+			bare = line;
+		else if (!extra.value)
+			extra = line;
+	}
+	if (parser->file->secret)
+		return true;
+	if (!bare.value_length || (assignments && !text_starts_with(bare.value, "e2b_")))
+		return fail(parser->fault, EINVAL, "%s",
+			    kind == KEYFILE_KEY
+				    ? "has no key; write the key alone, or a line E2B_API_KEY=..."
+				    : "has no token; write the token alone on one line");
+	if (extra.value && has_only(&bare, NAME_ALPHABET) && has_only(&extra, NAME_ALPHABET))
+		return refuse(parser, extra.value, SPLIT_KEY);
+	if (extra.value)
+		return refuse(parser, has_only(&bare, NAME_ALPHABET) ? extra.value : bare.value,
+			      "is neither a key nor NAME=VALUE; remove any text around the key or "
+			      "the JSON, such as a comment or a Markdown fence");
+	parser->file->secret = xstrndup(bare.value, bare.value_length);
+	parser->secret_at = bare.value;
+	return true;
+}
+
+/* Only the alphabet of a bearer token is checked, because the format of keys may change. */
+static bool check_secret(const struct parser *parser)
+{
+	const char *secret = parser->file->secret, *at = parser->secret_at;
 	const char *rest = secret + strspn(secret, TEXT_ALPHANUMERIC "-._~+/");
 
+	if (strpbrk(secret, LINE_END))
+		return refuse(parser, at, SPLIT_KEY);
+	if (text_starts_with(secret, "sk_e2b_"))
+		return refuse(parser, at,
+			      "holds an access token (sk_e2b_...), which cannot list sandboxes; "
+			      "use an API key (e2b_...) from the E2B dashboard");
+	if (secret[0] == '$')
+		return refuse(parser, at,
+			      "refers to a variable, which is not expanded; write the key itself");
+	if ((signed char)*rest < 0)
+		return refuse(parser, at, NOT_ASCII);
 	return !rest[strspn(rest, "=")] ||
-	       fail(fault, EINVAL,
-		    "has a space, a quote or another stray character inside the secret; copy that "
-		    "again, with nothing around it");
+	       refuse(parser, at,
+		      "has a space, a quote or another stray character inside the secret; copy "
+		      "that again, with nothing around it");
 }
 
-/* Whether some line of @text begins with @start, spaces apart. */
-static bool has_line(const char *text, const char *start)
+bool keyfile_parse(struct keyfile *file, enum keyfile_kind kind, const char *data, size_t size,
+		   struct fault *fault)
 {
-	for (; *text; text = strchrnul(text, '\n')) {
-		text += strspn(text, " \t\n");
-		if (text_starts_with(text, start))
-			return true;
-	}
-	return false;
-}
+	char *text = xzalloc(2 * size + 1);
+	struct parser parser = { .file = file, .fault = fault, .text = text };
+	bool ok = decode(&parser, data, size, text);
 
-/* Names what was pasted around a key or a config, which may be why neither was found; or NULL. */
-static const char *find_wrapping(const char *text)
-{
-	if (has_line(text, "```") || has_line(text, "~~~"))
-		return "a Markdown code fence (```)";
-	if (!is_json(text) && has_line(text, "{"))
-		return "a comment or other text before its JSON";
-	if (is_json(text) && (has_line(text, "//") || has_line(text, "/*") || has_line(text, "#")))
-		return "a comment, which JSON does not allow";
-	return NULL;
-}
+	if (text_starts_with(text, BYTE_ORDER_MARK))
+		parser.text += strlen(BYTE_ORDER_MARK);
+	bool is_json =
+		kind == KEYFILE_KEY && parser.text[strspn(parser.text, BLANK LINE_END)] == '{';
 
-bool keyfile_parse_key(struct keyfile *file, const char *data, size_t size, struct fault *fault)
-{
-	char *text = dotenv_decode(data, size);
-	const char *wrapping = find_wrapping(text); /* before parsing cuts the text up */
-	bool found = is_json(text) ? parse_cli_config(file, text, fault)
-				   : parse_lines(file, text, true, fault);
-
-	secret_free(text);
-	if (!found && wrapping)
-		return fail(fault, EINVAL, "has %s; remove that", wrapping);
-	return found && check_secret(file->secret, fault);
-}
-
-bool keyfile_parse_token(struct keyfile *file, const char *data, size_t size, struct fault *fault)
-{
-	char *text = dotenv_decode(data, size);
-	bool found = parse_lines(file, text, false, fault);
-
-	secret_free(text);
-	return found && check_secret(file->secret, fault);
+	ok = ok && (is_json ? parse_cli_config(&parser) : parse_lines(&parser, kind)) &&
+	     check_secret(&parser);
+	explicit_bzero(text, 2 * size);
+	free(text);
+	return ok;
 }
 
 void keyfile_free(struct keyfile *file)

@@ -1,10 +1,15 @@
 #include "config/options.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/secret.h"
+#include "base/text.h"
+
 #define FIELD(name) offsetof(struct config, name)
+#define HELP_COLUMN 28
 
 /* clang-format off */
 const struct option_spec options[] = {
@@ -19,22 +24,25 @@ const struct option_spec options[] = {
 	{ "ca_file", "PATH", &value_text, FIELD(ca_file),
 	  .help = "the only certificates to trust (default: the system's)" },
 	{ "metadata", "KEY=VALUE", &value_pair, FIELD(filter),
-	  .help = "show only sandboxes with this metadata; repeatable" },
-	{ "state", "STATE", &value_states, FIELD(filter.states), "all",
-	  .help = "show only running or only paused sandboxes" },
+	  .help = "show only sandboxes with this metadata; repeatable",
+	  .several = "metadata=a=1,metadata=b=2" },
+	{ "state", "STATES", &value_states, FIELD(filter), "all",
+	  .help = "show only running or only paused sandboxes",
+	  .several = "state=running,state=paused" },
 	{ "template", "NAMES", &value_templates, FIELD(filter),
-	  .help = "show only sandboxes with one of these aliases or templateIDs" },
-	{ "since", "DURATION", &value_seconds_or_all, FIELD(since), "all",
+	  .help = "show only sandboxes with one of these aliases or templateIDs",
+	  .several = "template=base,template=desktop" },
+	{ "since", "DURATION", &value_since, FIELD(since), "all",
 	  .help = "how far back logs and histories begin" },
 	{ "api", "VERSION", &value_api, FIELD(api), "auto",
 	  .help = "the listing route: v2, v1 (running only) or auto" },
-	{ "ttl", "DURATION", &value_seconds, FIELD(ttl), "2",
+	{ "ttl", "DURATION", &value_ttl, FIELD(ttl), "2",
 	  .help = "how long an answer from the API stays fresh" },
-	{ "max_stale", "DURATION", &value_seconds_or_inf, FIELD(max_stale), "60",
+	{ "max_stale", "DURATION", &value_max_stale, FIELD(max_stale), "60",
 	  .help = "how long to serve old data while the API fails, or inf" },
-	{ "timeout", "DURATION", &value_positive_seconds, FIELD(timeout), "10",
-	  .help = "the longest wait for one reply" },
-	{ "poll", "DURATION", &value_seconds_or_off, FIELD(poll), "off",
+	{ "timeout", "DURATION", &value_timeout, FIELD(timeout), "10",
+	  .help = "the longest wait while nothing arrives" },
+	{ "poll", "DURATION", &value_poll, FIELD(poll), "off",
 	  .help = "refresh this often even when idle" },
 	{ "files", NULL, &value_switch, FIELD(files),
 	  .help = "offer each running sandbox's own files as fs/, read-only" },
@@ -43,7 +51,8 @@ const struct option_spec options[] = {
 	{ "sandbox_url", "URL", &value_sandbox_url, FIELD(sandbox_url),
 	  .help = "one base URL for all sandboxes, in place of E2B_SANDBOX_URL" },
 	{ "ctl", "VERBS", &value_verbs, FIELD(ctl), "off",
-	  .help = "offer ctl, for any of extend:pause:resume:kill, or all" },
+	  .help = "offer ctl, for any of extend:pause:resume:kill, or all",
+	  .several = "ctl=pause:kill or ctl=pause,ctl=kill" },
 	{ "list_live", NULL, &value_switch, FIELD(list_live),
 	  .help = "list the live files in each sandbox's directory" },
 	{ "uid", "NUMBER", &value_owner, FIELD(uid),
@@ -95,60 +104,41 @@ const struct option_spec *option_find(const char *name, size_t length)
 	return NULL;
 }
 
-static uint64_t fingerprint(const struct option_spec *option, const struct config *config)
+static uint64_t bit_of(const struct option_spec *option)
 {
-	struct buffer text = { 0 };
-
-	option_print(option, config, &text);
-	uint64_t hash = hash_string(text.data);
-
-	buffer_free(&text);
-	return hash;
+	_Static_assert(COUNT_OF(options) <= 64, "config.given has a bit for each option");
+	return UINT64_C(1) << (option - options);
 }
 
 bool option_set(const struct option_spec *option, struct config *config, const char *value,
 		struct fault *fault)
 {
-	void *field = (char *)config + option->offset;
-
 	if (option->value && (!value || !*value))
 		return fail(fault, EINVAL, "%s needs a value; write %s=%s", option->name,
 			    option->name, option->value);
-	uint64_t before = fingerprint(option, config);
-
+	config->given |= bit_of(option);
 	/* The message leaves the value out, because it may be a secret in the wrong place. */
-	if (!option->type->parse(field, value))
-		return fail(fault, EINVAL, "bad value for %s; give %s", option->name,
-			    option->type->expected);
-	if (!option_was_given(option, config))
-		map_add(&config->given, (size_t)(option - options), field);
-	else if (fingerprint(option, config) != before)
-		map_add(&config->changed, option->offset, field);
-	return true;
-}
-
-bool option_was_given(const struct option_spec *option, const struct config *config)
-{
-	return map_find(&config->given, (size_t)(option - options), NULL, NULL) != NULL;
-}
-
-static bool was_given(const char *name, const struct config *config)
-{
-	return option_was_given(option_find(name, strlen(name)), config);
+	return value_parse(option->type, (char *)config + option->offset, value) ||
+	       fail(fault, EINVAL, "bad value for %s; give %s", option->name,
+		    option->type->expected);
 }
 
 void option_print(const struct option_spec *option, const struct config *config, struct buffer *out)
 {
-	option->type->print(out, (const char *)config + option->offset);
+	value_print(option->type, out, (const char *)config + option->offset);
+}
+
+static bool was_given(const char *name, const struct config *config)
+{
+	return config->given & bit_of(option_find(name, strlen(name)));
 }
 
 void options_set_defaults(struct config *config)
 {
-	for (const struct option_spec *option = options; option->name; option++) {
-		if (!option->fallback || option_was_given(option, config))
-			continue;
-		option->type->parse((char *)config + option->offset, option->fallback);
-	}
+	for (const struct option_spec *option = options; option->name; option++)
+		if (option->fallback && !was_given(option->name, config))
+			value_parse(option->type, (char *)config + option->offset,
+				    option->fallback);
 	if (!was_given("max_stale", config))
 		config->max_stale = MAX(config->max_stale, config->ttl);
 	if (!was_given("uid", config))
@@ -156,4 +146,85 @@ void options_set_defaults(struct config *config)
 	if (!was_given("gid", config))
 		config->gid = getgid();
 	config->foreground |= config->debug;
+}
+
+static void describe(struct buffer *out, const struct option_spec *option)
+{
+	size_t start = out->size;
+	char *name = option_long_name(option);
+
+	if (option->letter)
+		buffer_format(out, "  -%c, --%s", option->letter, name);
+	else
+		buffer_format(out, "      --%s", name);
+	free(name);
+	if (option->value)
+		buffer_format(out, "=%s", option->value);
+	buffer_format(out, "%*s%s", HELP_COLUMN - (int)(out->size - start), "", option->help);
+	if (option->fallback)
+		buffer_format(out, " (default: %s)", option->fallback);
+	buffer_add_char(out, '\n');
+}
+
+void options_print_help(struct buffer *out)
+{
+	buffer_add_string(
+		out, "Usage: e2bfs [OPTIONS] [SOURCE] MOUNTPOINT\n"
+		     "Mounts a team's E2B sandboxes as files, read-only unless --ctl is given.\n"
+		     "SOURCE is a label for mount and df. To unmount: fusermount3 -u MOUNTPOINT\n"
+		     "\n"
+		     "Options:\n");
+	for (const struct option_spec *option = options; option->name; option++)
+		describe(out, option);
+
+	buffer_add_string(out,
+			  "\nAs in fstab, -o NAME[=VALUE],... takes these too (a comma is \\,):");
+	for (size_t i = 0; options[i].name; i++)
+		if (!options[i].action && !options[i].letter)
+			buffer_format(out, "%s%s", i % 9 ? " " : "\n  ", options[i].name);
+	buffer_add_string(
+		out,
+		"\n\n"
+		"A DURATION is seconds, or has units: 90, 5s, 1h30m, 2d. Lists add up when "
+		"repeated.\n"
+		"\n"
+		"Each directory in sandboxes/ also has live files, which cost a request and so "
+		"open by\n"
+		"name but are not listed: logs, metrics.json, metrics.tsv, detail.json, "
+		"history.tsv.\n"
+		"\n"
+		"Exit status: 0 mounted, 1 could not mount, 2 bad usage.\n"
+		"\n"
+		"Examples:\n"
+		"  e2bfs ~/e2b                            the whole team\n"
+		"  e2bfs --metadata=env=prod ~/e2b        only the sandboxes with this metadata\n"
+		"  e2bfs -o files,ctl=extend:pause ~/e2b  read their files, and extend or pause "
+		"them\n");
+}
+
+static const char *origin_of(const struct option_spec *option, const struct config *config)
+{
+	if (option->offset == FIELD(api_url))
+		return config->api_url_origin;
+	if (option->offset == FIELD(sandbox_url) && config->sandbox_url_origin)
+		return config->sandbox_url_origin;
+	return was_given(option->name, config) ? "option" : "default";
+}
+
+void options_print_settings(struct buffer *out, const struct config *config)
+{
+	const struct credentials *credentials = &config->credentials;
+
+	buffer_add_string(out, credentials->secret ? "key = hidden  (" : "key = none  (");
+	text_add_line(out, credentials->secret ? credentials->source : "not found");
+	buffer_add_string(out, ")\n");
+
+	for (const struct option_spec *option = options; option->name; option++) {
+		if (option->action)
+			continue;
+		buffer_format(out, "%s = ", option->name);
+		option_print(option, config, out);
+		buffer_format(out, "  (%s)\n", origin_of(option, config));
+	}
+	secret_mask_lookalikes(out->data);
 }

@@ -38,8 +38,7 @@ static const char *find_problem(const char *url)
 	return NULL;
 }
 
-static char *tidy(const char *text, const char *whose, const char *example, const char *origin,
-		  struct fault *fault)
+char *url_from_text(const char *text, const char *origin, struct fault *fault)
 {
 	text += strspn(text, SPACE);
 	size_t length = strlen(text);
@@ -52,20 +51,9 @@ static char *tidy(const char *text, const char *whose, const char *example, cons
 	if (!problem)
 		return url;
 	/* The message leaves the URL out, because it may hold a password. */
-	fault_set(fault, EINVAL, "%s URL from %s %s; write it like %s", whose, origin, problem,
-		  example);
+	fault_set(fault, EINVAL, "the URL from %s %s; write it like https://HOST", origin, problem);
 	free(url);
 	return NULL;
-}
-
-char *url_from_text(const char *text, const char *origin, struct fault *fault)
-{
-	return tidy(text, "the API's", "https://api.e2b.app", origin, fault);
-}
-
-char *url_for_sandboxes(const char *text, const char *origin, struct fault *fault)
-{
-	return tidy(text, "the sandboxes'", "https://sandbox.e2b.app", origin, fault);
 }
 
 char *url_from_domain(const char *domain, const char *origin, struct fault *fault)

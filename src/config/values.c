@@ -11,11 +11,10 @@
 #define LONGEST_DURATION (INT32_MAX * SECOND) /* the most that the API takes */
 #define ALL_VERBS (CTL_BIT(CTL_VERB_COUNT) - 1)
 
-/* Returns the position of @word in the NULL-terminated @words, or -1. */
-static int find_word(const char *const *words, const char *word)
+int value_find_word(const char *const *words, const char *word)
 {
 	for (int i = 0; words[i]; i++)
-		if (strcmp(words[i], word) == 0)
+		if (strcasecmp(words[i], word) == 0)
 			return i;
 	return -1;
 }
@@ -24,7 +23,7 @@ static bool parse_switch(void *field, const char *text)
 {
 	static const char *const words[] = { "0",   "1",     "off",  "on", "no",
 					     "yes", "false", "true", NULL };
-	int found = text ? find_word(words, text) : 1;
+	int found = text ? value_find_word(words, text) : 1;
 
 	*(bool *)field = found % 2 == 1;
 	return found >= 0;
@@ -55,17 +54,7 @@ static bool parse_id(void *field, const char *text)
 
 static bool parse_url(void *field, const char *text)
 {
-	struct fault unused;
-
-	replace_string(field, url_from_text(text, "api_url", &unused));
-	return *(char **)field != NULL;
-}
-
-static bool parse_sandbox_url(void *field, const char *text)
-{
-	struct fault unused;
-
-	replace_string(field, url_for_sandboxes(text, "sandbox_url", &unused));
+	replace_string(field, url_from_text(text, "an option", &(struct fault){ 0 }));
 	return *(char **)field != NULL;
 }
 
@@ -83,31 +72,20 @@ static void print_owner(struct buffer *out, const void *field)
 	buffer_format(out, "%u", *(const id_t *)field);
 }
 
-/* Adds to the set, so that the option can be repeated. */
-static bool parse_verbs(void *field, const char *text)
+static bool parse_verb(void *field, const char *text)
 {
 	unsigned *verbs = field;
+	int verb = value_find_word(ctl_verb_names, text);
 
-	if (strcmp(text, "off") == 0) {
+	if (verb >= 0)
+		*verbs |= CTL_BIT(verb);
+	else if (strcasecmp(text, "all") == 0)
+		*verbs = ALL_VERBS;
+	else if (strcasecmp(text, "off") == 0)
 		*verbs = 0;
-		return true;
-	}
-	char *list = xstrdup(text), *rest = list;
-	bool known = true;
-
-	while (known && rest) {
-		const char *word = strsep(&rest, ":");
-		int verb = find_word(ctl_verb_names, word);
-
-		if (verb >= 0)
-			*verbs |= CTL_BIT(verb);
-		else if (strcmp(word, "all") == 0)
-			*verbs = ALL_VERBS;
-		else
-			known = false;
-	}
-	free(list);
-	return known;
+	else
+		return false;
+	return true;
 }
 
 static void print_verbs(struct buffer *out, const void *field)
@@ -157,21 +135,13 @@ static void print_pairs(struct buffer *out, const void *field)
 	}
 }
 
-static bool parse_templates(void *field, const char *text)
+static bool parse_template(void *field, const char *text)
 {
 	struct filter *filter = field;
-	char *list = xstrdup(text), *rest = list;
-	bool ok = true;
 
-	while (ok && rest) {
-		const char *name = strsep(&rest, ",");
-
-		ok = *name != '\0';
-		if (!filter_names_template(filter, name))
-			VECTOR_PUSH(&filter->templates, xstrdup(name));
-	}
-	free(list);
-	return ok;
+	if (!filter_names_template(filter, text))
+		VECTOR_PUSH(&filter->templates, xstrdup(text));
+	return *text != '\0';
 }
 
 static void print_templates(struct buffer *out, const void *field)
@@ -183,24 +153,28 @@ static void print_templates(struct buffer *out, const void *field)
 	buffer_free(&names);
 }
 
-static bool parse_states(void *field, const char *text)
+static bool parse_state(void *field, const char *text)
 {
-	/* The e2b CLI accepts both states as a list, so we do too. */
-	bool both = strcmp(text, "running,paused") == 0 || strcmp(text, "paused,running") == 0;
-	int found = both ? STATES_ALL : find_word(states_names, text);
+	struct filter *filter = field;
+	int found = value_find_word(states_names, text);
 
-	*(enum states *)field = (enum states)MAX(found, 0);
-	return found >= 0;
+	if (found < 0)
+		return false;
+	/* There are only two states, so any two different names add up to all. */
+	filter->states = filter->has_states && (int)filter->states != found ? STATES_ALL
+									    : (enum states)found;
+	filter->has_states = true;
+	return true;
 }
 
 static void print_states(struct buffer *out, const void *field)
 {
-	buffer_add_string(out, states_names[*(const enum states *)field]);
+	buffer_add_string(out, states_names[((const struct filter *)field)->states]);
 }
 
 static bool parse_api(void *field, const char *text)
 {
-	int found = find_word(api_version_names, text);
+	int found = value_find_word(api_version_names, text);
 
 	*(enum api_version *)field = (enum api_version)MAX(found, 0);
 	return found >= 0;
@@ -262,81 +236,80 @@ bool duration_parse(const char *text, nanos *duration)
 	return true;
 }
 
-static bool parse_seconds(void *field, const char *text)
+static bool parse_duration(void *field, const char *text)
 {
 	return duration_parse(text, field);
 }
 
-static void print_seconds(struct buffer *out, const void *field)
+static bool parse_positive_duration(void *field, const char *text)
 {
-	nanos duration = *(const nanos *)field;
-
-	if (duration == FOREVER)
-		buffer_add_string(out, "inf");
-	else
-		buffer_format(out, "%.9g", clock_seconds(duration));
+	return duration_parse(text, field) && *(nanos *)field > 0;
 }
 
-static bool parse_positive_seconds(void *field, const char *text)
+static void print_duration(struct buffer *out, const void *field)
 {
-	return parse_seconds(field, text) && *(nanos *)field > 0;
-}
-
-static bool parse_seconds_or_inf(void *field, const char *text)
-{
-	*(nanos *)field = FOREVER;
-	return strcmp(text, "inf") == 0 || parse_seconds(field, text);
-}
-
-static bool parse_seconds_or_all(void *field, const char *text)
-{
-	*(nanos *)field = FOREVER;
-	return strcasecmp(text, "all") == 0 || parse_positive_seconds(field, text);
-}
-
-static void print_seconds_or_all(struct buffer *out, const void *field)
-{
-	if (*(const nanos *)field == FOREVER)
-		buffer_add_string(out, "all");
-	else
-		print_seconds(out, field);
-}
-
-static bool parse_seconds_or_off(void *field, const char *text)
-{
-	return parse_seconds(field, strcmp(text, "off") == 0 ? "0" : text);
-}
-
-static void print_seconds_or_off(struct buffer *out, const void *field)
-{
-	if (*(const nanos *)field)
-		print_seconds(out, field);
-	else
-		buffer_add_string(out, "off");
+	buffer_format(out, "%.12g", clock_seconds(*(const nanos *)field));
 }
 
 /* clang-format off */
-const struct option_type
-	value_switch = { parse_switch, print_switch, "no value, or on or off" },
-	value_text = { parse_text, print_text, "some text" },
-	value_id = { parse_id, print_text, "the ID as the E2B dashboard shows it" },
-	value_url = { parse_url, print_text,
+const struct value_type
+	value_switch = { parse_switch, print_switch, .expected = "no value, or on or off" },
+	value_text = { parse_text, print_text, .expected = "some text" },
+	value_id = { parse_id, print_text, .expected = "the ID as the E2B dashboard shows it" },
+	value_url = { parse_url, print_text, .expected =
 		"a URL like https://api.e2b.app, with no user name, password, query or /v2" },
-	value_sandbox_url = { parse_sandbox_url, print_text,
-		"a URL like https://sandbox.e2b.app, with no user name, password or query" },
-	value_owner = { parse_owner, print_owner, "a number, as `id` prints it" },
-	value_verbs = { parse_verbs, print_verbs,
-		"extend, pause, resume or kill, joined by ':'; or all" },
-	value_pair = { parse_pair, print_pairs, "KEY=VALUE, with one value for each key" },
-	value_templates = { parse_templates, print_templates, "names, joined by commas" },
-	value_seconds_or_all = { parse_seconds_or_all, print_seconds_or_all,
-		"a duration above 0, such as 30m or 2d; or all" },
-	value_states = { parse_states, print_states, "running, paused or all" },
-	value_api = { parse_api, print_api, "auto, v2 or v1" },
-	value_seconds = { parse_seconds, print_seconds, "a number of seconds, such as 2 or 0.5" },
-	value_positive_seconds = { parse_positive_seconds, print_seconds,
-		"a number of seconds above 0" },
-	value_seconds_or_inf = { parse_seconds_or_inf, print_seconds, "a number of seconds, or inf" },
-	value_seconds_or_off = { parse_seconds_or_off, print_seconds_or_off,
-		"a number of seconds, or off" };
+	value_sandbox_url = { parse_url, print_text, .expected =
+		"a URL like https://sandbox.e2b.app, with no user name, password, query or /v2" },
+	value_owner = { parse_owner, print_owner, .expected = "a number, as `id` prints it" },
+	value_api = { parse_api, print_api, .expected = "auto, v2 or v1" },
+	value_pair = { parse_pair, print_pairs,
+		.expected = "KEY=VALUE, with one value for each key" },
+	value_verbs = { parse_verb, print_verbs, "any of extend:pause:resume:kill, or all",
+		.separators = ",:" },
+	value_states = { parse_state, print_states, "running, paused or all", .separators = "," },
+	value_templates = { parse_template, print_templates, "names like base,desktop",
+		.separators = "," },
+	value_ttl = { parse_duration, print_duration,
+		.expected = "a duration like 2, 0.5 or 1m30s" },
+	value_timeout = { parse_positive_duration, print_duration,
+		.expected = "a duration above 0, like 10 or 1m30s" },
+	value_max_stale = { parse_duration, print_duration, "a duration like 90 or 5m, or inf",
+		.keyword = "inf", FOREVER },
+	value_poll = { parse_duration, print_duration, "a duration like 30 or 5m, or off",
+		.keyword = "off", 0 },
+	value_since = { parse_positive_duration, print_duration,
+		"a duration above 0, like 30m or 2d, or all", .keyword = "all", FOREVER };
 /* clang-format on */
+
+static bool parse_list(const struct value_type *type, void *field, const char *text)
+{
+	char *list = xstrdup(text);
+	bool ok = true;
+
+	for (char *rest = list; ok && rest;) {
+		char *element = strsep(&rest, type->separators);
+
+		for (char *end = strchr(element, '\0'); end > element && strchr(BLANKS, end[-1]);)
+			*--end = '\0';
+		ok = type->parse(field, element + strspn(element, BLANKS));
+	}
+	free(list);
+	return ok;
+}
+
+bool value_parse(const struct value_type *type, void *field, const char *text)
+{
+	if (type->keyword && strcasecmp(text, type->keyword) == 0) {
+		*(nanos *)field = type->keyword_value;
+		return true;
+	}
+	return type->separators ? parse_list(type, field, text) : type->parse(field, text);
+}
+
+void value_print(const struct value_type *type, struct buffer *out, const void *field)
+{
+	if (type->keyword && *(const nanos *)field == type->keyword_value)
+		buffer_add_string(out, type->keyword);
+	else
+		type->print(out, field);
+}

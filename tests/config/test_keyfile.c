@@ -3,11 +3,11 @@
 #include "config/keyfile.h"
 #include "support.h"
 
-#define KEY keyfile_parse_key
-#define TOKEN keyfile_parse_token
+#define KEY KEYFILE_KEY
+#define TOKEN KEYFILE_TOKEN
 
 struct example {
-	bool (*parse)(struct keyfile *file, const char *data, size_t size, struct fault *fault);
+	enum keyfile_kind kind;
 	const char *text, *expected;
 };
 
@@ -21,13 +21,21 @@ TEST(the_secret_is_found_in_each_kind_of_file)
 		{ KEY, "e2b_1\nE2B_DOMAIN=e2b.test", "e2b_1" },
 		{ KEY, "\n{\"teamApiKey\":\"old\",\"projectApiKey\":\"new\"}", "new" },
 		{ KEY, "{\"teamApiKey\":\"old\",\"projectApiKey\":\"\"}", "old" },
+		{ KEY, "export  E2B_API_KEY = k \nexport E2B_API_KEY", "k" },
+		{ KEY, "declare -x E2B_API_KEY=\"k\"", "k" },
+		{ KEY, "set E2B_API_KEY=k\rA=1", "k" },
+		{ KEY, "$env:E2B_API_KEY = 'k';", "k" },
+		{ KEY, "E2B_API_KEY=`k` # note\nA=${E2B_API_KEY}\necho $E2B_DOMAIN x", "k" },
+		{ KEY, "A=\"slip\nE2B_API_KEY=\"k\"", "k" },
+		{ KEY, "A=\"1\\\"\"\nB='2\\'\nE2B_API_KEY=k", "k" },
 		{ TOKEN, "YWJj==\n", "YWJj==" },
 	};
 
 	EACH (row, cases) {
 		struct keyfile file = { 0 };
 
-		assert_true(row->parse(&file, row->text, strlen(row->text), &(struct fault){ 0 }));
+		assert_true(keyfile_parse(&file, row->kind, row->text, strlen(row->text),
+					  &(struct fault){ 0 }));
 		assert_string_equal(file.secret, row->expected);
 		keyfile_free(&file);
 	}
@@ -43,10 +51,19 @@ TEST(a_refusal_names_the_slip_and_never_the_secret)
 		{ KEY, "{\"teamApiKey\":\"c0ffee\\r\\nHost: a\"}", "line break" },
 		{ KEY, "e2b_c0ffee\ne2b_c0ffee", "more than one key" },
 		{ KEY, "E2B_API_KEY=e2b_c0ffee\n0123", "line break" },
-		{ KEY, "E2B_API_KEY=c0ffee\nE2B_DOMAIN: e2b.test", "E2B_DOMAIN in a form" },
+		{ KEY, "E2B_API_KEY=c0ffee\nE2B_DOMAIN: e2b.test", "line 2 sets an E2B_ variable" },
 		{ KEY, "E2B_API_KEY=$c0ffee", "variable" },
 		{ KEY, "sk_e2b_c0ffee", "access token" },
 		{ KEY, "\"c0ffee", "stray character" },
+		{ KEY, "\r\n\r\nE2B_API_KEY=\u201Cc0ffee\u201D", "line 3 has a curly quote" },
+		{ KEY, "#\rc0ffee\u00A0", "line 2 has a curly quote or another character" },
+		{ KEY, "c0ffee\n# Zo\xEB\n", "line 2 is neither UTF-8" },
+		{ KEY, "E2B_API_KEY=c0ffee\n\uFEFFE2B_DOMAIN=a.test", "line 2 sets an E2B_" },
+		{ KEY, "E2B_API_KEY=c0ffee\nE2B_DEBUG=\u2018true\u2019",
+		  "line 2 has a curly quote" },
+		{ KEY, "E2B_API_KEY=c0ffee\nset \"E2B_DEBUG=true\"", "line 2 sets an E2B_" },
+		{ KEY, "{\n\"teamApiKey\":\"c0ffee\",\n}\n", "line 3 is not valid JSON" },
+		{ KEY, "{\n\"teamApiKey\":\"c0ffee\"}\n\n}", "line 4 is JSON with trailing junk" },
 		{ TOKEN, "Bearer c0ffee", "stray character" },
 		{ TOKEN, "# none\n", "has no token" },
 	};
@@ -55,7 +72,7 @@ TEST(a_refusal_names_the_slip_and_never_the_secret)
 		struct keyfile file = { 0 };
 		struct fault fault = { 0 };
 
-		assert_false(row->parse(&file, row->text, strlen(row->text), &fault));
+		assert_false(keyfile_parse(&file, row->kind, row->text, strlen(row->text), &fault));
 		assert_int_equal(fault.code, EINVAL);
 		assert_contains(fault.message, row->expected);
 		assert_null(strstr(fault.message, "c0ffee"));
@@ -68,10 +85,29 @@ TEST(a_dotenv_file_can_name_the_server)
 	static const char text[] = "E2B_API_URL=http://a.test\nE2B_DOMAIN=b.test\nE2B_API_KEY=k";
 	struct keyfile file = { 0 };
 
-	assert_true(KEY(&file, text, strlen(text), &(struct fault){ 0 }));
+	assert_true(keyfile_parse(&file, KEY, text, strlen(text), &(struct fault){ 0 }));
 	assert_string_equal(file.api_url, "http://a.test");
 	assert_string_equal(file.domain, "b.test");
 	keyfile_free(&file);
+}
+
+TEST(the_teams_id_is_the_one_beside_the_key)
+{
+	static const struct example cases[] = {
+		{ KEY, "{\"projectApiKey\":\"k\",\"projectId\":\"new\",\"teamId\":\"old\"}",
+		  "new" },
+		{ KEY, "{\"teamApiKey\":\"k\",\"projectId\":\"new\",\"teamId\":\"old\"}", "old" },
+		{ KEY, "{\"defaultTeamApiKey\":\"k\",\"defaultTeamId\":\"oldest\"}", "oldest" },
+	};
+
+	EACH (row, cases) {
+		struct keyfile file = { 0 };
+
+		assert_true(keyfile_parse(&file, row->kind, row->text, strlen(row->text),
+					  &(struct fault){ 0 }));
+		assert_string_equal(file.team_id, row->expected);
+		keyfile_free(&file);
+	}
 }
 
 int main(void)
@@ -79,6 +115,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SEEDED(the_secret_is_found_in_each_kind_of_file),
 		SEEDED(a_refusal_names_the_slip_and_never_the_secret),
+		SEEDED(the_teams_id_is_the_one_beside_the_key),
 		SEEDED(a_dotenv_file_can_name_the_server),
 	};
 

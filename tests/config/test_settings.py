@@ -2,6 +2,7 @@
 
 import json
 import os
+import pwd
 import re
 
 import pytest
@@ -122,6 +123,60 @@ def test_sandbox_url_counts_only_from_the_source_that_named_the_api(e2bfs, api_f
            "E2B_API_URL": None if api_from == "nowhere" else "http://api.invalid"}
 
     assert settings(e2bfs, f"--key-file={dotenv}", *arguments, env=env)["sandbox_url"] == expected
+
+
+LOCAL = ("http://localhost:3000", "http://localhost:49983")
+
+
+@pytest.mark.parametrize("env, saved, expected", [
+    ({"E2B_DEBUG": "True"}, "", LOCAL),
+    ({}, "E2B_DEBUG=true", LOCAL),
+    ({"E2B_DEBUG": "true", "E2B_DOMAIN": "a.invalid"}, "E2B_DOMAIN=b.invalid", LOCAL),
+    ({"E2B_DEBUG": "true", "E2B_SANDBOX_URL": "http://s.invalid"}, "",
+     (LOCAL[0], "http://s.invalid")),
+    ({"E2B_DEBUG": "true", "E2B_API_URL": "http://a.invalid"}, "", ("http://a.invalid", LOCAL[1])),
+    ({"E2B_DEBUG": "true"}, "E2B_API_URL=http://a.invalid", ("http://a.invalid", "none")),
+    ({"E2B_DEBUG": "true"}, "E2B_DEBUG=false", ("https://api.e2b.app", "none")),
+    ({"E2B_DEBUG": "1"}, "", ("https://api.e2b.app", "none")),
+])
+def test_e2b_debug_means_localhost_unless_a_url_is_given(e2bfs, env, saved, expected):
+    dotenv = e2bfs.home / ".env"
+    dotenv.write_text(f"E2B_API_KEY={key('a')}\n{saved}\n")
+    unset = dict.fromkeys(["E2B_API_URL", "E2B_DOMAIN", "E2B_SANDBOX_URL"])
+
+    shown = settings(e2bfs, f"--key-file={dotenv}", env=unset | env)
+
+    assert (shown["api_url"][0], shown["sandbox_url"][0]) == expected
+
+
+@pytest.mark.parametrize("typed, literal, value", [
+    ("--metadata=a=1,b=2", r"metadata=a=1\,b=2", "a=1,b=2"),
+    ("--metadata=a = b", r"metadata=a\ =\ b", "a = b"),
+    ("-ometadata=a= b", r"metadata=a=\ b", "a= b"),
+])
+def test_ambiguous_metadata_is_bad_usage_and_has_a_literal_spelling(e2bfs, typed, literal, value):
+    assert "-o 'metadata=" in refusal(e2bfs, typed, status=2)
+    assert settings(e2bfs, "-o", literal)["metadata"][0] == value
+
+
+def test_own_name_after_metadata_is_accepted_only_as_mount_writes_it(e2bfs):
+    typed = f"metadata=env=prod,user={pwd.getpwuid(os.getuid()).pw_name}"
+
+    assert "metadata=user=NAME" in refusal(e2bfs, "-o", typed, status=2)
+    assert settings(e2bfs, "-o", f"rw,noexec,nosuid,nodev,{typed}")["metadata"][0] == "env=prod"
+
+
+def test_a_command_word_is_a_label_after_two_dashes(e2bfs):
+    assert "e2bfs -- unmount" in refusal(e2bfs, "unmount", status=2)
+    assert settings(e2bfs, "--", "unmount", "mnt")
+
+
+@pytest.mark.parametrize("arguments", [["--template=Base, desktop"],
+                                       ["--template=BASE", "-otemplate=desktop"]])
+def test_templates_add_up_in_any_letter_case(api, e2bfs, arguments):
+    base, desktop, _ = (api.add_sandbox(alias=alias) for alias in ("base", "desktop", "other"))
+
+    assert sorted(e2bfs.mount(*arguments).ids()) == sorted([base.id, desktop.id])
 
 
 def test_bad_sandbox_url_variable_stops_only_a_mount_with_files(api, e2bfs):

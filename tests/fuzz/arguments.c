@@ -67,14 +67,15 @@ static void check_spellings(const struct option_spec *option, const char *value)
 
 	buffer_format(&listed, "-orw,%s=", option->name);
 	for (; *value; value++) {
-		buffer_add(&listed, "\\", *value == ',' || *value == '\\');
+		buffer_add(&listed, "\\", strchr(", \\", *value) != NULL);
 		buffer_add_char(&listed, *value);
 	}
 	buffer_add_string(&listed, ",nofail");
 	char *one = outcome(3, (char *[]){ program, long_form, mountpoint, NULL });
 	char *other = outcome(3, (char *[]){ program, mountpoint, listed.data, NULL });
 
-	REQUIRE(strcmp(one, other) == 0);
+	/* Only -o has a spelling for ambiguous metadata, which the other form points to. */
+	REQUIRE(strcmp(one, other) == 0 || strstr(one, "or -o 'metadata="));
 	free(one);
 	free(other);
 	free(long_form);

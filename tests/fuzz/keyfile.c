@@ -7,23 +7,21 @@
 #include "config/keyfile.h"
 #include "fuzz.h"
 
-typedef bool parser(struct keyfile *file, const char *data, size_t size, struct fault *fault);
-
 static const struct encoding {
 	const char *mark;
 	bool zero_before, zero_after, crlf;
 } encodings[] = {
-	{ "\xEF\xBB\xBF", .crlf = true },    { "\xFF\xFE", .zero_after = true, .crlf = true },
-	{ "\xFE\xFF", .zero_before = true }, { "", .zero_after = true },
-	{ "", .zero_before = true },
+	{ "\xEF\xBB\xBF", .crlf = true },
+	{ "\xFF\xFE", .zero_after = true, .crlf = true },
+	{ "\xFE\xFF", .zero_before = true },
 };
 
 /* "" if there is none. The caller frees it. */
-static char *secret_in(parser *parse, const char *data, size_t size)
+static char *secret_in(enum keyfile_kind kind, const char *data, size_t size)
 {
 	struct keyfile file = { 0 };
 	struct fault fault = { 0 };
-	bool found = parse(&file, data, size, &fault);
+	bool found = keyfile_parse(&file, kind, data, size, &fault);
 
 	REQUIRE(found ? text_consists_of(file.secret, TEXT_ALPHANUMERIC "-._~+/=")
 		      : is_explained(&fault));
@@ -33,9 +31,9 @@ static char *secret_in(parser *parse, const char *data, size_t size)
 	return secret;
 }
 
-static void require_secret(parser *parse, struct buffer *file, const char *expected)
+static void require_secret(enum keyfile_kind kind, struct buffer *file, const char *expected)
 {
-	char *secret = secret_in(parse, file->data, file->size);
+	char *secret = secret_in(kind, file->data, file->size);
 
 	REQUIRE(strcmp(secret, expected) == 0);
 	free(secret);
@@ -57,9 +55,9 @@ static bool is_plain_ascii(const char *data, size_t size)
 	return true;
 }
 
-static void check(parser *parse, const char *data, size_t size)
+static void check(enum keyfile_kind kind, const char *data, size_t size)
 {
-	char *secret = secret_in(parse, data, size);
+	char *secret = secret_in(kind, data, size);
 	struct buffer file = { 0 };
 
 	for (size_t i = 0; i < COUNT_OF(encodings) && is_plain_ascii(data, size); i++) {
@@ -69,16 +67,16 @@ static void check(parser *parse, const char *data, size_t size)
 				add_encoded(&file, &encodings[i], '\r');
 			add_encoded(&file, &encodings[i], data[at]);
 		}
-		require_secret(parse, &file, secret);
+		require_secret(kind, &file, secret);
 	}
 	buffer_format(&file, "A=1\nexport E2B_API_KEY='%s' # ours\n", secret);
-	require_secret(keyfile_parse_key, &file, secret);
+	require_secret(KEYFILE_KEY, &file, secret);
 	free(secret);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	check(keyfile_parse_key, (const char *)data, size);
-	check(keyfile_parse_token, (const char *)data, size);
+	check(KEYFILE_KEY, (const char *)data, size);
+	check(KEYFILE_TOKEN, (const char *)data, size);
 	return 0;
 }

@@ -33,6 +33,13 @@ def test_openssls_variable_is_honoured(https_api, make_mount, trusting, variable
     assert mount.ids() == https_api.ids()
 
 
+def test_empty_element_does_not_trust_the_working_directory(https_api, e2bfs, trusting, tmp_path):
+    message = refusal(e2bfs, api=https_api, cwd=tmp_path / "trusted",
+                      env={"SSL_CERT_DIR": f":{tmp_path}/home:"})
+
+    assert "the API's TLS certificate is not trusted" in message and not https_api.requests()
+
+
 def test_ca_file_overrides_both_variables(https_api, e2bfs, trusting, strangers):
     message = refusal(e2bfs, f"--ca-file={strangers.ca_file}", api=https_api, env=trusting)
 

@@ -108,6 +108,17 @@ def test_line_can_mount_for_a_plain_user(machine, api, fstab, option, mounter):
     machine.sh(f"fusermount3 -u {POINT}", "alice")
 
 
+def test_user_may_follow_metadata_although_mount_adds_the_name(machine, api, fstab):
+    mine = api.add_sandbox(metadata={"owner": "me"})
+    fstab("noauto,metadata=owner=me,user")
+    machine.sh(f"chown alice {POINT}")
+
+    machine.sh(f"mount {POINT}", "alice", env=AT_BOOT)
+
+    assert machine.ids(POINT, "alice") == [mine.id]
+    machine.sh(f"fusermount3 -u {POINT}", "alice")
+
+
 def test_writes_get_erofs_even_after_a_remount_as_read_write(machine, api, fstab):
     fstab("defaults")
     directory = f"{POINT}/sandboxes/{api.ids('running')[0]}"
