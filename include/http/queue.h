@@ -20,9 +20,10 @@ struct reply {
 	struct fault fault;
 	bool route_disowned; /* with EOPNOTSUPP: the service itself says so, and not just any 404 */
 	bool transient; /* the fault may not happen twice; a service's .decode may overrule this */
-	long status;	/* 0 if no whole response came */
-	cJSON *body;	/* NULL with a fault, and for a route that does not answer in JSON */
-	char *secret;	/* what a decode has kept out of the body; the queue frees it */
+	bool limits_one_object; /* .decode sets it for a 429 that must not hold back the lane */
+	long status;		/* 0 if no whole response came */
+	cJSON *body;  /* NULL with a fault, and for a route that does not answer in JSON */
+	char *secret; /* what .decode cut out of .body for the handler; the queue wipes it */
 	struct http_response *response; /* NULL after a timeout */
 	nanos asked; /* when the request went out, so the data is no older; 0 if it never did */
 };
@@ -46,6 +47,7 @@ struct service {
 	bool (*decode)(const struct request *request, struct reply *reply);
 	unsigned in_flight;
 	uint64_t sent; /* retries included */
+	nanos heard;   /* when it last sent us anything */
 };
 
 /* The requests that share a set of limits, such as those for one route. */
@@ -56,10 +58,10 @@ struct lane {
 	unsigned ceiling; /* it sends nothing while the service has this many in flight */
 	bool closed;	  /* its service lets nothing go out for now, not even a retry or a hedge */
 	unsigned in_flight;
-	/* Where retries did not help last time there are none: for the same URL, and for all once
-	 * several have failed in a row. */
-	uint64_t failed_url; /* its hash */
-	unsigned failed_urls;
+	/* Where retries did not help last time there are none: for the same request, and for all
+	 * once several different ones have failed in a row. */
+	uint64_t last_failed; /* a hash of its URL and body */
+	unsigned failures;
 };
 
 struct request {
@@ -69,9 +71,16 @@ struct request {
 	char *headers[REQUEST_MOST_HEADERS + 1]; /* "Name: value"; it wipes and frees them too */
 	size_t largest_reply;			 /* in bytes; 0 for HTTP_MAX_BODY */
 	bool identity; /* ask for no compression, as a range of bytes needs */
-	nanos timeout; /* retries included */
+	nanos timeout; /* bounds silence and retries, but never a transfer that keeps moving */
+	bool costly;   /* the server works hard on it and cannot cancel it, so it is not hedged */
 	bool once;     /* it changes something, so once sent it is neither repeated nor cancelled */
 	struct handler handler;
+	/* If set, the request is a stream: the body of a 2xx is lent to this function as it
+	 * arrives, with the handler's context, and .on_reply follows. It may pause or cancel any
+	 * request. Once it has been called there is no retry, so after a transient fault the owner
+	 * asks anew. */
+	void (*on_data)(void *context, const struct http_response *response, const char *data,
+			size_t size, nanos now);
 
 	/* The queue writes the rest. Others may read .asked, which is 0 until it has gone out. */
 	TAILQ_ENTRY(request) link;
@@ -80,6 +89,7 @@ struct request {
 	struct http_transfer *hedge;	/* the same request, on a new connection */
 	nanos asked, not_before, hedge_at, deadline;
 	unsigned retries;
+	bool streaming, paused; /* the first is set once .on_data has been called */
 };
 
 /* As http_new(). */
@@ -91,6 +101,10 @@ void queue_free(struct queue *queue);
 struct request *queue_add(struct queue *queue, const struct request *request, nanos now);
 /* The handler of @request will not be called. NULL is fine. */
 void queue_cancel(struct request *request);
+/* Stops or restarts the calls of .on_data once they have begun, and never makes one itself. A
+ * paused stream does not time out, holds at most one receive buffer, and keeps its place in its
+ * lane. */
+void queue_pause(struct request *request, bool paused);
 
 /* The time so far in which the daemon did not run, as in a suspend, while it had requests. */
 nanos queue_lost_time(const struct queue *queue);

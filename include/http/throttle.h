@@ -1,18 +1,21 @@
-/* Paces the requests for one route. The team shares the route's rate limit with its production and
- * its other mounts, and the only sign of them is how much of the limit each reply says is left. So
- * the pace rises slowly while much is left, and falls quickly when little is. */
+/* Paces the requests for one route. The server has a token bucket for it, which the team shares
+ * with its production and its other mounts. The replies give the bucket's size, what is left in it
+ * and when it will be full, but neither its rate nor who else uses it. So the rate is estimated,
+ * and our share of it rises slowly while much is left and falls quickly when little is. A fixed
+ * share would be too slow for one mount and too much for three. */
 #pragma once
 #include "base/clock.h"
 #include "http/transfer.h"
 
 /* All zeroes is a throttle that holds nothing back. */
 struct throttle {
-	nanos closed_until; /* no request at all */
-	nanos scarce_until; /* no request that nobody waits for */
-	nanos paced_until; /* each request moves this on; it may run a burst ahead of the present */
+	nanos closed_until;  /* no request at all */
+	nanos scarce_until;  /* no request that nobody waits for */
 	nanos guessed_until; /* for a server that refuses without naming its limit */
-	double limit, rate;  /* in requests a second; 0 while no limit is known */
-	unsigned refusals;   /* 429s in a row */
+	struct pacer pacer;
+	double limit;	    /* the bucket's size; 0 while none is known */
+	double rate, share; /* of its refill, in requests a second, and the part that we take */
+	unsigned refusals;  /* 429s in a row */
 };
 
 void throttle_observe(struct throttle *throttle, const struct http_response *response, nanos now);

@@ -1,4 +1,4 @@
-/* HTTP transfers that never block. Only this module and http_failure.c use libcurl. */
+/* HTTP transfers that never block. Only this module and failure.c use libcurl. */
 #pragma once
 #include <poll.h>
 #include <stdbool.h>
@@ -15,17 +15,6 @@
 struct http;
 struct http_transfer;
 
-/* Copied by http_start(). */
-struct http_request {
-	const char *method, *url, *body; /* .body may be NULL */
-	char *const *headers;		 /* "Name: value", ending in NULL */
-	size_t largest_body;		 /* of the response, decoded; 0 for HTTP_MAX_BODY */
-	bool once;			 /* libcurl must not repeat it either */
-	void *owner;			 /* comes back in the response */
-	bool identity;			 /* ask for no compression, as a range of bytes needs */
-	const char *peer; /* static text for messages, as "the API" or "the sandbox" */
-};
-
 /* Belongs to its transfer. */
 struct http_response {
 	struct http_transfer *transfer;
@@ -33,33 +22,51 @@ struct http_response {
 	struct fault fault; /* set if no whole reply came */
 	bool transient;	    /* that fault may not happen twice */
 	bool too_large;	    /* that fault is a body past .largest_body */
-	long status;
+	long status;	    /* 0 with a fault */
 	struct buffer headers, body;
 	size_t largest_body;
+	nanos heard; /* when the latest bytes came; 0 until the first */
+};
+
+/* Copied by http_start(). */
+struct http_request {
+	const char *method, *url, *body; /* .body may be NULL */
+	char *const *headers;		 /* "Name: value", ending in NULL */
+	size_t largest_body;		 /* of the response, decoded; 0 for HTTP_MAX_BODY */
+	bool once;			 /* libcurl must not repeat it either */
+	bool identity;			 /* ask for no compression, as a range of bytes needs */
+	void *owner;			 /* comes back in the response */
+	const char *peer;		 /* the server's name in messages; it is not copied */
+	/* If set, the body of a 2xx is not collected. http_work() passes it here as it arrives. */
+	void (*on_data)(const struct http_response *response, const char *data, size_t size);
 };
 
 /* Call it after any fork. @ca_file must outlive the result. Without one, the certificates to
  * trust are the system's, or those that SSL_CERT_FILE and SSL_CERT_DIR name. */
 struct http *http_new(const char *ca_file, struct fault *fault);
-/* Every transfer must have been ended. NULL is fine. */
+/* Every transfer must have been ended. */
 void http_free(struct http *http);
 
 /* The caller ends the result with http_end(). It follows no redirect and has no deadline. */
 struct http_transfer *http_start(struct http *http, const struct http_request *request, nanos now);
-/* Frees @transfer and its response, cancelling it if need be. It never waits. NULL is fine. */
+/* Gives up @transfer and its response, cancelling it if need be. It never waits. NULL is fine. */
 void http_end(struct http_transfer *transfer);
+/* While @paused, .on_data is not called and the socket is not read. */
+void http_pause(struct http_transfer *transfer, bool paused);
 
 /* Moves all transfers along. */
-void http_work(struct http *http);
+void http_work(struct http *http, nanos now);
 /* Lends the response of a transfer that has finished, or gives NULL. */
 struct http_response *http_next_response(struct http *http);
 /* Like poll(), but also returns once http_work() has something to do. */
-void http_wait(struct http *http, struct pollfd *watched, size_t count, nanos longest);
+void http_wait(struct http *http, struct pollfd *watched, size_t count, nanos until, nanos now);
 
-/* Whether any of the reply has come. */
-bool http_has_answered(const struct http_transfer *transfer);
+/* When the latest bytes of the response came; 0 if none has, or if @transfer is NULL. */
+nanos http_last_heard(const struct http_transfer *transfer);
 /* Whether @transfer went out on a connection from an earlier one. */
 bool http_is_on_old_connection(const struct http_transfer *transfer);
+/* Whether the other end of the connection has acknowledged all that was sent. */
+bool http_is_acknowledged(const struct http_transfer *transfer);
 /* Stops reusing the connections made so far. */
 void http_distrust_connections(struct http *http, nanos now);
 

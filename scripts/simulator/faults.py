@@ -99,7 +99,7 @@ class Fault(Selector):
     location: str = "/redirected"
     size: int = 300 << 20  # of a huge body
     announce: bool = False  # whether a huge body has a Content-Length
-    seconds: float = 0.1  # of a delay, or between the bytes of a trickle
+    seconds: float = 0.1  # of a delay, or between the pieces of a trickle
     # Whether a command that this strikes is carried out all the same. By default a status refuses
     # the command, and every other kind spoils only its reply.
     takes_effect: bool | None = None
@@ -153,13 +153,14 @@ def _huge(fault: Fault, good: Reply) -> Reply:
 
 
 def _trickle(fault: Fault, good: Reply) -> Reply:
+    """The good reply, in ten pieces."""
     def chunks() -> Iterator[bytes]:
-        yield b"["
-        while True:
+        size = len(good.body) // 10 + 1
+        for start in range(0, len(good.body), size):
+            yield good.body[start:start + size]
             time.sleep(fault.seconds)
-            yield b" "
 
-    return Reply(chunks=chunks())
+    return replace(good, body=b"", chunks=chunks())
 
 
 KINDS: dict[str, Callable[[Fault, Reply], Reply]] = {

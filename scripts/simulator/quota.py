@@ -8,13 +8,13 @@ PRODUCTION_QUOTA = {"list": 10, "list_v1": 10, "batch_metrics": 10, "kill": 20, 
 
 
 class Bucket:
-    """Starts full, and holds one second's worth. Times are from time.monotonic()."""
+    """Starts full, and by default holds one second's worth. Times are time.monotonic()'s."""
 
-    def __init__(self, rate: float, now: float) -> None:
+    def __init__(self, rate: float, now: float, burst: int | None = None) -> None:
         if rate <= 0:
             raise ValueError("a rate must be above 0; None removes a limit")
         self._rate = rate
-        self._burst = max(1, int(rate))
+        self._burst = burst or max(1, int(rate))
         self._tokens = float(self._burst)
         self._filled_at = now
 

@@ -3,6 +3,7 @@
 Not http.server: faults need the bare socket, and its header parser would dominate a benchmark.
 """
 
+import ctypes
 import itertools
 import socket
 import ssl
@@ -20,6 +21,8 @@ from .messages import Delivery, Reply, Request
 HOST = "127.0.0.1"
 
 _MAX_LINE = 1 << 20
+_SO_ATTACH_FILTER = 26
+_DROP_EVERY_PACKET = ctypes.create_string_buffer(struct.pack("HBBI", 0x06, 0, 0, 0))  # BPF: ret 0
 
 
 class Server:
@@ -61,6 +64,13 @@ class Server:
             with suppress(OSError):
                 # Below TLS, whose state belongs to the connection's own thread.
                 socket.socket.shutdown(connection, socket.SHUT_RDWR)
+
+    def cut_connections(self) -> None:
+        """Nothing that is sent on an open connection arrives any more, so TCP acknowledges none."""
+        program = struct.pack("HP", 1, ctypes.addressof(_DROP_EVERY_PACKET))
+        for connection in list(self._connections.values()):
+            with suppress(OSError):
+                connection.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, program)
 
     def close(self) -> None:
         self.stop_listening()

@@ -55,6 +55,12 @@ class Service(Settings):
                 if rate is not None:
                     self._buckets[route] = Bucket(rate, time.monotonic())
 
+    def limit_with_burst(self, route: str, rate: float, burst: int) -> None:
+        """As an operator may: the bucket's size has nothing to do with its rate."""
+        check_route(route)
+        with self.fleet.lock:
+            self._buckets[route] = Bucket(rate, time.monotonic(), burst)
+
     def limit_as_in_production(self) -> None:
         """10 a second on each route that lists something, and 20 on kill."""
         self.limit(**PRODUCTION_QUOTA)

@@ -140,9 +140,13 @@ class Simulator(Service):
         return fault
 
     def silence_open_connections(self) -> Fault:
-        """As after a change of network: only new connections get answers."""
+        """As when a proxy has lost its way onward: only new connections get answers."""
         dead = set(self._server.open_connections())
         return self.fail("silence", when=lambda request: request.connection in dead)
+
+    def cut_open_connections(self) -> None:
+        """As after a change of network: what is sent on them is lost without a sign."""
+        self._server.cut_connections()
 
     def time_out_open_connections(self) -> Fault:
         """As when a proxy gives up on an idle connection just as it is used again: each one that
@@ -162,10 +166,11 @@ class Simulator(Service):
             while self._holds:
                 self._holds.pop().release()
 
-    def stop_listening(self) -> None:
-        """Closes the open connections, and refuses new ones until listen()."""
+    def stop_listening(self, keep_connections: bool = False) -> None:
+        """Refuses new connections until listen(), and closes the open ones."""
         self._server.stop_listening()
-        self._server.drop_connections()
+        if not keep_connections:
+            self._server.drop_connections()
 
     def listen(self) -> None:
         self._server.listen()

@@ -20,12 +20,12 @@ static const struct failure {
 	bool transient;
 	const char *cause, *remedy;
 } failures[] = {
-	{ CURLE_COULDNT_CONNECT, ECONNREFUSED, false, "cannot connect to " PEER, NETWORK_ADVICE },
-	{ CURLE_COULDNT_RESOLVE_HOST, EHOSTUNREACH, false, "cannot resolve " PEER "'s host name",
+	{ CURLE_COULDNT_CONNECT, ECONNREFUSED, true, "cannot connect to " PEER, NETWORK_ADVICE },
+	{ CURLE_COULDNT_RESOLVE_HOST, EHOSTUNREACH, true, "cannot resolve " PEER "'s host name",
 	  NETWORK_ADVICE },
-	{ CURLE_COULDNT_RESOLVE_PROXY, EHOSTUNREACH, false, "cannot resolve the proxy's host name",
+	{ CURLE_COULDNT_RESOLVE_PROXY, EHOSTUNREACH, true, "cannot resolve the proxy's host name",
 	  "check HTTPS_PROXY and http_proxy" },
-	{ CURLE_OPERATION_TIMEDOUT, ETIMEDOUT, false, "connecting to " PEER " timed out",
+	{ CURLE_OPERATION_TIMEDOUT, ETIMEDOUT, true, "connecting to " PEER " timed out",
 	  NETWORK_ADVICE },
 	{ CURLE_PEER_FAILED_VERIFICATION, EIO, false, PEER "'s TLS certificate is not trusted",
 	  TRUST_ADVICE },
@@ -79,6 +79,7 @@ static bool describe(CURL *easy, CURLcode result, struct fault *fault)
 	} else if (result == CURLE_COULDNT_CONNECT && os_error) {
 		fault_set(fault, os_error, "%s: %s; %s", failure->cause, strerror(os_error),
 			  failure->remedy);
+		return true;
 	} else if (!number_of(easy, CURLINFO_REQUEST_SIZE) && lacks_descriptors()) {
 		/* With EMFILE, a reader would look for the fault in its own process. */
 		fault_set(fault, EIO,

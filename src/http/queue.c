@@ -12,17 +12,20 @@
 
 #define MOST_RETRIES 5
 #define LONGEST_SILENCE (3 * SECOND)
-/* After this many different URLs have failed in a row, the whole lane is taken to be down. */
+/* After this many different requests have failed in a row, the whole lane is taken to be down. */
 #define DOWN_AFTER 3
 /* While there are requests, the queue runs at least this often, so that it notices a suspend. */
 #define HEARTBEAT (SECOND / 4)
 #define SHORTEST_SUSPEND SECOND
+#define REMEMBERED_HOSTS 64
 
 struct queue {
 	struct http *http;
 	TAILQ_HEAD(, request) requests; /* oldest first */
 	nanos last_run, last_cpu_time;	/* the first is FOREVER after a time without requests */
 	nanos lost_time;
+	bool has_heard;			       /* from any server */
+	uint64_t down_hosts[REMEMBERED_HOSTS]; /* hashes of those that retries did not reach */
 };
 
 struct queue *queue_new(const char *ca_file, struct fault *fault)
@@ -97,6 +100,69 @@ void queue_cancel(struct request *request)
 		request_free(request);
 }
 
+static const char *path_of(const struct request *request)
+{
+	return strchrnul(strstr(request->url, "://") + strlen("://"), '/');
+}
+
+static uint64_t host_of(const struct request *request)
+{
+	return hash_append(hash_string(""), request->url,
+			   (size_t)(path_of(request) - request->url));
+}
+
+static uint64_t identity_of(const struct request *request)
+{
+	return hash_string(request->url) ^ hash_string(request->body ? request->body : "");
+}
+
+static bool is_known_to_fail(const struct request *request)
+{
+	const struct lane *lane = request->lane;
+	uint64_t host = host_of(request);
+
+	return lane->failures >= DOWN_AFTER ||
+	       (lane->failures && lane->last_failed == identity_of(request)) ||
+	       request->queue->down_hosts[host % REMEMBERED_HOSTS] == host;
+}
+
+static void note_outcome(const struct request *request, const struct http_response *response,
+			 bool failed)
+{
+	struct lane *lane = request->lane;
+	uint64_t identity = identity_of(request), host = host_of(request);
+
+	if (!failed)
+		lane->failures = 0;
+	else if (!lane->failures || identity != lane->last_failed)
+		lane->failures++;
+	lane->last_failed = identity;
+	request->queue->down_hosts[host % REMEMBERED_HOSTS] = failed && !response->heard ? host : 0;
+}
+
+static void on_data(const struct http_response *response, const char *data, size_t size)
+{
+	struct request *request = response->owner;
+	struct http_transfer *transfer = response->transfer;
+
+	if (request->hedge)
+		end_one_transfer(request,
+				 transfer == request->hedge ? request->transfer : request->hedge);
+	if (!request->streaming)
+		note_outcome(request, response, false);
+	request->streaming = true;
+	request->on_data(request->handler.context, response, data, size, response->heard);
+}
+
+void queue_pause(struct request *request, bool paused)
+{
+	if (request->paused && !paused)
+		request->deadline = clock_now() + request->timeout;
+	request->paused = paused && request->streaming;
+	if (request->transfer)
+		http_pause(request->transfer, request->paused);
+}
+
 static struct http_transfer *transmit(struct request *request, nanos now)
 {
 	struct service *service = request->lane->service;
@@ -105,12 +171,20 @@ static struct http_transfer *transmit(struct request *request, nanos now)
 		service->sign(request);
 	service->sent++;
 	throttle_note_sent(&request->lane->throttle, now);
-	return http_start(request->queue->http,
-			  &(struct http_request){ request->method, request->url, request->body,
-						  request->headers, request->largest_reply,
-						  request->once, request, request->identity,
-						  service->name },
-			  now);
+	struct http_request attempt = {
+		.method = request->method,
+		.url = request->url,
+		.body = request->body,
+		.headers = request->headers,
+		.largest_body = request->largest_reply,
+		.once = request->once,
+		.identity = request->identity || request->on_data,
+		.owner = request,
+		.peer = service->name,
+		.on_data = request->on_data ? on_data : NULL,
+	};
+
+	return http_start(request->queue->http, &attempt, now);
 }
 
 /* When a queued request may go out; FOREVER while it waits for another one to end. */
@@ -125,16 +199,20 @@ static nanos send_time(const struct request *request)
 		   request->not_before);
 }
 
-static nanos deadline_of(const struct request *request)
+/* The deadline of a request that is not in flight. One that waits for its first turn does not time
+ * out while the service answers the others. */
+static nanos queued_deadline(const struct request *request)
 {
-	if (!request->handler.patient || request->transfer)
-		return request->deadline;
-	return MAX(request->deadline, request->lane->throttle.closed_until + request->timeout);
+	const struct lane *lane = request->lane;
+	nanos excused = MAX(request->asked ? LONG_AGO : lane->service->heard,
+			    request->handler.patient ? lane->throttle.closed_until : LONG_AGO);
+
+	return MAX(request->deadline, excused + request->timeout);
 }
 
 static void send_request(struct request *request, nanos now)
 {
-	request->deadline = MIN(deadline_of(request), now + request->timeout);
+	request->deadline = MIN(queued_deadline(request), now + request->timeout);
 	request->transfer = transmit(request, now);
 	request->asked = now;
 	request->hedge_at =
@@ -144,12 +222,14 @@ static void send_request(struct request *request, nanos now)
 }
 
 /* After a change of network, an old connection loses requests without any error. It may also be
- * that the server is slow, so the first request stays, and the first reply wins. */
+ * that the server is slow, so the first request stays, and the first reply wins. A costly request
+ * is sent again only if TCP shows that it has not arrived. */
 static void hedge_if_silent(struct request *request, nanos now)
 {
 	request->hedge_at = FOREVER;
-	if (http_has_answered(request->transfer) || !http_is_on_old_connection(request->transfer) ||
-	    request->lane->closed || now < throttle_send_time(&request->lane->throttle, false))
+	if (http_last_heard(request->transfer) || !http_is_on_old_connection(request->transfer) ||
+	    (request->costly && http_is_acknowledged(request->transfer)) || request->lane->closed ||
+	    now < throttle_send_time(&request->lane->throttle, false))
 		return;
 	http_distrust_connections(request->queue->http, now);
 	request->hedge = transmit(request, now);
@@ -175,56 +255,44 @@ static bool is_transient(const struct http_response *response)
 	return transient;
 }
 
-static bool is_down(const struct request *request)
+/* A failed connection is tried until the deadline, some twenty times, but an error that the server
+ * sends only a few times. Until anything has answered, a failure to connect means a wrong URL. */
+static nanos retry_delay(const struct request *request, const struct http_response *response)
 {
-	const struct lane *lane = request->lane;
+	int code = response->fault.code;
 
-	return lane->failed_urls >= DOWN_AFTER ||
-	       (lane->failed_urls && lane->failed_url == hash_string(request->url));
-}
-
-static void note_outcome(const struct request *request, bool failed)
-{
-	struct lane *lane = request->lane;
-	uint64_t url = hash_string(request->url);
-
-	lane->failed_urls =
-		failed ? lane->failed_urls + (!lane->failed_urls || url != lane->failed_url) : 0;
-	lane->failed_url = url;
+	if (code && request->queue->has_heard)
+		return clock_backoff(request->retries, SECOND / 10, request->timeout / 16);
+	if (request->retries > MOST_RETRIES || (code && code != ECONNRESET))
+		return FOREVER;
+	return clock_backoff(request->retries, SECOND / 10, 2 * SECOND);
 }
 
 /* Sets the time of another attempt, if one is worth making. */
 static bool plan_retry(struct request *request, const struct reply *reply, bool mended, nanos now)
 {
-	if (request->once || ++request->retries > MOST_RETRIES)
+	if (request->once || request->streaming)
 		return false;
-	if (mended || !reply->transient || is_down(request))
-		return mended;
-	if (request->handler.patient)
-		request->deadline = MAX(request->deadline,
-					request->lane->throttle.closed_until + request->timeout);
-	request->not_before = now + clock_backoff(request->retries, SECOND / 10, 2 * SECOND);
+	request->retries++;
+	if (mended || !reply->transient || is_known_to_fail(request))
+		return mended && request->retries <= MOST_RETRIES;
+	nanos reply_time = now - request->asked;
+
+	/* The time in which a first attempt was moving does not count against its retries. */
+	if (request->retries == 1 && reply->response->fault.code && reply->response->heard) {
+		request->deadline = reply->response->heard + request->timeout;
+		reply_time = 0;
+	}
+	request->not_before = now + retry_delay(request, reply->response);
 	nanos sent = MAX(request->not_before, request->lane->throttle.closed_until);
 
 	/* With no time left for the reply, a timeout would only hide the real cause. */
-	return sent + (now - request->asked) + SECOND / 20 < request->deadline;
-}
-
-/* A request that waits its turn does not time out while the service answers the others. */
-static void extend_queued_deadlines(struct queue *queue, const struct service *service, nanos now)
-{
-	struct request *request;
-
-	TAILQ_FOREACH (request, &queue->requests, link)
-		if (!request->asked && request->lane->service == service)
-			request->deadline = MAX(request->deadline, now + request->timeout);
+	return sent + reply_time + SECOND / 20 < queued_deadline(request);
 }
 
 static void log_outcome(const struct request *request, const struct reply *reply)
 {
-	const char *path = strchrnul(strstr(request->url, "://") + strlen("://"), '/');
-
-	log_debug("%s %s: %s", request->method, path,
+	log_debug("%s %s: %s", request->method, path_of(request),
 		  reply->fault.code ? reply->fault.message : "ok");
 }
 
@@ -233,40 +301,46 @@ static void receive(struct http_response *response, nanos now)
 	struct request *request = response->owner;
 	struct lane *lane = request->lane;
 	struct reply reply = { .response = response, .transient = is_transient(response) };
-
-	throttle_observe(&lane->throttle, response, now);
 	bool mended = lane->service->decode(request, &reply);
-
-	log_outcome(request, &reply);
-	if (!reply.fault.code)
-		extend_queued_deadlines(request->queue, lane->service, now);
 	bool transient = reply.fault.code && reply.transient;
 
+	log_outcome(request, &reply);
+	if (!reply.limits_one_object)
+		throttle_observe(&lane->throttle, response, now);
 	if (request->hedge && (transient || response->fault.code)) {
 		end_one_transfer(request, response->transfer);
 	} else if (reply.fault.code && plan_retry(request, &reply, mended, now)) {
 		end_transfers(request);
 	} else {
-		note_outcome(request, transient);
+		note_outcome(request, response, transient && !request->streaming && !request->once);
 		deliver(request, &reply, now);
 	}
 	cJSON_Delete(reply.body);
 	secret_free(reply.secret);
 }
 
+static nanos last_heard(const struct request *request)
+{
+	return MAX(http_last_heard(request->transfer), http_last_heard(request->hedge));
+}
+
 static void expire(struct request *request, nanos now)
 {
 	const char *name = request->lane->service->name;
 	double timeout = clock_seconds(request->timeout);
-	struct reply reply = { 0 };
+	struct reply reply = { .transient = request->streaming && !request->transfer };
 
-	if (!request->transfer && now < request->lane->throttle.closed_until)
+	if (reply.transient)
+		fault_set(&reply.fault, ECONNRESET, "a suspend cut %s's reply off; try again",
+			  name);
+	else if (!request->transfer && now < request->lane->throttle.closed_until)
 		throttle_explain(&reply.fault, name);
-	else if (request->transfer && http_has_answered(request->transfer))
-		fault_set(&reply.fault, ETIMEDOUT,
-			  "%s's reply did not end within the time limit (timeout=%g); check the "
-			  "network, or raise timeout",
-			  name, timeout);
+	else if (last_heard(request))
+		fault_set(
+			&reply.fault, ETIMEDOUT,
+			"%s's reply stalled for longer than the time limit (timeout=%g); check the "
+			"network, or raise timeout",
+			name, timeout);
 	else
 		fault_set(&reply.fault, ETIMEDOUT,
 			  "the request timed out: no reply from %s (timeout=%g); check the network "
@@ -278,13 +352,18 @@ static void expire(struct request *request, nanos now)
 	deliver(request, &reply, now);
 }
 
-/* A request that the rate limit holds past its deadline fails now, not then. */
+/* A request that the rate limit holds past its deadline fails now, not then. So does a stream that
+ * has lost its transfer in a suspend. */
 static nanos expiry_time(const struct request *request)
 {
-	bool hopeless =
-		!request->transfer && request->lane->throttle.closed_until >= deadline_of(request);
+	if (request->transfer)
+		return request->paused
+			       ? FOREVER
+			       : MAX(request->deadline, last_heard(request) + request->timeout);
+	nanos deadline = queued_deadline(request);
+	bool hopeless = request->streaming || request->lane->throttle.closed_until >= deadline;
 
-	return hopeless ? LONG_AGO : deadline_of(request);
+	return hopeless ? LONG_AGO : deadline;
 }
 
 static struct request *first_expired(const struct queue *queue, nanos now)
@@ -328,11 +407,16 @@ void queue_run(struct queue *queue, nanos now)
 	struct http_response *response;
 	struct request *request;
 
-	if (TAILQ_EMPTY(&queue->requests))
-		return;
-	recover_from_suspend(queue, now);
+	if (!TAILQ_EMPTY(&queue->requests))
+		recover_from_suspend(queue, now);
+	http_work(queue->http, now); /* even with no requests, as a lookup may have outlived one */
+	TAILQ_FOREACH (request, &queue->requests, link) {
+		struct service *service = request->lane->service;
+
+		service->heard = MAX(service->heard, last_heard(request));
+		queue->has_heard = queue->has_heard || service->heard;
+	}
 	/* A handler may cancel any other request, so each loop starts afresh after one. */
-	http_work(queue->http);
 	while ((response = http_next_response(queue->http)))
 		receive(response, now);
 	while ((request = first_expired(queue, now)))
@@ -356,5 +440,5 @@ void queue_wait(struct queue *queue, struct pollfd *watched, size_t count, nanos
 
 		until = MIN(until, MIN(MIN(next, now + HEARTBEAT), expiry_time(request)));
 	}
-	http_wait(queue->http, watched, count, until - now);
+	http_wait(queue->http, watched, count, until, now);
 }

@@ -7,17 +7,19 @@
 #define GUESSED_LIMIT 10
 #define GUESS_LIFETIME (10 * SECOND)
 
-/* After a rest, this much time's worth of requests may go at once. That leaves half of the server's
- * bucket to others. */
-#define BURST (SECOND / 2)
-/* These are parts of the limit. */
-#define FIRST_RATE 0.9
-#define LOWEST_RATE 0.1
-#define RATE_STEP 0.02
+/* These are parts of the bucket. A burst leaves half of it to others. */
+#define BURST 0.5
 #define PLENTY_LEFT 0.6
 #define LITTLE_LEFT 0.4
-/* This is a factor of the rate. */
-#define RATE_CUT 0.7
+/* These are parts of its rate. */
+#define FIRST_SHARE 0.9
+#define LOWEST_SHARE 0.1
+#define SHARE_STEP 0.02
+/* These are factors. */
+#define SHARE_CUT 0.7
+#define RATE_STEP 1.1
+/* In requests a second. Below it, a 429 that names its wait serves readers better than a queue. */
+#define LOWEST_PACE 0.2
 
 static nanos seconds_ahead(nanos now, long seconds)
 {
@@ -26,7 +28,14 @@ static nanos seconds_ahead(nanos now, long seconds)
 
 static nanos interval(const struct throttle *throttle)
 {
-	return throttle->rate > 0 ? (nanos)((double)SECOND / throttle->rate) : 0;
+	double pace = MAX(throttle->share * throttle->rate, LOWEST_PACE);
+
+	return throttle->limit > 0 ? (nanos)((double)SECOND / pace) : 0;
+}
+
+static nanos burst(const struct throttle *throttle)
+{
+	return throttle->limit > 0 ? (nanos)(BURST * throttle->limit / throttle->rate * SECOND) : 0;
 }
 
 static void learn_limit(struct throttle *throttle, long told, bool refused, nanos now)
@@ -37,21 +46,40 @@ static void learn_limit(struct throttle *throttle, long told, bool refused, nano
 	double limit = (double)(told > 0 ? told : guessed);
 
 	if (limit != throttle->limit) {
-		throttle->limit = limit;
-		throttle->rate = FIRST_RATE * limit;
+		throttle->limit = throttle->rate = limit; /* as E2B's own limits have it */
+		throttle->share = FIRST_SHARE;
 		throttle_note_sent(throttle, now);
 	}
 }
 
-static void adapt_rate(struct throttle *throttle, double remaining, nanos now)
+/* A bucket that takes seconds to fill shows its rate. One that is full though our requests wait
+ * their turn is faster than we thought. */
+static double estimate_rate(const struct throttle *throttle, double remaining, long reset,
+			    nanos now)
 {
-	double limit = throttle->limit;
+	double limit = throttle->limit, used = limit - remaining;
 
-	if (remaining >= PLENTY_LEFT * limit) {
-		throttle->rate = MIN(throttle->rate + RATE_STEP * limit, limit);
-	} else if (remaining < LITTLE_LEFT * limit) {
-		throttle->rate = MAX(throttle->rate * RATE_CUT, LOWEST_RATE * limit);
-		throttle->paced_until = MAX(throttle->paced_until, now + BURST);
+	if (reset > 1) /* while most of the bucket is left, that may be spent too */
+		return MIN(MAX(used, remaining), limit) / (double)MIN(reset, LONGEST_HOLD_SECONDS);
+	if (used <= 1 && throttle->pacer.busy_until > now + interval(throttle))
+		return MAX(throttle->rate * RATE_STEP, limit);
+	return remaining >= PLENTY_LEFT * limit ? MAX(throttle->rate / RATE_STEP, limit) : limit;
+}
+
+static void adapt_pace(struct throttle *throttle, double remaining, long reset, nanos now)
+{
+	double rate = estimate_rate(throttle, remaining, reset, now);
+	nanos ahead = MIN(MAX(throttle->pacer.busy_until - now, 0), burst(throttle));
+
+	/* As much of the burst is spent at the new rate as was at the old. */
+	if (rate != throttle->rate)
+		throttle->pacer.busy_until = now + (nanos)((double)ahead * throttle->rate / rate);
+	throttle->rate = rate;
+	if (remaining >= MIN(PLENTY_LEFT * throttle->limit, throttle->limit - 1)) {
+		throttle->share = MIN(throttle->share + SHARE_STEP, 1);
+	} else if (remaining < LITTLE_LEFT * throttle->limit) {
+		throttle->share = MAX(throttle->share * SHARE_CUT, LOWEST_SHARE);
+		throttle->pacer.busy_until = MAX(throttle->pacer.busy_until, now + burst(throttle));
 	}
 }
 
@@ -79,20 +107,19 @@ void throttle_observe(struct throttle *throttle, const struct http_response *res
 		learn_limit(throttle, limit, refused, now);
 	/* A guessed pace stays as it is, since no reply could tell it to rise again. */
 	if (limit > 0 && remaining >= 0)
-		adapt_rate(throttle, (double)remaining, now);
+		adapt_pace(throttle, (double)remaining, reset, now);
 }
 
 nanos throttle_send_time(const struct throttle *throttle, bool background)
 {
-	if (background)
-		return MAX(throttle->scarce_until, throttle->paced_until);
-	return MAX(throttle->closed_until,
-		   throttle->paced_until - MAX(BURST - interval(throttle), 0));
+	return MAX(
+		background ? throttle->scarce_until : throttle->closed_until,
+		pacer_next(&throttle->pacer, interval(throttle), background ? 0 : burst(throttle)));
 }
 
 void throttle_note_sent(struct throttle *throttle, nanos now)
 {
-	throttle->paced_until = MAX(throttle->paced_until, now) + interval(throttle);
+	pacer_charge(&throttle->pacer, interval(throttle), now);
 }
 
 bool throttle_is_closed(const struct throttle *throttle, nanos now)

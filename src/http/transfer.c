@@ -6,21 +6,29 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <time.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/queue.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
 #include "http/failure.h"
 
-#define KEPT_CONNECTIONS 64L
-#define BULK_BUFFER (128L << 10) /* for the bytes of files; libcurl would read 16 KiB at a time */
+#define KEPT_CONNECTIONS 128L
+#define STREAM_BUFFER (256L << 10)	/* libcurl would read 16 KiB at a time */
 #define MAX_HEADERS ((size_t)128 << 10) /* below libcurl's own limit, which passes for a reset */
+/* With TLS a read gives one record of 16 KiB, which is too little for a whole turn of the loop. */
+#define READS_PER_TURN 16
 
 struct http {
 	CURLM *multi;
+	int sockets; /* an epoll set, so that a turn costs nothing for the transfers that wait */
+	nanos now;   /* of this turn */
 	const char *ca_file, *ca_directory; /* NULL for the system's */
 	bool only_ca_file;
-	size_t transfers; /* abandoned ones included */
+	LIST_HEAD(, http_transfer) transfers;
+	bool resuming;	  /* one of them is to go on after a pause */
 	nanos distrusted; /* connections from before this are not reused */
 };
 
@@ -30,55 +38,109 @@ enum stage {
 	STAGE_PAST_LOOKUP,
 };
 
+/* libcurl may not be called from its own callbacks. So the owner only sets .ended and .paused, and
+ * the next turn acts on them. */
 struct http_transfer {
+	LIST_ENTRY(http_transfer) link;
 	struct http *http;
 	CURL *easy;
 	struct curl_slist *headers;
 	const char *peer;
+	void (*on_data)(const struct http_response *response, const char *data, size_t size);
+	int socket;
 	enum stage stage;
-	bool abandoned; /* it was ended during its lookup, and is freed after that */
+	bool ended, paused;
+	bool held; /* libcurl has been told to pause */
 	struct http_response response;
 };
+
+static struct http_transfer *transfer_of(CURL *easy)
+{
+	char *private = NULL;
+
+	curl_easy_getinfo(easy, CURLINFO_PRIVATE, &private);
+	return (void *)private;
+}
+
+static int on_watch(CURL *easy, curl_socket_t socket, int what, void *context, void *unused)
+{
+	const struct http *http = context;
+	struct http_transfer *transfer = transfer_of(easy); /* NULL for a handle of libcurl's own */
+	struct epoll_event event = {
+		.events =
+			(what & CURL_POLL_IN ? EPOLLIN : 0) | (what & CURL_POLL_OUT ? EPOLLOUT : 0),
+		.data.fd = socket,
+	};
+
+	(void)unused;
+	if (transfer)
+		transfer->socket = socket;
+	if (what == CURL_POLL_REMOVE)
+		epoll_ctl(http->sockets, EPOLL_CTL_DEL, socket, NULL);
+	else if (epoll_ctl(http->sockets, EPOLL_CTL_ADD, socket, &event) != 0)
+		epoll_ctl(http->sockets, EPOLL_CTL_MOD, socket, &event);
+	return 0;
+}
 
 struct http *http_new(const char *ca_file, struct fault *fault)
 {
 	CURLM *multi = curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ? curl_multi_init() : NULL;
+	int sockets = multi ? epoll_create1(EPOLL_CLOEXEC) : -1;
 
-	if (!multi) {
-		fault_set(fault, EIO, "libcurl did not start; reinstall it");
+	if (sockets < 0) {
+		curl_multi_cleanup(multi);
+		fault_set(fault, EIO,
+			  "libcurl did not start; raise the limit on open files, or reinstall it");
 		return NULL;
 	}
 	struct http *http = xmalloc(sizeof(*http));
 
 	*http = (struct http){
 		.multi = multi,
+		.sockets = sockets,
 		.ca_file = ca_file ? ca_file : getenv("SSL_CERT_FILE"),
 		.ca_directory = ca_file ? NULL : getenv("SSL_CERT_DIR"),
 		.only_ca_file = ca_file != NULL,
 		.distrusted = LONG_AGO,
 	};
 	curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, KEPT_CONNECTIONS);
+	curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, on_watch);
+	curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, http);
 	return http;
 }
 
-/* A leak checker finds here what http_free() could not free. */
-static struct http *volatile left_over;
-
-/* Cleaning up would wait for the lookups of abandoned transfers, so those are left to exit(). For
- * the same reason there is no curl_global_cleanup(). */
-void http_free(struct http *http)
+/* libcurl cannot cancel a lookup, and would make the whole mount wait for its thread. So a transfer
+ * stays until its lookup is over. */
+static void free_ended_transfers(struct http *http)
 {
-	if (http && http->transfers) {
-		left_over = http;
-	} else if (http) {
-		curl_multi_cleanup(http->multi);
-		free(http);
+	for (struct http_transfer *transfer, *next = LIST_FIRST(&http->transfers); next;) {
+		transfer = next;
+		next = LIST_NEXT(transfer, link);
+		if (!transfer->ended || transfer->stage == STAGE_LOOKUP)
+			continue;
+		LIST_REMOVE(transfer, link);
+		curl_multi_remove_handle(http->multi, transfer->easy);
+		curl_easy_cleanup(transfer->easy);
+		curl_slist_free_all(transfer->headers);
+		buffer_free(&transfer->response.headers);
+		buffer_free(&transfer->response.body);
+		free(transfer);
 	}
 }
 
-static const char *filter_advice(const struct http_transfer *transfer)
+/* Cleaning up would wait for any lookup, so those are left to exit(). For the same reason there is
+ * no curl_global_cleanup(). */
+void http_free(struct http *http)
 {
-	return strcmp(transfer->peer, "the API") == 0 ? ", or narrow the mount with a filter" : "";
+	static struct http *volatile left_over; /* where a leak checker finds it */
+
+	free_ended_transfers(http);
+	left_over = LIST_EMPTY(&http->transfers) ? NULL : http;
+	if (left_over)
+		return;
+	curl_multi_cleanup(http->multi);
+	close(http->sockets);
+	free(http);
 }
 
 static void refuse_size(struct http_transfer *transfer)
@@ -88,17 +150,15 @@ static void refuse_size(struct http_transfer *transfer)
 
 	transfer->response.too_large = true;
 	fault_set(&transfer->response.fault, EIO,
-		  "%s's reply is past the size limit of %zu %s; check %s's URL%s", transfer->peer,
-		  large ? limit >> 20 : limit, large ? "MiB" : "bytes", transfer->peer,
-		  filter_advice(transfer));
+		  "%s's reply is past the size limit of %zu %s; check %s's URL", transfer->peer,
+		  large ? limit >> 20 : limit, large ? "MiB" : "bytes", transfer->peer);
 }
 
-/* The one allocation whose size a server decides, and so the one that may fail. */
-static size_t on_body(char *data, size_t unit, size_t count, void *context)
+/* This is the one allocation whose size a server decides, and so the one that may fail. */
+static size_t collect(struct http_transfer *transfer, const char *data, size_t size)
 {
-	struct http_transfer *transfer = context;
 	struct buffer *body = &transfer->response.body;
-	size_t size = unit * count, limit = transfer->response.largest_body;
+	size_t limit = transfer->response.largest_body;
 
 	if (size > limit - body->size) {
 		refuse_size(transfer);
@@ -111,13 +171,32 @@ static size_t on_body(char *data, size_t unit, size_t count, void *context)
 		if (!moved) {
 			fault_set(&transfer->response.fault, ENOMEM,
 				  "no memory for %s's reply (the size limit is %zu MiB); give "
-				  "e2bfs more%s",
-				  transfer->peer, limit >> 20, filter_advice(transfer));
+				  "e2bfs more",
+				  transfer->peer, limit >> 20);
 			return 0;
 		}
 		*body = (struct buffer){ moved, body->size, capacity };
 	}
 	buffer_add(body, data, size);
+	return size;
+}
+
+static size_t on_body(char *data, size_t unit, size_t count, void *context)
+{
+	struct http_transfer *transfer = context;
+	struct http_response *response = &transfer->response;
+	size_t size = unit * count;
+
+	if (transfer->ended)
+		return 0;
+	response->heard = transfer->http->now;
+	curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &response->status);
+	if (!transfer->on_data || response->status / 100 != 2)
+		return collect(transfer, data, size);
+	transfer->held = transfer->paused;
+	if (transfer->held)
+		return CURL_WRITEFUNC_PAUSE; /* libcurl keeps these bytes, and offers them again */
+	transfer->on_data(response, data, size);
 	return size;
 }
 
@@ -132,6 +211,7 @@ static size_t on_header(char *line, size_t unit, size_t count, void *context)
 			  transfer->peer, MAX_HEADERS >> 10, transfer->peer);
 		return 0;
 	}
+	transfer->response.heard = transfer->http->now;
 	buffer_add(&transfer->response.headers, line, size);
 	return size;
 }
@@ -146,14 +226,14 @@ static int on_lookup(void *resolver, void *reserved, void *context)
 	return 0;
 }
 
-/* This comes before connect(), so an abandoned transfer sends nothing. */
+/* This comes before connect(), so a transfer that was ended in its lookup sends nothing. */
 static int on_socket(void *context, curl_socket_t socket, curlsocktype purpose)
 {
 	struct http_transfer *transfer = context;
 
 	(void)socket, (void)purpose;
 	transfer->stage = STAGE_PAST_LOOKUP;
-	return transfer->abandoned ? CURL_SOCKOPT_ERROR : CURL_SOCKOPT_OK;
+	return transfer->ended ? CURL_SOCKOPT_ERROR : CURL_SOCKOPT_OK;
 }
 
 /* An https:// proxy also keeps the system's directory of certificates, as it need not share the
@@ -188,6 +268,7 @@ struct http_transfer *http_start(struct http *http, const struct http_request *r
 	transfer->http = http;
 	transfer->easy = easy;
 	transfer->peer = request->peer;
+	transfer->on_data = request->on_data;
 	transfer->response.transfer = transfer;
 	transfer->response.owner = request->owner;
 	transfer->response.largest_body =
@@ -205,12 +286,13 @@ struct http_transfer *http_start(struct http *http, const struct http_request *r
 	/* With HTTP/2, requests that overlap would keep a dead connection in use for ever. */
 	curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
 	curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, request->identity ? "identity" : "gzip");
-	if (request->identity)
-		curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, BULK_BUFFER);
+	if (request->on_data)
+		curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, STREAM_BUFFER);
+	else
+		curl_easy_setopt(easy, CURLOPT_MAXFILESIZE_LARGE,
+				 (curl_off_t)transfer->response.largest_body);
 	curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
 	curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-	curl_easy_setopt(easy, CURLOPT_MAXFILESIZE_LARGE,
-			 (curl_off_t)transfer->response.largest_body);
 	curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
 	curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
 	curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
@@ -230,40 +312,58 @@ struct http_transfer *http_start(struct http *http, const struct http_request *r
 	avoid_distrusted(easy, request->once ? 0 : now - http->distrusted);
 
 	curl_multi_add_handle(http->multi, easy);
-	http->transfers++;
+	LIST_INSERT_HEAD(&http->transfers, transfer, link);
 	return transfer;
 }
 
 void http_end(struct http_transfer *transfer)
 {
-	if (!transfer)
-		return;
-	/* libcurl cannot cancel a lookup, and would make the whole mount wait for its thread. */
-	if (transfer->stage == STAGE_LOOKUP) {
-		transfer->abandoned = true;
-		return;
-	}
-	transfer->http->transfers--;
-	curl_multi_remove_handle(transfer->http->multi, transfer->easy);
-	curl_easy_cleanup(transfer->easy);
-	curl_slist_free_all(transfer->headers);
-	buffer_free(&transfer->response.headers);
-	buffer_free(&transfer->response.body);
-	free(transfer);
+	if (transfer)
+		transfer->ended = true;
 }
 
-void http_work(struct http *http)
+void http_pause(struct http_transfer *transfer, bool paused)
 {
-	int running;
+	transfer->paused = paused;
+	if (transfer->held && !paused)
+		transfer->http->resuming = true;
+}
 
-	if (http->transfers)
-		curl_multi_perform(http->multi, &running);
+static void resume_transfers(struct http *http)
+{
+	struct http_transfer *transfer;
+
+	http->resuming = false;
+	LIST_FOREACH (transfer, &http->transfers, link)
+		if (transfer->held && !transfer->paused) {
+			transfer->held = false;
+			curl_easy_pause(transfer->easy, CURLPAUSE_CONT);
+		}
+}
+
+void http_work(struct http *http, nanos now)
+{
+	struct epoll_event ready[KEPT_CONNECTIONS];
+	int running, count = 1;
+
+	if (LIST_EMPTY(&http->transfers))
+		return;
+	http->now = now;
+	free_ended_transfers(http);
+	resume_transfers(http);
+	curl_multi_socket_action(http->multi, CURL_SOCKET_TIMEOUT, 0, &running);
+	for (int i = 0; i < READS_PER_TURN && count > 0; i++) {
+		count = epoll_wait(http->sockets, ready, KEPT_CONNECTIONS, 0);
+		for (int j = 0; j < count; j++)
+			curl_multi_socket_action(http->multi, ready[j].data.fd, 0, &running);
+	}
 }
 
 static void finish(struct http_transfer *transfer, CURLcode result)
 {
 	struct http_response *response = &transfer->response;
 
+	response->status = 0;
 	if (result == CURLE_OK)
 		curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &response->status);
 	else if (result == CURLE_FILESIZE_EXCEEDED)
@@ -278,40 +378,46 @@ struct http_response *http_next_response(struct http *http)
 	const CURLMsg *message;
 	int left;
 
-	while (http->transfers && (message = curl_multi_info_read(http->multi, &left))) {
-		char *private;
-
-		curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &private);
-		struct http_transfer *transfer = (void *)private;
+	while ((message = curl_multi_info_read(http->multi, &left))) {
+		struct http_transfer *transfer = transfer_of(message->easy_handle);
 
 		transfer->stage = STAGE_PAST_LOOKUP;
-		if (!transfer->abandoned) {
+		if (!transfer->ended) {
 			finish(transfer, message->data.result);
 			return &transfer->response;
 		}
-		http_end(transfer);
 	}
 	return NULL;
 }
 
-void http_wait(struct http *http, struct pollfd *watched, size_t count, nanos longest)
+void http_wait(struct http *http, struct pollfd *watched, size_t count, nanos until, nanos now)
 {
-	struct curl_waitfd extra[HTTP_MAX_WATCHED];
-	nanos rounded_up = (MAX(longest, 0) + MILLISECOND - 1) / MILLISECOND;
-	int milliseconds = (int)MIN(rounded_up, INT_MAX);
+	struct pollfd all[HTTP_MAX_WATCHED + 1] = { { .fd = http->sockets, .events = POLLIN } };
+	nanos longest = http->resuming ? 0 : MAX(until - now, 0);
+	long timer;
 
-	if (http->transfers) {
-		for (size_t i = 0; i < count; i++)
-			extra[i] = (struct curl_waitfd){ watched[i].fd, CURL_WAIT_POLLIN, 0 };
-		curl_multi_poll(http->multi, extra, (unsigned)count, milliseconds, NULL);
-		milliseconds = 0; /* libcurl does not pass on POLLERR, so ask again below */
-	}
-	poll(watched, count, milliseconds == INT_MAX ? -1 : milliseconds);
+	free_ended_transfers(http);
+	curl_multi_timeout(http->multi, &timer);
+	if (timer >= 0)
+		longest = MIN(longest, timer * MILLISECOND);
+	for (size_t i = 0; i < count; i++)
+		all[i + 1] = watched[i];
+	ppoll(all, count + 1, &(struct timespec){ longest / SECOND, longest % SECOND }, NULL);
+	for (size_t i = 0; i < count; i++)
+		watched[i].revents = all[i + 1].revents;
 }
 
-bool http_has_answered(const struct http_transfer *transfer)
+nanos http_last_heard(const struct http_transfer *transfer)
 {
-	return transfer->response.headers.size > 0;
+	return transfer ? transfer->response.heard : 0;
+}
+
+bool http_is_acknowledged(const struct http_transfer *transfer)
+{
+	int unacknowledged = 0;
+
+	ioctl(transfer->socket, TIOCOUTQ, &unacknowledged);
+	return !unacknowledged;
 }
 
 bool http_is_on_old_connection(const struct http_transfer *transfer)

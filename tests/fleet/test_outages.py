@@ -30,7 +30,7 @@ def sandbox(api):
 @pytest.fixture
 def failing(api, sandbox, make_mount):
     """A mount that has seen `sandbox`, and whose data has since passed max_stale."""
-    mount = make_mount(max_stale=0.4)
+    mount = make_mount(max_stale=0.4, timeout=1)
     assert mount.read(sandbox, "state") == "running\n"
     api.stop_listening()
     wait_for_health(mount, "failing")
@@ -40,7 +40,7 @@ def failing(api, sandbox, make_mount):
 
 @pytest.mark.parametrize("max_stale", [None, "inf"])
 def test_last_good_data_is_served_and_called_stale(api, sandbox, make_mount, max_stale):
-    mount = make_mount(max_stale=max_stale)
+    mount = make_mount(max_stale=max_stale, timeout=1)
     assert mount.ids() == [sandbox.id]
     api.stop_listening()
 
@@ -56,7 +56,7 @@ def test_last_good_data_is_served_and_called_stale(api, sandbox, make_mount, max
 
 def test_old_data_lasts_until_max_stale_and_no_longer(api, sandbox, make_mount):
     began = time.monotonic()
-    mount = make_mount(max_stale=2)
+    mount = make_mount(max_stale=2, timeout=1)
     assert mount.ids() == [sandbox.id]
     api.stop_listening()
     stopped = time.monotonic()
@@ -67,7 +67,7 @@ def test_old_data_lasts_until_max_stale_and_no_longer(api, sandbox, make_mount):
 
 
 def test_data_that_aged_while_idle_is_not_served_past_max_stale(api, sandbox, make_mount):
-    mount = make_mount(max_stale=0.4)
+    mount = make_mount(max_stale=0.4, timeout=1)
     assert mount.read(sandbox, "state") == "running\n"
     api.stop_listening()
     time.sleep(1)

@@ -156,7 +156,7 @@ def test_a_passing_failure_is_retried(inside, route, kind):
 
 @pytest.mark.parametrize("route", ["stat", "list", "read"])
 @pytest.mark.parametrize("kind, code", [
-    ("silence", errno.ETIMEDOUT), ("trickle", errno.ETIMEDOUT), ("not_found", errno.EIO),
+    ("silence", errno.ETIMEDOUT), ("not_found", errno.EIO),
     ("html", errno.EIO), ("redirect", errno.EIO), (404, errno.EIO), (500, errno.EIO),
     (401, errno.EACCES), ("huge", errno.EFBIG)])
 def test_a_failure_is_never_empty_short_or_missing(inside, route, kind, code):

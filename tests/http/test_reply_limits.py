@@ -7,7 +7,7 @@ import pytest
 
 from harness import BINARY
 from simulator import Raw
-from trouble import listing_error, refusal, seconds_for, wait_for_error, wait_for_health
+from trouble import listing_error, refusal, wait_for_error, wait_for_health
 
 MIB = 1 << 20
 CPU_SECONDS = 20
@@ -77,15 +77,6 @@ def test_countless_tiny_values_are_refused_before_they_fill_memory(api, e2bfs, c
     api.fail("raw", body=b"[" + b"{}," * 10_000_000 + b"{}]")
 
     assert "limit of 4000000 JSON values" in refusal(e2bfs, **capped(250))
-
-
-def test_body_that_trickles_for_ever_ends_at_timeout(api, make_mount, capped):
-    mount = make_mount(lazy=True, timeout=1.5, **capped(150))
-    api.fail("trickle", seconds=0.02)
-
-    assert seconds_for(listing_error, mount) < 5
-    assert listing_error(mount) == "ETIMEDOUT"
-    assert "time limit (timeout=1.5)" in mount.status()["lastError"]
 
 
 def test_pages_without_end_fail_the_refresh(api, make_mount, capped):

@@ -60,7 +60,7 @@ def test_a_log_whose_first_page_came_before_a_stop_is_not_taken_for_fresh(api, e
 def test_a_slow_reply_is_awaited_though_new_connections_are_refused(api, e2bfs):
     mount = loaded_and_old(e2bfs, api, timeout=6, max_stale=0)
     sandbox = api.add_sandbox()
-    api._server.stop_listening()
+    api.stop_listening(keep_connections=True)
     api.fail("delay", seconds=3.8, times=1)
 
     assert mount.ids() == [sandbox.id]

@@ -99,11 +99,11 @@ TEST(the_pace_follows_what_is_left_and_stays_within_bounds)
 
 	for (int i = 0; i < 50; i++)
 		observe(&throttle, 200, "RateLimit-Limit: 10\nRateLimit-Remaining: 3");
-	assert_true(throttle.rate == 1);
+	assert_true(throttle.share == 0.1);
 	assert_int_equal(burst_at(throttle, NOW + 5 * SECOND, false), 1);
 	for (int i = 0; i < 50; i++)
 		observe(&throttle, 200, "RateLimit-Limit: 10\nRateLimit-Remaining: 9");
-	assert_true(throttle.rate == 10);
+	assert_true(throttle.share == 1);
 }
 
 TEST(a_refusal_that_names_no_limit_slows_the_pace_for_a_while)

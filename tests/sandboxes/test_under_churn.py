@@ -103,7 +103,7 @@ def test_rewound_directory_lists_the_fleet_as_it_is_now(api, mount, directory, s
 
 def test_rewound_directory_fails_in_an_outage_and_is_not_empty(api, make_mount):
     sandbox = api.add_sandbox()
-    mount = make_mount(max_stale=0.4)
+    mount = make_mount(max_stale=0.4, timeout=1)
 
     with opened(mount / "sandboxes") as fd:
         assert os.listdir(fd) == [sandbox.id]  # which rewinds when it is done
@@ -144,7 +144,7 @@ def test_tiny_buffer_lists_each_sandbox_once_under_churn(api, make_mount):
 @pytest.mark.parametrize("place", ["sandboxes/{}", "by-metadata/user/alice"])
 def test_working_directory_survives_refreshes_pauses_and_outages(api, make_mount, place):
     sandbox = api.add_sandbox(metadata={"user": "alice"})
-    mount = make_mount(max_stale=0.4)
+    mount = make_mount(max_stale=0.4, timeout=1)
     directory = mount / place.format(sandbox.id)
     command = [sys.executable, "-c", ASK_FOR_CWD, str(SYS_GETCWD.get(platform.machine(), 183))]
 

@@ -71,11 +71,6 @@ def test_a_huge_body_has_the_size_asked_for(api, client, announce):
     assert ("Content-Length" in answer.headers) == announce
 
 
-def test_a_trickle_goes_on(api, client):
-    api.fail("trickle", seconds=0.001)
-    assert client.open("/v2/sandboxes").read(50) == b"[" + b" " * 49
-
-
 def test_listening_stops_and_resumes_on_the_same_port(api, client, connect):
     client.get()
     api.stop_listening()
