@@ -8,7 +8,7 @@ unit_tests = {
   'vfs': ['name'],
   'fleet': ['events', 'listing', 'observations', 'routes', 'store'],
   'sandboxes': ['index'],
-  'records': ['history_merge', 'log_merge'],
+  'records': ['history', 'journal', 'logs'],
   'fs': ['envd_listing', 'guest_link'],
   'ctl': ['command'],
 }
@@ -27,7 +27,7 @@ fuzz_targets = [
 if cmocka.found()
   unit_support = static_library(
     'support',
-    ['support/sandboxes.c', 'support/support.c'],
+    ['support/journals.c', 'support/sandboxes.c', 'support/support.c'],
     dependencies: [modules, cmocka],
   )
   foreach folder, names : unit_tests
@@ -45,10 +45,11 @@ if cmocka.found()
 endif
 
 if cmocka.found() or get_option('fuzzers')
-  fuzz_support = static_library('fuzz', 'fuzz/fuzz.c', dependencies: modules)
+  fuzz_support = static_library('fuzz', ['fuzz/fuzz.c', 'support/journals.c'], dependencies: modules)
   foreach name : fuzz_targets
     target = declare_dependency(
       sources: files('fuzz' / name + '.c'),
+      include_directories: 'support',
       link_with: fuzz_support,
       dependencies: modules,
     )

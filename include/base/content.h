@@ -1,9 +1,9 @@
 /* A file's bytes, shared by counting references. Bytes may be appended but never change, so a
  * reader never sees half of an update.
  *
- * A log may grow without end, so offsets count from the start of a stream that is rotated like a
- * log file. Only the current file and the one before it are held. A new reader begins at .start,
- * and a reader that follows the stream reads straight across a rotation. */
+ * A file that grows without end must lose its oldest bytes. So offsets count from the start of the
+ * whole stream, which lets a reader that follows it read straight on. A new reader begins at .base.
+ */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
@@ -14,9 +14,9 @@
 struct content {
 	unsigned refs;
 	struct timespec modified;
-	uint64_t start;	    /* where the current file begins */
 	uint64_t base;	    /* where .held begins */
 	struct buffer held; /* from .base to the end of the stream */
+	size_t preface;	    /* how many bytes from .base on only stand for what was dropped */
 	uint64_t digest;    /* the hash of the bytes that content_discard() freed */
 };
 
@@ -35,8 +35,10 @@ void content_unref(struct content *content);
 /* Makes *@slot, which may be NULL, hold @text, and empties @text. If the bytes are the same, the
  * old content stays and so keeps its modification time. */
 void content_replace(struct content **slot, struct buffer *text);
-/* Appends whole @lines. It rotates first if they would take the current file past @limit bytes. */
-void content_append(struct content *content, const struct buffer *lines, size_t limit);
+void content_append(struct content *content, const struct buffer *text);
+/* Drops the first @size bytes that are held. A new reader gets @preface in their place, which must
+ * be no longer. */
+void content_drop_front(struct content *content, size_t size, const struct buffer *preface);
 /* Frees the bytes now, even if others still hold references. */
 void content_discard(struct content *content);
 

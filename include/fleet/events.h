@@ -4,13 +4,14 @@
 #include <stdbool.h>
 #include <time.h>
 
-#include "base/buffer.h"
+#include "base/content.h"
 #include "fleet/sandbox.h"
-
-#define EVENTS_FILE_LIMIT ((size_t)2 << 20)
 
 /* Says what happened between two versions, if anything did. One of them may be NULL; if that is
  * @after, @filtered tells whether the sandbox may still exist. */
 void events_describe(struct buffer *out, struct timespec time, const struct sandbox *before,
 		     const struct sandbox *after, bool filtered);
 void events_describe_gap(struct buffer *out, struct timespec time);
+
+/* Adds @lines to the events @file. A file that has lost its oldest lines begins with a gap. */
+void events_append(struct content *file, const struct buffer *lines);

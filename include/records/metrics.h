@@ -1,15 +1,11 @@
-/* Prints the service's samples as metrics.json and metrics.tsv. Each function appends a whole file
- * to @out. */
+/* A sandbox's samples, as the resources behind metrics.json and metrics.tsv. Their key is the
+ * sandbox's ID, and the owner of their pool is the fleet. */
 #pragma once
-#include <cJSON.h>
-
-#include "base/buffer.h"
-#include "base/clock.h"
+#include "cache/resource.h"
 #include "fleet/sandbox.h"
 
-/* How often the service takes a sample. */
-#define METRICS_PERIOD (5 * SECOND)
+extern const struct resource_type latest_sample_type, samples_type;
 
-/* @sample gains the sandbox's ID. Either may be NULL. */
+/* These append a whole file to @out. @sample gains the sandbox's ID, and either may be NULL. */
 void metrics_print_latest(struct buffer *out, const struct sandbox *sandbox, cJSON *sample);
 void metrics_print_history(struct buffer *out, const cJSON *samples);

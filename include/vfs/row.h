@@ -19,10 +19,9 @@ struct row {
 	const void *data; /* for the type, or for .produce */
 	unsigned flags;
 
-	/* These two are for generated_type. The first answers the demand of @op, whose node is the
-	 * file. With 0, *@content is on loan until the next turn of the loop. */
+	/* This is for generated_type. It answers the demand of @op, whose node is the file. With 0,
+	 * *@content is on loan until the next turn of the loop. */
 	int (*produce)(struct op *op, const struct row *row, struct content **content);
-	const char *header; /* a line that comes before the content; may be NULL */
 };
 
 /* The top directory, which has nothing but rows and never waits. */

@@ -46,33 +46,29 @@ void content_replace(struct content **slot, struct buffer *text)
 	content_unref(old);
 }
 
-static void rotate(struct content *content)
+void content_append(struct content *content, const struct buffer *text)
 {
-	struct buffer *held = &content->held;
-	size_t dropped = (size_t)(content->start - content->base);
-
-	memmove(held->data, held->data + dropped, held->size - dropped);
-	buffer_cut(held, held->size - dropped);
-	content->base = content->start;
-	content->start = content_end(content);
+	if (!text->size)
+		return;
+	buffer_add(&content->held, text->data, text->size);
+	content->modified = timestamp_now();
 }
 
-void content_append(struct content *content, const struct buffer *lines, size_t limit)
+void content_drop_front(struct content *content, size_t size, const struct buffer *preface)
 {
-	uint64_t size = content_end(content) - content->start;
+	struct buffer *held = &content->held;
 
-	if (!lines->size)
-		return;
-	if (size && size + lines->size > limit)
-		rotate(content);
-	buffer_add(&content->held, lines->data, lines->size);
-	content->modified = timestamp_now();
+	memmove(held->data + preface->size, held->data + size, held->size - size);
+	memcpy(held->data, preface->data, preface->size);
+	buffer_cut(held, held->size - size + preface->size);
+	content->base += size - preface->size;
+	content->preface = preface->size;
 }
 
 void content_discard(struct content *content)
 {
 	content->digest = hash_append(0, content->held.data, content->held.size);
-	content->start = content->base = content_end(content);
+	content->base = content_end(content);
 	buffer_free(&content->held);
 }
 

@@ -197,7 +197,7 @@ void resource_invalidate(struct resource *resource, nanos now)
 void resource_weigh(struct resource *resource)
 {
 	lru_weigh(&resource->pool->lru, &resource->item,
-		  resource->memory + (resource->content ? resource->content->held.capacity : 0));
+		  resource->memory + (resource->content ? resource->content->held.size : 0));
 }
 
 void resource_begin(struct resource *resource, nanos now)

@@ -1,7 +1,13 @@
 #include "fleet/events.h"
 
+#include <string.h>
+
 #include "base/text.h"
 #include "base/timestamp.h"
+
+/* At twice this size, the file is cut down to it. */
+#define KEPT_BYTES ((size_t)2 << 20)
+#define GAP_CELLS "\tgap\t-\t-\t{}\n"
 
 static void add_event(struct buffer *out, struct timespec time, const char *kind,
 		      const struct sandbox *sandbox)
@@ -41,5 +47,24 @@ void events_describe(struct buffer *out, struct timespec time, const struct sand
 void events_describe_gap(struct buffer *out, struct timespec time)
 {
 	timestamp_print(out, time, 0);
-	buffer_add_string(out, "\tgap\t-\t-\t{}\n");
+	buffer_add_string(out, GAP_CELLS);
+}
+
+void events_append(struct content *file, const struct buffer *lines)
+{
+	const struct buffer *held = &file->held;
+	const char *newline = held->size > 2 * KEPT_BYTES
+				      ? memrchr(held->data, '\n', held->size - KEPT_BYTES)
+				      : NULL;
+
+	/* The gap has the time of the first line that stays, and no line is shorter than it. */
+	if (newline) {
+		struct buffer gap = { 0 };
+
+		buffer_add(&gap, newline + 1, strcspn(newline + 1, "\t"));
+		buffer_add_string(&gap, GAP_CELLS);
+		content_drop_front(file, (size_t)(newline + 1 - held->data), &gap);
+		buffer_free(&gap);
+	}
+	content_append(file, lines);
 }

@@ -166,7 +166,7 @@ static void apply(struct listing **listing, const struct change *changes, size_t
 static void add_events(struct store *store, struct buffer *lines)
 {
 	if (store->loaded)
-		content_append(store->events, lines, EVENTS_FILE_LIMIT);
+		events_append(store->events, lines);
 	buffer_free(lines);
 }
 

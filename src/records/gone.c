@@ -1,14 +1,14 @@
 #include "records/gone.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/timestamp.h"
 #include "fleet/component.h"
 #include "fleet/detail.h"
 #include "fleet/filter.h"
 #include "records/files.h"
+#include "records/history.h"
+#include "records/logs.h"
 #include "sandboxes/directory.h"
 #include "sandboxes/fields.h"
 #include "sandboxes/views.h"
@@ -35,54 +35,39 @@ static bool has_turn(struct op *op)
 	return demand->rate_charged;
 }
 
-/* Each line of a log or a history begins with its time. False if there is no such line. */
-static bool time_of_last_line(const struct content *content, struct timespec *time)
+/* Adds the sandbox to the gone if its journal of @type has an entry. ENOENT if there is none. */
+static int recall_from(struct op *op, const struct journal_type *type)
 {
-	const struct buffer *text = &content->held;
-	const char *newline = text->size ? memrchr(text->data, '\n', text->size - 1) : NULL;
-	const char *line = newline ? newline + 1 : text->size ? text->data : "";
-	char *first_word = xstrndup(line, strcspn(line, " \t"));
-	bool found = timestamp_parse(first_word, time);
+	struct resource *resource;
+	int answer = records_get(op, &type->resource, op->name, &resource);
+	int64_t newest = ((const struct journal *)resource)->newest;
 
-	free(first_word);
-	return found;
-}
-
-/* Adds the sandbox to the gone if its file of @type has a line. ENOENT if there is none. */
-static int recall_from(struct op *op, const struct resource_type *type)
-{
-	struct content *content;
-	struct timespec time;
-	int answer = records_get(op->tree, type, op->name, &op->demand, &content);
-
-	if (answer)
-		return answer == EOPNOTSUPP ? ENOENT : answer;
-	if (!time_of_last_line(content, &time))
-		return ENOENT;
-	gone_add_recalled(&fleet_of(op->tree)->gone, op->name, time);
+	if (answer || !newest)
+		return answer && answer != EOPNOTSUPP ? answer : ENOENT;
+	gone_add_recalled(&fleet_of(op->tree)->gone, op->name, timestamp_from_micros(newest));
 	return 0;
 }
 
 /* Finds out whether the ID that @op looks up, which we do not know, is that of an ended sandbox. */
 static int recall(struct op *op)
 {
-	struct content *detail;
-	int answer = records_demand_filter_basis(op->tree, &op->demand);
+	struct resource *detail;
+	int answer = records_demand_filter(op);
 
 	if (answer || op->demand.passive || !detail_id_is_plausible(op->name))
 		return answer ? answer : ENOENT;
 	if (!has_turn(op))
 		return PENDING;
-	int exists = records_get(op->tree, &detail_type, op->name, &op->demand, &detail);
+	int exists = records_get(op, &detail_type, op->name, &detail);
 
 	if (exists != ENOENT)
 		return exists ? exists : ENOENT;
-	int by_history = recall_from(op, &history_type);
+	int by_history = recall_from(op, &sandbox_history);
 
 	/* A log cannot show that its sandbox passes the filters. */
 	if (by_history <= 0 || filter_may_hide_rows(&op->tree->config->filter))
 		return by_history;
-	int by_log = recall_from(op, &logs_type);
+	int by_log = recall_from(op, &sandbox_log.journal);
 
 	return by_log == ENOENT ? by_history : by_log;
 }

@@ -1,9 +1,9 @@
 sources += files(
+  'event.c',
   'files.c',
   'gone.c',
-  'history_filter.c',
-  'history_line.c',
-  'history_merge.c',
-  'log_merge.c',
+  'history.c',
+  'journal.c',
+  'logs.c',
   'metrics.c',
 )

@@ -1,11 +1,25 @@
 #include "records/metrics.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "api/redact.h"
 #include "base/alloc.h"
 #include "base/json.h"
 #include "base/json_print.h"
+#include "base/text.h"
 #include "base/timestamp.h"
+#include "fleet/fleet.h"
+
+#define SAMPLING_PERIOD (5 * SECOND)
+/* The most sandboxes whose latest samples one request can ask for. */
+#define LARGEST_BATCH 100
+
+/* A sandbox's latest sample, and the others that its request is also for. */
+struct latest {
+	struct resource resource;
+	VECTOR(struct resource *) batch;
+};
 
 static bool sample_time(const cJSON *sample, struct timespec *time)
 {
@@ -53,9 +67,10 @@ void metrics_print_history(struct buffer *out, const cJSON *samples)
 	for (const cJSON *sample = samples->child; sample; sample = sample->next) {
 		struct timespec time;
 
-		if (!sample_time(sample, &time))
-			continue;
-		timestamp_print(out, time, 0);
+		if (sample_time(sample, &time))
+			timestamp_print(out, time, 0);
+		else
+			json_print_cell(out, NULL);
 		for (size_t i = 0; i < COUNT_OF(columns); i++) {
 			buffer_add_char(out, '\t');
 			json_print_cell(out, json_get(sample, columns[i]));
@@ -63,3 +78,107 @@ void metrics_print_history(struct buffer *out, const cJSON *samples)
 		buffer_add_char(out, '\n');
 	}
 }
+
+static const struct listing *listing_of(const struct resource *resource)
+{
+	return ((const struct fleet *)resource->pool->owner)->store.shown;
+}
+
+/* A batch costs one request however full it is. A malformed ID would fail all of it. */
+static void ask_latest(struct resource *resource, nanos now)
+{
+	struct latest *latest = (struct latest *)resource;
+	const struct listing *listing = listing_of(resource);
+	size_t first = listing_position(listing, resource->item.key);
+	size_t room =
+		text_consists_of(resource->item.key, TEXT_ID_ALPHABET) ? LARGEST_BATCH - 1 : 0;
+	struct buffer path = { 0 };
+
+	buffer_format(&path, "/sandboxes/metrics?sandbox_ids=%s", resource->item.key);
+	for (size_t i = 1; i < listing->count && latest->batch.count < room; i++) {
+		const struct sandbox *sandbox = listing->sandboxes[(first + i) % listing->count];
+
+		if (!sandbox->running || !text_consists_of(sandbox->id, TEXT_ID_ALPHABET) ||
+		    !resource_is_worth_fetching(resource->pool, resource->type, sandbox->id, now))
+			continue;
+		struct resource *other = resource_use(resource->pool, resource->type, sandbox->id);
+
+		resource_begin(other, now);
+		VECTOR_PUSH(&latest->batch, other);
+		buffer_format(&path, ",%s", sandbox->id);
+	}
+	resource_ask(resource, buffer_take(&path), 0, now);
+}
+
+static void print_latest(struct resource *resource, const struct reply *reply)
+{
+	const char *id = resource->item.key;
+	struct buffer text = { 0 };
+
+	if (!reply->body)
+		return;
+	metrics_print_latest(&text, listing_find(listing_of(resource), id),
+			     json_get(json_get(reply->body, "sandboxes"), id));
+	content_replace(&resource->content, &text);
+}
+
+static void release_latest(struct resource *resource)
+{
+	free(((struct latest *)resource)->batch.items);
+}
+
+static int take_latest(struct resource *resource, struct reply *reply, size_t tag, nanos now)
+{
+	struct latest *latest = (struct latest *)resource;
+
+	(void)tag;
+	print_latest(resource, reply);
+	for (size_t i = 0; i < latest->batch.count; i++) {
+		print_latest(latest->batch.items[i], reply);
+		resource_end(latest->batch.items[i], reply->fault.code, now);
+	}
+	release_latest(resource);
+	memset(&latest->batch, 0, sizeof(latest->batch));
+	return reply->fault.code;
+}
+
+static const struct route latest_route = {
+	"metrics", redact_nothing, cJSON_IsObject, "a set of samples", .member = "sandboxes",
+};
+
+const struct resource_type latest_sample_type = { ask_latest,
+						  take_latest,
+						  take_latest,
+						  release_latest,
+						  sizeof(struct latest),
+						  &latest_route,
+						  .lifetime = SAMPLING_PERIOD };
+
+static void ask_samples(struct resource *resource, nanos now)
+{
+	resource_ask(resource, xformat("/sandboxes/%s/metrics", resource->item.key), 0, now);
+}
+
+static int take_samples(struct resource *resource, struct reply *reply, size_t tag, nanos now)
+{
+	struct buffer text = { 0 };
+
+	(void)tag, (void)now;
+	metrics_print_history(&text, reply->body);
+	content_replace(&resource->content, &text);
+	return 0;
+}
+
+static const struct route samples_route = {
+	"metrics",
+	redact_nothing,
+	cJSON_IsArray,
+	.expected = "an array of samples",
+};
+
+const struct resource_type samples_type = {
+	ask_samples,
+	take_samples,
+	.route = &samples_route,
+	.lifetime = SAMPLING_PERIOD,
+};

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* One reader's file. */
 struct reading {
@@ -11,13 +10,7 @@ struct reading {
 	struct content *content; /* NULL until the first stat() */
 	uint64_t origin;	 /* where in the content this reader's file begins */
 	int error;		 /* in place of content */
-	struct buffer beginning; /* the header and what follows it, in one piece for a read */
 };
-
-static size_t header_size(const struct reading *reading)
-{
-	return reading->row->header ? strlen(reading->row->header) : 0;
-}
 
 static mode_t mode_of(const struct row *row)
 {
@@ -30,9 +23,11 @@ static int follow(struct op *op, struct reading *reading)
 	struct content *content = NULL;
 
 	op->demand.following = true;
-	if (reading->row->produce(op, reading->row, &content) == PENDING)
-		return PENDING;
-	if (!content || content == reading->content)
+	int answer = reading->row->produce(op, reading->row, &content);
+
+	if (answer == PENDING || answer == EFBIG)
+		return answer;
+	if (answer || content == reading->content)
 		return 0;
 	/* The cache has dropped the reader's copy, and fetched the file again. */
 	if (!content_continues(content, reading->content))
@@ -49,8 +44,7 @@ static int bind_content(struct op *op, struct reading *reading)
 
 	if (!answer) {
 		reading->content = content_ref(content);
-		/* People sum a table up, so it must not be nearly empty after a rotation. */
-		reading->origin = reading->row->header ? content->base : content->start;
+		reading->origin = content->base;
 	}
 	/* If stat() failed, a glob would skip this file without a word. So read() fails instead. */
 	if (answer > 0 && answer != ENOENT && reading->row->flags & ROW_LIVE) {
@@ -80,25 +74,22 @@ static int generated_stat(struct op *op)
 	}
 	op->entry = node_entry(op->node, mode_of(reading->row), reading->content->modified,
 			       grows ? op->demand.lease : LONGEST_LEASE);
-	op->entry.size = header_size(reading) + content_end(reading->content) - reading->origin;
+	op->entry.size = content_end(reading->content) - reading->origin;
 	return 0;
 }
 
 static int generated_read(struct op *op)
 {
-	struct reading *reading = op->node->state;
-	size_t in_header = (size_t)MIN(op->offset, header_size(reading));
+	const struct reading *reading = op->node->state;
+	const struct content *content = reading->content;
+	uint64_t offset = reading->origin + op->offset;
 
-	if (!reading->content ||
-	    !content_read(reading->content, reading->origin + op->offset - in_header, &op->bytes))
+	if (!content)
 		return reading->error ? reading->error : ESTALE;
-	buffer_free(&reading->beginning);
-	if (op->offset < header_size(reading)) {
-		buffer_add_string(&reading->beginning, reading->row->header + in_header);
-		buffer_add(&reading->beginning, op->bytes.data, MIN(op->bytes.size, op->size));
-		op->bytes = (struct span){ reading->beginning.data, reading->beginning.size };
-	}
-	return 0;
+	/* A preface is only for the readers who began at it. */
+	if (reading->origin != content->base && offset < content->base + content->preface)
+		return ESTALE;
+	return content_read(content, offset, &op->bytes) ? 0 : ESTALE;
 }
 
 static bool generated_is_alive(struct tree *tree, const struct node *node)
@@ -113,7 +104,6 @@ static void generated_release(struct node *node)
 	struct reading *reading = node->state;
 
 	content_unref(reading->content);
-	buffer_free(&reading->beginning);
 	free(reading);
 }
 

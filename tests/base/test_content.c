@@ -9,14 +9,6 @@ static struct buffer text_of(const char *text)
 	return buffer;
 }
 
-static void append(struct content *content, const char *text, size_t limit)
-{
-	struct buffer lines = text_of(text);
-
-	content_append(content, &lines, limit);
-	buffer_free(&lines);
-}
-
 static void assert_reads(const struct content *content, uint64_t offset, const char *expected)
 {
 	struct buffer text = { 0 };
@@ -45,51 +37,22 @@ TEST(replacing_keeps_equal_content_and_spares_earlier_readers)
 	content_unref(slot);
 }
 
-TEST(a_new_file_starts_past_the_limit_and_the_one_before_is_held)
+TEST(dropping_the_front_moves_no_offset_and_leaves_a_preface)
 {
-	struct content *content = content_new(&(struct buffer){ 0 });
+	struct buffer text = text_of("one\ntwo\n"), more = text_of("three\n"), gap = text_of("-\n");
+	struct content *content = content_new(&text);
 
-	append(content, "a\n", 4);
-	append(content, "b\n", 4);
-	assert_reads(content, content->start, "a\nb\n");
-	append(content, "too long\n", 4);
-	append(content, "", 4);
-	assert_reads(content, content->start, "too long\n");
-	assert_reads(content, 0, "a\nb\ntoo long\n");
-	append(content, "c\n", 4);
-	assert_false(content_read(content, 3, &(struct span){ 0 }));
-	assert_reads(content, 4, "too long\nc\n");
+	content_drop_front(content, 4, &gap);
+	content_append(content, &more);
+	assert_reads(content, content->base, "-\ntwo\nthree\n");
+	assert_reads(content, 4, "two\nthree\n");
+	assert_false(content_read(content, 1, &(struct span){ 0 }));
+	content_drop_front(content, 6, &gap);
+	assert_reads(content, content->base, "-\nthree\n");
+	assert_reads(content, 8, "three\n");
 	assert_reads(content, 100, "");
-	content_unref(content);
-}
-
-TEST(a_follower_less_than_a_file_behind_reads_every_byte_once)
-{
-	const size_t limit = 64, longest = 16;
-	struct content *content = content_new(&(struct buffer){ 0 });
-	struct buffer written = { 0 }, followed = { 0 };
-
-	for (int step = 0; step < 2000; step++) {
-		char *line = xformat("%*d\n", (int)random_below(longest), step);
-		struct span span;
-
-		append(content, line, limit);
-		buffer_add_string(&written, line);
-		free(line);
-		assert_in_range(content_end(content) - content->start, 1, limit);
-		assert_int_equal(content_end(content), written.size);
-		assert_true(content->held.size <= 2 * limit);
-		assert_true(!content->start || written.data[content->start - 1] == '\n');
-
-		assert_true(content_read(content, followed.size, &span));
-		size_t behind = random_below(limit - 2 * longest);
-
-		buffer_add(&followed, span.data, span.size > behind ? span.size - behind : 0);
-		assert_memory_equal(followed.data, written.data, followed.size);
-	}
-	assert_true(followed.size > 100 * limit);
-	buffer_free(&written);
-	buffer_free(&followed);
+	buffer_free(&more);
+	buffer_free(&gap);
 	content_unref(content);
 }
 
@@ -125,8 +88,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SEEDED(replacing_keeps_equal_content_and_spares_earlier_readers),
-		SEEDED(a_new_file_starts_past_the_limit_and_the_one_before_is_held),
-		SEEDED(a_follower_less_than_a_file_behind_reads_every_byte_once),
+		SEEDED(dropping_the_front_moves_no_offset_and_leaves_a_preface),
 		SEEDED(discarded_bytes_fail_to_read_and_do_not_pass_for_the_end),
 		SEEDED(only_content_with_the_same_beginning_continues_what_was_discarded),
 	};

@@ -209,20 +209,22 @@ def test_open_file_reads_on_after_its_end(api, mount):
             assert wait_until(lambda: sandbox.id.encode() in file.read(4096))
 
 
-def test_new_file_starts_at_the_limit_and_a_tail_reads_straight_on(api, mount):
+def test_file_that_loses_its_older_half_begins_with_a_gap_and_a_tail_reads_straight_on(api, mount):
     path = loaded(mount) / "events"
-    expected, sizes = [], []
+    expected = []
 
-    with tail(path) as follower:
+    with tail(path) as follower, path.open("rb") as left_behind:
+        os.fstat(left_behind.fileno())
         for _ in range(3):
-            sandbox = api.add_sandbox(metadata={"pad": "x" * (3 << 17)})
+            sandbox = api.add_sandbox(metadata={"pad": "x" * (FILE_LIMIT // 2 - 1000)})
             follower.wait_for(f"created\t{sandbox.id}")
             sandbox.kill()
             follower.wait_for(f"gone\t{sandbox.id}")
             expected += [("created", sandbox.id), ("gone", sandbox.id)]
-            sizes.append(os.stat(path).st_size)
         followed = [(event.kind, event.id) for event in parse(follower.output)]
+        with pytest.raises(OSError, match="Stale file handle"):
+            left_behind.read()
 
     assert [change for change in followed if change[0] != "gap"] == expected
-    assert sizes[2] < sizes[1] <= FILE_LIMIT
-    assert changes(mount) == expected[-1:]
+    assert parse(path.read_text())[0].kind == "gap"
+    assert changes(mount) == expected[2:]

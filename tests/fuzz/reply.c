@@ -14,9 +14,9 @@
 #include "fleet/routes.h"
 #include "fuzz.h"
 #include "http/throttle.h"
-#include "records/files.h"
-#include "records/history_merge.h"
-#include "records/log_merge.h"
+#include "journals.h"
+#include "records/history.h"
+#include "records/logs.h"
 #include "records/metrics.h"
 #include "sandboxes/views.h"
 
@@ -24,7 +24,7 @@
 
 static const struct filter no_filter;
 
-/* Each line of @text begins with a time, and has @tabs tabs. Returns how many there are. */
+/* Each line of @text begins with a time or "-", and has @tabs tabs. Returns how many there are. */
 static size_t check_records(const char *text, size_t tabs)
 {
 	size_t count = 0;
@@ -33,7 +33,7 @@ static size_t check_records(const char *text, size_t tabs)
 	for (const char *end; *text; text = end + 1, count++) {
 		char *first = xstrndup(text, strcspn(text, " \t"));
 
-		REQUIRE(timestamp_parse(first, &(struct timespec){ 0 }));
+		REQUIRE(strcmp(first, "-") == 0 || timestamp_parse(first, &(struct timespec){ 0 }));
 		free(first);
 		end = strchr(text, '\n');
 		REQUIRE(end && count_of_byte(text, (size_t)(end - text), '\t') == tabs);
@@ -166,25 +166,43 @@ static void consume_detail(cJSON *detail)
 	store_destroy(&store);
 }
 
+/* The server sends @body whatever it is asked. Each pass must end, and the second has no news.
+ * Returns the number of lines. */
+static size_t consume_journal(const struct journal_type *type, cJSON *body, size_t tabs)
+{
+	struct journal *journal = test_journal_new(type);
+	struct buffer *text = &journal->resource.content->held;
+	int64_t now = timestamp_to_micros(timestamp_now());
+	size_t sizes[2];
+	int answer = 0;
+
+	for (size_t pass = 0; pass < COUNT_OF(sizes); pass++) {
+		if (!answer)
+			test_journal_begin(journal, true, now);
+		answer = PENDING;
+		for (int rounds = 0; answer == PENDING; rounds++) {
+			char *paths[JOURNAL_WIDEST_ROUND];
+			cJSON *bodies[JOURNAL_WIDEST_ROUND];
+			struct fault fault;
+
+			for (size_t i = type->plan_round(journal, paths); i--; free(paths[i]))
+				bodies[i] = body;
+			answer = type->take_round(journal, bodies, now, &fault);
+			REQUIRE(rounds < 20 && (answer <= 0 || is_explained(&fault)));
+		}
+		sizes[pass] = text->size;
+	}
+	size_t lines = check_records(text->data, tabs);
+
+	REQUIRE(sizes[0] == sizes[1] && !strstr(text->data, "\t\t") && !strstr(text->data, "\t\n"));
+	test_journal_free(journal);
+	return lines;
+}
+
 static void consume_logs(cJSON *body)
 {
-	const cJSON *entries = json_get(body, "logs");
-	struct log_merge *merge = log_merge_new();
-	struct buffer text = { 0 };
-	size_t objects = 0;
-
-	for (const cJSON *entry = entries->child; entry; entry = entry->next)
-		objects += cJSON_IsObject(entry) != 0;
-	buffer_add_string(&text, "");
-	/* The second fetch has no news. */
-	for (int fetch = 0; fetch < 2 && cJSON_GetArraySize(entries) < LOG_ENTRIES_PER_PAGE;
-	     fetch++) {
-		log_merge_begin(merge, timestamp_now());
-		REQUIRE(!log_merge_take_page(merge, entries, timestamp_now(), &text));
-		REQUIRE(check_records(text.data, 0) == objects);
-	}
-	buffer_free(&text);
-	log_merge_free(merge);
+	REQUIRE(consume_journal(&sandbox_log.journal, body, 0) <=
+		(size_t)cJSON_GetArraySize(json_get(body, "logs")) + 1);
 }
 
 static void consume_latest(cJSON *body)
@@ -220,38 +238,12 @@ static void consume_history(cJSON *samples)
 	buffer_free(&text);
 }
 
-/* The server sends this page whatever the offset. Each fetch must end, and the second has no news.
- */
 static void consume_events(cJSON *events)
 {
-	struct history_merge *merge = history_merge_new();
-	struct history_page page = { events, .now = timestamp_now() };
-	struct buffer text = { 0 };
-	size_t sizes[2];
-
-	buffer_add_string(&text, "");
-	for (size_t fetch = 0; fetch < COUNT_OF(sizes); fetch++) {
-		int answer = PENDING;
-
-		history_merge_begin(merge);
-		for (int pages = 0; answer == PENDING; pages++) {
-			REQUIRE(pages < 150 && history_merge_next_page(merge, &page.offset));
-			answer = history_merge_take_page(merge, &page, &text);
-		}
-		REQUIRE(!answer || cJSON_GetArraySize(events) >= EVENTS_PER_PAGE);
-		sizes[fetch] = text.size;
-	}
-	REQUIRE(sizes[0] == sizes[1] && !strstr(text.data, "\t\t") && !strstr(text.data, "\t\n"));
-	REQUIRE(check_records(text.data, 9) <= (size_t)cJSON_GetArraySize(events));
-	buffer_free(&text);
-	history_merge_free(merge);
+	REQUIRE(consume_journal(&team_history, events, 9) <= (size_t)cJSON_GetArraySize(events));
 }
 
-/* These are decoded as the routes of records/ and ctl/ are. */
-static const struct route latest_route = { "metrics", redact_nothing, cJSON_IsObject, "samples",
-					   .member = "sandboxes" };
-static const struct route samples_route = { "metrics", redact_nothing, cJSON_IsArray,
-					    .expected = "samples" };
+/* This is decoded as the routes of ctl/ are. */
 static const struct route command_route = { "pause", redact_nothing, .subject = "sandbox",
 					    .method = "POST", .accepted = 204 };
 
@@ -303,10 +295,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	check_throttle(&response);
 	check_route(&list_route, consume_list, &response);
 	check_route(&detail_route, consume_detail, &response);
-	check_route(logs_type.route, consume_logs, &response);
-	check_route(&latest_route, consume_latest, &response);
-	check_route(&samples_route, consume_history, &response);
-	check_route(history_type.route, consume_events, &response);
+	check_route(sandbox_log.journal.resource.route, consume_logs, &response);
+	check_route(latest_sample_type.route, consume_latest, &response);
+	check_route(samples_type.route, consume_history, &response);
+	check_route(team_history.resource.route, consume_events, &response);
 	check_route(&command_route, NULL, &response);
 	buffer_free(&response.headers);
 	buffer_free(&response.body);

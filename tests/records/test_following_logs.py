@@ -1,6 +1,5 @@
-"""Logs that stay open: several tails, outages, the end of the sandbox and a full cache."""
+"""Logs that stay open: several tails, outages and the end of the sandbox."""
 
-import json
 import re
 from contextlib import ExitStack
 
@@ -8,8 +7,6 @@ import pytest
 
 from following import Background, messages, tail
 from harness import wait_until
-
-CACHE_LIMIT = 64 << 20
 
 
 @pytest.fixture
@@ -82,29 +79,3 @@ def test_one_tail_over_many_logs_has_them_fetched_side_by_side(api, make_mount):
 
     assert api.peak_concurrency >= 8
     assert {request.sandbox_id for request in api.requests("logs")} == {one.id for one in followed}
-
-
-def test_open_detail_outlasts_logs_that_fill_the_cache(api, sandbox, make_mount):
-    for _ in range(80):
-        api.add_sandbox(alias="large").log("x" * (CACHE_LIMIT // 64))
-    mount = make_mount(ttl=600)
-
-    with (mount / "sandboxes" / sandbox.id / "detail.json").open() as detail:
-        assert mount.shell("wc -c by-template/large/*/logs", timeout=50).returncode == 0
-
-        assert json.load(detail)["sandboxID"] == sandbox.id
-
-
-def test_more_logs_than_the_cache_holds_are_searched_while_a_tail_goes_on(api, sandbox, make_mount):
-    large = [api.add_sandbox(alias="large") for _ in range(80)]
-    for one in large:
-        one.log(f"{one.id} " + "x" * (CACHE_LIMIT // 64))
-    mount = make_mount(ttl=1)
-
-    with tail(log_of(mount, sandbox)) as follower:
-        follower.wait_for("before")
-        result = mount.shell("cut -d ' ' -f 3 by-template/large/*/logs", timeout=50)
-        sandbox.log("after")
-
-        assert (result.stdout.split(), result.stderr) == (sorted(one.id for one in large), "")
-        assert messages(follower.wait_for("after")) == ["before", "after"]

@@ -8,10 +8,10 @@ import pytest
 
 from following import read_after_refresh, tail
 from harness import wait_until
+from simulator import week
 from simulator.wire import DAY, HOUR, MILLISECOND, SECOND, format_time
 
 HEADER = "time sandboxID event reason runSeconds cpuCount memoryMB endAt templateID metadata"
-FIRST_LOAD = 10_000
 
 
 def rows(text):
@@ -92,17 +92,16 @@ def test_sandbox_without_events_has_only_the_header(api, make_mount, status):
     assert rows(mount.read(sandbox, "history.tsv")) == team_history(mount) == []
 
 
-def test_long_history_begins_with_its_newest_10000_events_and_then_costs_one_request(api, mount):
-    api.populate(ended=FIRST_LOAD // 2 + 400)
-    first = recorded(api)[-FIRST_LOAD:]
+def test_long_history_is_whole_and_then_costs_one_request(api, mount):
+    week.add_event_backlog(api.fleet, 10_800)
     api.latency = 0.02
 
-    assert team_history(mount) == first
-    assert len(api.requests("events")) <= 130 and 4 <= api.peak_concurrency <= 16
+    assert team_history(mount) == recorded(api)
+    assert len(api.requests("events")) <= 140 and 4 <= api.peak_concurrency <= 16
 
     come_and_go(api, 10)
     api.reset_requests()
-    assert wait_until(lambda: team_history(mount)[FIRST_LOAD:]) == recorded(api)[-20:]
+    assert wait_until(lambda: team_history(mount)[10_800:]) == recorded(api)[-20:]
     assert {request.query["offset"] for request in api.requests("events")} == {"0"}
 
 
@@ -116,20 +115,6 @@ def test_history_is_whole_and_without_repeats_while_events_pour_in(api, mount, p
 
     assert len(first_read) > 2000 and first_read == recorded(api)[:len(first_read)]
     wait_until(lambda: team_history(mount) == recorded(api), interval=0.1)
-
-
-def test_large_history_loses_only_its_older_half_and_keeps_its_header(api, mount):
-    with (mount / "history.tsv").open() as followed:
-        text = followed.read()
-        for _ in range(3):
-            with api.fleet.lock:
-                for _ in range(9):
-                    api.add_sandbox(metadata={"note": "x" * (1 << 20)}, state="snapshotting")
-            wait_until(lambda: team_history(mount)[-1:] == recorded(api)[-1:], 30, interval=0.2)
-            text += wait_until(followed.read)
-
-    assert shown(text) == recorded(api)
-    assert team_history(mount) == recorded(api)[9:]
 
 
 def test_event_that_arrives_late_is_appended(api, mount):
@@ -213,6 +198,47 @@ def test_metadata_filter_hides_what_cannot_be_shown_to_pass(api, make_mount):
         event for event in recorded(api) if event[0] in (ours.id, ended.id)]
 
 
+def test_one_event_shows_that_all_of_its_sandbox_pass(api, make_mount):
+    ours = api.add_sandbox(metadata={"user": "alice"})
+    come_and_go(api, 100)
+    ours.metadata = None
+    ours.kill()
+
+    assert team_history(make_mount(metadata="user=alice")) == recorded(api, ours.id)
+
+
+def test_filter_applies_to_the_whole_history(api, make_mount):
+    week.add_event_backlog(api.fleet, 10_400)
+
+    assert team_history(make_mount(metadata="job=0")) == [
+        (week.backlog_id(0), "created"), (week.backlog_id(0), "killed")]
+
+
+def test_alias_without_a_living_sandbox_has_its_history(api, make_mount):
+    api.catalog.add_template("web", id="webtemplateid")
+    ours = api.add_sandbox(alias="web", template_id="webtemplateid", state="gone")
+    api.add_sandbox(alias="base").kill()
+    mount = make_mount(template="Web")
+
+    assert team_history(mount) == recorded(api, ours.id)
+    assert (mount / "gone" / ours.id).is_dir()
+
+
+def test_history_fails_while_the_alias_route_does(api, make_mount):
+    api.fail("html", route="alias")
+
+    with pytest.raises(OSError, match="Input/output error"):
+        team_history(make_mount(template="web"))
+
+
+@pytest.mark.parametrize("alias, lacking", [("base", ()), ("web", ("alias",))])
+def test_alias_that_the_route_cannot_resolve_goes_by_the_listing(api, make_mount, alias, lacking):
+    api.lack(*lacking)
+    api.add_sandbox(alias=alias)
+
+    assert team_history(make_mount(template=alias)) == recorded(api)
+
+
 @pytest.mark.parametrize("template", ["web", "webtemplateid"])
 def test_template_filter_matches_an_alias_by_the_ids_seen_under_it(api, make_mount, template):
     ours = [api.add_sandbox(alias="web", template_id="webtemplateid", state=state).id
@@ -227,11 +253,13 @@ def test_template_filter_matches_an_alias_by_the_ids_seen_under_it(api, make_mou
 def test_events_of_a_template_id_appear_once_it_is_seen_under_the_alias(api, make_mount):
     mount = make_mount(template="web")
     api.add_sandbox(alias="web", template_id="rebuilt", state="gone")
+    ours = recorded(api)
+    come_and_go(api, 150)
     assert team_history(mount) == []
 
-    api.add_sandbox(alias="web", template_id="rebuilt")
+    living = api.add_sandbox(alias="web", template_id="rebuilt")
 
-    wait_until(lambda: sorted(team_history(mount)) == sorted(recorded(api)))
+    wait_until(lambda: sorted(team_history(mount)) == sorted(ours + recorded(api, living.id)))
 
 
 def test_state_filter_hides_no_event(api, make_mount):

@@ -1,5 +1,6 @@
-"""logs: the newest entries, then every later one once, despite a cursor in milliseconds."""
+"""logs: every entry once, despite a cursor in milliseconds."""
 
+import json
 import random
 import time
 
@@ -10,7 +11,6 @@ from harness import wait_until
 from simulator.wire import DAY, MILLISECOND, SECOND, format_time
 
 PAGE = 1000
-FIRST_LOAD = 10_000
 
 
 @pytest.fixture(params=[False, True], ids=["end_excluded", "end_included"])
@@ -138,13 +138,14 @@ def test_first_read_has_every_entry_once_oldest_first(api, sandbox, log, count):
 
 
 @pytest.mark.usefixtures("either_end_rule")
-def test_long_log_begins_with_its_newest_10000_entries(api, sandbox, log):
+def test_first_entry_of_a_long_log_is_found(api, sandbox, mount, log):
     start = seconds_ago(60)
-    written = write(api, sandbox, "entry", [start + n * 137_000 for n in range(FIRST_LOAD + 2500)])
+    sandbox.log("OOM", at_ns=start - SECOND)
+    written = write(api, sandbox, "entry", [start + n * 137_000 for n in range(12_000)])
 
-    assert messages(log.read_text()) == written[-FIRST_LOAD:]
+    assert mount.shell(f"grep -c OOM {log}").stdout == "1\n"
     sandbox.log("later")
-    assert settled(api, log, "later") == written[-FIRST_LOAD:] + ["later"]
+    assert settled(api, log, "later") == ["OOM", *written, "later"]
 
 
 @pytest.mark.usefixtures("either_end_rule")
@@ -207,8 +208,9 @@ def test_entry_dated_in_the_future_does_not_hide_those_that_follow(api, sandbox,
 
 @pytest.mark.usefixtures("either_end_rule")
 @pytest.mark.parametrize("while_following", [False, True], ids=["first_read", "following"])
-@pytest.mark.parametrize("count", [PAGE, 2 * PAGE + 500])
-def test_full_page_in_one_millisecond_is_stepped_over(api, sandbox, log, count, while_following):
+@pytest.mark.parametrize("count", [PAGE, 2 * PAGE - 1, 2 * PAGE + 500])
+def test_crowded_millisecond_is_whole_up_to_two_pages_and_else_has_a_gap(
+        api, sandbox, log, count, while_following):
     burst_at = seconds_ago(30)
     before = write(api, sandbox, "before", [burst_at - 20 * SECOND, burst_at - 1])
     if while_following:
@@ -219,20 +221,21 @@ def test_full_page_in_one_millisecond_is_stepped_over(api, sandbox, log, count, 
 
     shown = settled(api, log, after[-1])
 
-    assert len(shown) == len(set(shown))
-    assert [message for message in shown if not message.startswith("burst")] == before + after
     # The API has no way to ask for the middle of such a millisecond.
-    assert len(set(shown) & set(burst)) >= PAGE
+    assert shown == before + (burst if count < 2 * PAGE
+                              else burst[:PAGE] + burst[-PAGE:] + ["e2bfs:"]) + after
     assert len(api.requests("logs")) < 60
 
 
-def test_empty_reply_from_a_failing_log_store_loses_and_repeats_nothing(api, sandbox, log):
+def test_empty_reply_from_a_failing_log_store_is_reported_and_loses_nothing(
+        api, sandbox, mount, log):
     sandbox.log("first", at_ns=seconds_ago(120))
     assert messages(log.read_text()) == ["first"]
 
     with api.fail("raw", route="logs", body=b'{"logs":[]}'):
         sandbox.log("second", at_ns=seconds_ago(100))
         assert messages(read_after_refresh(api, "logs", log)) == ["first"]
+        assert "empty page" in mount.status()["lastError"]
 
     assert settled(api, log, "second") == ["first", "second"]
 
@@ -271,21 +274,35 @@ def test_empty_page_in_the_middle_of_a_log_is_an_error_and_then_the_log_is_whole
     assert messages(wait_until(log.read_text, ignoring=OSError)) == written
 
 
+@pytest.mark.parametrize("order", [1, -1], ids=["cursor", "direction"])
+def test_server_that_ignores_a_parameter_gives_an_error_and_not_a_short_log(
+        api, sandbox, mount, log, order):
+    start = seconds_ago(60)
+    write(api, sandbox, "entry", [start + n * MILLISECOND for n in range(PAGE + 5)])
+    page = [entry.wire() for entry in sandbox.logs[::order][:PAGE]]
+    api.fail("raw", route="logs", body=json.dumps({"logs": page}).encode())
+
+    with pytest.raises(OSError, match="Input/output error"):
+        log.read_text()
+
+    assert "ignores the cursor or the direction" in mount.status()["lastError"]
+
+
 @pytest.mark.parametrize("skew", [-3600, 3600])
 def test_long_log_stays_in_order_and_cheap_whatever_the_clock_of_the_server(api, make_mount, skew):
     api.fleet.clock_skew = skew
     sandbox = api.add_sandbox()
     start = seconds_ago(60 - skew)
-    written = write(api, sandbox, "entry", [start + n * MILLISECOND for n in range(15_000)])
+    written = write(api, sandbox, "entry", [start + n * MILLISECOND for n in range(3000)])
     log = make_mount() / "sandboxes" / sandbox.id / "logs"
-    assert messages(log.read_text()) == written[-FIRST_LOAD:]
+    assert messages(log.read_text()) == written
     api.reset_requests()
 
     sandbox.log("later")
 
-    assert settled(api, log, "later") == written[-FIRST_LOAD:] + ["later"]
+    assert settled(api, log, "later") == written + ["later"]
     assert min(int(request.query["cursor"]) for request in api.requests("logs")) > (
-        start // MILLISECOND + 15_000 - PAGE)
+        start // MILLISECOND + 3000 - PAGE)
 
 
 @pytest.mark.parametrize("skew", [-3600, 3600])

@@ -1,12 +1,13 @@
 #include <errno.h>
 
 #include "base/timestamp.h"
-#include "cache/freshness.h"
-#include "records/history_line.h"
-#include "records/history_merge.h"
+#include "journals.h"
+#include "records/event.h"
+#include "records/history.h"
 #include "support.h"
 
 #define MICROS 1000000
+#define PAGE 100
 
 struct event {
 	int64_t micros;
@@ -19,20 +20,21 @@ struct world {
 	int64_t now;
 	size_t pouring; /* at most this many events come before each request is answered */
 	size_t requests;
-	struct history_merge *merge;
-	struct buffer read;
+	size_t expired; /* how many of the oldest are no longer served */
+	struct journal *journal;
+	bool in_pass, reads_all;
 };
 
 static struct world world_new(void)
 {
-	return (struct world){ .now = (int64_t)1800000000 * MICROS, .merge = history_merge_new() };
+	return (struct world){ .now = (int64_t)1800000000 * MICROS,
+			       .journal = test_journal_new(&team_history) };
 }
 
 static void world_free(struct world *world)
 {
-	history_merge_free(world->merge);
+	test_journal_free(world->journal);
 	free(world->events.items);
-	buffer_free(&world->read);
 }
 
 static void insert(struct world *world, int64_t micros)
@@ -53,14 +55,15 @@ static void happen(struct world *world, size_t count, int64_t pause)
 		insert(world, world->now += (int64_t)random_below(2) * pause);
 }
 
-static cJSON *serve(struct world *world, size_t offset)
+static cJSON *serve(struct world *world, const char *path)
 {
+	size_t offset = strtoul(strstr(path, "offset=") + strlen("offset="), NULL, 10);
 	cJSON *page = cJSON_CreateArray();
 	struct buffer time = { 0 };
 
 	happen(world, random_below(world->pouring + 1), 100);
 	world->requests++;
-	for (size_t i = offset; i < MIN(offset + EVENTS_PER_PAGE, world->events.count); i++) {
+	for (size_t i = offset; i < MIN(offset + PAGE, world->events.count - world->expired); i++) {
 		struct event event = world->events.items[world->events.count - 1 - i];
 
 		buffer_cut(&time, 0);
@@ -73,43 +76,45 @@ static cJSON *serve(struct world *world, size_t offset)
 	return page;
 }
 
-/* The requests in flight are answered in any order. It breaks off after @most of them. */
-static int fetch(struct world *world, size_t most)
+/* The requests of a round are answered in any order. It breaks off after @rounds. */
+static int fetch(struct world *world, size_t rounds)
 {
-	size_t asked[12] = { 0 }, count = 0;
 	int answer = PENDING;
 
 	world->requests = 0;
-	history_merge_begin(world->merge);
-	while (answer == PENDING && most--) {
-		for (size_t offset; history_merge_next_page(world->merge, &offset);) {
-			assert_true(count < COUNT_OF(asked));
-			asked[count++] = offset;
-		}
-		assert_true(count > 0);
-		size_t *chosen = &asked[random_below(count)];
-		cJSON *events = serve(world, *chosen);
-		struct history_page page = { events, *chosen,
-					     .now = timestamp_from_micros(world->now) };
+	if (!world->in_pass)
+		test_journal_begin(world->journal, world->reads_all, world->now);
+	while (answer == PENDING && rounds--) {
+		char *paths[JOURNAL_WIDEST_ROUND];
+		cJSON *bodies[JOURNAL_WIDEST_ROUND] = { 0 };
+		size_t count = team_history.plan_round(world->journal, paths);
 
-		*chosen = asked[--count];
-		answer = history_merge_take_page(world->merge, &page, &world->read);
-		cJSON_Delete(events);
+		for (size_t left = count; left; left--) {
+			size_t i = random_below(count);
+
+			while (bodies[i])
+				i = (i + 1) % count;
+			bodies[i] = serve(world, paths[i]);
+			free(paths[i]);
+		}
+		answer = team_history.take_round(world->journal, bodies, world->now,
+						 &(struct fault){ 0 });
+		while (count--)
+			cJSON_Delete(bodies[count]);
 	}
+	world->in_pass = answer != 0;
 	return answer;
 }
 
 /* The lines are those of the events from number @first to the last, in that order. */
 static void assert_read_all_from(const struct world *world, size_t first)
 {
-	for (const char *line = world->read.data; line && *line; line = strchr(line, '\n') + 1)
-		assert_int_equal(strtoul(strchr(line, '\t'), NULL, 10), first++);
-	assert_int_equal(first, world->events.count);
-}
+	const struct buffer *text = &world->journal->resource.content->held;
 
-static size_t first_number(const struct world *world)
-{
-	return strtoul(strchr(world->read.data, '\t'), NULL, 10);
+	for (const char *line = text->data, *end = line + text->size; line < end;
+	     line = (const char *)rawmemchr(line, '\n') + 1)
+		assert_int_equal(strtoul(rawmemchr(line, '\t'), NULL, 10), first++);
+	assert_int_equal(first, world->events.count);
 }
 
 TEST(an_event_is_one_line_of_ten_cells)
@@ -132,28 +137,70 @@ TEST(an_event_is_one_line_of_ten_cells)
 		char *expected = xformat("2026-08-21T10:00:01Z\t%s\n", row->line);
 		struct buffer line = { 0 };
 
-		history_line_print(&line, event);
+		event_print(&line, event);
 		assert_text(&line, expected);
 		free(expected);
 		cJSON_Delete(event);
 	}
 }
 
-TEST(the_first_fetch_gives_the_newest_events_oldest_first_or_nothing)
+TEST(the_first_pass_gives_all_events_oldest_first_or_nothing)
 {
-	static const size_t counts[] = { 0, 1, 99, 100, 101, 190, 460, HISTORY_FIRST_EVENTS + 700 };
+	static const size_t counts[] = { 0, 1, 99, 100, 101, 190, 460, 10700 };
 
 	EACH (count, counts) {
 		struct world world = world_new();
 
 		happen(&world, *count, MICROS);
-		if (*count >= EVENTS_PER_PAGE)
+		if (*count >= PAGE)
 			assert_int_equal(fetch(&world, 1), PENDING);
-		assert_int_equal(world.read.size, 0);
-		assert_int_equal(fetch(&world, 130), 0);
-		assert_read_all_from(&world, *count - MIN(*count, HISTORY_FIRST_EVENTS));
+		assert_int_equal(world.journal->resource.content->held.size, 0);
+		assert_int_equal(fetch(&world, 11), 0);
+		assert_read_all_from(&world, 0);
+		assert_int_equal(world.journal->lines, *count);
 		world_free(&world);
 	}
+}
+
+TEST(a_pass_that_broke_off_goes_on_however_many_events_have_come_since)
+{
+	struct world world = world_new();
+
+	happen(&world, 3000, MICROS);
+	assert_int_equal(fetch(&world, 3), PENDING);
+	happen(&world, 15000, MICROS);
+	assert_int_equal(fetch(&world, 20), 0);
+	assert_int_equal(world.journal->lines, 3000);
+	assert_int_equal(fetch(&world, 20), 0);
+	assert_read_all_from(&world, 0);
+	world_free(&world);
+}
+
+TEST(events_that_expire_during_a_pass_do_not_fail_it)
+{
+	struct world world = world_new();
+
+	happen(&world, 3000, MICROS);
+	assert_int_equal(fetch(&world, 3), PENDING);
+	world.expired = 2500;
+	assert_int_equal(fetch(&world, 20), 0);
+	assert_read_all_from(&world, 3000 - 1540);
+	world_free(&world);
+}
+
+TEST(events_from_before_the_beginning_are_left_out)
+{
+	struct world world = world_new();
+
+	happen(&world, 5000, MICROS);
+	world.journal->begins = ++world.now;
+	happen(&world, 300, MICROS);
+	assert_int_equal(fetch(&world, 2), 0);
+	world.reads_all = true;
+	assert_int_equal(fetch(&world, 2), 0);
+	assert_read_all_from(&world, 5000);
+	assert_int_equal(world.journal->lines, 300);
+	world_free(&world);
 }
 
 TEST(events_that_pour_in_are_read_whole_and_once_though_fetches_break_off)
@@ -205,33 +252,16 @@ TEST(a_late_event_is_appended_however_many_have_come_before_it)
 	world_free(&world);
 }
 
-TEST(few_events_are_remembered_once_they_have_settled)
+TEST(a_pass_that_reads_all_finds_an_event_however_late)
 {
 	struct world world = world_new();
 
-	happen(&world, 5000, MICROS);
-	assert_int_equal(fetch(&world, 100), 0);
-	assert_int_equal(fetch(&world, 1), 0);
-	assert_true(history_merge_size(world.merge) < 20000);
-	happen(&world, 150, MICROS);
+	happen(&world, 2000, MICROS);
+	assert_int_equal(fetch(&world, 10), 0);
+	insert(&world, world.events.items[0].micros - 1);
+	world.reads_all = true;
 	assert_int_equal(fetch(&world, 10), 0);
 	assert_read_all_from(&world, 0);
-	world_free(&world);
-}
-
-TEST(after_too_many_new_events_a_new_file_begins)
-{
-	struct world world = world_new();
-
-	happen(&world, 1, MICROS);
-	assert_int_equal(fetch(&world, 1), 0);
-	happen(&world, HISTORY_MOST_NEW_EVENTS + 2000, MICROS);
-	buffer_cut(&world.read, 0);
-	assert_int_equal(fetch(&world, 1000), ESTALE);
-	assert_int_equal(first_number(&world), world.events.count - HISTORY_FIRST_EVENTS);
-	happen(&world, 1, MICROS);
-	assert_int_equal(fetch(&world, 1), 0);
-	assert_read_all_from(&world, first_number(&world));
 	world_free(&world);
 }
 
@@ -239,12 +269,14 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SEEDED(an_event_is_one_line_of_ten_cells),
-		SEEDED(the_first_fetch_gives_the_newest_events_oldest_first_or_nothing),
+		SEEDED(the_first_pass_gives_all_events_oldest_first_or_nothing),
+		SEEDED(a_pass_that_broke_off_goes_on_however_many_events_have_come_since),
+		SEEDED(events_that_expire_during_a_pass_do_not_fail_it),
+		SEEDED(events_from_before_the_beginning_are_left_out),
 		SEEDED(events_that_pour_in_are_read_whole_and_once_though_fetches_break_off),
 		SEEDED(a_later_fetch_is_one_request_when_little_is_new),
 		SEEDED(a_late_event_is_appended_however_many_have_come_before_it),
-		SEEDED(few_events_are_remembered_once_they_have_settled),
-		SEEDED(after_too_many_new_events_a_new_file_begins),
+		SEEDED(a_pass_that_reads_all_finds_an_event_however_late),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

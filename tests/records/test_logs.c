@@ -1,10 +1,11 @@
 #include <errno.h>
 
 #include "base/timestamp.h"
-#include "cache/freshness.h"
-#include "records/log_merge.h"
+#include "journals.h"
+#include "records/logs.h"
 #include "support.h"
 
+#define PAGE 1000
 #define WEEK_MICROS ((int64_t)7 * 24 * 3600 * 1000000)
 
 struct entry {
@@ -15,21 +16,23 @@ struct entry {
 /* A model of the log route, and a reader of it. */
 struct world {
 	VECTOR(struct entry) entries; /* oldest first */
-	struct log_merge *merge;
-	struct buffer read;
-	time_t clock_error; /* of the reader, in seconds */
+	struct journal *journal;
+	struct buffer *read;
+	bool in_pass, reads_all;
+	int64_t clock_error; /* of the reader */
 };
 
 static struct world world_new(void)
 {
-	return (struct world){ .merge = log_merge_new() };
+	struct journal *journal = test_journal_new(&sandbox_log.journal);
+
+	return (struct world){ .journal = journal, .read = &journal->resource.content->held };
 }
 
 static void world_free(struct world *world)
 {
-	log_merge_free(world->merge);
+	test_journal_free(world->journal);
 	free(world->entries.items);
-	buffer_free(&world->read);
 }
 
 static int64_t an_hour_ago(void)
@@ -52,19 +55,22 @@ static void write_entries(struct world *world, size_t count)
 	}
 }
 
-static cJSON *serve(const struct world *world, bool forward, int64_t cursor)
+static cJSON *serve(const struct world *world, const char *path)
 {
+	const char *given = strstr(path, "cursor=");
+	int64_t cursor = given ? strtoll(given + strlen("cursor="), NULL, 10) : 0;
+	bool forward = strstr(path, "direction=forward") != NULL;
 	cJSON *page = cJSON_CreateArray();
 	struct buffer time = { 0 };
 
-	for (size_t i = 0, sent = 0; i < world->entries.count && sent < LOG_ENTRIES_PER_PAGE; i++) {
+	for (size_t i = 0, sent = 0; i < world->entries.count && sent < PAGE; i++) {
 		struct entry entry =
 			world->entries.items[forward ? i : world->entries.count - 1 - i];
 
-		if (cursor != NO_CURSOR &&
+		if (given &&
 		    (forward ? entry.micros < cursor * 1000 : entry.micros > cursor * 1000))
 			continue;
-		if (cursor != NO_CURSOR && llabs(entry.micros - cursor * 1000) > WEEK_MICROS)
+		if (given && llabs(entry.micros - cursor * 1000) > WEEK_MICROS)
 			continue;
 		buffer_cut(&time, 0);
 		timestamp_print(&time, timestamp_from_micros(entry.micros), 6);
@@ -76,33 +82,36 @@ static cJSON *serve(const struct world *world, bool forward, int64_t cursor)
 	return page;
 }
 
-static void begin(struct world *world)
+static int64_t now_of(const struct world *world)
 {
-	log_merge_begin(world->merge, timestamp_now());
+	return timestamp_to_micros(timestamp_now()) + world->clock_error;
 }
 
-static int take(struct world *world, const cJSON *page)
+/* Hands over @entries as the next page, and deletes them. */
+static int take(struct world *world, cJSON *entries)
 {
-	struct timespec now = { .tv_sec = timestamp_now().tv_sec + world->clock_error };
+	cJSON *body = cJSON_CreateObject();
 
-	return log_merge_take_page(world->merge, page, now, &world->read);
+	cJSON_AddItemToObject(body, "logs", entries);
+	int answer = log_take_round(world->journal, &body, now_of(world), &(struct fault){ 0 });
+
+	cJSON_Delete(body);
+	world->in_pass = answer != 0;
+	return answer;
 }
 
-/* Tells whether it was complete within @pages. */
+/* Tells whether the pass was over within @pages. */
 static bool fetch(struct world *world, int pages)
 {
-	bool complete = false, forward;
-	int64_t cursor;
+	char *paths[JOURNAL_WIDEST_ROUND];
 
-	begin(world);
-	while (!complete && pages--) {
-		log_merge_next_page(world->merge, &forward, &cursor);
-		cJSON *page = serve(world, forward, cursor);
-
-		complete = take(world, page) == 0;
-		cJSON_Delete(page);
+	if (!world->in_pass)
+		test_journal_begin(world->journal, world->reads_all, now_of(world));
+	for (world->in_pass = true; world->in_pass && pages--; free(paths[0])) {
+		assert_int_equal(log_plan_round(world->journal, paths), 1);
+		assert_true(take(world, serve(world, paths[0])) <= 0);
 	}
-	return complete;
+	return !world->in_pass;
 }
 
 static void assert_read_all_from(struct world *world, size_t first)
@@ -114,8 +123,8 @@ static void assert_read_all_from(struct world *world, size_t first)
 				3);
 		buffer_format(&expected, " INFO %zu\n", world->entries.items[i].message);
 	}
-	assert_int_equal(world->read.size, expected.size);
-	assert_memory_equal(world->read.data, expected.data, expected.size);
+	assert_int_equal(world->read->size, expected.size);
+	assert_memory_equal(world->read->data, expected.data, expected.size);
 	buffer_free(&expected);
 }
 
@@ -129,6 +138,7 @@ TEST(an_entry_is_one_line)
 		{ "'message':'m','fields':{'b':'x y','a':'x','c':'','d':1,'\\n':'\\t'}",
 		  "INFO m \\n=\\t a=x b=\"x y\" c=\"\" d=1" },
 		{ "'message':'m','fields':['x']", "INFO m" },
+		{ "'message':'m','step':'2'", "INFO m step=2" },
 		{ "'message':'m','fields':{'buildID':'b','pid':'1','teamID':'t','zone':'z'}",
 		  "INFO m pid=1 zone=z buildID=b teamID=t" },
 	};
@@ -139,24 +149,23 @@ TEST(an_entry_is_one_line)
 		char *expected = xformat("2026-08-21T10:00:01.250Z %s\n", row->line);
 		struct world world = world_new();
 
-		begin(&world);
+		fetch(&world, 0);
 		assert_int_equal(take(&world, page), 0);
-		assert_text(&world.read, expected);
+		assert_text(world.read, expected);
 		free(expected);
-		cJSON_Delete(page);
 		world_free(&world);
 	}
 }
 
-TEST(the_first_fetch_gives_the_newest_entries_oldest_first_or_nothing)
+TEST(the_first_pass_gives_all_entries_and_the_next_is_one_page)
 {
 	struct world world = world_new();
 
-	write_entries(&world, LOG_FIRST_ENTRIES + 1500);
-	assert_false(fetch(&world, 2));
-	assert_int_equal(world.read.size, 0);
+	write_entries(&world, 11500);
 	assert_true(fetch(&world, 12));
-	assert_read_all_from(&world, 1500);
+	assert_true(fetch(&world, 1));
+	assert_read_all_from(&world, 0);
+	assert_int_equal(world.journal->lines, 11500);
 	world_free(&world);
 }
 
@@ -172,7 +181,6 @@ TEST(a_growing_log_is_read_without_loss_or_repeats_though_fetches_break_off)
 			fetch(&world, 1);
 		assert_true(fetch(&world, 10));
 		assert_read_all_from(&world, 0);
-		assert_true(log_merge_size(world.merge) < 100000);
 	}
 	world_free(&world);
 }
@@ -194,18 +202,18 @@ TEST(an_entry_that_arrives_late_is_appended)
 	world_free(&world);
 }
 
-TEST(a_millisecond_with_more_than_a_page_does_not_stall_the_reader)
+TEST(a_pass_that_reads_all_finds_an_entry_however_late)
 {
-	struct entry entry = { an_hour_ago(), 0 };
 	struct world world = world_new();
 
-	VECTOR_PUSH(&world.entries, entry);
-	assert_true(fetch(&world, 1));
-	while (++entry.message < LOG_ENTRIES_PER_PAGE + 100)
-		VECTOR_PUSH(&world.entries, entry);
-	VECTOR_PUSH(&world.entries, ((struct entry){ entry.micros + 1000, 7777 }));
-	assert_true(fetch(&world, 4));
-	assert_contains(world.read.data, " 7777\n");
+	write_entries(&world, 2500);
+	assert_true(fetch(&world, 3));
+	size_t size = world.read->size;
+
+	world.entries.items[0].message = 7;
+	world.reads_all = true;
+	assert_true(fetch(&world, 3));
+	assert_string_equal(strchr(world.read->data + size, ' '), " INFO 7\n");
 	world_free(&world);
 }
 
@@ -221,46 +229,33 @@ TEST(a_log_that_was_quiet_for_over_a_week_still_grows)
 	world_free(&world);
 }
 
-TEST(a_fetch_ends_even_if_the_server_ignores_the_cursor)
-{
-	struct world world = world_new();
-	int pages = 1;
-
-	write_entries(&world, LOG_ENTRIES_PER_PAGE);
-	cJSON *page = serve(&world, false, NO_CURSOR);
-
-	begin(&world);
-	while (take(&world, page) == PENDING)
-		assert_true(++pages <= 4);
-	assert_read_all_from(&world, 0);
-	cJSON_Delete(page);
-	world_free(&world);
-}
-
 TEST(an_empty_page_that_should_overlap_the_last_is_an_error)
 {
 	struct world world = world_new();
-	cJSON *empty = cJSON_CreateArray();
 
 	for (int fetches = 0; fetches < 2; fetches++) {
 		write_entries(&world, 2500);
 		assert_false(fetch(&world, 1));
-		assert_int_equal(take(&world, empty), EIO);
+		assert_int_equal(take(&world, cJSON_CreateArray()), EIO);
 		assert_true(fetch(&world, 5));
 		assert_read_all_from(&world, 0);
 	}
-	cJSON_Delete(empty);
 	world_free(&world);
 }
 
-TEST(entries_from_before_the_first_line_are_never_appended_whatever_the_clock)
+TEST(entries_from_before_the_beginning_are_never_appended_whatever_the_clock)
 {
 	struct world world = world_new();
 
-	world.clock_error = -7200;
-	write_entries(&world, LOG_FIRST_ENTRIES + 3000);
-	assert_true(fetch(&world, 12));
-	assert_true(fetch(&world, 20));
+	world.clock_error = -2 * WEEK_MICROS;
+	write_entries(&world, 3000);
+	struct entry first = { world.entries.items[2999].micros + 1, 9 };
+
+	world.journal->begins = first.micros;
+	VECTOR_PUSH(&world.entries, first);
+	write_entries(&world, 1500);
+	assert_true(fetch(&world, 2));
+	assert_true(fetch(&world, 2));
 	assert_read_all_from(&world, 3000);
 	world_free(&world);
 }
@@ -269,14 +264,13 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SEEDED(an_entry_is_one_line),
-		SEEDED(the_first_fetch_gives_the_newest_entries_oldest_first_or_nothing),
+		SEEDED(the_first_pass_gives_all_entries_and_the_next_is_one_page),
 		SEEDED(a_growing_log_is_read_without_loss_or_repeats_though_fetches_break_off),
 		SEEDED(an_entry_that_arrives_late_is_appended),
-		SEEDED(a_millisecond_with_more_than_a_page_does_not_stall_the_reader),
+		SEEDED(a_pass_that_reads_all_finds_an_entry_however_late),
 		SEEDED(a_log_that_was_quiet_for_over_a_week_still_grows),
 		SEEDED(an_empty_page_that_should_overlap_the_last_is_an_error),
-		SEEDED(entries_from_before_the_first_line_are_never_appended_whatever_the_clock),
-		SEEDED(a_fetch_ends_even_if_the_server_ignores_the_cursor),
+		SEEDED(entries_from_before_the_beginning_are_never_appended_whatever_the_clock),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
