@@ -12,6 +12,7 @@ import pytest
 from following import Background
 from harness import BINARY, ROOT, is_mounted, wait_until
 from promised import FILES
+from simulator import week
 from simulator.guest import add_demo_files
 from simulator.wire import DAY, HOUR, SECOND, format_time
 
@@ -157,8 +158,33 @@ def test_reason_and_last_entries_are_found_whenever_it_ended(api, make_mount, te
 
     for sandbox, reason in (before, "timeout"), (during, "request"):
         why, *log = terminal.run(f"id={sandbox.id}\n{block}", mount)
-        assert why.split()[1] == reason
+        assert re.fullmatch(rf"killed at \S+Z \({reason}\)", why)
         assert [line.split()[2] for line in log] == [f"entry-{number}" for number in range(3, 8)]
+
+
+@checks("Why did it vanish?")
+def test_what_a_snapshot_hides_is_told_in_words(api, make_mount, terminal, blocks):
+    block, = blocks
+    running, paused, deleted, expired, both = sandboxes = [api.add_sandbox() for _ in range(5)]
+    mount = make_mount(ttl=600)
+    assert len(mount.ids()) == 5
+    for sandbox in sandboxes[1:]:
+        sandbox.pause()
+    for sandbox in expired, both:
+        sandbox.resume()
+        sandbox.expire()
+    deleted.kill()
+    both.kill()
+
+    def story(sandbox):
+        line, = terminal.run(f"id={sandbox.id}\n{block}", mount)
+        return re.sub(r" at \S+Z", "", line)
+
+    assert story(running) == "still running"
+    assert story(paused) == "paused"
+    assert story(deleted) == "paused, and its snapshot was deleted later"
+    assert story(expired) == "killed (timeout), and is paused in an earlier snapshot"
+    assert story(both) == "killed (timeout), and its snapshot was deleted later"
 
 
 @checks("Killed in the last hour, by reason")
@@ -175,17 +201,62 @@ def test_kills_of_the_last_hour_are_counted(api, make_mount, terminal, blocks):
 @checks("vCPU-hours and GiB-hours by user")
 def test_hours_are_summed_by_user_with_their_period(api, make_mount, terminal, blocks):
     block, = blocks
-    assert terminal.run(block, make_mount(ttl=None)) == []
+    assert terminal.run(block, make_mount(ttl=None))[1:] == []
     start = time.time_ns() // SECOND * SECOND - DAY
     for user, state, hours, cpus, memory in [
             ("alice", "gone", 2, 2, 512), ("alice", "paused", 1, 4, 2048),
-            ("bob", "gone", 3, 1, 256), (None, "gone", 1, 8, 1024), ("carol", "running", 30, 1, 1)]:
+            ("bob", "gone", 3, 1, 256), (None, "gone", 1, 8, 1024),
+            ("carol", "running", 30, 1, 512)]:
         api.add_sandbox(metadata=user and {"user": user}, state=state, cpu_count=cpus,
                         memory_mb=memory, started_ns=start, end_ns=start + hours * HOUR)
 
-    assert terminal.run(block, make_mount(ttl=None)) == [
-        f"from {format_time(start)} to {format_time(start + 3 * HOUR)}",
-        "-\t8\t1", "alice\t8\t3", "bob\t3\t0.75"]
+    period, *ended, still_running = terminal.run(block, make_mount(ttl=None))
+
+    assert period.startswith(f"from {format_time(start)} to ")
+    assert ended == ["-\t8\t1", "alice\t8\t3", "bob\t3\t0.75"]
+    assert re.fullmatch(r"carol\t24(\.0\d+)?\t12(\.0\d+)?", still_running)
+
+
+@checks("vCPU-hours and GiB-hours by user")
+def test_run_that_ends_between_the_two_files_counts_once(api, make_mount, blocks):
+    block, = blocks
+    sandbox = api.add_sandbox(started_ns=time.time_ns() - HOUR)
+    mount = make_mount(ttl=600)
+    mount.ids()
+    sandbox.kill()
+
+    assert re.fullmatch(r"from .*\n-\t2(\.0\d+)?\t0\.5\d*\n", mount.shell(block).stdout)
+
+
+@checks("vCPU-hours and GiB-hours by user")
+def test_no_total_is_printed_without_the_history(api, mount, blocks):
+    block, = blocks
+    api.add_sandbox()
+    api.fail("html", route="events")
+
+    result = mount.shell(block)
+
+    assert result.returncode and result.stdout == ""
+
+
+@checks("vCPU-hours and GiB-hours by user")
+def test_busy_week_gives_the_totals_of_the_simulator_with_the_open_runs(api, make_mount, blocks):
+    block, = blocks
+    runs = week.live_a_week(api.fleet, 13_000)
+    assert len(api.fleet.history.shown(None, api.fleet.now(), 0)) > 30_000
+    mount = make_mount(ttl=None)
+
+    least = week.hours_by_user(runs, api.fleet.now())
+    result = mount.shell(block, timeout=120)
+    # A startedAt in sandboxes.tsv is cut to the second.
+    most = week.hours_by_user(runs, api.fleet.now() + SECOND)
+
+    assert (result.returncode, result.stderr) == (0, "")
+    totals = [line.split("\t") for line in result.stdout.splitlines()[1:]]
+    assert [user for user, *_ in totals] == sorted(least)
+    for user, *hours in totals:
+        for low, printed, high in zip(least[user], hours, most[user], strict=True):
+            assert round(low, 3) <= float(printed) <= round(high, 3)
 
 
 @checks("Archive a sandbox")
