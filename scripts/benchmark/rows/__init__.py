@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from ..api import HOSTED, UNLIMITED
 from ..bench import Bench
 from ..report import Figure
-from . import (ending, following, fs_load, fs_tools, history, live, memory, returning, signals,
-               starting, templates, traffic, unlimited, views)
+from . import (ending, following, fs_load, fs_tools, history, journals, live, memory, returning,
+               signals, starting, templates, traffic, unlimited, views)
 
 Row = Callable[[Bench], Iterator[Figure]]
 
@@ -26,6 +26,9 @@ GROUPS: dict[str, dict[str, Row]] = {
         "logs": live.logs,
         "metrics": live.metrics,
         "history": history.history,
+        "history-long": journals.long_history,
+        "history-refused": journals.refusal,
+        "logs-long": journals.long_log,
         "ending-tar": ending.tar,
         "ending-grep": ending.grep_logs,
         "tail": following.tail,
@@ -47,6 +50,7 @@ GROUPS: dict[str, dict[str, Row]] = {
         "memory": memory.peak,
         "scale": memory.scale,
         "churn": memory.churn,
+        "journal-scale": journals.scale,
         "log-cache": memory.log_cache,
     },
     f"The files inside sandboxes, at {UNLIMITED}": {

@@ -18,10 +18,11 @@ _TURNS = 100
 # The dead are kept for a minute, so the run must outlast two to show a level.
 _TURN_SECONDS = 1.3
 
-_CACHE_MIB = 64
+_CACHE_MIB = 512
+_DECODING_MIB = 32  # for the replies in flight
 _VERBOSE = Fleet(512)
 _VERBOSE_ENTRIES = 4
-_VERBOSE_MESSAGE = "x" * (128 << 10)
+_VERBOSE_MESSAGE = "\x7f" * (64 << 10)  # a log spells each with six bytes
 
 
 def _search_all(mount: Path, ids: list[str]) -> None:
@@ -95,7 +96,7 @@ def churn(bench: Bench) -> Iterator[Figure]:
 
 
 def log_cache(bench: Bench) -> Iterator[Figure]:
-    """Memory for reading four times as much log as the cache holds."""
+    """Memory for reading half as much log again as the cache holds."""
     with Api(_VERBOSE, UNLIMITED) as api:
         for sandbox in api.ids() * _VERBOSE_ENTRIES:
             api.command("sandbox", id=sandbox, action="log", message=_VERBOSE_MESSAGE)
@@ -105,6 +106,5 @@ def log_cache(bench: Bench) -> Iterator[Figure]:
             growth = daemon.peak_mib() - before
     lines, size = map(int, total.split()[:2])
     require(lines == _VERBOSE.running * _VERBOSE_ENTRIES, f"the logs have {lines} lines")
-    # Half as much again is allowed for the replies in flight and their decoding.
     yield at_most(f"Peak memory added by reading {size >> 20} MiB of logs through the "
-                  f"{_CACHE_MIB} MiB cache", growth, 1.5 * _CACHE_MIB, " MiB")
+                  f"{_CACHE_MIB} MiB cache", growth, _CACHE_MIB + _DECODING_MIB, " MiB")
