@@ -22,6 +22,7 @@ struct route {
 	/* How many of the last two places in flight it may take. They are kept for a refresh of the
 	 * listing, which needs two at once, so that stuck logs cannot hold it up. */
 	unsigned priority;
+	bool costly;   /* the server works hard on it, so a slow request is not sent twice */
 	nanos timeout; /* default: the timeout option */
 };
 

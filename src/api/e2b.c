@@ -135,6 +135,7 @@ struct request *e2b_send(struct e2b *api, const struct route *route, char *path,
 		.url = xformat("%s%s", config->api_url, path),
 		.body = body,
 		.timeout = MAX(route->timeout, config->timeout),
+		.costly = route->costly,
 		.once = route->method != NULL,
 		.handler = handler,
 	};

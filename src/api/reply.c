@@ -113,6 +113,9 @@ void reply_decode(struct reply *reply, const struct route *route,
 
 	reply->fault = reply->response->fault;
 	reply->status = reply->response->status;
+	if (reply->response->too_large)
+		fault_set(&reply->fault, EIO, "%s, or narrow the mount with a filter",
+			  reply->response->fault.message);
 	if (reply->fault.code)
 		return;
 	/* A server may echo the key, and people put it in metadata. */
