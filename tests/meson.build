@@ -3,7 +3,7 @@ cmocka = dependency('cmocka', required: get_option('tests'), include_type: 'syst
 unit_tests = {
   'base': ['content', 'json', 'json_print', 'map', 'secret', 'text', 'timestamp'],
   'config': ['arguments', 'keyfile', 'url', 'values'],
-  'http': ['throttle'],
+  'http': ['queue', 'throttle'],
   'cache': ['freshness', 'lru'],
   'vfs': ['name'],
   'fleet': ['events', 'listing', 'observations', 'routes', 'store'],
