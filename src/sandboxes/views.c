@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "base/json_print.h"
 #include "fleet/component.h"
 #include "fleet/detail.h"
@@ -52,6 +53,24 @@ static void add_by_metadata(struct buffer *out, const struct sandbox *sandbox)
 	cJSON_Delete(metadata);
 }
 
+/* A volume can be mounted at several paths, and only the last of those counts. */
+static void add_by_volume(struct buffer *out, const struct sandbox *sandbox)
+{
+	cJSON *row = sandbox_parse_row(sandbox);
+	const cJSON *mount;
+
+	cJSON_ArrayForEach (mount, json_get(row, "volumeMounts")) {
+		const char *name = json_get_string(mount, "name");
+		const cJSON *later = mount->next;
+
+		while (name && later && !json_has_string(later, "name", name))
+			later = later->next;
+		if (name && !later)
+			add_leaf(out, name, sandbox);
+	}
+	cJSON_Delete(row);
+}
+
 static const struct view by_metadata = { .depth = 2, .add_paths = add_by_metadata };
 static const struct view by_state = {
 	.depth = 1,
@@ -60,6 +79,7 @@ static const struct view by_state = {
 	.of_running = "running",
 };
 static const struct view by_template = { .depth = 1, .add_paths = add_by_template };
+static const struct view by_volume = { .depth = 1, .add_paths = add_by_volume };
 
 /* The .constant of each such node is the row of its view. */
 static const struct node_type group_type;
@@ -69,6 +89,7 @@ const struct row view_rows[] = {
 	{ "by-metadata", &group_type, .data = &by_metadata },
 	{ "by-state", &group_type, .data = &by_state },
 	{ "by-template", &group_type, .data = &by_template },
+	{ "by-volume", &group_type, .data = &by_volume },
 	{ 0 },
 };
 
