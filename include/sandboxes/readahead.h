@@ -22,3 +22,6 @@ extern const struct component readahead_component;
 void readahead_note_listed(struct tree *tree, const struct group *group, nanos now);
 /* Call it each time that @op, which reads @pattern in the sandbox @id, is tried. */
 void readahead_note_read(const struct op *op, const struct pattern *pattern, const char *id);
+/* The same for a reader at @place in some other list, from which the caller itself fetches. Returns
+ * how many places to fetch ahead, negative for backwards. */
+long readahead_note_place(const struct op *op, const struct pattern *pattern, long place);

@@ -13,6 +13,7 @@
 struct walk {
 	uint64_t key;
 	char last_id[NAME_MAX + 1];
+	long last_place; /* instead, for a walk that is not among sandboxes */
 	nanos last_served;
 	long direction;
 	long steps; /* in a row, from neighbour to neighbour */
@@ -73,6 +74,34 @@ static long step_in(const struct group *group, const struct pattern *pattern, co
 	return after > before ? 1 : -1;
 }
 
+/* Counts a step in @direction, or a jump if that is 0, by a reader that has been @away for so long.
+ * Returns how many to fetch ahead. */
+static long take_step(struct walk *walk, const struct pattern *pattern, long direction, nanos away)
+{
+	walk->steps = !direction ? 0 : direction == walk->direction ? walk->steps + 1 : 1;
+	walk->direction = direction;
+
+	/* Two neighbours can be chance. From the third on, the window grows with each. But nothing
+	 * is fetched that would be old before a reader of this pace gets to it. */
+	nanos within_reach = MIN(pattern->lifetime / MAX(away, 1), pattern->most);
+
+	return MIN(pattern->growth * MAX(walk->steps - 1, 0), (long)within_reach);
+}
+
+long readahead_note_place(const struct op *op, const struct pattern *pattern, long place)
+{
+	struct walk *walk = walk_for(component_state(op->tree, &readahead_component), pattern);
+	nanos away = op->demand.now - walk->last_served;
+	long step = place - walk->last_place;
+	long direction = labs(step) > pattern->longest_step ? 0 : step > 0 ? 1 : -1;
+
+	walk->last_served = op->demand.now;
+	if (op->demand.passive || op->demand.repeated || !step)
+		return 0;
+	walk->last_place = place;
+	return direction * take_step(walk, pattern, direction, away);
+}
+
 void readahead_note_read(const struct op *op, const struct pattern *pattern, const char *id)
 {
 	struct readahead *readahead = component_state(op->tree, &readahead_component);
@@ -97,14 +126,8 @@ void readahead_note_read(const struct op *op, const struct pattern *pattern, con
 		if (!pattern->only_listed || group == readahead->listed)
 			direction = step_in(group, pattern, walk->last_id, id);
 	}
-	walk->steps = !direction ? 0 : direction == walk->direction ? walk->steps + 1 : 1;
-	walk->direction = direction;
 	snprintf(walk->last_id, sizeof(walk->last_id), "%s", id);
-
-	/* Two neighbours can be chance. From the third on, the window grows with each. But nothing
-	 * is fetched that would be old before a reader of this pace gets to it. */
-	nanos within_reach = MIN(pattern->lifetime / MAX(away, 1), pattern->most);
-	long ahead = MIN(pattern->growth * (walk->steps - 1), (long)within_reach);
+	long ahead = take_step(walk, pattern, direction, away);
 	long place = group_place_of(group, id);
 
 	for (long i = 1; i <= ahead; i++) {
