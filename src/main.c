@@ -23,6 +23,7 @@
 #include "sandboxes/readahead.h"
 #include "sandboxes/tables.h"
 #include "sandboxes/views.h"
+#include "templates/files.h"
 #include "vfs/tree.h"
 
 #define EXIT_USAGE 2
@@ -40,6 +41,7 @@ static const struct component *const components[] = {
 	&gone_component,      /* gone/ */
 	&fs_component,	      /* fs/ */
 	&ctl_component,	      /* ctl */
+	&templates_component, /* templates/ and the team's tables */
 	NULL,
 };
 

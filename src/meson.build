@@ -14,6 +14,7 @@ foreach folder : [
   'records',
   'fs',
   'ctl',
+  'templates',
 ]
   subdir(folder)
 endforeach

@@ -13,6 +13,8 @@ void json_print_compact(struct buffer *out, const cJSON *value);
 void json_print_bare(struct buffer *out, const cJSON *value);
 /* Like json_print_bare(), but escapes a string's control characters. */
 void json_print_line(struct buffer *out, const cJSON *value);
+/* Prints each element of @array as json_print_line() does, with @separator between them. */
+void json_print_joined(struct buffer *out, const cJSON *array, char separator);
 /* Like json_print_line(), but prints "-" for a blank value, as a table's cell needs. */
 void json_print_cell(struct buffer *out, const cJSON *value);
 /* Like json_print_cell(), but prints a date in UTC and whole seconds. */

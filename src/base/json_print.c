@@ -108,6 +108,15 @@ void json_print_line(struct buffer *out, const cJSON *value)
 		json_print_bare(out, value);
 }
 
+void json_print_joined(struct buffer *out, const cJSON *array, char separator)
+{
+	for (const cJSON *element = array->child; element; element = element->next) {
+		json_print_line(out, element);
+		if (element->next)
+			buffer_add_char(out, separator);
+	}
+}
+
 void json_print_cell(struct buffer *out, const cJSON *value)
 {
 	if (json_is_blank(value))

@@ -1,0 +1,55 @@
+/* A list of rows that the API gives in pages, such as the team's templates. It is read one page
+ * after another to the last, and only then replaces the rows before it, so nobody sees part of one.
+ *
+ * The service orders these lists by creation, which never changes. So, unlike the listing of
+ * sandboxes, no row can move between pages while they are read. */
+#pragma once
+#include "base/alloc.h"
+#include "cache/resource.h"
+
+struct list_type {
+	struct resource_type resource; /* LIST_RESOURCE() */
+	/* The request's path is the prefix, the resource's key, and the suffix if there is one. */
+	const char *prefix, *suffix;
+	const char *older_path; /* for a server without that route; may be NULL */
+	const char *sort_by;	/* a string that each row must have; NULL keeps the order as sent */
+	bool sorts_by_id;	/* that string goes into file names and URLs as it is */
+	bool optional;		/* a server without the route has no rows, which is no error */
+	const char *if_empty;	/* makes it an error to have no rows, with this message */
+};
+
+/* Each row is owned by the list that holds it. */
+struct rows {
+	VECTOR(struct keyed_row {
+		const char *key; /* the value of .sort_by */
+		cJSON *fields;
+	})
+	all;
+	size_t memory;
+};
+
+struct list {
+	struct resource resource;
+	struct rows rows; /* as of the last fetch that succeeded */
+	struct rows incoming;
+	unsigned pages; /* of those */
+	bool uses_older_path;
+};
+
+/* Templates change slowly, and their routes count toward the team's rate limit. */
+#define LIST_LIFETIME (10 * SECOND)
+
+/* A reply on the route is an array of rows, or has one as its .member, or is itself the one row. */
+#define LIST_RESOURCE(...)                                                                         \
+	{                                                                                          \
+		.ask = list_ask, .take = list_take, .take_fault = list_take_fault,                 \
+		.release = list_release, .size = sizeof(struct list),                              \
+		.least_lifetime = LIST_LIFETIME, .route = &(const struct route){ __VA_ARGS__ },    \
+	}
+void list_ask(struct resource *resource, nanos now);
+int list_take(struct resource *resource, struct reply *reply, size_t token_hash, nanos now);
+int list_take_fault(struct resource *resource, struct reply *reply, size_t token_hash, nanos now);
+void list_release(struct resource *resource);
+
+/* Lends the row of @list whose .sort_by is @key, or gives NULL. */
+const struct keyed_row *list_find(const struct list *list, const char *key);

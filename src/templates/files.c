@@ -1,0 +1,537 @@
+#include "templates/files.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/redact.h"
+#include "base/json.h"
+#include "base/json_print.h"
+#include "base/text.h"
+#include "base/timestamp.h"
+#include "fleet/filter.h"
+#include "records/files.h"
+#include "records/logs.h"
+#include "sandboxes/readahead.h"
+#include "templates/list.h"
+#include "vfs/generated.h"
+#include "vfs/name.h"
+
+#define POOL_LIMIT ((size_t)64 << 20)
+
+/* The depths of the names in /templates/ID/builds/ID/FILE. */
+enum {
+	TEMPLATE_DEPTH = 1,
+	BUILDS_DEPTH,
+	BUILD_DEPTH
+};
+
+/* Only the fields that are named in this file are shown, so no route needs a redaction. */
+#define ROWS(name) name, redact_nothing, cJSON_IsArray, .expected = "an array of rows"
+#define OF_A_TEMPLATE .subject = "template"
+
+static const struct list_type templates = {
+	LIST_RESOURCE(ROWS("templates")), "/v2/templates",     .older_path = "/templates",
+	.sort_by = "templateID",	  .sorts_by_id = true, .optional = true,
+};
+static const struct list_type builds = {
+	LIST_RESOURCE(ROWS("template"), .member = "builds", OF_A_TEMPLATE),
+	"/templates/",
+	.sort_by = "buildID",
+	.sorts_by_id = true,
+};
+static const struct list_type tags = {
+	LIST_RESOURCE(ROWS("tags"), OF_A_TEMPLATE),
+	"/templates/",
+	"/tags",
+	.sort_by = "tag",
+};
+/* It comes with the start of the log, which we keep short. */
+static const struct list_type build_status = {
+	LIST_RESOURCE("build status", redact_nothing, cJSON_IsObject, "a build", OF_A_TEMPLATE),
+	"/templates/",
+	.suffix = "/status?limit=1",
+};
+static const struct route build_logs_route = { ROWS("build logs"), .member = "logs",
+					       OF_A_TEMPLATE };
+static const struct log_type build_log = LOG_TYPE(&build_logs_route, 100, "/templates/", "/logs");
+static const struct list_type snapshots = {
+	LIST_RESOURCE(ROWS("snapshots")),
+	"/snapshots",
+	.sort_by = "snapshotID",
+	.optional = true,
+};
+static const struct list_type volumes = {
+	LIST_RESOURCE(ROWS("volumes")),
+	"/volumes",
+	.sort_by = "name",
+	.optional = true,
+};
+/* With no range, the service gives the last 7 days. */
+static const struct list_type metrics = {
+	LIST_RESOURCE(ROWS("team metrics")),
+	"/teams/",
+	.suffix = "/metrics",
+};
+/* No route tells a key its team's ID, but each event has it. */
+static const struct list_type newest_event = {
+	LIST_RESOURCE(ROWS("events"), .says_absent = "events are not available"),
+	"/events/sandboxes?limit=1",
+	.sort_by = "sandboxTeamId",
+	.optional = true,
+	.if_empty = "metrics.tsv needs the team's ID, and there is no recent event to take it "
+		    "from; mount with team_id, which the E2B dashboard shows",
+};
+
+static struct pool *pool_of(const struct op *op)
+{
+	return component_state(op->tree, &templates_component);
+}
+
+/* Answers the demand of @op. Whatever the answer, *@list is on loan. */
+static int get(struct op *op, const struct list_type *type, const char *key, struct list **list)
+{
+	struct resource *resource;
+	int answer = resource_get(pool_of(op), &type->resource, key, &op->demand, &resource);
+
+	*list = (struct list *)resource;
+	return answer;
+}
+
+/* The same for a list of the template that @op is in. It reads ahead of a glob over templates. */
+static int get_of_template(struct op *op, const struct list_type *type, struct list **list)
+{
+	const struct list *all = resource_find(pool_of(op), &templates.resource, "");
+	const struct pattern pattern = { (uintptr_t)type, LIST_LIFETIME, .longest_step = 2,
+					 .growth = 4, .most = 8 };
+	char id[NAME_MAX + 1];
+	int answer = get(op, type, node_name_at(op->node, TEMPLATE_DEPTH, id), list);
+	const struct keyed_row *here = all ? list_find(all, id) : NULL;
+
+	if (!here)
+		return answer;
+	long place = here - all->rows.all.items, count = (long)all->rows.all.count;
+	long reach = readahead_note_place(op, &pattern, place), step = reach < 0 ? -1 : 1;
+
+	for (long i = step; i * step <= labs(reach) && place + i >= 0 && place + i < count;
+	     i += step)
+		resource_prefetch(pool_of(op), &type->resource, here[i].key, op->demand.now);
+	return answer;
+}
+
+static bool is_in_builds(const struct node *node)
+{
+	char name[NAME_MAX + 1];
+
+	return strcmp(node_name_at(node, BUILDS_DEPTH, name), "builds") == 0;
+}
+
+/* Gets the list behind the templates/ or builds/ that @op is in. */
+static int get_siblings(struct op *op, struct list **list)
+{
+	return is_in_builds(op->node) ? get_of_template(op, &builds, list)
+				      : get(op, &templates, "", list);
+}
+
+static bool has_ended(const struct keyed_row *build)
+{
+	return build && (json_has_string(build->fields, "status", "ready") ||
+			 json_has_string(build->fields, "status", "error"));
+}
+
+/* Finds the template or build that @op is in, or that has the ID @id if that is not NULL. Whatever
+ * the answer, *@item is what was last seen of it, or NULL. */
+static int find_item(struct op *op, const char *id, const cJSON **item)
+{
+	const struct config *config = op->tree->config;
+	bool is_build = is_in_builds(op->node);
+	char name[NAME_MAX + 1];
+	struct list *list;
+	int answer = get_siblings(op, &list);
+	const struct keyed_row *found = list_find(
+		list,
+		id ? id : node_name_at(op->node, is_build ? BUILD_DEPTH : TEMPLATE_DEPTH, name));
+
+	/* People watch a build that is running, and look for one that has only just begun. */
+	if (!answer && is_build && !has_ended(found))
+		answer = resource_demand(
+			&list->resource,
+			&(struct policy){ config->ttl, .max_stale = config->max_stale },
+			&op->demand);
+	*item = found && answer != ENOENT ? found->fields : NULL;
+	return answer || found ? answer : ENOENT;
+}
+
+/* An older server has only the aliases. */
+static const cJSON *field_of(const cJSON *item, const char *name)
+{
+	const cJSON *value = json_get(item, name);
+
+	return value || strcmp(name, "names") != 0 ? value : json_get(item, "aliases");
+}
+
+static struct timespec created_at(const struct op *op, const cJSON *item)
+{
+	struct timespec time = op->tree->mounted;
+
+	timestamp_parse(json_get_string(item, "createdAt"), &time);
+	return time;
+}
+
+/* Makes @text the content of @op's file. The pool keeps it, so that the file's mtime starts at the
+ * creation of @item, if it has one, and moves only when the text changes. */
+static struct content *keep_text(struct op *op, struct buffer *text, const cJSON *item)
+{
+	static const struct resource_type never_fetched;
+	struct resource *file = resource_use(pool_of(op), &never_fetched, op->node->path);
+	bool is_new = !file->content;
+
+	content_replace(&file->content, text);
+	if (is_new && item)
+		file->content->modified = created_at(op, item);
+	resource_weigh(file);
+	return file->content;
+}
+
+static int produce_field(struct op *op, const struct row *row, struct content **content)
+{
+	struct buffer text = { 0 };
+	const cJSON *item;
+	int answer = find_item(op, NULL, &item);
+
+	if (answer)
+		return answer;
+	const cJSON *value = field_of(item, row->name);
+
+	if (cJSON_IsArray(value))
+		json_print_joined(&text, value, '\n');
+	else
+		json_print_bare(&text, value);
+	if (text.size)
+		buffer_add_char(&text, '\n');
+	*content = keep_text(op, &text, item);
+	return 0;
+}
+
+/* Lends "ID/builds/ID", for a file of a build. */
+static const char *build_key(const struct node *file, char key[static PATH_MAX])
+{
+	const char *start = strchr(file->path + 1, '/') + 1;
+
+	*(char *)mempcpy(key, start, (size_t)(node_name(file) - 1 - start)) = '\0';
+	return key;
+}
+
+/* Only a failed build is asked about. So a reason that was read while the build ran cannot stay
+ * empty once its status says "error". */
+static int produce_reason(struct op *op, const struct row *row, struct content **content)
+{
+	struct buffer text = { 0 };
+	struct list *status = NULL;
+	char key[PATH_MAX];
+	const cJSON *build;
+	int answer = find_item(op, NULL, &build);
+
+	if (!answer && json_has_string(build, "status", "error"))
+		answer = get(op, &build_status, build_key(op->node, key), &status);
+	if (answer)
+		return answer;
+	const cJSON *reason = status ? json_get(status->rows.all.items->fields, row->name) : NULL;
+
+	if (!json_is_blank(json_get(reason, "step"))) {
+		buffer_add_string(&text, "step ");
+		json_print_line(&text, json_get(reason, "step"));
+		buffer_add_string(&text, ": ");
+	}
+	json_print_line(&text, json_get(reason, "message"));
+	if (text.size)
+		buffer_add_char(&text, '\n');
+	*content = keep_text(op, &text, build);
+	return 0;
+}
+
+static int produce_logs(struct op *op, const struct row *row, struct content **content)
+{
+	struct resource *log;
+	char key[PATH_MAX];
+	int answer = records_get(op, row->data, build_key(op->node, key), &log);
+
+	*content = log->content;
+	return answer;
+}
+
+struct table {
+	const struct list_type *list;
+	const char *columns[10]; /* the fields' names, up to a NULL */
+};
+
+static void print_cell(struct buffer *out, const cJSON *item, const char *column)
+{
+	const cJSON *value = field_of(item, column);
+
+	if (cJSON_IsArray(value) && value->child)
+		json_print_joined(out, value, ',');
+	else
+		json_print_time_cell(out, cJSON_IsArray(value) ? NULL : value);
+}
+
+static struct content *print_table(struct op *op, const struct table *table,
+				   const struct list *list)
+{
+	struct buffer text = { 0 };
+
+	for (const char *const *column = table->columns; *column; column++)
+		buffer_format(&text, "%s%c", *column, column[1] ? '\t' : '\n');
+	for (size_t i = 0; i < list->rows.all.count; i++) {
+		for (const char *const *column = table->columns; *column; column++) {
+			print_cell(&text, list->rows.all.items[i].fields, *column);
+			buffer_add_char(&text, column[1] ? '\t' : '\n');
+		}
+	}
+	return keep_text(op, &text, NULL);
+}
+
+static int get_metrics(struct op *op, struct list **list)
+{
+	const char *team = config_team_id(op->tree->config);
+	int answer = team ? 0 : get(op, &newest_event, "", list);
+	struct buffer key = { 0 };
+
+	if (answer)
+		return answer;
+	text_add_url_encoded(&key, team ? team : (*list)->rows.all.items->key);
+	/* The service compares a UUID as text in lower case. Its other IDs keep their case. */
+	if (text_consists_of(key.data, "-0123456789abcdefABCDEF"))
+		for (char *at = key.data; *at; at++)
+			*at = (char)tolower(*at);
+	answer = get(op, &metrics, key.data, list);
+	buffer_free(&key);
+	return answer;
+}
+
+static int produce_table(struct op *op, const struct row *row, struct content **content)
+{
+	const struct table *table = row->data;
+	struct list *list;
+	int answer = table->list == &metrics ? get_metrics(op, &list)
+		     : table->list == &tags  ? get_of_template(op, &tags, &list)
+					     : get(op, table->list, "", &list);
+
+	if (!answer)
+		*content = print_table(op, table, list);
+	return answer;
+}
+
+/* The node's .state is its target. Each lookup has its own node, as an alias can move. */
+static int alias_stat(struct op *op)
+{
+	op->entry = node_entry(op->node, LINK_MODE, op->tree->mounted, op->demand.lease);
+	op->entry.size = strlen(op->node->state);
+	return 0;
+}
+
+static int alias_read(struct op *op)
+{
+	op->bytes.data = op->node->state;
+	return 0;
+}
+
+static void alias_release(struct node *node)
+{
+	free(node->state);
+}
+
+static const struct node_type alias_type = {
+	.stat = alias_stat,
+	.read_link = alias_read,
+	.release = alias_release,
+};
+
+/* Returns how well the file name @wanted fits @names: 2 for "web" or "acme%2Fweb" if they have
+ * "acme/web", 1 if they have a bare "web", or 0. The service prefers the namespace too. */
+static int fit_of(const cJSON *names, const char *wanted)
+{
+	struct buffer file = { 0 };
+	const cJSON *name;
+	int best = 0;
+
+	cJSON_ArrayForEach (name, names) {
+		if (!cJSON_IsString(name))
+			continue;
+		buffer_cut(&file, 0);
+		name_add(&file, name->valuestring);
+		const char *slash = strstr(file.data, "%2F");
+
+		if (strcmp(file.data, wanted) == 0 || (slash && strcmp(slash + 3, wanted) == 0))
+			best = MAX(best, slash ? 2 : 1);
+	}
+	buffer_free(&file);
+	return best;
+}
+
+static int lookup_alias(struct op *op)
+{
+	const struct keyed_row *target = NULL;
+	struct list *list;
+	int answer = get(op, &templates, "", &list), best = 0;
+
+	for (size_t i = 0; !answer && i < list->rows.all.count; i++) {
+		int fit = fit_of(field_of(list->rows.all.items[i].fields, "names"), op->name);
+
+		target = fit > best ? &list->rows.all.items[i] : target;
+		best = MAX(best, fit);
+	}
+	if (!target)
+		return answer ? answer : ENOENT;
+	op->node = node_add(op->tree, &alias_type, op->node, op->name);
+	op->node->state = xstrdup(target->key);
+	return alias_stat(op);
+}
+
+/* In an outage it still answers, or a shell would lose its working directory. */
+static int item_stat(struct op *op)
+{
+	const cJSON *item;
+	int answer = find_item(op, NULL, &item);
+
+	if (answer == PENDING || !item)
+		return answer;
+	op->entry = node_entry(op->node, DIRECTORY_MODE, created_at(op, item), op->demand.lease);
+	return 0;
+}
+
+/* They differ only in the rows that are added to them. */
+static const struct node_type template_type = { .stat = item_stat, rows_lookup, .next = rows_next };
+static const struct node_type build_type = { .stat = item_stat, rows_lookup, .next = rows_next };
+
+static const struct node_type list_directory_type;
+
+static int list_directory_stat(struct op *op)
+{
+	op->entry = node_entry(op->node, DIRECTORY_MODE, op->tree->mounted, LONGEST_LEASE);
+	return 0;
+}
+
+static int list_directory_enter(struct op *op, const struct row *row)
+{
+	op->node = node_share(op->tree, &list_directory_type, op->node, row->name);
+	return list_directory_stat(op);
+}
+
+/* An item that we know is found at once, and its stat() waits. */
+static int list_directory_lookup(struct op *op)
+{
+	bool is_build = is_in_builds(op->node);
+	const cJSON *item;
+	int answer = find_item(op, op->name, &item);
+
+	if (!item)
+		return answer == ENOENT && !is_build ? lookup_alias(op) : answer;
+	op->entry = node_entry(
+		node_share(op->tree, is_build ? &build_type : &template_type, op->node, op->name),
+		DIRECTORY_MODE, created_at(op, item), answer ? 0 : op->demand.lease);
+	return 0;
+}
+
+/* The directory's .state is its IDs, each with its NUL, and then an empty one. */
+static int list_directory_list(struct op *op)
+{
+	struct buffer ids = { 0 };
+	struct list *list;
+	int answer = get_siblings(op, &list);
+
+	if (answer)
+		return answer;
+	for (size_t i = 0; i < list->rows.all.count; i++)
+		buffer_format(&ids, "%s%c", list->rows.all.items[i].key, '\0');
+	free(op->directory->state);
+	op->directory->state = buffer_take(&ids);
+	return 0;
+}
+
+static bool list_directory_next(const struct directory *directory, uint64_t *position,
+				struct child *child)
+{
+	const char *id = (const char *)directory->state + *position;
+
+	child_set(child, id, strlen(id), S_IFDIR);
+	*position += strlen(id) + 1;
+	return *id;
+}
+
+static void list_directory_unlist(struct directory *directory)
+{
+	free(directory->state);
+}
+
+static const struct node_type list_directory_type = {
+	.format = S_IFDIR,
+	.enter = list_directory_enter,
+	.stat = list_directory_stat,
+	.lookup = list_directory_lookup,
+	.list = list_directory_list,
+	.next = list_directory_next,
+	.unlist = list_directory_unlist,
+};
+
+/* clang-format off */
+#define FIELD(name) { name, &generated_type, .produce = produce_field }
+#define TABLE(name, flags, list, ...) \
+	{ name, &generated_type, &(const struct table){ list, { __VA_ARGS__ } }, flags, produce_table }
+
+static const struct row team_rows[] = {
+	{ "templates", .type = &list_directory_type },
+	TABLE("templates.tsv", 0, &templates, "templateID", "names", "buildStatus", "spawnCount",
+	      "lastSpawnedAt", "createdAt", "cpuCount", "memoryMB", "diskSizeMB"),
+	TABLE("snapshots.tsv", 0, &snapshots, "snapshotID", "names"),
+	TABLE("volumes.tsv", 0, &volumes, "name", "volumeID"),
+	TABLE("metrics.tsv", ROW_LIVE, &metrics, "timestamp", "concurrentSandboxes",
+	      "sandboxStartRate"),
+	{ 0 },
+};
+
+static const struct row template_rows[] = {
+	FIELD("buildCount"), FIELD("buildID"), FIELD("buildStatus"), FIELD("cpuCount"),
+	FIELD("createdAt"), FIELD("diskSizeMB"), FIELD("envdVersion"), FIELD("lastSpawnedAt"),
+	FIELD("memoryMB"), FIELD("names"), FIELD("public"), FIELD("spawnCount"),
+	FIELD("templateID"), FIELD("updatedAt"),
+	TABLE("tags.tsv", ROW_LIVE, &tags, "tag", "buildID", "createdAt"),
+	{ "builds", &list_directory_type, .flags = ROW_LIVE },
+	{ 0 },
+};
+
+/* A build prints each step with its arguments, so its log and its reason can hold secrets. */
+static const struct row build_rows[] = {
+	FIELD("buildID"), FIELD("cpuCount"), FIELD("createdAt"), FIELD("diskSizeMB"),
+	FIELD("envdVersion"), FIELD("finishedAt"), FIELD("memoryMB"), FIELD("status"),
+	{ "logs", &generated_type, &build_log, ROW_LIVE | ROW_PRIVATE | ROW_GROWS, produce_logs },
+	{ "reason", &generated_type, .flags = ROW_LIVE | ROW_PRIVATE, produce_reason },
+	{ 0 },
+};
+/* clang-format on */
+
+static void start(void *pool, struct tree *tree)
+{
+	pool_init(pool, &tree->cache, POOL_LIMIT, NULL);
+	/* All of this describes the whole team, which a filter is there to hide. */
+	if (!filter_may_hide_rows(&tree->config->filter))
+		rows_add(tree, &root_type, team_rows);
+	rows_add(tree, &template_type, template_rows);
+	rows_add(tree, &build_type, build_rows);
+}
+
+static void stop(void *pool)
+{
+	pool_destroy(pool);
+}
+
+static void reload(void *pool)
+{
+	struct lru_item *item;
+
+	TAILQ_FOREACH (item, &((struct pool *)pool)->lru.by_use, link)
+		resource_invalidate((struct resource *)item, clock_now());
+}
+
+const struct component templates_component = { sizeof(struct pool), start, stop, .reload = reload };

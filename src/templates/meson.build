@@ -1,0 +1,4 @@
+sources += files(
+  'files.c',
+  'list.c',
+)

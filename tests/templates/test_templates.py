@@ -1,0 +1,246 @@
+"""templates/ and templates.tsv: what they show, what they cost, and how they fail."""
+
+import os
+import signal
+import time
+
+import pytest
+
+from harness import wait_until
+from promised import files_in
+from simulator import MISSING, parse_time
+from simulator.catalog import NO_BUILD
+from simulator.catalog_routes import CALLS
+from trouble import FINAL, error_of
+
+CREATED = parse_time("2026-08-01T09:00:00.123456Z")
+TEAM_WIDE = ["metrics.tsv", "snapshots.tsv", "templates", "templates.tsv", "volumes.tsv"]
+
+
+def routes_asked(api):
+    return sorted(request.route for request in api.requests() if request.route in CALLS)
+
+
+def test_a_template_has_a_file_for_each_field(api, mount):
+    web = api.catalog.add_template("web", "site", created_ns=CREATED, spawn_count=41)
+
+    assert files_in(mount / "templates" / web.id) == {
+        "buildCount": "1\n", "buildID": f"{web.builds[0].id}\n", "buildStatus": "ready\n",
+        "cpuCount": "2\n", "createdAt": "2026-08-01T09:00:00.123456Z\n", "diskSizeMB": "10240\n",
+        "envdVersion": "0.6.13\n", "lastSpawnedAt": "", "memoryMB": "512\n",
+        "names": "acme/web\nacme/site\n", "public": "false\n", "spawnCount": "41\n",
+        "templateID": f"{web.id}\n", "updatedAt": "2026-08-01T09:00:00.123456Z\n"}
+
+
+def test_a_template_that_was_never_built_shows_what_the_service_sends(api, mount):
+    template = api.catalog.add_template(built=False, overrides={"public": MISSING})
+
+    files = files_in(mount / "templates" / template.id)
+    assert [files[name] for name in ("buildID", "buildStatus", "envdVersion", "names", "public")] \
+        == [f"{NO_BUILD}\n", "waiting\n", "", "", ""]
+
+
+def test_the_table_has_a_line_for_each_template_in_order_of_id(api, mount):
+    api.catalog.add_template(id="b", created_ns=CREATED, built=False)
+    api.catalog.add_template("web", "site", id="a", created_ns=CREATED - 10**9, spawn_count=41,
+                             last_spawned_ns=parse_time("2026-08-20T10:00:00.9Z"))
+
+    assert (mount / "templates.tsv").read_text().splitlines() == [line.replace(" ", "\t") for line in (
+        "templateID names buildStatus spawnCount lastSpawnedAt createdAt cpuCount memoryMB "
+        "diskSizeMB",
+        "a acme/web,acme/site ready 41 2026-08-20T10:00:00Z 2026-08-01T08:59:59Z 2 512 10240",
+        "b - waiting 0 - 2026-08-01T09:00:00Z 0 0 0")]
+
+
+def test_only_the_teams_own_templates_are_there(api, mount):
+    web, snapshot = api.catalog.add_template("web"), api.catalog.add_snapshot("saved")
+
+    assert mount.ids("templates") == [web.id]
+    for name in (api.add_sandbox().template_id, "base", snapshot.id, "saved", ".git"):
+        assert error_of(os.stat, mount / "templates" / name) == "ENOENT"
+
+
+def test_an_alias_is_a_link_that_is_not_listed_and_follows_a_move(api, mount):
+    old, new = api.catalog.add_template("web"), api.catalog.add_template()
+
+    for name in ("web", "acme%2Fweb"):
+        assert os.readlink(mount / "templates" / name) == old.id
+    assert (mount / "templates/web/templateID").read_text() == f"{old.id}\n"
+    assert mount.ids("templates") == sorted([old.id, new.id])
+
+    old.aliases, new.aliases = (), ("web",)
+    wait_until(lambda: (mount / "templates/web/templateID").read_text() == f"{new.id}\n", 20,
+               interval=0.1)
+
+
+def test_times_begin_at_the_creation_and_move_only_with_the_content(api, mount):
+    web = api.catalog.add_template(created_ns=CREATED)
+    directory = mount / "templates" / web.id
+    paths = (directory, directory / "cpuCount", directory / "spawnCount")
+    assert [path.stat().st_mtime_ns for path in paths] == [CREATED] * 3
+
+    with (directory / "spawnCount").open() as opened_earlier:
+        web.spawn_count = 7
+        mount.signal(signal.SIGUSR1)
+        wait_until(lambda: (directory / "spawnCount").read_text() == "7\n")
+        assert opened_earlier.read() == "0\n"
+    assert [path.stat().st_mtime_ns > CREATED for path in paths] == [False, False, True]
+
+
+def test_text_from_the_api_stays_text(api, mount):
+    api.catalog.add_template(overrides={"names": ["x\ty\nz", api.key]})
+
+    assert (mount / "templates/x%09y%0Az/names").read_text().splitlines()[0] == "x\\ty\\nz"
+    header, line = (mount / "templates.tsv").read_text().splitlines()
+    assert line.count("\t") == header.count("\t") and api.key not in line
+
+
+def test_tags_are_opened_by_name(api, mount):
+    web = api.catalog.add_template("web", created_ns=CREATED)
+    newer = web.add_build(tag="canary", created_ns=CREATED + 10**9)
+
+    assert (mount / "templates/web/tags.tsv").read_text() == (
+        f"tag\tbuildID\tcreatedAt\ncanary\t{newer.id}\t2026-08-01T09:00:01Z\n"
+        f"default\t{web.builds[0].id}\t2026-08-01T09:00:00Z\n")
+
+
+def test_list_live_lists_what_costs_a_request(api, make_mount):
+    web = api.catalog.add_template("web")
+    plain, listing = make_mount(), make_mount(list_live=True)
+
+    def added(directory):
+        return sorted(set(listing.ids(directory)) - set(plain.ids(directory)))
+
+    assert added("templates/web") == ["builds", "tags.tsv"]
+    assert added(f"templates/web/builds/{web.builds[0].id}") == ["logs", "reason"]
+    assert "metrics.tsv" in added(".")
+
+
+def test_every_page_is_read_even_if_a_template_is_made_meanwhile(api, mount):
+    ids = sorted(api.catalog.add_template().id for _ in range(250))
+    api.after(lambda request: api.catalog.add_template(), route="templates")
+
+    assert mount.ids("templates") == ids
+    assert len((mount / "templates.tsv").read_text().splitlines()) == 251
+    assert routes_asked(api) == ["templates"] * 3
+
+
+def test_nothing_is_fetched_until_it_is_read_and_a_walk_costs_one_list_of_each_kind(api, mount):
+    for _ in range(5):
+        api.catalog.add_template()
+    assert mount.shell("ls && ls -R sandboxes by-* && cat status.json").returncode == 0
+    mount.signal(signal.SIGUSR1)
+    mount.ids()
+    assert routes_asked(api) == []
+
+    assert mount.shell("grep -r ready . && find -L . -ls").returncode == 0
+    assert routes_asked(api) == ["snapshots", "templates", "volumes"]
+
+
+def test_a_glob_over_tags_reads_ahead_within_the_quota(api, mount):
+    for _ in range(20):
+        api.catalog.add_template()
+    api.limit_as_in_production()
+    api.latency = 0.1
+
+    assert mount.shell("cat templates/*/tags.tsv").stdout.count("default\t") == 20
+    asked = api.requests("tags")
+    assert [request.status for request in asked] == [200] * 20
+    assert any(later.started < earlier.ended for earlier, later in zip(asked, asked[1:]))
+
+
+def test_a_deleted_template_is_gone_from_a_shell_that_stands_in_it(api, mount):
+    web = api.catalog.add_template()
+    directory = os.open(mount / "templates" / web.id, os.O_RDONLY)
+    try:
+        api.catalog.delete(web)
+        assert error_of((mount / "templates" / web.id / "tags.tsv").read_text) == "ENOENT"
+        mount.signal(signal.SIGUSR1)
+        wait_until(lambda: mount.ids("templates") == [])
+        assert error_of(lambda: os.stat("spawnCount", dir_fd=directory)) == "ENOENT"
+    finally:
+        os.close(directory)
+
+
+@pytest.mark.parametrize("fault, page, error", [
+    (500, 1, "EIO"), (500, 2, "EIO"), (403, 1, "EACCES"), ("object", 1, "EIO"),
+    ("repeating_token", 2, "EIO"), (404, 2, "EOPNOTSUPP")])
+def test_a_failure_is_an_error_and_leaves_the_sandboxes_healthy(api, mount, fault, page, error):
+    ids = sorted(api.catalog.add_template().id for _ in range(150))
+
+    with api.fail(fault, route="templates", headers=FINAL,
+                  when=lambda request: ("nextToken" in request.query) == (page == 2)):
+        assert error_of(os.listdir, mount / "templates") == error
+        assert error_of((mount / "templates.tsv").read_text) == error
+        assert error_of((mount / "templates" / ids[0] / "names").read_text) == error
+        assert mount.ids() == []
+        assert mount.status()["health"] == "ok" and mount.status()["lastError"]
+    assert wait_until(lambda: mount.ids("templates"), ignoring=OSError) == ids
+    assert mount.status()["lastError"] is None
+
+
+@pytest.mark.parametrize("id", [MISSING, "..", "../volumes/a?"], ids=["none", "dots", "path"])
+def test_a_row_without_a_usable_id_fails_the_list(api, mount, id):
+    api.catalog.add_template(overrides={"templateID": id})
+
+    assert error_of(os.listdir, mount / "templates") == "EIO"
+    assert "templateID" in mount.status()["lastError"]
+
+
+def test_a_403_for_one_template_says_nothing_of_the_key(api, mount):
+    moved, kept = api.catalog.add_template(), api.catalog.add_template()
+    mount.ids("templates")
+    moved.own = False
+
+    assert error_of((mount / "templates" / moved.id / "tags.tsv").read_text) == "EACCES"
+    status = mount.status()
+    assert status["health"] == "ok" and "E2B_API_KEY" not in status["lastError"]
+    assert "default" in (mount / "templates" / kept.id / "tags.tsv").read_text()
+
+
+def test_the_last_list_is_served_while_the_api_fails(api, mount):
+    web = api.catalog.add_template()
+    mount.ids("templates")
+    fault = api.fail(500, route="templates", headers=FINAL)
+
+    wait_until(lambda: mount.ids("templates") != [web.id] or fault.hits, 20, interval=0.1)
+    assert mount.ids("templates") == [web.id] and fault.hits
+
+
+def test_an_older_server_lists_its_templates_on_the_older_route(api, mount):
+    web = api.catalog.add_template()
+    api.lack("templates")
+
+    assert mount.ids("templates") == [web.id]
+
+
+def test_a_server_without_the_routes_has_none_of_these(api, make_mount):
+    api.add_sandbox()
+    api.compatible = True
+    mount = make_mount(team_id=api.team_id)
+
+    assert mount.ids("templates") == []
+    for table in ("templates.tsv", "snapshots.tsv", "volumes.tsv"):
+        assert (mount / table).read_text().count("\n") == 1
+    assert mount.status()["lastError"] is None
+    assert error_of((mount / "metrics.tsv").read_text) == "EOPNOTSUPP"
+
+
+@pytest.mark.parametrize("option", [{"metadata": "user=alice"}, {"template": "web"}], ids=str)
+def test_a_filter_hides_what_describes_the_whole_team(api, make_mount, option):
+    api.catalog.add_template("web")
+    mount = make_mount(list_live=True, **option)
+
+    assert [name for name in TEAM_WIDE if (mount / name).exists() or name in mount.ids(".")] == []
+    assert "by-volume" in mount.ids(".")
+    assert set(make_mount(list_live=True, state="running").ids(".")) >= set(TEAM_WIDE)
+
+
+def test_a_longer_ttl_keeps_the_list_longer_than_a_short_one(api, make_mount):
+    short, long = make_mount(), make_mount(ttl=3600)
+    assert short.ids("templates") == long.ids("templates") == []
+    began = time.monotonic()
+    web = api.catalog.add_template()
+
+    wait_until(lambda: short.ids("templates") == [web.id], 20, interval=0.1)
+    assert time.monotonic() - began > 4 and long.ids("templates") == []
