@@ -15,10 +15,11 @@ struct route {
 	const char *secret;  /* a member that is kept as the reply's .secret before redaction */
 	const char *subject; /* what does not exist after the API's own 404; default: the route */
 	const char *says_empty; /* part of the message of an error that stands for an empty array */
-	const char *says_absent; /* the same, where it means that the server lacks the route */
-	const char *method;	 /* default: GET. Any other request is sent only once. */
-	long accepted;		 /* the status of a success, beside 200 */
-	unsigned limit;		 /* of its requests in flight; default: all */
+	const char *says_absent;     /* the same, where it means that the server lacks the route */
+	const char *says_limits_one; /* the same, for a 429 that concerns only the subject */
+	const char *method;	     /* default: GET. Any other request is sent only once. */
+	long accepted;		     /* the status of a success, beside 200 */
+	unsigned limit;		     /* of its requests in flight; default: all */
 	/* How many of the last two places in flight it may take. They are kept for a refresh of the
 	 * listing, which needs two at once, so that stuck logs cannot hold it up. */
 	unsigned priority;

@@ -9,7 +9,7 @@
 
 struct command {
 	enum ctl_verb verb;
-	unsigned seconds; /* 1 to INT32_MAX for extend and resume, and otherwise 0 */
+	unsigned seconds; /* how long the sandbox is to live at least; 0 if no duration was given */
 };
 
 /* @text was written to the ctl file of the sandbox @id, and @allowed is as config.ctl. A fault is

@@ -45,9 +45,10 @@ struct service {
 	/* Fills in @reply from its .response. True if the service has just mended the cause of a
 	 * fault, so that the request should be sent again. */
 	bool (*decode)(const struct request *request, struct reply *reply);
-	unsigned in_flight;
-	uint64_t sent; /* retries included */
-	nanos heard;   /* when it last sent us anything */
+	unsigned in_flight; /* without those sent only once, which are slow and keep to their lanes
+			     */
+	uint64_t sent;	    /* retries included */
+	nanos heard;	    /* when it last sent us anything */
 };
 
 /* The requests that share a set of limits, such as those for one route. */

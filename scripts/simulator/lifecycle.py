@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from .fleet import Fleet
-from .messages import ApiError, Reply, Request, no_such_sandbox
+from .messages import ApiError, Reply, Request, error_reply, no_such_sandbox
 from .sandbox import Sandbox
 from .settings import Settings
 from .wire import HOUR, SECOND, encode_row
@@ -27,6 +27,14 @@ class Call:
         sandbox = self._sandbox("running", "paused", *_CHANGING)
         if sandbox.state == "paused":
             raise ApiError(409, f"Error pausing sandbox - sandbox '{self._id}' is already paused")
+        if sandbox.pause_retry_after:
+            reply = error_reply(429, f"Sandbox '{self._id}' reached its pause rate limit, "
+                                     "try again later")
+            reply.headers["Retry-After"] = str(sandbox.pause_retry_after)
+            return reply
+        if sandbox.refusal:
+            raise ApiError(503, f"Sandbox '{self._id}' cannot be paused right now because "
+                                f"{sandbox.refusal}")
         if self._settled("running", "paused").state == "running":
             sandbox.pause("filesystem" if self._body.get("memory") is False else "full")
         return Reply(204)
@@ -91,14 +99,18 @@ class Call:
             sandbox.set_end(end)
 
     def _capped_end(self, sandbox: Sandbox, seconds: int) -> int:
-        return min(self._fleet.now() + seconds * SECOND,
-                   sandbox.started_ns + self._settings.longest_run_hours * HOUR)
+        latest = sandbox.started_ns + self._settings.longest_run_hours * HOUR
+        if latest < self._fleet.now():
+            raise ApiError(400, "Max instance length exceeded")
+        return min(self._fleet.now() + seconds * SECOND, latest)
 
     def _start(self, sandbox: Sandbox, timeout: int) -> Reply:
         most = self._settings.max_running
         if most is not None and self._fleet.count("running") >= most:
             raise ApiError(429, "you have reached the maximum number of concurrent E2B sandboxes "
                                 f"({most})")
+        if sandbox.refusal:
+            return error_reply(503, "Failed to place sandbox", sandbox.refusal)
         sandbox.resume(timeout)
         reply = _connection(201, sandbox)
         self._expire_if_due(sandbox)

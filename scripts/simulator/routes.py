@@ -57,6 +57,7 @@ FEATURES: dict[str, tuple[str, ...]] = {
     "batch_metrics": ("batch_metrics",),
     "events": ("events", "sandbox_events"),
     "connect_v2": ("connect_v2",),
+    "refreshes": ("refreshes",),
     **{route: (route,) for route in ("templates", "templates_v1", "alias", "template", "tags",
                                      "build_status", "build_logs", "snapshots", "volumes",
                                      "team_metrics")},

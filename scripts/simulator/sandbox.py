@@ -60,6 +60,9 @@ class Sandbox:
     network: Mapping[str, Any] | None = None
 
     detail_error: int | None = None  # a status that the detail route gives for this sandbox alone
+    # With this, a pause or a resume gets 503: the reason of the first, the code of the second.
+    refusal: str | None = None
+    pause_retry_after: int | None = None  # with this, a pause gets 429 for this sandbox alone
     overrides: Mapping[str, object] = {}  # by wire name; a value may be MISSING or Raw
     raw_row: bytes | None = None  # replaces the whole row in listings
 

@@ -55,6 +55,7 @@ static void explain_status(struct reply *reply, const struct route *route, const
 	long status = reply->status;
 
 	reply->route_disowned = no_route;
+	reply->limits_one_object = status == 429 && mentions(said, route->says_limits_one);
 	if (status == 401 || status == 403)
 		explain_refusal(fault, status, said, credentials);
 	else if (status == 404 && route->subject && said && !no_route)

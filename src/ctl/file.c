@@ -1,15 +1,17 @@
 #include "ctl/file.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "ctl/control.h"
+#include "ctl/job.h"
 #include "fleet/component.h"
 #include "sandboxes/directory.h"
 
 #define CTL_MODE (S_IFREG | 0600)
+#define OUTCOMES_LIMIT ((size_t)64 << 20)
 
 struct handle {
 	struct content *outcome; /* what this reader sees; NULL for an empty file */
@@ -17,10 +19,11 @@ struct handle {
 	struct job *job;	 /* of the last write; kept after a failure, to answer a repeat */
 	struct buffer written;	 /* the bytes of the last write */
 	struct buffer head;	 /* the first part of a write that the kernel has cut in two */
+	bool resumed; /* the last command was a bare resume, which a duration may continue */
 	char id[];
 };
 
-static struct control *control_of(const struct op *op)
+static struct ctl *ctl_of(const struct op *op)
 {
 	return component_state(op->tree, &ctl_component);
 }
@@ -30,7 +33,7 @@ static int ctl_stat(struct op *op)
 	struct handle *handle = op->node->state;
 
 	if (!handle->is_current) {
-		struct content *outcome = control_outcome(control_of(op), handle->id);
+		struct content *outcome = jobs_outcome(ctl_of(op), handle->id);
 
 		content_unref(handle->outcome);
 		handle->outcome = outcome ? content_ref(outcome) : NULL;
@@ -78,20 +81,42 @@ static bool expects_second_part(const struct handle *handle, const struct op *wr
 	       ends_line((struct span){ handle->written.data, handle->written.size });
 }
 
+/* Returns the first byte that is not white space, or -1. */
+static int first_visible(struct span bytes)
+{
+	for (size_t i = 0; i < bytes.size; i++)
+		if (!isspace((unsigned char)bytes.data[i]))
+			return (unsigned char)bytes.data[i];
+	return -1;
+}
+
 static void submit(struct handle *handle, const struct op *write)
 {
-	struct buffer *text = &handle->head;
+	struct buffer text = { 0 };
+	struct command command = { 0 };
+	struct fault fault = { 0 };
 
 	buffer_cut(&handle->written, 0);
 	buffer_add(&handle->written, write->bytes.data, write->bytes.size);
-	buffer_add(text, write->bytes.data, write->bytes.size);
-	struct job_request request = {
-		handle->id, { text->data, text->size }, write->uid, write->pid, may_be_cut(write),
-	};
+	buffer_add(&handle->head, write->bytes.data, write->bytes.size);
+	int first = first_visible((struct span){ handle->head.data, handle->head.size });
 
-	control_release(handle->job);
-	handle->job = control_submit(control_of(write), &request);
-	buffer_free(text);
+	/* An unbuffered print("resume", "2h") writes each word on its own. */
+	if (handle->resumed && (isdigit(first) || first == '.'))
+		buffer_add_string(&text, "resume ");
+	buffer_add(&text, handle->head.data, handle->head.size);
+	if (may_be_cut(write))
+		fault_set(&fault, EINVAL,
+			  "the kernel may have cut this write in two; open ctl anew, and end each "
+			  "command with a newline");
+	else
+		command_parse((struct span){ text.data, text.size }, handle->id,
+			      write->tree->config->ctl, &command, &fault);
+	handle->resumed = !fault.code && command.verb == CTL_RESUME && !command.seconds;
+	job_release(handle->job);
+	handle->job = job_new(ctl_of(write), handle->id, command, &fault, write->uid, write->pid);
+	buffer_free(&handle->head);
+	buffer_free(&text);
 }
 
 /* The kernel sends one write at a time for each node. */
@@ -103,12 +128,15 @@ static int ctl_write(struct op *write)
 		buffer_add(&handle->head, write->bytes.data, write->bytes.size);
 		return 0;
 	}
-	if (!is_repeat(handle, write->bytes))
+	if (!is_repeat(handle, write->bytes)) {
+		if (!handle->head.size && first_visible(write->bytes) < 0)
+			return 0;
 		submit(handle, write);
-	int answer = control_demand(handle->job, &write->demand);
+	}
+	int answer = job_demand(handle->job, &write->demand);
 
 	if (!answer) {
-		control_release(handle->job);
+		job_release(handle->job);
 		handle->job = NULL;
 	}
 	handle->is_current = false;
@@ -127,7 +155,7 @@ static void ctl_release(struct node *node)
 {
 	struct handle *handle = node->state;
 
-	control_release(handle->job);
+	job_release(handle->job);
 	content_unref(handle->outcome);
 	buffer_free(&handle->written);
 	buffer_free(&handle->head);
@@ -159,25 +187,28 @@ static const struct node_type ctl_type = {
 	.release = ctl_release,
 };
 
-static void start(void *control, struct tree *tree)
+static void start(void *state, struct tree *tree)
 {
 	static const struct row rows[] = { { "ctl", .type = &ctl_type }, { 0 } };
+	struct ctl *ctl = state;
 
-	control_init(control, fleet_of(tree));
+	ctl->fleet = fleet_of(tree);
+	pool_init(&ctl->outcomes, &tree->cache, OUTCOMES_LIMIT, ctl);
 	if (tree->config->ctl) {
 		tree->longest_lease = CTL_LEASE;
 		rows_add(tree, &sandbox_directory_type, rows);
 	}
 }
 
-static void stop(void *control)
+static void stop(void *ctl)
 {
-	control_destroy(control);
+	pool_destroy(&((struct ctl *)ctl)->outcomes);
 }
 
-static bool is_busy(void *control)
+static bool is_busy(void *ctl)
 {
-	return !LIST_EMPTY(&((struct control *)control)->active);
+	return !LIST_EMPTY(&((struct ctl *)ctl)->active);
 }
 
-const struct component ctl_component = { sizeof(struct control), start, stop, .is_busy = is_busy };
+const struct component ctl_component = { sizeof(struct ctl), start, stop, jobs_prepare,
+					 .is_busy = is_busy };

@@ -1,6 +1,5 @@
 sources += files(
   'command.c',
-  'control.c',
   'file.c',
-  'result.c',
+  'job.c',
 )

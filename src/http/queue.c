@@ -65,7 +65,7 @@ static void end_transfers(struct request *request)
 {
 	if (request->transfer) {
 		request->lane->in_flight--;
-		request->lane->service->in_flight--;
+		request->lane->service->in_flight -= !request->once;
 	}
 	http_end(request->transfer);
 	http_end(request->hedge);
@@ -193,7 +193,7 @@ static nanos send_time(const struct request *request)
 	const struct lane *lane = request->lane;
 
 	if (lane->closed || lane->in_flight >= lane->limit ||
-	    lane->service->in_flight >= lane->ceiling)
+	    (lane->service->in_flight >= lane->ceiling && !request->once))
 		return FOREVER;
 	return MAX(throttle_send_time(&lane->throttle, request->handler.background),
 		   request->not_before);
@@ -218,7 +218,7 @@ static void send_request(struct request *request, nanos now)
 	request->hedge_at =
 		request->once ? FOREVER : now + MIN(request->timeout / 2, LONGEST_SILENCE);
 	request->lane->in_flight++;
-	request->lane->service->in_flight++;
+	request->lane->service->in_flight += !request->once;
 }
 
 /* After a change of network, an old connection loses requests without any error. It may also be

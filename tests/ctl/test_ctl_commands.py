@@ -3,7 +3,11 @@
 import json
 import os
 import re
+import signal
 import stat
+import subprocess
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -119,6 +123,39 @@ def test_a_long_extension_that_is_held_back_does_not_undo_a_later_one(api, make_
     assert changes(api) == ["timeout"] and seconds_left(api, sandbox) > 19_000
 
 
+def test_a_long_extension_is_not_sent_on_a_detail_that_came_late(api, make_mount):
+    sandbox = api.add_sandbox()
+    mount = make_mount()
+    mount.ids()
+
+    with ThreadPoolExecutor() as pool, api.hold(route="detail", times=1) as held:
+        written = pool.submit(command, mount, sandbox, "extend 2h")
+        held.wait()
+        sandbox.set_timeout(20_000)
+        time.sleep(1.1)
+        held.release()
+    assert written.result() is None
+    assert changes(api) == [] and seconds_left(api, sandbox) > 19_000
+
+
+def test_a_long_extension_that_waits_through_a_suspend_reads_the_detail_again(api, make_mount):
+    sandbox = api.add_sandbox()
+    mount = make_mount()
+    api.fail(429, route="timeout", times=1, headers={"Retry-After": "3"})
+    assert command(mount, sandbox, "extend 2h") == "EDQUOT"
+    api.reset_requests()
+
+    with ThreadPoolExecutor() as pool:
+        written = pool.submit(command, mount, sandbox, "extend 2h")
+        wait_until(lambda: len(api.requests("detail")) == 1)
+        time.sleep(0.1)
+        mount.signal(signal.SIGSTOP)
+        sandbox.set_timeout(20_000)
+        time.sleep(3.5)
+        mount.signal(signal.SIGCONT)
+    assert written.result() is None and seconds_left(api, sandbox) > 19_000
+
+
 def test_of_two_extensions_at_once_the_shorter_cannot_undo_the_longer(api, make_mount):
     sandbox = api.add_sandbox()
     mount = make_mount()
@@ -142,13 +179,85 @@ def test_resume_starts_a_run_and_keeps_the_lifecycle(api, make_mount, text, seco
     assert sandbox.detail()["lifecycle"] == {"autoResume": True, "onTimeout": "pause"}
 
 
-@pytest.mark.parametrize("text", ["resume 2h", "resume 100h"])
-def test_resume_leaves_a_running_sandbox_as_it_is(api, make_mount, text):
-    sandbox = api.add_sandbox()
-    before = sandbox.detail()
+@pytest.mark.parametrize("text, error, seconds", [
+    ("resume", None, 59), ("resume 30", None, 59), ("resume 30m", None, 1800),
+    ("resume 2h", None, 7200), ("resume 100h", "ERANGE", 24 * 3600)])
+def test_resume_makes_a_running_sandbox_live_at_least_as_long_as_it_says(api, make_mount, text,
+                                                                         error, seconds):
+    sandbox = api.add_sandbox(started_at=api.fleet.now() / 1e9)
+    sandbox.set_timeout(59)
 
-    assert command(make_mount(), sandbox, text) is None
-    assert sandbox.detail() == before
+    assert command(make_mount(ctl="resume"), sandbox, text) == error
+    assert seconds - 25 < seconds_left(api, sandbox) <= seconds
+
+
+def print_unbuffered(mount, sandbox, *words):
+    """Python then writes each word, each space and the newline on its own."""
+    with ctl_of(mount, sandbox).open("w") as ctl:
+        subprocess.run([sys.executable, "-u", "-c", f"print(*{words})"], stdout=ctl, check=True)
+
+
+def test_white_space_succeeds_and_changes_nothing(api, make_mount):
+    sandbox = api.add_sandbox()
+    mount = make_mount()
+
+    print_unbuffered(mount, sandbox, "pause")
+
+    assert command(mount, sandbox, " \t\r") is None
+    assert mount.read(sandbox, "ctl").startswith("ok pause") and changes(api) == ["pause"]
+
+
+def test_a_duration_continues_only_a_bare_resume_on_the_same_open_file(api, make_mount):
+    sandbox = api.add_sandbox(state="paused")
+    mount = make_mount()
+
+    print_unbuffered(mount, sandbox, "resume", "2h")
+
+    assert mount.read(sandbox, "ctl").startswith("ok resume 7200s")
+    assert command(mount, sandbox, "3h") == "EINVAL"
+    with opened(ctl_of(mount, sandbox)) as descriptor:
+        assert [send(descriptor, text) for text in ("resume 1m", "3h")] == [None, "EINVAL"]
+    assert 7100 < seconds_left(api, sandbox) <= 7200
+
+
+@pytest.mark.parametrize("answer", [
+    pytest.param(lambda api: api.lack("refreshes"), id="in the API's words"),
+    pytest.param(lambda api: api.fail(404, route="refreshes", body=b"404 page not found"),
+                 id="in plain text"),
+    pytest.param(lambda api: api.fail(404, route="refreshes"), id="in other JSON"),
+    pytest.param(lambda api: api.fail(405, route="refreshes"), id="405")])
+def test_extend_needs_no_refresh_route_and_still_never_shortens(api, make_mount, answer):
+    sandbox = api.add_sandbox()
+    sandbox.set_timeout(60)
+    answer(api)
+    mount = make_mount()
+
+    assert [command(mount, sandbox, text) for text in ("extend 30m", "extend 1m")] == [None, None]
+    assert 1700 < seconds_left(api, sandbox) <= 1800 and changes(api).count("timeout") == 1
+
+
+def test_32_pauses_go_at_once_and_leave_room_for_readers(api, make_mount):
+    *sandboxes, reader = api.populate(running=33)
+    mount = make_mount()
+    mount.ids()
+
+    with ThreadPoolExecutor(32) as pool, api.hold(stale=False, route="pause", times=None):
+        written = [pool.submit(command, mount, sandbox, "pause") for sandbox in sandboxes]
+        wait_until(lambda: len(changes(api)) == 32)
+        assert reader.id in mount.read(reader, "detail.json")
+    assert [future.result() for future in written] == [None] * 32
+
+
+def test_one_sandbox_in_doubt_stops_no_command_for_another(api, make_mount):
+    doubtful, other = api.add_sandbox(), api.add_sandbox()
+    mount = make_mount(ttl=0.2)
+    mount.ids()
+    doubtful.detail_error = 500
+    doubtful.kill()
+    wait_until(lambda: mount.ids() and api.requests("detail"))
+
+    assert command(mount, other, f"kill {other.id}") is None
+    assert other.state == "gone"
 
 
 def shown(mount, sandbox):

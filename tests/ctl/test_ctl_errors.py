@@ -111,6 +111,43 @@ def test_ebusy_for_a_conflict_that_has_not_brought_the_result(api, make_mount, r
     assert "try again" in outcome(mount, sandbox) and changes(api) == [route]
 
 
+@pytest.mark.parametrize("text, state, refusal, words", [
+    ("pause", "running", "its agent is not responding", "because its agent is not responding"),
+    ("resume", "paused", "sandbox_capacity_unavailable", "Failed to place sandbox"),
+    ("resume 1h", "paused", "sandbox_no_compatible_node", "Failed to place sandbox")])
+def test_ebusy_for_a_certain_refusal_in_the_services_words(api, make_mount, text, state, refusal,
+                                                           words):
+    sandbox = api.add_sandbox(state=state, refusal=refusal)
+    mount = make_mount()
+
+    assert command(mount, sandbox, text) == "EBUSY"
+    assert words in outcome(mount, sandbox) and "may have" not in outcome(mount, sandbox)
+    assert sandbox.state == state and len(changes(api)) == 1
+
+
+@pytest.mark.parametrize("text", ["extend 30m", "extend 2h"])
+def test_erange_for_a_sandbox_at_the_end_of_its_longest_run(api, make_mount, text):
+    api.longest_run_hours = 1
+    sandbox = api.add_sandbox(started_at=api.fleet.now() / 1e9 - 3601)
+    sandbox.set_timeout(60)
+    mount = make_mount()
+
+    assert command(mount, sandbox, text) == "ERANGE"
+    assert "Max instance length exceeded" in outcome(mount, sandbox)
+
+
+def test_a_sandboxs_own_limit_of_pauses_holds_back_no_other(api, make_mount):
+    limited, other = api.add_sandbox(pause_retry_after=300), api.add_sandbox()
+    mount = make_mount()
+
+    for _ in range(2):
+        assert command(mount, limited, "pause") == "EDQUOT"
+        assert "reached its pause rate limit" in outcome(mount, limited)
+    assert command(mount, other, "pause") is None
+    assert command(mount, limited, "extend 1m") is None
+    assert [request.sandbox_id for request in api.requests("pause")] == [limited.id, other.id]
+
+
 def test_edquot_at_the_limit_of_running_sandboxes(api, make_mount):
     api.max_running = 1
     _, sandbox = api.add_sandbox(), api.add_sandbox(state="paused")
