@@ -1,1 +1,1 @@
-"""What scripts/bench runs: the measurements in rows/, and the soak in soak/."""
+"""What scripts/bench runs: the measurements are in rows/."""

@@ -4,6 +4,7 @@ import os
 import platform
 import re
 from collections.abc import Callable, Iterable
+from itertools import chain, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from .api import SMALL
 from .bench import Bench, CutOff, run
 
 _VERDICTS = {True: "met", False: "**missed**", None: ""}
+FAILED = "no figure: the run failed"
 
 
 class Figure(NamedTuple):
@@ -44,10 +46,15 @@ def faster(what: str, ours: float, theirs: float, factor: float | None = None) -
     return Figure(what, measured, f"at least {factor:g}x", theirs / ours >= factor)
 
 
-def table(figures: Iterable[Figure]) -> str:
-    rows = [f"| {figure.what} | {figure.measured} | {figure.target} | {_VERDICTS[figure.met]} |"
-            for figure in figures]
-    return "\n".join(["| What | Measured | Target | Result |", "|---|---|---|---|", *rows])
+def table(rows: Iterable[tuple[list[Figure], list[Figure]]], against: Path | None) -> str:
+    """Each row has its figures, and those of the binary to compare with, as far as that got."""
+    lines = [["What", "Measured", f"`{against}`", "Target", "Result"], ["---"] * 5]
+    for ours, theirs in rows:
+        others = chain((figure.measured for figure in theirs), repeat(FAILED))
+        lines += [[figure.what, figure.measured, other, figure.target, _VERDICTS[figure.met]]
+                  for figure, other in zip(ours, others)]
+    return "\n".join(f"| {' | '.join(cells if against else cells[:2] + cells[3:])} |"
+                     for cells in lines)
 
 
 def setting(bench: Bench) -> str:

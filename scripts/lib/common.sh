@@ -96,7 +96,7 @@ quietly() {
 
 # Brings the pinned e2b CLI and Prism in $NPM_TOOLS up to date.
 need_npm_tools() {
-	local pinned=$ROOT/scripts/conformance-tools
+	local pinned=$ROOT/tests/conformance/tools
 	need nodejs npm
 	node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' ||
 		die "the e2b CLI needs Node.js 20 or later, not $(node --version); put a newer one on PATH"

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import random
 import stat
 import subprocess
 from pathlib import Path
@@ -11,7 +12,15 @@ from typing import NamedTuple
 from peers import _tool
 from simulator import parse_time
 
-_SCRIPT = Path(__file__).parents[2] / "scripts/conformance-tools/read-tree.mjs"
+_SCRIPT = Path(__file__).parent / "tools/read-tree.mjs"
+
+FILES = {
+    "/w/a.txt": b"hello\n", "/w/empty": b"", "/w/sub/deep/z": b"z",
+    "/w/random": random.Random(0).randbytes(3_000_001),
+    **{f"/w/names/{name}": name.encode()
+       for name in ("a b", "a+b", "%20", "a\nb", '"\\<&?#', "é😀")},
+}
+LINKS = {"/w/to-file": "a.txt", "/w/sub/up": "..", "/w/chain": "sub/up/to-file", "/w/broken": "no"}
 
 
 class SdkError(Exception):

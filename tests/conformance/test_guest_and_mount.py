@@ -2,11 +2,10 @@
 
 import pytest
 
-from guest_trees import local_tree, sdk_tree
+from guest_trees import FILES, LINKS, local_tree, sdk_tree
 from harness import Runner
 from simulator import Simulator
 from simulator.guest import SandboxProxy, add_demo_files
-from test_guest_and_sdk import FILES, LINKS
 
 
 @pytest.mark.parametrize("fields", [{}, {"envd_version": "0.1.9", "envd_access_token": ""}],

@@ -2,21 +2,12 @@
 
 import hashlib
 import os
-import random
 
 import pytest
 
-from guest_trees import SdkError, local_tree, sdk_tree
+from guest_trees import FILES, LINKS, SdkError, local_tree, sdk_tree
 from simulator import Simulator
 from simulator.guest import SandboxProxy, add_demo_files
-
-FILES = {
-    "/w/a.txt": b"hello\n", "/w/empty": b"", "/w/sub/deep/z": b"z",
-    "/w/random": random.Random(0).randbytes(3_000_001),
-    **{f"/w/names/{name}": name.encode()
-       for name in ("a b", "a+b", "%20", "a\nb", '"\\<&?#', "é😀")},
-}
-LINKS = {"/w/to-file": "a.txt", "/w/sub/up": "..", "/w/chain": "sub/up/to-file", "/w/broken": "no"}
 
 
 @pytest.fixture

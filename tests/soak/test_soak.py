@@ -8,11 +8,11 @@ from contextlib import contextmanager
 import pytest
 
 from benchmark.daemon import Failure
-from benchmark.soak import Soak
-from benchmark.soak.reader import Reader
-from benchmark.soak.run import judge
-from benchmark.soak.world import World, metadata_file
 from harness import BINARY
+from soak import Soak
+from soak.reader import Reader
+from soak.run import judge
+from soak.world import World, metadata_file
 
 
 def test_sixteen_readers_get_right_answers_through_churn_and_faults(tmp_path):

@@ -12,10 +12,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
+from benchmark.daemon import PATIENCE, Daemon, Failure, client_environment, require, wait_for
 from simulator import Simulator
 from simulator.guest import SandboxProxy
 
-from ..daemon import PATIENCE, Daemon, Failure, client_environment, require, wait_for
 from .reader import LIVE_WAYS, WAYS, Reader, Way
 from .troubles import HARSH_TROUBLES, TROUBLES, Trouble
 from .world import World

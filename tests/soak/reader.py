@@ -13,10 +13,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from benchmark.daemon import Failure, require
 from simulator import Sandbox
 from simulator.guest import pattern
 
-from ..daemon import Failure, require
 from . import guests
 from .world import SECRET, World, metadata, metadata_file
 

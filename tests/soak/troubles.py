@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
+from benchmark.daemon import require
 from simulator.quota import PRODUCTION_QUOTA
 from simulator.wire import SECOND, parse_time
 
-from ..daemon import require
 from .world import World
 
 _LAG = 3  # seconds; twice the soak's max_stale

@@ -6,11 +6,11 @@ import threading
 import time
 from pathlib import Path
 
+from benchmark.daemon import Daemon
 from simulator import Sandbox
 from simulator.guest import SandboxProxy
 from simulator.wire import SECOND
 
-from ..daemon import Daemon
 from . import guests
 
 SECRET = "soak-access-token"
