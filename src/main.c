@@ -11,7 +11,7 @@
 #include "config/options.h"
 #include "ctl/file.h"
 #include "fleet/component.h"
-#include "fs/guest_dir.h"
+#include "fs/directory.h"
 #include "fuse/daemon.h"
 #include "fuse/loop.h"
 #include "fuse/mountpoint.h"

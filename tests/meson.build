@@ -9,14 +9,14 @@ unit_tests = {
   'fleet': ['events', 'listing', 'observations', 'routes', 'store'],
   'sandboxes': ['index'],
   'records': ['history', 'journal', 'logs'],
-  'fs': ['envd_listing', 'guest_link'],
+  'fs': ['listing'],
   'ctl': ['command'],
 }
 fuzz_targets = [
   'arguments',
   'command',
   'envd_reply',
-  'guest_link',
+  'link_text',
   'json',
   'keyfile',
   'name',

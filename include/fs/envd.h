@@ -1,13 +1,12 @@
-/* The envd of one sandbox as a service of the queue. Each sandbox has its own limits, so a slow one
+/* The envd of one sandbox as a service of the queue. Each sandbox has its own lane, so a slow one
  * delays no other. This is the only module that sends a sandbox's token, and it never sees the key.
  *
- * Any request can wake a paused sandbox. So nothing goes out, not even a retry, unless the owner
- * has called envd_open(), and a sign that the sandbox may have paused closes it again. */
+ * Any request can wake a paused sandbox, and a queued request or a retry leaves long after its
+ * reader asked. So the check is on the lane: it is closed unless its owner has opened it, and any
+ * sign that the sandbox may have paused closes it again. */
 #pragma once
-#include "fs/envd_reply.h"
+#include "fs/reply.h"
 #include "http/queue.h"
-
-#define ENVD_MOST_IN_FLIGHT 32
 
 /* It must not move once initialised. */
 struct envd {
@@ -20,18 +19,13 @@ struct envd {
 	bool unreached;	   /* envd has failed to answer since the owner last cleared this */
 };
 
-/* @queue and @id must outlive @envd, which starts closed. */
+/* @queue and @id must outlive @envd. */
 void envd_init(struct envd *envd, struct queue *queue, const char *id, nanos timeout);
 /* Every request must have ended. */
 void envd_destroy(struct envd *envd);
-
 /* Says where the sandbox is: at @base_url, or else below @domain. Any of the three may be NULL. */
 bool envd_locate(struct envd *envd, const char *base_url, const char *domain, const char *token,
 		 struct fault *fault);
-void envd_open(struct envd *envd);
-/* Requests wait while it is closed. Those in flight go on. */
-void envd_close(struct envd *envd);
-
 /* As queue_add(), for an @envd that has been located. The handler gets a reply with a fault, or
  * with a response for envd_decode(). */
 struct request *envd_send(struct envd *envd, const struct envd_query *query, size_t largest_reply,

@@ -1,46 +1,16 @@
-/* What the rest of the daemon knows of a file inside a sandbox. */
+/* The nodes of whatever in fs/ is not a directory. Each lookup gets a node of its own, and a
+ * regular file's has no lease. So a node stands for one open file, and no two readers share a page
+ * cache or a size. */
 #pragma once
-#include <stdbool.h>
-#include <stdint.h>
+#include "fs/prefetch.h"
 
-#include "base/clock.h"
-#include "base/content.h"
-#include "fs/envd_listing.h"
+/* Lends the path in the sandbox of @node, which is fs/ or below it. */
+const char *path_in_sandbox(const struct node *node);
+/* As node_entry() for a file that the sandbox describes, but the owner may always read and enter.
+ */
+struct entry entry_of_file(const struct node *node, const struct file_info *info, nanos lease);
 
-#define GUEST_MOST_RANGES 24
-
-struct guest_path {
-	const char *id;	  /* of the sandbox */
-	const char *path; /* absolute and shorter than PATH_MAX, or "" for the root */
-};
-
-struct guest_entry {
-	const struct envd_entry *entry; /* on loan until the next call into the cache */
-	nanos fetched;
-};
-
-/* One reader's view of a regular file. Its owner reads the first four fields, may set .lazy, and
- * ends it with content_unref(.whole). */
-struct guest_reader {
-	mode_t mode;
-	struct timespec modified;
-	uint64_t size;
-	bool unsized; /* its size is known only once it has been fetched whole */
-	bool lazy;    /* an unsized file is fetched only when it is about to be read */
-	struct content *whole;
-	int error; /* why .whole could not be fetched */
-
-	uint64_t version; /* a hash of the size and mtime in the file's entry */
-	nanos checked;	  /* when the sandbox last confirmed that version */
-	nanos oldest;	  /* bytes that were asked for before this are not served */
-	nanos begun;	  /* when the first bytes of this version were served, or 0 */
-	bool overtaken;	  /* the first range gave another file size than the entry */
-	uint64_t date;	  /* a hash of the first range's Last-Modified */
-	uint64_t reached; /* where the latest read ended */
-	uint64_t ending;  /* a hash of the last page, once that has been served */
-
-	uint64_t start;			    /* of the first range that is planned */
-	uint32_t ranges[GUEST_MOST_RANGES]; /* their sizes; each begins where the last ends */
-	unsigned planned;
-	size_t window; /* how far to read ahead */
-};
+/* Completes @op, the lookup of the file that was @found at @path in @remote, which has been
+ * entered. @neighbours must outlive the node. */
+int file_enter(struct op *op, struct neighbours *neighbours, struct remote *remote,
+	       const char *path, const struct found *found);

@@ -1,19 +1,50 @@
-/* Gives one reader the bytes of one version of a file. envd opens the path anew for each request,
- * so the file can change between any two of them. Growth in mid-read is taken for an append. Any
- * other change is ESTALE, and never a mix of two files or a short one.
+/* A reader is one open file, and gives the bytes of one version of it. envd opens the path anew for
+ * each request and has no ETag, so the reader has to find out what belongs together:
  *
- * The functions are described at the front, in cache/cache.h. */
+ * - The first bytes decide which version is opened.
+ * - A reader that goes on in order gets a stream. Any other gets the block around its offset.
+ * - A block, and the end of a stream, are handed out only once a later Stat has found the version
+ *   unchanged. So is anything else after ttl.
+ * - A longer file is the same one if it still has its first bytes and the ones that were read last.
+ *
+ * The remote must have been entered before each call but the last. */
 #pragma once
-#include "fs/file.h"
-#include "fs/items.h"
+#include "fs/query.h"
+#include "fs/stream.h"
 
-struct guest_reader reader_new(const struct guest_entry *found, const char *path, nanos ttl,
-			       nanos now);
-int reader_stat(struct guest_reader *reader, struct items *items, const char *path,
-		bool about_to_read, struct demand *demand);
-/* Appends at most @size bytes to @out. */
-int reader_read(struct guest_reader *reader, struct items *items, const char *path, uint64_t offset,
-		size_t size, struct demand *demand, struct buffer *out);
-/* Fetches what a reader of @entry would ask for first. False if there is no room for that now. */
-bool reader_prefetch(struct items *items, const char *path, const struct envd_entry *entry,
-		     nanos now);
+enum reader_state {
+	READER_OPENING,
+	READER_CURRENT,
+	READER_SHORTENED, /* a read at offset 0 takes up the new version */
+	READER_REPLACED,
+};
+
+/* Set the first three, and leave the rest as zeroes. Others may read the first five. */
+struct reader {
+	struct remote *remote;
+	const char *path;
+	struct file_info version;
+	enum reader_state state;
+	struct file_info seen; /* a shorter version, or a longer one that is being examined */
+
+	nanos seen_at;		  /* when .seen was asked for; 0 if there is none */
+	nanos doubted;		  /* when first bytes came that do not fit the entry; or 0 */
+	nanos since, checked;	  /* the file was this version, or grew, between these times */
+	nanos due;		  /* when it has to be looked at again */
+	uint64_t longest;	  /* the size that it is known to have grown to */
+	struct envd_result piece; /* the first bytes, or those that came with the last growth */
+	struct sample first, last;
+	uint64_t run_start; /* where the reads that led up to .last without a gap began */
+	struct buffer joined;
+};
+
+/* Settles .version, which may differ from the one that was set. */
+int reader_open(struct reader *reader, struct demand *demand);
+/* Brings .state and .version up to date, if ttl has passed or nothing has confirmed them since
+ * @after. */
+int reader_refresh(struct reader *reader, nanos after, struct demand *demand);
+/* Lends @size bytes from @offset on, or fewer at the end of the file, until the next call. A
+ * shortened file is taken up only if the caller @may_restart. */
+int reader_read(struct reader *reader, uint64_t offset, size_t size, bool may_restart,
+		struct demand *demand, struct span *bytes);
+void reader_close(struct reader *reader);

@@ -17,6 +17,8 @@ struct call {
 struct calls {
 	struct tree *tree;
 	LIST_HEAD(, parked) parked;
+	bool maps_uncached_files; /* the kernel lets mmap() work on a file that bypasses its cache
+				   */
 };
 
 /* Answers @call, now or later. It is copied, with the name or the bytes in its op. The caller has

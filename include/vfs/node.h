@@ -96,6 +96,7 @@ struct op {
 	/* A stat() on behalf of read() or lseek(), which must hear of a failure that a plain stat()
 	 * is spared. */
 	bool about_to_read;
+	bool uncached; /* a read that has its caller's own offset, and is not for the page cache */
 	uint64_t offset; /* to read or write at */
 	size_t size;	 /* to read */
 	/* Those to write; or those that were read, or a link's target with a NUL after it. These
@@ -109,7 +110,8 @@ struct op {
 /* Each operation returns 0, an errno, or PENDING to be called again when something has happened. A
  * type leaves out what does not apply to it. */
 struct node_type {
-	mode_t format; /* S_IFDIR or S_IFREG, for a type that a row names */
+	mode_t format;	 /* S_IFDIR or S_IFREG, for a type that a row names */
+	bool is_foreign; /* it lies on another machine's disk, whose size we do not know */
 	/* Completes the lookup of @row, which has this type, in the directory .node. */
 	int (*enter)(struct op *op, const struct row *row);
 	int (*stat)(struct op *op);
@@ -124,6 +126,10 @@ struct node_type {
 	bool (*next)(const struct directory *directory, uint64_t *position, struct child *child);
 	void (*unlist)(struct directory *directory); /* frees its .state, which is not NULL */
 
+	/* Only a mount with files or ctl makes these two calls. A type that has them may change a
+	 * node's bytes, so its reads bypass the page cache where the kernel can. */
+	int (*open)(struct op *op);
+	void (*close)(struct node *node); /* once for each success of .open */
 	int (*read)(struct op *op);
 	int (*read_link)(struct op *op);
 	int (*write)(struct op *op); /* a success has taken all of the bytes */

@@ -17,6 +17,9 @@ void tree_collect(struct tree *tree, nanos now);
 int tree_lookup(struct op *op);
 void tree_forget(struct tree *tree, node_id id, uint64_t lookups);
 int tree_stat(struct op *op);
+/* The caller ends a success with tree_close(). */
+int tree_open(struct op *op);
+void tree_close(struct tree *tree, node_id id);
 int tree_read(struct op *op);
 int tree_read_link(struct op *op);
 bool tree_is_writable(const struct tree *tree, node_id id);

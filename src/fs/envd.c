@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/json_print.h"
@@ -13,19 +14,22 @@
 /* An old envd wants a user. It only decides what "~" means, and every sandbox has this one. */
 #define USER "root"
 #define USER_IN_BASE64 "cm9vdDo="
+/* Streams and guesses have lower limits of their own, so that a reader always finds a place. */
+#define MOST_IN_FLIGHT 256
+
+/* On these domains one host serves all sandboxes, which then share its connections. */
+static const char *const shared_domains[] = { "e2b.app", "e2b.dev", "e2b.pro" };
 
 static bool decode(const struct request *request, struct reply *reply)
 {
 	struct envd *envd = (struct envd *)request->lane->service; /* its first member */
-	struct envd_outcome outcome = envd_classify(reply->response);
+	struct envd_outcome outcome = envd_classify(reply->response, !request->body);
 
 	reply->fault = outcome.fault;
 	reply->status = reply->response->status;
 	reply->transient = outcome.transient; /* most of envd's 500s would only come again */
-	if (outcome.unreached) {
-		envd->unreached = true;
-		envd_close(envd);
-	}
+	if (outcome.unreached)
+		envd->unreached = envd->lane.closed = true;
 	return false;
 }
 
@@ -33,19 +37,26 @@ void envd_init(struct envd *envd, struct queue *queue, const char *id, nanos tim
 {
 	*envd = (struct envd){
 		.service = { "the sandbox", .decode = decode },
-		.lane = { &envd->service, .limit = ENVD_MOST_IN_FLIGHT,
-			  .ceiling = ENVD_MOST_IN_FLIGHT },
+		.lane = { &envd->service, .limit = MOST_IN_FLIGHT, .ceiling = MOST_IN_FLIGHT,
+			  .closed = true },
 		.queue = queue,
 		.timeout = timeout,
 		.id = id,
 	};
-	envd_close(envd);
 }
 
 void envd_destroy(struct envd *envd)
 {
 	free(envd->url);
 	secret_free(envd->token);
+}
+
+static char *url_below(const char *domain, const char *id)
+{
+	for (size_t i = 0; i < COUNT_OF(shared_domains); i++)
+		if (strcmp(domain, shared_domains[i]) == 0)
+			return xformat("https://sandbox.%s", domain);
+	return xformat("https://" PORT "-%s.%s", id, domain);
 }
 
 bool envd_locate(struct envd *envd, const char *base_url, const char *domain, const char *token,
@@ -58,21 +69,10 @@ bool envd_locate(struct envd *envd, const char *base_url, const char *domain, co
 		return fail(fault, EIO,
 			    "the API gave a sandbox a token that no header can hold; check the "
 			    "API's URL");
-	replace_string(&envd->url, base_url ? xstrdup(base_url)
-					    : xformat("https://" PORT "-%s.%s", envd->id, domain));
+	replace_string(&envd->url, base_url ? xstrdup(base_url) : url_below(domain, envd->id));
 	secret_free(envd->token);
 	envd->token = token && *token ? xstrdup(token) : NULL;
 	return true;
-}
-
-void envd_open(struct envd *envd)
-{
-	envd->lane.closed = false;
-}
-
-void envd_close(struct envd *envd)
-{
-	envd->lane.closed = true;
 }
 
 static char **describe_rpc(const struct envd *envd, const struct envd_query *query,
@@ -119,6 +119,7 @@ struct request *envd_send(struct envd *envd, const struct envd_query *query, siz
 		.lane = &envd->lane,
 		.largest_reply = largest_reply,
 		.timeout = envd->timeout,
+		.costly = query->call == ENVD_LIST,
 		.handler = handler,
 	};
 	bool rpc = query->call == ENVD_STAT || query->call == ENVD_LIST;

@@ -1,217 +1,348 @@
 #include "fs/reader.h"
 
 #include <errno.h>
+#include <string.h>
 
-#include "fs/lookup.h"
-#include "fs/ranges.h"
-#include "fs/unsized.h"
+#define BLOCK ((uint64_t)256 << 10)
+/* After a seek, a reader gets a stream once it has read this much in order. */
+#define SHORTEST_RUN ((uint64_t)512 << 10)
+/* Two samples that lie this close together are checked with one request. */
+#define NEARBY ((uint64_t)32 << 10)
 
-/* When a file grows, the kernel reads its last page again. */
-#define PAGE 4096
-
-static uint64_t version_of(const struct envd_entry *entry)
-{
-	const int64_t numbers[] = { entry->modified.tv_sec, entry->modified.tv_nsec };
-
-	return hash_append(entry->size, (const char *)numbers, sizeof(numbers));
-}
-
-struct guest_reader reader_new(const struct guest_entry *found, const char *path, nanos ttl,
-			       nanos now)
-{
-	const struct envd_entry *entry = found->entry;
-	bool unsized = entry->bare || envd_is_kernel_file(path);
-
-	return (struct guest_reader){
-		.mode = entry->mode,
-		.modified = entry->modified,
-		.size = unsized ? 0 : entry->size,
-		.unsized = unsized,
-		.version = version_of(entry),
-		.checked = found->fetched,
-		.oldest = now - MAX(ttl, MOMENT),
-	};
-}
-
-bool reader_prefetch(struct items *items, const char *path, const struct envd_entry *entry,
-		     nanos now)
-{
-	struct guest_entry found = { .entry = entry };
-	struct guest_reader reader = reader_new(&found, path, 0, now);
-	struct want want = ranges_want(&reader, path, 0, SMALLEST_RANGE);
-
-	return !S_ISREG(entry->mode) || !reader.size || items_prefetch(items, &want, now);
-}
-
-static uint64_t last_page(uint64_t size)
-{
-	return size ? (size - 1) / PAGE * PAGE : 0;
-}
-
-/* Lends the part of @range that lies from @offset to @end in the file. */
-static struct span part_of(const struct item *range, uint64_t offset, uint64_t end)
+/* Lends what @result has of the file from @offset on, which may be nothing. */
+static struct span bytes_at(const struct envd_result *result, uint64_t offset)
 {
 	struct span span = { "", 0 };
 
-	if (offset >= range->result.offset)
-		content_read(range->result.content, offset - range->result.offset, &span);
-	span.size = (size_t)MIN(span.size, end - offset);
+	if (result->content && offset >= result->offset)
+		content_read(result->content, offset - result->offset, &span);
 	return span;
 }
 
-static uint64_t hash_ending(const struct item *range, uint64_t size)
+static void keep_piece(struct reader *reader, const struct query *query)
 {
-	struct span ending = part_of(range, last_page(size), size);
+	envd_result_free(&reader->piece);
+	reader->piece = query->result;
+	if (reader->piece.content)
+		content_ref(reader->piece.content);
+	reader->since = query->resource.freshness.asked;
+	struct span start = bytes_at(&reader->piece, 0);
 
-	return hash_append(size, ending.data, ending.size);
-}
-
-/* A longer file is the same one if it still has the bytes with which it ended. */
-static int confirm_append(const struct guest_reader *reader, const struct guest_reader *longer,
-			  struct items *items, const char *path, struct demand *demand)
-{
-	struct want want = ranges_want(longer, path, last_page(reader->size), SMALLEST_RANGE);
-	struct item *range;
-	int answer = reader->size ? items_demand(items, &want, demand, &range) : 0;
-
-	if (answer || !reader->size)
-		return answer;
-	return hash_ending(range, reader->size) == reader->ending ? 0 : ESTALE;
-}
-
-/* Switches to the version in @found if the reader can go on with it. While @reading, that is
- * possible only before the first byte, or at the end of a file that has been appended to. */
-static int adopt_version(struct guest_reader *reader, const struct guest_entry *found,
-			 struct items *items, const char *path, bool reading, struct demand *demand)
-{
-	struct guest_reader next = reader_new(found, path, items->pool->ttl, demand->since);
-	bool caught_up = reader->overtaken && next.size == reader->size;
-	int answer = 0;
-
-	reader->overtaken = reader->overtaken && !caught_up;
-	if (caught_up || next.version == reader->version) {
-		reader->version = next.version;
-		reader->modified = next.modified;
-	} else if (!reading || !reader->begun) {
-		*reader = next;
-	} else if (next.size <= reader->size) {
-		answer = ESTALE;
-	} else if (reader->reached >= reader->size) {
-		answer = confirm_append(reader, &next, items, path, demand);
-		*reader = answer ? *reader : next;
+	if (start.size) {
+		reader->first.size = MIN(start.size, SAMPLE_SIZE);
+		memcpy(reader->first.bytes, start.data, reader->first.size);
 	}
-	if (!answer)
-		reader->checked = next.checked;
-	return answer;
 }
 
-/* Looks at the file again once ttl has passed. ESTALE if it is no longer the one being read. */
-static int recheck(struct guest_reader *reader, struct items *items, const char *path, bool reading,
-		   struct demand *demand)
+static bool fits(const struct stamp *stamp, const struct file_info *version)
 {
-	/* Reading has a whole ttl from its first byte, even if that came from the cache. */
-	nanos since = reading ? MAX(reader->checked, reader->begun) : reader->checked;
-	struct guest_entry found;
-
-	if (demand->since - since < items->pool->lifetime)
-		return 0;
-	int answer = lookup_entry(items, path, reader->checked, demand, &found);
-
-	if (!answer)
-		answer = S_ISREG(found.entry->mode)
-				 ? adopt_version(reader, &found, items, path, reading, demand)
-				 : ESTALE;
-	return answer == ENOENT ? ESTALE : answer;
+	return stamp->size == version->size &&
+	       (stamp->date == -1 || stamp->date == version->modified.tv_sec);
 }
 
-int reader_stat(struct guest_reader *reader, struct items *items, const char *path,
-		bool about_to_read, struct demand *demand)
+static int contradiction(struct reader *reader)
 {
-	if (reader->unsized)
-		return unsized_stat(reader, items, path, about_to_read, demand);
-	int answer = recheck(reader, items, path, about_to_read, demand);
-
-	/* As on a disk, a file that is open outlives its name. */
-	return answer == ESTALE ? 0 : answer;
-}
-
-/* A reply with an unexpected size is believed only if Stat agrees that the file has changed. */
-static int confirm_change(const struct guest_reader *reader, struct items *items,
-			  struct item *range, struct demand *demand)
-{
-	struct guest_entry found;
-	int answer = lookup_entry(items, range->path, range->freshness.fetched, demand, &found);
-
-	if (answer || version_of(found.entry) != reader->version)
-		return answer;
-	item_drop(range);
-	fault_set(&items->fault, EIO,
+	fault_set(&reader->remote->fault, EIO,
 		  "envd sent a file of another size than it says the file has; try again");
 	return EIO;
 }
 
-/* The first range decides which version is read, as the file may have changed since its Stat. */
-static int accept_range(struct guest_reader *reader, struct items *items, struct item *range,
-			struct demand *demand)
+static int fetch_first_bytes(struct reader *reader, struct demand *demand)
 {
-	const struct envd_result *result = &range->result;
-	bool shrunk = result->total < reader->size;
-	bool grown = result->total > reader->size;
+	struct query *query =
+		query_use(reader->remote, query_first_bytes(reader->path, &reader->version));
+	struct freshness *freshness = &query->resource.freshness;
+	bool unsized = file_is_unsized(reader->path, &reader->version);
+	bool serves = query_serves(query, &reader->version, demand->since);
 
-	if (reader->begun && (shrunk || (!grown && result->date != reader->date)))
+	if (!serves && !freshness->busy && freshness->asked < demand->since)
+		query->version = reader->version;
+	int answer = query_demand(query, serves ? LONG_AGO : demand->since, demand);
+
+	if (answer)
+		return answer;
+	keep_piece(reader, query);
+	reader->checked = MAX(reader->checked, freshness->fetched);
+	reader->due = MAX(reader->due, freshness->fetched + reader->remote->lifetime);
+	if (unsized && query->result.content)
+		reader->version.size = query->result.stamp.size;
+	else if (!query->result.content || !fits(&query->result.stamp, &reader->version))
+		reader->doubted = demand->now;
+	return 0;
+}
+
+/* The first bytes are not of the version that the entry described, so a new entry has to agree that
+ * the file has changed. If it has changed yet again, the mtime is known only to the second. */
+static int resolve_doubt(struct reader *reader, struct demand *demand)
+{
+	const struct stamp *stamp = &reader->piece.stamp;
+	struct found found;
+	int answer = query_entry(reader->remote, reader->path, reader->doubted, demand, &found);
+
+	if (answer)
+		return answer;
+	const struct file_info *info = &found.entry->info;
+
+	if (S_ISREG(info->mode) && file_is_same_version(info, &reader->version))
+		return reader->piece.content && stamp->size == info->size ? 0
+									  : contradiction(reader);
+	if (!S_ISREG(info->mode) || !reader->piece.content)
 		return ESTALE;
-	bool doubtful = shrunk || (grown && !result->ranged);
-	int answer = doubtful ? confirm_change(reader, items, range, demand) : 0;
-
-	if (answer)
-		return answer;
-	if (!reader->begun) {
-		reader->begun = demand->now;
-		reader->overtaken = shrunk || grown;
-		reader->size = result->total;
-		reader->date = result->date;
-		reader->oldest = range->freshness.asked;
+	reader->version = *info;
+	if (!fits(stamp, info)) {
+		reader->version.size = stamp->size;
+		reader->version.modified = (struct timespec){ .tv_sec = MAX(stamp->date, 0) };
 	}
-	reader->checked = MAX(reader->checked, range->freshness.fetched);
+	reader->due = demand->now + reader->remote->lifetime;
 	return 0;
 }
 
-static int read_ranges(struct guest_reader *reader, struct items *items, const char *path,
-		       uint64_t offset, uint64_t end, struct demand *demand, struct buffer *out)
+int reader_open(struct reader *reader, struct demand *demand)
 {
-	ranges_plan(reader, items, path, offset, end, demand->now);
-	uint64_t start = reader->start;
+	bool has_bytes = reader->version.size || file_is_unsized(reader->path, &reader->version);
+	int answer = has_bytes && !reader->doubted ? fetch_first_bytes(reader, demand) : 0;
 
-	for (unsigned i = 0; offset < MIN(end, reader->size); i++) {
-		struct want want = ranges_want(reader, path, start, reader->ranges[i]);
-		struct item *range;
-		int answer = items_demand(items, &want, demand, &range);
+	if (!answer && reader->doubted)
+		answer = resolve_doubt(reader, demand);
+	if (answer)
+		return answer;
+	reader->last = reader->first;
+	reader->longest = reader->version.size;
+	reader->state = READER_CURRENT;
+	return 0;
+}
 
-		if (!answer)
-			answer = accept_range(reader, items, range, demand);
+static int give_up(struct reader *reader, enum reader_state state)
+{
+	reader->state = state;
+	reader_close(reader);
+	return 0;
+}
+
+static uint64_t end_of(const struct sample *sample)
+{
+	return sample->offset + sample->size;
+}
+
+static bool has_sample(const struct query *query, const struct sample *sample)
+{
+	struct span bytes = bytes_at(&query->result, sample->offset);
+
+	return bytes.size >= sample->size && memcmp(bytes.data, sample->bytes, sample->size) == 0;
+}
+
+/* Examines the longer version .seen. If the reader is to @grow, the request that checks the last
+ * sample also brings what follows it, so `tail -f` needs no other. */
+static int examine_growth(struct reader *reader, bool grow, struct demand *demand)
+{
+	uint64_t from = reader->last.offset <= NEARBY ? 0 : reader->last.offset;
+	uint64_t size = MAX(end_of(&reader->last) - from, SAMPLE_SIZE) + (grow ? BLOCK : 0);
+	struct envd_query question = { ENVD_READ_RANGE, reader->path, from, size };
+	struct query *last = query_use(reader->remote, question), *first = last;
+
+	if (from)
+		first = query_use(
+			reader->remote,
+			(struct envd_query){ ENVD_READ_RANGE, reader->path, 0, SAMPLE_SIZE });
+	int answer = query_demand(last, reader->seen_at, demand);
+	int other = query_demand(first, reader->seen_at, demand);
+
+	if (answer || other)
+		return answer ? answer : other;
+	if (last->result.content && last->result.stamp.size < reader->version.size) {
+		reader->seen.size = last->result.stamp.size;
+		return give_up(reader, READER_SHORTENED);
+	}
+	if (last->result.stamp.size < reader->seen.size || !has_sample(first, &reader->first) ||
+	    !has_sample(last, &reader->last))
+		return give_up(reader, READER_REPLACED);
+	reader->longest = MAX(reader->longest, reader->seen.size);
+	reader->checked = reader->seen_at;
+	reader->due = demand->now + reader->remote->lifetime;
+	reader->seen_at = 0;
+	if (grow) {
+		stream_stop(reader->remote, reader);
+		keep_piece(reader, last);
+		reader->version = reader->seen;
+	}
+	return 0;
+}
+
+static int look_again(struct reader *reader, nanos after, struct demand *demand)
+{
+	struct found found;
+	int answer = query_entry(reader->remote, reader->path, MAX(after, reader->checked), demand,
+				 &found);
+
+	if (answer == ENOENT || (!answer && !S_ISREG(found.entry->info.mode)))
+		return give_up(reader, READER_REPLACED);
+	if (answer)
+		return answer;
+	reader->seen = found.entry->info;
+	if (reader->seen.size < reader->version.size)
+		return give_up(reader, READER_SHORTENED);
+	if (reader->seen.size > reader->version.size) {
+		reader->seen_at = found.asked;
+	} else if (file_is_same_version(&reader->seen, &reader->version)) {
+		reader->checked = found.asked;
+		reader->due = found.fetched + reader->remote->lifetime;
+	} else {
+		give_up(reader, READER_REPLACED);
+	}
+	return 0;
+}
+
+/* A version grows only when ttl has passed, and not in the middle of its stream. So `cat` comes to
+ * the end of a log, however fast that is written. */
+int reader_refresh(struct reader *reader, nanos after, struct demand *demand)
+{
+	int answer = 0;
+
+	while (!answer && reader->state == READER_CURRENT &&
+	       (reader->checked < after || reader->due <= demand->since) &&
+	       !file_is_unsized(reader->path, &reader->version)) {
+		bool streaming = stream_find(reader->remote, reader) &&
+				 end_of(&reader->last) < reader->version.size;
+
+		answer =
+			reader->seen_at
+				? examine_growth(reader, reader->due <= demand->since && !streaming,
+						 demand)
+				: look_again(reader, after, demand);
+	}
+	return answer;
+}
+
+/* 0 if bytes that had come by @after, with @stamp, are of the reader's version. */
+static int confirm(struct reader *reader, const struct stamp *stamp, nanos after,
+		   struct demand *demand)
+{
+	int answer = reader_refresh(reader, after, demand);
+
+	if (answer || reader->state != READER_CURRENT)
+		return answer ? answer : ESTALE;
+	return stamp->size >= reader->version.size && stamp->size <= reader->longest
+		       ? 0
+		       : contradiction(reader);
+}
+
+static int read_block(struct reader *reader, uint64_t offset, uint64_t end, struct demand *demand,
+		      struct span *bytes)
+{
+	uint64_t from = offset / BLOCK * BLOCK;
+	struct envd_query question = { ENVD_READ_RANGE, reader->path, from,
+				       roundup(end, BLOCK) - from };
+	struct query *query = query_use(reader->remote, question);
+	int answer = query_demand(query, reader->since, demand);
+
+	if (!answer)
+		answer = confirm(reader, &query->result.stamp, query->resource.freshness.fetched,
+				 demand);
+	if (answer == EIO && query->result.content)
+		query->resource.freshness.asked = LONG_AGO;
+	*bytes = bytes_at(&query->result, offset);
+	return answer;
+}
+
+static int read_stream(struct reader *reader, struct stream *stream, uint64_t offset, uint64_t end,
+		       struct demand *demand, struct span *bytes)
+{
+	bool doubtful = stream->answered && !fits(&stream->stamp, &reader->version);
+	int answer = doubtful ? confirm(reader, &stream->stamp, stream->answered, demand) : 0;
+
+	if (!answer)
+		answer = stream_read(stream, offset, end, demand, bytes);
+	if (!answer && end == reader->version.size)
+		answer = confirm(reader, &stream->stamp, stream->heard, demand);
+	if (answer == ESTALE && reader->state == READER_CURRENT) {
+		answer = reader_refresh(reader, MAX(stream->heard, demand->since), demand);
+		if (!answer && reader->state == READER_CURRENT)
+			give_up(reader, READER_REPLACED);
+		answer = answer ? answer : ESTALE;
+	}
+	if (answer > 0)
+		stream_stop(reader->remote, reader);
+	return answer;
+}
+
+/* Lends at least one of the bytes from @offset to @end. */
+static int read_some(struct reader *reader, uint64_t offset, uint64_t end, struct demand *demand,
+		     struct span *bytes)
+{
+	*bytes = bytes_at(&reader->piece, offset);
+	if (bytes->size)
+		return 0;
+	struct stream *stream = stream_find(reader->remote, reader);
+	bool in_order = offset == end_of(&reader->last) &&
+			(!reader->run_start || offset - reader->run_start >= SHORTEST_RUN);
+
+	if (!stream_covers(stream, offset) && in_order)
+		stream = stream_start(reader->remote, reader, reader->path, &reader->last,
+				      reader->version.size, demand->now);
+	return stream_covers(stream, offset)
+		       ? read_stream(reader, stream, offset, end, demand, bytes)
+		       : read_block(reader, offset, end, demand, bytes);
+}
+
+static void note_read(struct reader *reader, uint64_t offset, struct span bytes)
+{
+	struct sample *last = &reader->last;
+	size_t added = MIN(bytes.size, SAMPLE_SIZE);
+	size_t kept = offset == end_of(last) ? MIN(last->size, SAMPLE_SIZE - added) : 0;
+
+	if (offset < reader->run_start || offset > end_of(last))
+		reader->run_start = offset;
+	memmove(last->bytes, last->bytes + last->size - kept, kept);
+	memcpy(last->bytes + kept, bytes.data + bytes.size - added, added);
+	last->size = kept + added;
+	last->offset = offset + bytes.size - last->size;
+}
+
+static int restart(struct reader *reader, struct demand *demand)
+{
+	if (reader->state == READER_SHORTENED) {
+		struct found found;
+		int answer =
+			query_entry(reader->remote, reader->path, reader->checked, demand, &found);
+
+		if (answer || !S_ISREG(found.entry->info.mode))
+			return answer ? answer : ESTALE;
+		*reader = (struct reader){ reader->remote, reader->path, found.entry->info,
+					   .checked = found.asked };
+	}
+	return reader_open(reader, demand);
+}
+
+int reader_read(struct reader *reader, uint64_t offset, size_t size, bool may_restart,
+		struct demand *demand, struct span *bytes)
+{
+	int answer = reader_refresh(reader, LONG_AGO, demand);
+	bool restartable = reader->state == READER_SHORTENED || reader->state == READER_OPENING;
+
+	if (!answer && restartable && may_restart && !offset)
+		answer = restart(reader, demand);
+	if (answer || reader->state != READER_CURRENT)
+		return answer && answer != ENOENT ? answer : ESTALE;
+	uint64_t end = MIN(offset + size, reader->version.size);
+
+	buffer_cut(&reader->joined, 0);
+	for (uint64_t at = offset; at < end; at += bytes->size) {
+		answer = read_some(reader, at, end, demand, bytes);
 		if (answer)
-			return answer == ENOENT ? ESTALE : answer;
-		start += reader->ranges[i];
-		uint64_t stop = MAX(MIN(MIN(end, start), reader->size), offset);
-		struct span part = part_of(range, offset, stop);
-
-		buffer_add(out, part.data, part.size);
-		offset = stop;
-		if (offset >= reader->size)
-			reader->ending = hash_ending(range, reader->size);
+			return answer;
+		bytes->size = (size_t)MIN(bytes->size, end - at);
+		note_read(reader, at, *bytes);
+		if (bytes->size == end - offset)
+			return 0;
+		buffer_add(&reader->joined, bytes->data, bytes->size);
 	}
-	reader->reached = offset;
+	*bytes = (struct span){ reader->joined.data, reader->joined.size };
 	return 0;
 }
 
-int reader_read(struct guest_reader *reader, struct items *items, const char *path, uint64_t offset,
-		size_t size, struct demand *demand, struct buffer *out)
+void reader_close(struct reader *reader)
 {
-	int answer = reader->unsized ? 0 : recheck(reader, items, path, true, demand);
-
-	if (answer)
-		return answer;
-	return reader->unsized
-		       ? unsized_read(reader, items, path, offset, size, demand, out)
-		       : read_ranges(reader, items, path, offset, offset + size, demand, out);
+	stream_stop(reader->remote, reader);
+	envd_result_free(&reader->piece);
+	buffer_free(&reader->joined);
 }

@@ -1,17 +1,14 @@
 #include "fuse/operations.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 
 #include "fuse/calls.h"
 
 _Static_assert(ROOT_NODE == FUSE_ROOT_ID, "node IDs go to the kernel as they are");
 
-/* Settled once, at INIT. */
-static struct {
-	bool skips_open;
-	bool reads_may_wait; /* for a sandbox; set before INIT, from the options */
-} kernel;
+static bool skips_open; /* settled once, at INIT */
 
 static struct {
 	uid_t uid;
@@ -28,17 +25,22 @@ static void serve(struct call call)
 	calls_serve(fuse_req_userdata(call.request), &call);
 }
 
-static void on_init(void *calls, struct fuse_conn_info *connection)
+static void on_init(void *context, struct fuse_conn_info *connection)
 {
-	(void)calls;
-	kernel.skips_open = connection->capable & FUSE_CAP_NO_OPEN_SUPPORT;
-	/* A node's bytes never change, so a new mtime is no reason to drop its cached pages. */
-	connection->want &= ~(unsigned)FUSE_CAP_AUTO_INVAL_DATA;
+	const struct calls *calls = context;
+	const struct config *config = calls->tree->config;
+
+	skips_open =
+		(connection->capable & FUSE_CAP_NO_OPEN_SUPPORT) && !config->files && !config->ctl;
+	/* This makes the kernel ask for the attributes before each read from its cache. Only fs/
+	 * needs that, and only if its reads go through the cache. Other bytes never change. */
+	if (!config->files || calls->maps_uncached_files)
+		connection->want &= ~(unsigned)FUSE_CAP_AUTO_INVAL_DATA;
 	/* With no open call, the kernel would truncate its copy of a file without asking. */
 	connection->want &= ~(unsigned)FUSE_CAP_ATOMIC_O_TRUNC;
 	/* The kernel allows only a few reads in the background, for the whole mount, and a stalled
 	 * sandbox would hold them all. */
-	if (kernel.reads_may_wait)
+	if (config->files)
 		connection->want &= ~(unsigned)FUSE_CAP_ASYNC_READ;
 #ifdef FUSE_CAP_CACHE_SYMLINKS
 	connection->want |= connection->capable & FUSE_CAP_CACHE_SYMLINKS;
@@ -142,16 +144,40 @@ static void on_readlink(fuse_req_t request, fuse_ino_t node)
 	serve((struct call){ request, attempt_readlink, .op.id = node });
 }
 
+static int attempt_open(struct call *call)
+{
+	const struct calls *calls = fuse_req_userdata(call->request);
+	int answer = tree_open(&call->op);
+
+	if (answer)
+		return answer;
+	struct fuse_file_info file = {
+		.keep_cache = true,
+		.direct_io = call->op.node->type->open && calls->maps_uncached_files,
+	};
+
+	if (fuse_reply_open(call->request, &file) != 0)
+		tree_close(call->op.tree, call->op.id);
+	return 0;
+}
+
 /* After ENOSYS the kernel opens, reads from its cache and closes without asking. That makes a
- * repeated grep -r three times as fast. */
+ * repeated grep -r three times as fast, so the default mount has no open call. */
 static void on_open(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)
 {
-	(void)node;
-	file->keep_cache = true;
-	if (kernel.skips_open)
+	if (skips_open)
 		fuse_reply_err(request, ENOSYS);
+	else if ((file->flags & O_ACCMODE) != O_RDONLY && !tree_is_writable(tree_of(request), node))
+		fuse_reply_err(request, EROFS);
 	else
-		fuse_reply_open(request, file);
+		serve((struct call){ request, attempt_open, .op.id = node });
+}
+
+static void on_release(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)
+{
+	(void)file;
+	tree_close(tree_of(request), node);
+	fuse_reply_err(request, 0);
 }
 
 static int attempt_read(struct call *call)
@@ -164,12 +190,16 @@ static int attempt_read(struct call *call)
 	return answer;
 }
 
+/* The kernel names a lock owner only when it reads for a caller, and not for its cache. */
 static void on_read(fuse_req_t request, fuse_ino_t node, size_t size, off_t offset,
 		    struct fuse_file_info *file)
 {
-	(void)file;
-	serve((struct call){ request, attempt_read,
-			     .op = { .id = node, .offset = (uint64_t)offset, .size = size } });
+	struct op op = { .id = node,
+			 .uncached = file->lock_owner != 0,
+			 .offset = (uint64_t)offset,
+			 .size = size };
+
+	serve((struct call){ request, attempt_read, .op = op });
 }
 
 static int attempt_write(struct call *call)
@@ -306,7 +336,8 @@ static void on_releasedir(fuse_req_t request, fuse_ino_t node, struct fuse_file_
 	fuse_reply_err(request, 0);
 }
 
-/* df hides a file system without blocks, and a monitor takes one without free blocks for full. */
+/* df hides a file system without blocks, and a monitor takes one without free blocks for full.
+ * But inside a sandbox, any figure would pass for that of its disk. */
 static void on_statfs(fuse_req_t request, fuse_ino_t node)
 {
 	static const struct statvfs empty = {
@@ -319,9 +350,10 @@ static void on_statfs(fuse_req_t request, fuse_ino_t node)
 		.f_ffree = 1 << 24,
 		.f_namemax = NAME_MAX,
 	};
+	static const struct statvfs unknown = { 4096, 4096, .f_namemax = NAME_MAX };
+	const struct node *asked = node_find(tree_of(request), node);
 
-	(void)node;
-	fuse_reply_statfs(request, &empty);
+	fuse_reply_statfs(request, asked && asked->type->is_foreign ? &unknown : &empty);
 }
 
 /* Left unanswered, this would be EOPNOTSUPP, and tar --xattrs would warn of every file. Asking for
@@ -400,6 +432,7 @@ struct fuse_lowlevel_ops operations_table(const struct config *config)
 		.setattr = on_setattr,
 		.readlink = on_readlink,
 		.open = on_open,
+		.release = on_release,
 		.read = on_read,
 		.opendir = on_opendir,
 		.readdir = on_readdir,
@@ -420,7 +453,6 @@ struct fuse_lowlevel_ops operations_table(const struct config *config)
 		.fallocate = on_fallocate,
 	};
 
-	kernel.reads_may_wait = config->files;
 	owner.uid = config->uid;
 	owner.gid = config->gid;
 	return table;

@@ -42,11 +42,13 @@ __attribute__((format(printf, 2, 0))) static void on_log(enum fuse_log_level lev
 }
 
 #ifdef HAVE_FUSE_CUSTOM_IO
-#define OPCODE_STATX 52 /* older headers lack it */
+/* Older headers lack these. The second is in .flags2, and came with Linux 6.6. */
+#define OPCODE_STATX 52
+#define DIRECT_IO_ALLOW_MMAP (1U << 4)
 
 /* Without PARALLEL_DIROPS, one parked LOOKUP blocks its whole directory, and unkillably. libfuse
- * accepts that capability but does not send it, so it is set in the reply to INIT on the
- * way out. */
+ * accepts that capability but does not send it, so it is set in the reply to INIT on the way out.
+ * So is DIRECT_IO_ALLOW_MMAP, which most versions of libfuse do not know. */
 static struct {
 	uint64_t unique;
 	uint32_t wanted; /* 0 once the reply has gone */
@@ -58,8 +60,9 @@ static ssize_t read_call(int fd, void *buffer, size_t size, void *calls)
 	struct fuse_in_header *header = buffer;
 	const struct fuse_init_in *init = (const void *)(header + 1);
 
-	(void)calls;
 	if (got > (ssize_t)sizeof(*header) && header->opcode == FUSE_INIT) {
+		((struct calls *)calls)->maps_uncached_files =
+			(init->flags & FUSE_INIT_EXT) && (init->flags2 & DIRECT_IO_ALLOW_MMAP);
 		init_call.unique = header->unique;
 		init_call.wanted = init->flags & FUSE_PARALLEL_DIROPS;
 	}
@@ -73,9 +76,14 @@ static ssize_t write_reply(int fd, struct iovec *parts, int count, void *calls)
 {
 	const struct fuse_out_header *header = parts[0].iov_base;
 
-	(void)calls;
 	if (init_call.wanted && count == 2 && header->unique == init_call.unique) {
-		((struct fuse_init_out *)parts[1].iov_base)->flags |= init_call.wanted;
+		struct fuse_init_out *init = parts[1].iov_base;
+
+		init->flags |= init_call.wanted;
+		if (((const struct calls *)calls)->maps_uncached_files) {
+			init->flags |= FUSE_INIT_EXT;
+			init->flags2 |= DIRECT_IO_ALLOW_MMAP;
+		}
 		init_call.wanted = 0;
 	}
 	return writev(fd, parts, count);

@@ -141,6 +141,21 @@ int tree_stat(struct op *op)
 	return answer ? answer : op->node->type->stat(op);
 }
 
+int tree_open(struct op *op)
+{
+	int answer = resolve(op);
+
+	return answer || !op->node->type->open ? answer : op->node->type->open(op);
+}
+
+void tree_close(struct tree *tree, node_id id)
+{
+	struct node *node = node_find(tree, id);
+
+	if (node && node->type->close)
+		node->type->close(node);
+}
+
 int tree_read(struct op *op)
 {
 	int answer = resolve(op);

@@ -1,6 +1,6 @@
 /* Whatever a sandbox answers, the result is a fault that does not quote it, or is safe to hand to
  * the kernel. The input is a status, header lines, an empty line and a body. */
-#include "fs/envd_reply.h"
+#include "fs/reply.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -13,18 +13,18 @@
 /* The seeds have this in their messages. */
 #define TOKEN "TOKEN"
 
-static void check_entry(const struct envd_entry *entry)
+static void check_entry(const struct file_entry *entry)
 {
-	mode_t mode = entry->mode;
+	mode_t mode = entry->info.mode;
 
 	REQUIRE(S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode) || S_ISFIFO(mode) ||
 		S_ISSOCK(mode) || S_ISCHR(mode) || S_ISBLK(mode));
-	REQUIRE(!(mode & ~(mode_t)(S_IFMT | ALLPERMS)) && entry->size <= ENVD_LARGEST_FILE);
-	REQUIRE(entry->modified.tv_nsec >= 0 && entry->modified.tv_nsec < SECOND);
+	REQUIRE(!(mode & ~(mode_t)(S_IFMT | ALLPERMS)) && entry->info.size <= LARGEST_FILE);
+	REQUIRE(entry->info.modified.tv_nsec >= 0 && entry->info.modified.tv_nsec < SECOND);
 	REQUIRE(!entry->target || (S_ISLNK(mode) && strlen(entry->target) < PATH_MAX));
 }
 
-static void check_directory(const struct envd_listing *listing)
+static void check_directory(const struct file_list *listing)
 {
 	for (size_t i = 0; i < listing->count; i++) {
 		const char *name = listing->entries[i].name;
@@ -32,7 +32,7 @@ static void check_directory(const struct envd_listing *listing)
 		REQUIRE(*name && strlen(name) <= NAME_MAX && !strpbrk(name, "/\xC0"));
 		REQUIRE(strcmp(name, ".") != 0 && strcmp(name, "..") != 0);
 		REQUIRE(!i || strcmp(listing->entries[i - 1].name, name) < 0);
-		REQUIRE(envd_listing_find(listing, name) == &listing->entries[i]);
+		REQUIRE(file_list_find(listing, name) == &listing->entries[i]);
 		check_entry(&listing->entries[i]);
 	}
 }
@@ -40,16 +40,16 @@ static void check_directory(const struct envd_listing *listing)
 static void check_result(const struct envd_query *query, const struct envd_result *result)
 {
 	if (query->call == ENVD_LIST) {
-		check_directory(result->listing);
+		check_directory(result->list);
 	} else if (query->call == ENVD_STAT) {
-		REQUIRE(result->listing->count == 1);
-		check_entry(result->listing->entries);
+		REQUIRE(result->list->count == 1);
+		check_entry(result->list->entries);
 	} else {
 		uint64_t end = result->offset + content_end(result->content);
 
-		REQUIRE(result->offset <= query->offset && result->total <= ENVD_LARGEST_FILE);
-		REQUIRE(end >= MIN(query->offset + query->size, result->total));
-		REQUIRE(query->call == ENVD_READ_RANGE || end == result->total);
+		REQUIRE(result->offset <= query->offset && result->stamp.size <= LARGEST_FILE);
+		REQUIRE(end >= MIN(query->offset + query->size, result->stamp.size));
+		REQUIRE(query->call == ENVD_READ_RANGE || end == result->stamp.size);
 	}
 }
 
@@ -75,7 +75,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	for (size_t i = 0; i < COUNT_OF(queries); i++) {
 		struct http_response response = response_from((const char *)data, size);
-		struct fault fault = envd_classify(&response).fault;
+		struct fault fault =
+			envd_classify(&response, queries[i].call >= ENVD_READ_RANGE).fault;
 		struct envd_result result;
 
 		if (!fault.code && envd_decode(&queries[i], &response, &result, &fault)) {

@@ -177,7 +177,7 @@ def test_links_lead_where_they_do_in_the_sandbox(inside):
     w = inside.enter() / "w"
 
     assert {name: os.readlink(w / name) for name in os.listdir(w) if name != "a"} == dict(
-        absolute="../etc/passwd", near="a", up="..", here=".", broken="broken")
+        absolute="../etc/passwd", near="a", up="..", here=".", broken=".e2bfs-broken-link")
     assert (w / "absolute").read_text() == (w / "up/etc/passwd").read_text() == "the sandbox's\n"
     assert (w / "absolute").lstat().st_size == len("../etc/passwd")
 
@@ -214,3 +214,23 @@ def test_nothing_can_be_changed_or_executed(inside, ctl):
                    lambda: (tmp / "run").write_text("x"), lambda: (tmp / "run").chmod(0)):
         assert errno_of(change) == errno.EROFS
     assert (tmp / "run").read_text() == "#!/bin/sh\necho ran\n"
+
+
+def test_a_broken_link_is_missing_when_it_is_followed(inside):
+    inside.files.symlink("/w/broken", "/nowhere")
+    w = inside.enter() / "w"
+
+    assert errno_of(os.stat, w / "broken") == errno.ENOENT
+    assert [(entry.is_symlink(), entry.is_file()) for entry in os.scandir(w)] == [(True, False)]
+
+
+def test_a_directory_of_many_thousands_is_listed(inside):
+    names = inside.files.crowd("/w", 43_000)
+
+    assert os.listdir(inside.enter(ttl=LONG_TTL) / "w") == sorted(names)
+
+
+def test_df_makes_up_no_figure_for_a_sandboxs_disk(inside):
+    figures = os.statvfs(inside.enter() / "tmp")
+
+    assert (figures.f_blocks, figures.f_bfree, figures.f_files) == (0, 0, 0)

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from blocked import submit_blocked, wait_until_blocked
-from following import Background
+from following import Background, tail
 from harness import TTL, wait_until
 from inside import LONG_TTL, errno_of
 from simulator.guest import pattern
@@ -79,7 +79,7 @@ def test_a_file_that_grows_in_mid_read_is_read_on(inside, half_read):
     assert half_read.read()[:SIZE - 100] == pattern(100, SIZE - 100)
 
 
-@pytest.mark.parametrize("new, rest", [("old and more", b" and more"), ("another file", b"")])
+@pytest.mark.parametrize("new, rest", [("old and more", b" and more"), ("another file", errno.ESTALE)])
 def test_reading_on_at_the_end_gives_an_append_but_no_part_of_another_file(inside, new, rest):
     inside.files.write("/a", "old")
     path = inside.enter() / "a"
@@ -87,10 +87,14 @@ def test_reading_on_at_the_end_gives_an_append_but_no_part_of_another_file(insid
     with open(path, "rb", buffering=0) as file:
         assert file.read(100) == b"old"
         inside.files.write("/a", new)
-        read_on = []
-        wait_until(lambda: read_on.append(file.read(100)) or len(inside.asked("read")) > 1)
 
-        assert b"".join(read_on) + file.read(100) == rest
+        def read_on():
+            try:
+                return file.read(100)
+            except OSError as error:
+                return error.errno
+
+        assert wait_until(read_on) == rest
 
 
 def test_a_file_that_keeps_being_replaced_always_reads_as_one_version(inside):
@@ -212,3 +216,78 @@ def test_ctrl_c_frees_a_reader_of_a_stalled_sandbox(inside, route):
 
         assert cat.process.wait(10) == -signal.SIGINT
         assert inside.mount.unmount() == 0
+
+
+def test_a_copy_and_a_tail_go_on_after_connections_were_refused(inside):
+    inside.files.huge("/a", SIZE)
+    inside.files.write("/log", "before\n")
+    fs = inside.enter()
+
+    with tail(fs / "log") as follower, open(fs / "a", "rb") as file:
+        follower.wait_for("before")
+        start = file.read(MIB)
+        inside.proxy.refuse_connections(0.5)
+        inside.proxy.drop_connections()
+        inside.files.append("/log", "after\n")
+
+        assert start + file.read() == pattern(0, SIZE)
+        assert follower.wait_for("after") == "before\nafter\n"
+
+
+def test_a_stream_that_keeps_breaking_goes_on_where_it_was(inside):
+    inside.files.huge("/a", 2 * MIB)
+    inside.proxy.fail("cut", route="read", skip=1, after=300_000)
+
+    assert (inside.enter() / "a").read_bytes() == pattern(0, 2 * MIB)
+
+
+def test_a_transfer_that_keeps_moving_outlasts_timeout(inside):
+    inside.files.huge("/a", MIB)
+    inside.proxy.link.rate = 600_000
+
+    assert (inside.enter(timeout=1) / "a").read_bytes() == pattern(0, MIB)
+
+
+@pytest.mark.parametrize("kind", ["not_initialized", "changing_state", "connection_limit"])
+def test_a_refusal_that_passes_is_waited_out(inside, kind):
+    with inside.proxy.fail(kind, times=2) as fault:
+        assert "tmp" in os.listdir(inside.enter())
+    assert fault.hits == 2
+
+
+@pytest.mark.parametrize("kind, code, advice", [
+    ("directory_gone", errno.ENOENT, None), ("old_link_loop", errno.ELOOP, "symbolic links"),
+    ("resume_denied", errno.EACCES, "standing"), ("bad_host", errno.EIO, "know the host"),
+    ("changing_state", errno.EBUSY, "changing state"), ("team_limit", errno.EAGAIN, "too many")])
+def test_a_refusal_that_lasts_gives_its_true_cause(inside, kind, code, advice):
+    inside.proxy.fail(kind, route="list")
+
+    assert errno_of(os.listdir, inside.enter(timeout=1)) == code
+    assert advice in inside.mount.status()["lastError"] if advice else not inside.mount.stderr
+
+
+def test_a_file_that_vanishes_as_it_is_opened_is_missing(inside):
+    inside.files.write("/a", "a")
+    path = inside.enter(ttl=LONG_TTL) / "a"
+    path.stat()
+    inside.files.remove("/a")
+    inside.proxy.fail("file_gone", route="read")
+
+    assert errno_of(path.read_text) == errno.ENOENT
+
+
+def test_a_missing_file_is_known_by_its_code_and_not_by_the_wording(inside):
+    inside.proxy.guest(inside.sandbox).not_found_message = "absent"
+
+    assert errno_of(os.stat, inside.enter() / "missing") == errno.ENOENT
+
+
+def test_a_listing_that_fails_for_good_takes_no_retries_from_another(inside):
+    inside.files.mkdir("/bad", unreadable=True)
+    inside.files.write("/w/a")
+    fs = inside.enter(timeout=1)
+    for _ in range(4):
+        assert errno_of(os.listdir, fs / "bad") == errno.EIO
+
+    with inside.proxy.fail("vanished", route="list", file="/w", times=1):
+        assert os.listdir(fs / "w") == ["a"]

@@ -1,6 +1,6 @@
 /* Whatever a sandbox gives as a link's target, the rewritten one stays below the sandbox's root.
  * The input is the link's directory, a newline, and the target. */
-#include "fs/guest_link.h"
+#include "fs/listing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -49,8 +49,8 @@ static void check(const struct place *directory, const char *path, char *target)
 	struct place meant, reached;
 	char text[PATH_MAX];
 
-	guest_link_rewrite(path, target, text);
-	bool to_itself = strcmp(text, LINK_NAME) == 0;
+	file_link_text(path, target, text);
+	bool is_broken = strcmp(text, BROKEN_LINK_TEXT) == 0;
 
 	REQUIRE(*text && *text != '/' && !strstr(text, "//"));
 	meant = reached = *directory;
@@ -59,7 +59,7 @@ static void check(const struct place *directory, const char *path, char *target)
 	follow(&reached, text);
 	/* After a name, which may itself be a link, ".." could lead anywhere. */
 	REQUIRE(!reached.escaped && !reached.turned_back && !reached.too_long);
-	REQUIRE(to_itself || is_same_place(&meant, &reached));
+	REQUIRE(is_broken || is_same_place(&meant, &reached));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

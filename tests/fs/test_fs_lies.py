@@ -98,11 +98,9 @@ def test_a_file_without_end_is_too_large(inside):
     assert "8 MiB" in inside.mount.status()["lastError"]
 
 
-@pytest.mark.parametrize("entry, count", [(0, 600_000), (file_entry("n" * 200), 40_000)],
-                         ids=["values", "bytes"])
-def test_a_directory_that_is_too_large_fails_but_its_files_can_be_named(inside, entry, count):
+def test_a_directory_that_is_too_large_fails_but_its_files_can_be_named(inside):
     inside.files.write("/w/a", "a")
-    inside.lie("/w", *[entry] * count)
+    inside.lie("/w", *[{}] * 250_001)
     w = inside.enter() / "w"
 
     assert errno_of(os.listdir, w) == errno.EFBIG
@@ -120,23 +118,36 @@ def test_a_path_cannot_grow_without_end(inside):
 
 
 def test_open_directories_cannot_hold_memory_without_end(inside):
-    inside.lie("/w", *(link_entry(str(number), "t" * 4000) for number in range(1500)))
+    entries = [link_entry(str(number), "t" * 4000) for number in range(4000)]
+    inside.files.mkdir("/w")
+    inside.proxy.fail("raw", route="list", file="/w",
+                      body=json.dumps({"entries": entries}).encode())
+    other = inside.api.add_sandbox()
+    w = inside.enter(ttl=0) / "w"
+
+    with ExitStack() as stack:
+        refusals = {errno_of(lambda: stack.enter_context(os.scandir(w))) for _ in range(6)}
+        assert refusals == {0, errno.ENFILE}
+        assert "tmp" in os.listdir(inside.fs(other))
+
+
+def test_one_listing_counts_once_however_often_it_is_open(inside):
+    inside.lie("/w", *(link_entry(str(number), "t" * 4000) for number in range(2000)))
     w = inside.enter(ttl=LONG_TTL) / "w"
 
     with ExitStack() as stack:
-        refusals = {errno_of(lambda: stack.enter_context(os.scandir(w))) for _ in range(20)}
-    assert refusals == {0, errno.ENFILE}
-    assert len(os.listdir(w)) == 1500
+        assert {errno_of(lambda: stack.enter_context(os.scandir(w))) for _ in range(40)} == {0}
 
 
-def test_names_without_end_push_out_old_nodes_but_no_path_fails(inside):
-    deep = "/d" * 8 + f"/{'n' * 250}" * 14
+def test_names_without_end_take_away_no_open_file_and_no_working_directory(inside):
     inside.files.write("/w/a", "a")
-    inside.lie(deep, *(link_entry(str(number), "/") for number in range(8000)))
+    inside.lie("/many", *(link_entry(str(number), "/") for number in range(9000)))
     fs = inside.enter(ttl=LONG_TTL)
+    working_directory = os.open(fs / "w", os.O_PATH)
 
     with open(fs / "w/a") as idle:
-        assert sum(map(os.path.islink, os.scandir(f"{fs}{deep}"))) == 8000
-        assert errno_of(idle.read) == errno.ESTALE
-    assert (fs / "w/a").read_text() == "a"
-    assert os.readlink(f"{fs}{deep}/0") == "/".join([".."] * 22)
+        assert sum(map(os.path.islink, os.scandir(fs / "many"))) == 9000
+        assert idle.read() == "a"
+    assert os.stat("a", dir_fd=working_directory).st_size == 1
+    assert os.readlink(fs / "many/0") == ".."
+    os.close(working_directory)

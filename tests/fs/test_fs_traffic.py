@@ -2,7 +2,6 @@
 
 import errno
 import os
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -28,6 +27,12 @@ def add_fleet(inside, count, **fields):
     return fleet
 
 
+def settled(inside, route):
+    """What was asked, after a round trip to the API in which any guess would have gone out."""
+    inside.mount.read(inside.sandbox, "logs")
+    return inside.asked(route)
+
+
 def contacted(inside):
     """Once everything that was asked for before has arrived."""
     os.listdir(inside.fs(inside.sandbox) / "home")
@@ -46,21 +51,65 @@ def test_a_listing_answers_every_lookup_in_it_and_every_miss(inside, project):
 def test_one_file_is_read_without_its_neighbours(inside, project):
     os.listdir(project / "1")
 
-    assert [(project / name).read_text() for name in ("1/0", "1/5", "1/2")] == [
-        "10\n", "15\n", "12\n"]
-    assert inside.asked("read") == ["/w/1/0", "/w/1/5", "/w/1/2"]
+    assert (project / "1/5").read_text() == "15\n"
+    assert settled(inside, "read") == ["/w/1/5"]
 
 
-def test_files_that_are_read_in_order_are_fetched_ahead_and_once(inside, project):
-    os.listdir(project / "0")
-    (project / "0/0").read_text()
+def test_one_path_is_found_without_a_listing(inside, project):
+    assert (project / "1/5").read_text() == "15\n"
+    assert inside.asked() == ["/w", "/w/1", "/w/1/5", "/w/1/5"]
 
-    with inside.proxy.hold(route="read", file="/w/0/1"), ThreadPoolExecutor() as pool:
-        pool.submit((project / "0/1").read_text)
-        wait_until(lambda: "/w/0/5" in inside.asked("read"))
-        inside.proxy.heal()
-    assert inside.mount.shell(f"grep -rh . {project}").stdout.split() == list(map(str, range(30)))
-    assert len(inside.asked("read")) == 30 and len(inside.asked("list")) == 4
+
+def test_a_second_name_in_a_directory_lists_it(inside, project):
+    assert all((project / f"1/{number}").is_file() for number in (7, 2, 9, 0, 4))
+    assert inside.asked("list") == ["/w/1"] and inside.asked("stat") == ["/w", "/w/1", "/w/1/7"]
+
+
+@pytest.mark.parametrize("directory, size", [("/w", (64 << 10) + 1), ("/proc/1", 0), ("/sys", 0)])
+def test_a_large_or_a_kernels_directory_is_never_listed_on_a_guess(inside, directory, size):
+    inside.files.mkdir(directory).size = size
+    fs = inside.enter(ttl=LONG_TTL)
+
+    assert not any((fs / directory[1:] / name).exists() for name in "abcdef")
+    assert not inside.asked("list")
+
+
+def test_a_second_subdirectory_has_its_siblings_and_their_children_listed(inside):
+    for number in range(6):
+        inside.files.mkdir(f"/w/{number}/child/grandchild")
+    w = inside.enter(ttl=LONG_TTL) / "w"
+    os.listdir(w), os.listdir(w / "4")
+    assert settled(inside, "list") == ["/w", "/w/4"]
+
+    os.listdir(w / "1")
+
+    wait_until(lambda: {f"/w/{number}/child" for number in (0, 2, 3, 5)} <= {*inside.asked("list")})
+    assert "/w/0/child/grandchild" not in inside.asked("list") and not inside.asked("read")
+
+
+def test_a_second_file_in_any_order_has_the_others_fetched_ahead_and_once(inside, project):
+    inside.files.huge("/w/0/large", 2 * MIB)
+    (project / "0/7").read_text(), (project / "0/2").read_text()
+
+    wait_until(lambda: len(inside.asked("read")) == 10)
+    assert sorted(settled(inside, "read")) == [f"/w/0/{number}" for number in range(10)]
+    inside.proxy.reset_requests()
+    assert inside.mount.shell(f"grep -rh --exclude=large . {project}").stdout.split() == list(map(str, range(30)))
+    assert len(inside.asked("read")) == 20 and len(inside.asked("list")) == 3
+
+
+def test_bytes_that_were_fetched_ahead_outlast_ttl_if_the_file_is_unchanged(inside):
+    for name in "abcd":
+        inside.files.write(f"/w/{name}", name)
+    w = inside.enter() / "w"
+    (w / "a").read_text(), (w / "b").read_text()
+    wait_until(lambda: len(inside.asked("read")) == 4 and not inside.proxy.in_flight)
+
+    inside.files.write("/w/d", "new")
+    wait_until(lambda: (w / "d").stat().st_size == 3)
+
+    assert ((w / "c").read_text(), (w / "d").read_text()) == ("c", "new")
+    assert inside.asked("read").count("/w/c") == 1
 
 
 def test_the_ends_of_a_huge_file_cost_little(inside):
@@ -70,12 +119,15 @@ def test_the_ends_of_a_huge_file_cost_little(inside):
     assert inside.proxy.bytes_sent("read") < MIB
 
 
-def test_a_large_file_is_fetched_once_and_in_parallel(inside):
-    inside.files.huge("/big", 64 * MIB)
-    inside.proxy.latency = 0.05
+def test_a_large_file_comes_in_one_stream_and_only_as_fast_as_it_is_read(inside):
+    inside.files.huge("/big", 96 * MIB)
 
-    assert inside.run("cat big | wc -c", timeout=60).stdout == f"{64 * MIB}\n"
-    assert inside.proxy.bytes_sent("read") == 64 * MIB and inside.proxy.peak_concurrency > 2
+    with open(inside.enter(ttl=LONG_TTL) / "big", "rb") as file:
+        file.read(MIB)
+        os.listdir(inside.fs(inside.sandbox))
+        assert inside.proxy.bytes_sent("read") < 48 * MIB
+        assert len(file.read()) == 95 * MIB
+    assert len(inside.asked("read")) == 2 and inside.proxy.bytes_sent("read") < 97 * MIB
 
 
 def test_following_a_file_does_not_list_its_directory_again_and_again(inside):

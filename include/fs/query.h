@@ -1,0 +1,66 @@
+/* A query is one question to a sandbox and its latest answer, kept as a resource in the remote's
+ * pool. Each request leaves a line in the sandbox's log, so readers share what they can.
+ *
+ * The remote must have been entered. Paths are absolute, and "" is the root. What is lent lasts
+ * until the next turn of the loop. */
+#pragma once
+#include "fs/remote.h"
+
+/* A file up to this size comes whole with its first request. */
+#define SMALL_FILE ((size_t)512 << 10)
+
+struct query {
+	struct resource resource;
+	struct envd_query question;
+	struct envd_result result;
+	struct file_info version; /* of a file's first bytes: the entry that they were asked for */
+	nanos used;		  /* when a reader last took the answer; 0 if none has */
+	bool guessed;		  /* it was fetched ahead of any reader */
+
+	/* For a listing: how its directory is being read. prefetch.c owns these. */
+	struct usage {
+		nanos walk;	    /* when the walk that .steps count for began */
+		unsigned steps[2];  /* the directories listed and the files opened, here or below */
+		unsigned lookups;   /* of different names, since the listing was last fetched */
+		uint64_t last_name; /* its hash */
+	} usage;
+
+	/* The rest is the module's own. */
+	bool guess_in_flight;
+};
+
+/* An entry, and when the request that told of it began and ended. */
+struct found {
+	const struct file_entry *entry;
+	nanos asked, fetched;
+	bool listed; /* it comes from a listing */
+};
+
+/* Both lend a query however old it is. The first gives NULL if there is none, the second adds it.
+ */
+struct query *query_find(struct remote *remote, struct envd_query question);
+struct query *query_use(struct remote *remote, struct envd_query question);
+/* Whether @query, which may be NULL, has an answer that is fresh enough for a call made at @since.
+ */
+bool query_is_fresh(const struct query *query, nanos since);
+/* Answers @demand with a reply to a request that was made at @after or later. Metadata must be
+ * fresh as well, but a range never gets too old by itself. That a file is missing is a result. */
+int query_demand(struct query *query, nanos after, struct demand *demand);
+/* Fetches @query, which is not being fetched, for a reader who will probably come. */
+void query_guess(struct query *query, nanos now);
+
+/* Copies the path of the directory that @path is in, and lends the last name of @path. */
+const char *path_split(const char *path, char directory[static PATH_MAX]);
+/* Finds the entry at @path in its directory's listing if that is fresh, and otherwise by Stat. */
+int query_entry(struct remote *remote, const char *path, nanos after, struct demand *demand,
+		struct found *found);
+/* Lends what was last known of the file at @path, or gives NULL. It fetches nothing. */
+const struct file_info *query_known_info(struct remote *remote, const char *path);
+
+/* Whether the size of a regular file is known only once it has been fetched whole. */
+bool file_is_unsized(const char *path, const struct file_info *info);
+/* The first question about a file's bytes. For a large file it is small, so `head` stays cheap. */
+struct envd_query query_first_bytes(const char *path, const struct file_info *info);
+/* Whether @query, which may be NULL, has or is fetching first bytes that serve the version @info.
+ */
+bool query_serves(const struct query *query, const struct file_info *info, nanos since);

@@ -1,0 +1,64 @@
+/* A remote is the file system of one sandbox: whether it may be contacted, and the pool of what has
+ * been fetched from it. Each has its own share of memory, so that none can push out another's.
+ *
+ * Traffic wakes a paused sandbox that has auto-resume on, and only the detail route tells whether
+ * it has. So a remote's lane is open only while a detail that is at most ttl old allows it. */
+#pragma once
+#include "fleet/detail.h"
+#include "fs/envd.h"
+#include "vfs/node.h"
+
+struct remote {
+	struct remotes *remotes;
+	struct envd envd;
+	/* It is emptied, and its requests are cancelled, between two turns of the loop: when the
+	 * sandbox may no longer be contacted, begins a new run, or has not been read for a while.
+	 */
+	struct pool pool;
+	struct fault fault; /* of the latest request that failed */
+	nanos lifetime;	    /* how long an answer counts as fresh */
+	unsigned refs;
+
+	/* Each of these belongs to one of the modules above this one. */
+	size_t guesses, guessed_bytes; /* query: those in flight */
+	unsigned streams;	       /* stream */
+	nanos expected_until;	       /* prefetch: a reader of its neighbours will come by then */
+	LIST_HEAD(, file) open_files;  /* file */
+	struct map generations;	       /* file: a count, by the hash of a path */
+	VECTOR(node_id) file_nodes;    /* file: a ring, whose oldest is at .files_made */
+	size_t files_made;
+
+	/* The rest is the module's own. */
+	LIST_ENTRY(remote) link;
+	struct detail *detail; /* pinned while the remote is in use, and otherwise NULL */
+	nanos judged;	       /* when the detail that the next three come from was fetched */
+	struct fault refusal;
+	nanos until;		 /* when a wakeable one comes too close to its expiry */
+	struct timespec started; /* the run that the pool is of */
+	nanos used;
+	char id[];
+};
+
+/* All zeroes but .fleet is ready for use, once .activity has been added to the health record. */
+struct remotes {
+	struct fleet *fleet;
+	struct map by_id;
+	LIST_HEAD(, remote) in_use;
+	struct activity activity;
+	nanos reported; /* when a fault last went to .activity */
+};
+
+/* Returns a reference, which the caller ends with remote_unref(). */
+struct remote *remote_get(struct remotes *remotes, const char *id);
+void remote_unref(struct remote *remote);
+/* Every reference must have ended. */
+void remotes_destroy(struct remotes *remotes);
+/* Opens, closes and empties each remote as its detail demands. Call it both before and after the
+ * queue runs. Returns when to call it again. */
+nanos remotes_enforce(struct remotes *remotes, nanos now);
+
+/* 0 if the sandbox may be contacted and the pool be used, PENDING, or an errno: EHOSTDOWN if it is
+ * paused, EPERM if it could be woken, ESTALE if it has ended. */
+int remote_enter(struct remote *remote, struct demand *demand);
+/* Returns @answer, the result of an operation, and has the cause of a failure logged. */
+int remote_report(struct remote *remote, int answer, nanos now);

@@ -1,0 +1,51 @@
+/* A stream reads a large file in order, from one request. That request holds one descriptor in the
+ * sandbox, so a rename cannot splice two files together. The bytes pass through a ring buffer, and
+ * the transfer is paused while the reader is behind.
+ *
+ * Each request begins a little before the bytes that are needed, and must repeat the ones that we
+ * already have. That holds for the first, and for each that replaces a broken connection. */
+#pragma once
+#include "fs/remote.h"
+
+#define SAMPLE_SIZE 4096
+
+/* Some bytes of a file, by which to know it again. */
+struct sample {
+	uint64_t offset;
+	size_t size;
+	char bytes[SAMPLE_SIZE];
+};
+
+/* A resource in the remote's pool, so it may be gone in the next turn of the loop. */
+struct stream {
+	struct resource resource;
+	struct stamp stamp; /* of the latest request */
+	nanos answered;	    /* when that stamp came; 0 until the first has */
+	nanos heard;	    /* when the latest bytes came */
+
+	/* The rest is the module's own. */
+	struct request *request;
+	struct envd_query question;
+	char *path, *ring;
+	uint64_t start, end; /* of all that has been in the ring */
+	uint64_t received;   /* how far the request has come; less than .end while it repeats */
+	uint64_t needed;     /* the reader's offset, from which on nothing may be overwritten */
+	uint64_t size;	     /* where the stream ends */
+	int error;
+	unsigned breaks; /* of the connection, since the last new byte */
+	nanos advanced, retry_at;
+};
+
+/* Lends the stream that @owner has started, or gives NULL. */
+struct stream *stream_find(struct remote *remote, const void *owner);
+/* Replaces that stream by one from the end of @known up to @size. NULL if there are too many. */
+struct stream *stream_start(struct remote *remote, const void *owner, const char *path,
+			    const struct sample *known, uint64_t size, nanos now);
+void stream_stop(struct remote *remote, const void *owner);
+
+/* Whether @stream, which may be NULL, has the byte at @offset or will soon get to it. */
+bool stream_covers(const struct stream *stream, uint64_t offset);
+/* Waits for the bytes from @offset to @end, and lends them, or at least their beginning. ESTALE
+ * means that the file no longer has the bytes that it had. An error is final. */
+int stream_read(struct stream *stream, uint64_t offset, uint64_t end, struct demand *demand,
+		struct span *bytes);

@@ -1,0 +1,156 @@
+"""One open file is one version, and a path tells when it has been given to another."""
+
+import errno
+import os
+import sqlite3
+import subprocess
+import sys
+import threading
+from contextlib import closing
+
+import pytest
+
+from following import tail
+from harness import wait_until
+from inside import LONG_TTL, errno_of
+from simulator.guest import pattern
+
+MIB = 1 << 20
+
+
+def test_a_copy_never_joins_a_file_to_the_longer_one_that_is_renamed_over_it(inside):
+    inside.files.huge("/a", 24 * MIB)
+    copied = b""
+
+    with open(inside.enter(ttl=LONG_TTL) / "a", "rb", buffering=0) as file:
+        copied += file.read(MIB)
+        inside.files.huge("/a", 25 * MIB, lambda offset, length: b"n" * length)
+        with pytest.raises(OSError) as failure:
+            while chunk := file.read(MIB):
+                copied += chunk
+
+    assert failure.value.errno == errno.ESTALE and copied == pattern(0, len(copied))
+
+
+@pytest.mark.parametrize("command", ["cp a $to", "rsync a $to", "tar cf - a | tar xOf - > $to"])
+def test_a_file_that_is_replaced_after_its_stat_is_copied_as_one_version(inside, tmp_path, command):
+    inside.files.write("/a", "o" * 1000)
+    fs = inside.enter(ttl=LONG_TTL)
+    (fs / "a").stat()
+    inside.files.write("/a", "n" * 30000)
+
+    result = inside.mount.shell(f"cd {fs} && to={tmp_path}/copy && {command}")
+
+    assert result.returncode == 0 and (tmp_path / "copy").read_text() == "n" * 30000
+
+
+def test_an_open_file_has_the_size_and_time_of_its_bytes(inside):
+    inside.files.write("/a", "old", mtime_ns=10**18)
+    path = inside.enter(ttl=LONG_TTL) / "a"
+    before = path.stat()
+    inside.files.write("/a", "newer", mtime_ns=2 * 10**18 + 5)
+
+    with open(path) as file:
+        status = os.fstat(file.fileno())
+        assert (file.read(), status.st_size, status.st_mtime_ns) == ("newer", 5, 2 * 10**18 + 5)
+    assert status.st_ino == before.st_ino
+
+
+@pytest.mark.parametrize("new", ["first\n", "first\nsecond\n"], ids=["as long", "longer"])
+def test_tail_follows_a_name_through_a_rotation_and_loses_no_line(inside, new):
+    inside.files.write("/log", "older\n")
+
+    with tail(inside.enter() / "log", "-F") as follower:
+        follower.wait_for("older")
+        inside.files.write("/log", new)
+        follower.wait_for(new)
+        inside.files.append("/log", "last\n")
+
+        assert follower.wait_for("last") == f"older\n{new}last\n"
+
+
+def test_a_path_gets_a_new_number_only_if_it_is_replaced_while_it_is_open(inside):
+    inside.files.write("/a", "1")
+    path = inside.enter() / "a"
+    first = path.stat().st_ino
+
+    def number_at(size):
+        return wait_until(lambda: (status := path.stat()).st_size == size and status.st_ino)
+
+    inside.files.write("/a", "22")
+    assert number_at(2) == first
+    with open(path) as file:
+        inside.files.append("/a", "2")
+        assert number_at(3) == first
+        inside.files.write("/a", "4444")
+        second = number_at(4)
+        assert second != first and os.fstat(file.fileno()).st_ino == first
+    assert path.stat().st_ino == second
+
+
+def test_a_shortened_file_is_taken_up_only_by_a_read_at_offset_0(inside):
+    inside.files.write("/a", "the old content")
+
+    with open(inside.enter() / "a", "rb") as file:
+        inside.files.rewrite("/a", "new text")
+        wait_until(lambda: os.fstat(file.fileno()).st_size == 8)
+
+        assert errno_of(os.pread, file.fileno(), 100, 10) == errno.ESTALE
+        assert os.pread(file.fileno(), 100, 0) == b"new text"
+        assert os.pread(file.fileno(), 100, 4) == b"text"
+
+
+def test_an_open_database_does_not_go_on_giving_the_old_rows(inside, tmp_path):
+    def add_row():
+        with closing(sqlite3.connect(tmp_path / "db")) as database, database:
+            database.execute("create table if not exists t (a)")
+            database.execute("insert into t values (1)")
+        return (tmp_path / "db").read_bytes()
+
+    def count():
+        try:
+            return reader.execute("select count(*) from t").fetchone()[0]
+        except sqlite3.Error as error:
+            return error
+
+    inside.files.write("/db", add_row())
+    with closing(sqlite3.connect(inside.enter() / "db")) as reader:
+        assert count() == 1
+        inside.files.overwrite("/db", add_row(), 0)
+
+        wait_until(lambda: count() != 1)
+
+
+def test_a_log_that_is_appended_to_all_the_time_reads_without_an_error(inside):
+    def write():
+        while not done.wait(0.005):
+            inside.files.append("/log", "line\n")
+
+    inside.files.write("/log", "line\n" * 200_000)
+    inside.proxy.latency = 0.02
+    log, done = inside.enter() / "log", threading.Event()
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        texts = [subprocess.check_output(["cat", log]) for _ in range(6)]
+    finally:
+        done.set()
+        writer.join()
+
+    assert all(text == b"line\n" * max(len(text) // 5, 200_000) for text in texts)
+
+
+@pytest.mark.parametrize("script", [
+    "os.write(1, os.read(0, 99999))",
+    "os.sendfile(1, 0, 0, 99999)",
+    "os.splice(0, 1, 99999)",
+    "os.write(1, mmap.mmap(0, 0, prot=mmap.PROT_READ))"])
+def test_a_kernels_file_reads_whole_by_any_system_call_after_a_listing(inside, script):
+    inside.files.virtual("/proc/meminfo", "m" * 9000, seekable=False)
+    proc = inside.enter(ttl=LONG_TTL) / "proc"
+    os.listdir(proc)
+
+    with open(proc / "meminfo") as file:
+        text = subprocess.check_output([sys.executable, "-c", f"import mmap, os; {script}"],
+                                       stdin=file)
+    assert text == b"m" * 9000
