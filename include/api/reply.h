@@ -17,6 +17,7 @@ struct route {
 	const char *says_empty; /* part of the message of an error that stands for an empty array */
 	const char *says_absent;     /* the same, where it means that the server lacks the route */
 	const char *says_limits_one; /* the same, for a 429 that concerns only the subject */
+	const char *if_denied;	     /* the remedy for a 403, where that need not concern the key */
 	const char *method;	     /* default: GET. Any other request is sent only once. */
 	long accepted;		     /* the status of a success, beside 200 */
 	unsigned limit;		     /* of its requests in flight; default: all */

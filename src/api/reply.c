@@ -56,7 +56,10 @@ static void explain_status(struct reply *reply, const struct route *route, const
 
 	reply->route_disowned = no_route;
 	reply->limits_one_object = status == 429 && mentions(said, route->says_limits_one);
-	if (status == 401 || status == 403)
+	if (status == 403 && said && route->if_denied)
+		fault_set(fault, EACCES, "the API denies the %s request (HTTP 403: %.120s); %s",
+			  name, said, route->if_denied);
+	else if (status == 401 || status == 403)
 		explain_refusal(fault, status, said, credentials);
 	else if (status == 404 && route->subject && said && !no_route)
 		fault_set(fault, ENOENT, "the %s no longer exists", route->subject);

@@ -29,7 +29,7 @@ enum {
 
 /* Only the fields that are named in this file are shown, so no route needs a redaction. */
 #define ROWS(name) name, redact_nothing, cJSON_IsArray, .expected = "an array of rows"
-#define OF_A_TEMPLATE .subject = "template"
+#define OF_A_TEMPLATE .subject = "template", .if_denied = "check that it is your team's"
 
 static const struct list_type templates = {
 	LIST_RESOURCE(ROWS("templates")), "/v2/templates",     .older_path = "/templates",
@@ -53,7 +53,7 @@ static const struct list_type build_status = {
 	"/templates/",
 	.suffix = "/status?limit=1",
 };
-static const struct route build_logs_route = { ROWS("build logs"), .member = "logs",
+static const struct route build_logs_route = { ROWS("build logs"), .member = "logs", .costly = true,
 					       OF_A_TEMPLATE };
 static const struct log_type build_log = LOG_TYPE(&build_logs_route, 100, "/templates/", "/logs");
 static const struct list_type snapshots = {
@@ -70,7 +70,7 @@ static const struct list_type volumes = {
 };
 /* With no range, the service gives the last 7 days. */
 static const struct list_type metrics = {
-	LIST_RESOURCE(ROWS("team metrics")),
+	LIST_RESOURCE(ROWS("team metrics"), .if_denied = "check that team_id is the key's team"),
 	"/teams/",
 	.suffix = "/metrics",
 };
