@@ -6,7 +6,7 @@ unit_tests = {
   'http': ['queue', 'throttle'],
   'cache': ['freshness', 'lru'],
   'vfs': ['name'],
-  'fleet': ['events', 'listing', 'observations', 'routes', 'store'],
+  'fleet': ['events', 'listing', 'routes', 'store'],
   'sandboxes': ['index'],
   'records': ['history', 'journal', 'logs'],
   'fs': ['listing'],

@@ -5,6 +5,9 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof(*(array)))
 
+/* -1, 0 or 1, as qsort() wants. */
+#define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
+
 /* A growable array of @type. All zeroes is empty; the owner frees .items. */
 #define VECTOR(type)                                                                               \
 	struct {                                                                                   \

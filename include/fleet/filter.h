@@ -4,7 +4,6 @@
 #include <stdbool.h>
 
 #include "config/config.h"
-#include "fleet/sandbox.h"
 
 /* @metadata may be NULL. */
 bool filter_admits_metadata(const struct filter *filter, const cJSON *metadata);
@@ -12,4 +11,3 @@ bool filter_admits_metadata(const struct filter *filter, const cJSON *metadata);
 bool filter_admits_row(const struct filter *filter, const cJSON *row);
 /* Whether there is such a filter. */
 bool filter_may_hide_rows(const struct filter *filter);
-bool filter_admits_state(enum states states, const struct sandbox *sandbox);

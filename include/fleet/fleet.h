@@ -1,28 +1,24 @@
-/* Keeps the listing fresh: decides when to refresh, and how much to read.
+/* Keeps the listing fresh: decides when to refresh, how much to read, and who waits.
  *
  * A fleet that fits one page is read with one request. In any other, the running and the paused are
  * two sets, each with its own age and its own refresh, so that a question about the running never
- * waits for the paused. */
+ * waits for the paused.
+ *
+ * A paused sandbox changes only by resuming or by deletion, and a resume shows among the running or
+ * the newest paused. So a large fleet's refresh reads only those, and a sweep in the background
+ * finds the deletions. If the mount is idle for so long that the paused expire, they are read as
+ * on a new mount. */
 #pragma once
-#include "cache/resource.h"
-#include "fleet/gone.h"
 #include "fleet/refresh.h"
 
-/* Past this many sandboxes, a refresh reads only the newest of the paused, and leaves the others to
- * a sweep in the background. */
-#define LARGE_FLEET 1200
-
 struct set {
-	struct fleet *fleet;
 	struct freshness freshness;
 	struct refresh *refresh;
-	enum scope scope; /* of that refresh */
-	nanos lost_time;  /* the queue's, when that refresh began */
-	size_t pages;	  /* that the last refresh took */
+	nanos lost_time; /* the queue's, when that refresh began */
+	size_t pages;	 /* that the last refresh took */
+	nanos covered;	 /* when the refresh before the last good one began */
 
 	/* As of the last time that all of the set was read. */
-	bool known;
-	nanos read_whole;
 	size_t rows, skipped;
 	struct boundaries boundaries;
 };
@@ -34,6 +30,7 @@ struct fleet {
 	struct cache *cache;
 	struct store store;
 	struct server server;
+	struct doubts doubts;
 	struct gone gone;
 	struct pool details;	  /* see detail.h */
 	struct pacer unknown_ids; /* the same */
@@ -43,39 +40,51 @@ struct fleet {
 	struct set running, paused;
 	nanos observed;		   /* when the last refresh ended */
 	struct timespec refreshed; /* the same as a date, once the whole fleet is known */
-	unsigned listings;	   /* how often the whole listing has been refreshed */
+
+	/* Of the last reading of all the paused, which counts only while .paused_known. */
+	bool paused_known;
+	nanos paused_began, paused_ended;
+	struct timespec paused_as_of; /* .paused_began as a date */
+
+	struct refresh *sweep;
+	bool sweep_wanted;
+	nanos sweep_retry_at;
+	unsigned rotations; /* of the key, when the last sweep was wanted for that */
+	bool reload_wanted;
+	nanos polled; /* when a refresh was wanted that no reader asked for; else FOREVER */
 };
 
 /* @cache must outlive @fleet. */
 void fleet_init(struct fleet *fleet, struct cache *cache);
 void fleet_destroy(struct fleet *fleet);
+/* Goes on with the refreshes, and starts those that no reader asks for. It follows queue_run(), and
+ * returns when to be called again if no reply comes. */
+nanos fleet_run(struct fleet *fleet, nanos now);
+/* Has the whole listing read, by requests that go out after the next fleet_run(). */
+void fleet_reload(struct fleet *fleet);
 
 /* Starts what @demand calls for. 0 if .store may be used, PENDING, or an errno. */
 int fleet_demand(struct fleet *fleet, struct demand *demand);
-/* The same with another @ttl than the option's. */
-int fleet_demand_within(struct fleet *fleet, nanos ttl, struct demand *demand);
-/* Takes the result of a refresh of all the paused that ran beside the fleet's own. */
-void fleet_commit_sweep(struct fleet *fleet, struct refresh_result *result, nanos now);
-/* Makes the detail route's @reply about @id, a body or ENOENT, the truth at once. The body is used
- * up. Any other reply changes nothing. */
-void fleet_learn(struct fleet *fleet, const char *id, struct reply *reply);
-
-/* Returns 0, PENDING, ENOENT or the errno of an outage. Whatever it returns, *@sandbox lends the
- * last version that we know, or is NULL. */
+/* The same for one sandbox, which never waits for all the paused to be read, unless we do not know
+ * it. The answer may also be ENOENT. Whatever it is, *@sandbox lends the version that is shown, or
+ * is NULL. */
 int fleet_find(struct fleet *fleet, const char *id, struct demand *demand,
 	       struct sandbox **sandbox);
-/* Whether @id is in the listing, and whether it is there or known to have ended. They fetch
- * nothing. */
+/* Whether @id is in the listing, and whether we have any version of it, even as one that has ended.
+ * They fetch nothing. */
 bool fleet_has(const struct fleet *fleet, const char *id);
 bool fleet_knows(const struct fleet *fleet, const char *id);
+
+/* As doubts_learn(). */
+void fleet_learn(struct fleet *fleet, const char *id, struct reply *reply);
+/* The API has just confirmed that it has killed @id. */
+void fleet_note_killed(struct fleet *fleet, const char *id, nanos now);
+
 /* Returns "loading", "ok", "stale" or "failing". */
 const char *fleet_state(const struct fleet *fleet, nanos now);
 /* Returns the time until which a Retry-After holds the refreshes back. */
 nanos fleet_held_until(const struct fleet *fleet);
-
+/* Whether a question about all the paused would have to wait until they have been read anew. */
+bool fleet_paused_are_unknown(const struct fleet *fleet, nanos now);
 /* The time between sweeps; 0 while every refresh reads the whole listing. */
 nanos fleet_sweep_period(const struct fleet *fleet);
-/* Whether .paused is in use. */
-bool fleet_has_paused_set(const struct fleet *fleet);
-/* Lends the throttle of the route that the next refresh of @set would take. */
-const struct throttle *set_throttle(const struct set *set, nanos now);

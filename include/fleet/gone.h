@@ -11,7 +11,6 @@ struct gone {
 	struct listing *seen;	  /* the last versions of those that we saw end */
 	struct listing *recalled; /* those that were asked for by ID; they have no other field */
 	nanos additions;	  /* a count, which each sandbox takes as its .seen */
-	uint64_t checked;	  /* the version of the listing last given to gone_exclude() */
 };
 
 void gone_init(struct gone *gone);
@@ -20,7 +19,7 @@ void gone_destroy(struct gone *gone);
 /* Each of these adds a sandbox that ended at @time, and drops the oldest beyond MOST_GONE. */
 void gone_add_seen(struct gone *gone, const struct sandbox *last, struct timespec time);
 void gone_add_recalled(struct gone *gone, const char *id, struct timespec time);
-/* Drops the sandboxes that are in @existing after all. */
-void gone_exclude(struct gone *gone, const struct listing *existing);
+/* For a sandbox that exists after all. */
+void gone_remove(struct gone *gone, const char *id);
 /* Lends the sandbox @id from either listing, or gives NULL. */
 struct sandbox *gone_find(const struct gone *gone, const char *id);

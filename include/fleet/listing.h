@@ -19,13 +19,14 @@ struct edit {
 	struct sandbox *sandbox;
 };
 
-/* Each of these three returns a reference that the caller owns. */
+/* Each of these two returns a reference that the caller owns. */
 struct listing *listing_new_empty(void);
-/* @edits are sorted by ID, and distinct. */
-struct listing *listing_edit(const struct listing *old, const struct edit *edits, size_t count);
 struct listing *listing_ref(struct listing *listing);
 /* NULL is fine. */
 void listing_unref(struct listing *listing);
+/* Replaces the caller's reference in *@slot with one to a new listing, if there are any @edits.
+ * They are sorted by ID, and distinct. */
+void listing_edit(struct listing **slot, const struct edit *edits, size_t count);
 
 /* Where @id is, or would be. */
 size_t listing_position(const struct listing *listing, const char *id);

@@ -1,49 +1,50 @@
-/* One pass over the API's listing. Following the next tokens takes a round trip for each page, so
+/* One pass over the API's list. Following the next tokens takes a round trip for each page, so
  * where it can, the pager divides the time axis into ranges and reads them all at once. The pass
  * before tells it where to divide; without one, it guesses from the pages as they come.
  *
- * It trusts no order that the rows themselves do not show. Every sandbox that keeps its state and
- * its startedAt throughout is reported, some twice. All times are startedAt in microseconds. */
+ * Some servers list oldest first, ignore the order parameter, or take it for a metadata filter. So
+ * the pager trusts no order that the rows themselves do not show. Every sandbox that keeps its
+ * state and its startedAt throughout is found, some twice. Times are startedAt in microseconds. */
 #pragma once
-#include "fleet/routes.h"
 #include "fleet/server.h"
+#include "fleet/store.h"
 
-#define PAGER_MOST_PAGES 20000
-
-/* Rising times that divide a listing into ranges of just under a page. The owner frees .items. */
+/* Rising times that divide a list into ranges of just under a page. The owner frees .items. */
 struct boundaries {
 	int64_t *items;
 	size_t count, capacity;
 };
 
-struct pager_result {
-	const struct fault *fault; /* NULL on success */
-	bool overflowed;	   /* with .one_page: there was more */
-	size_t pages;
-	size_t rows, skipped; /* with and without a usable ID, before the mount's own filters */
-	struct boundaries boundaries; /* for the next pass; the callee owns them */
-};
-
-struct pager_plan {
+/* The caller sets the first group of fields, and the rest start as zeroes. It must not move while
+ * it is busy. */
+struct pager {
 	struct server *server;
+	struct store *store;
+	struct findings *findings; /* where the rows go */
 	enum states states;
-	int64_t since;			     /* or ANY_TIME; older rows may come too */
-	const struct boundaries *boundaries; /* read at the start only; may be NULL */
+	int64_t since; /* or ANY_TIME; older rows may come too */
 	bool one_page;
 	bool background, patient; /* as in a handler; the first also means one page at a time */
 
-	void *context;
-	/* @row has a usable ID. It is on loan for the call, and may be edited. */
-	void (*on_row)(void *context, cJSON *row, nanos asked);
-	/* The last call. The pager is gone by then. */
-	void (*on_end)(void *context, struct pager_result *result, nanos now);
+	const struct route *route;
+	struct fault fault;
+	bool overflowed; /* with .one_page: there was more */
+	size_t pages;
+	size_t rows, skipped; /* with and without a usable ID, before the mount's own filters */
+	nanos round_trip;     /* of the latest page */
+
+	bool may_use_ranges;
+	size_t splits;
+	VECTOR(struct range *) ranges; /* each has a request under way */
+	struct boundaries starts;      /* of all the rows */
 };
 
-struct pager;
-
-struct pager *pager_start(const struct pager_plan *plan, nanos now);
-/* Ends @pager without another call. NULL is fine. */
-void pager_cancel(struct pager *pager);
-
-const struct route *pager_route(const struct pager *pager);
-size_t pager_rows_so_far(const struct pager *pager);
+/* @boundaries may be NULL. */
+void pager_start(struct pager *pager, const struct boundaries *boundaries, nanos now);
+bool pager_is_busy(const struct pager *pager);
+/* Makes a pass in the background go on at full speed. */
+void pager_hurry(struct pager *pager);
+/* Returns the boundaries for the next pass. */
+struct boundaries pager_boundaries(struct pager *pager);
+/* Cancels what is under way. */
+void pager_destroy(struct pager *pager);

@@ -1,44 +1,48 @@
-/* Brings one scope of the store up to date, wholly or not at all: it reads the list, and has the
- * detail route judge the suspects. When those are too many to ask about, or that route fails, a
- * second look at the list takes its place. */
+/* Brings one scope of the store up to date. It reads the list to its end, commits all that can be
+ * believed, and asks the detail route about the rest, the suspects. It does not wait for an answer
+ * that is late, and that sandbox alone stays as it was.
+ *
+ * The list's word is taken for a suspect in two cases, each after a second look at the list: if its
+ * doubt has lasted too long, and if very many have stopped at once and a sample agrees with the
+ * list. See doubts_defer() for what happens then. */
 #pragma once
-#include "fleet/observations.h"
+#include "fleet/doubts.h"
 #include "fleet/pager.h"
 
-struct refresh_result {
-	/* Of the scope's own pass, except that .fault and .pages cover the whole refresh.
-	 * The callee may take the boundaries, leaving zeroes. */
-	struct pager_result list;
-	/* On success the callee commits these; they are on loan for the call. */
-	const struct observations *observations;
+/* What a refresh reads. A sandbox that is in scope and not listed is a suspect. */
+enum scope {
+	SCOPE_ONE_PAGE, /* all of a fleet that fits one page */
+	SCOPE_RUNNING,
+	SCOPE_PAUSED,
+	SCOPE_NEWEST_PAUSED, /* a part of unknown extent, so an absence means nothing */
+	SCOPE_SWEEP,	     /* all the paused, in the background */
+	/* All the paused, while we know too little of them to notice one that resumes meanwhile. So
+	 * the refresh ends by reading all that have started since the running were read. */
+	SCOPE_PAUSED_ANEW,
 };
 
-struct refresh_plan {
-	struct server *server;
-	struct store *store;
+/* Others may read the fields. */
+struct refresh {
+	struct doubts *doubts;
 	enum scope scope;
-	const struct boundaries *boundaries; /* as for a pager */
-	int64_t seen_until; /* some refresh has seen every sandbox that started before this */
-	/* The paused are not known yet, so nothing would show that one has resumed meanwhile. The
-	 * refresh therefore ends by reading all that started from .seen_until on. */
-	bool first;
-	bool background;
-	/* Old data cannot be served much longer. So a failure of the detail route, which might last
-	 * for one sandbox, does not fail the refresh. */
-	bool overdue;
-
-	void *context;
-	/* Called once, unless the refresh is cancelled. The refresh ends on return. */
-	void (*on_end)(void *context, struct refresh_result *result, nanos now);
+	nanos started;
+	/* The first pass is that of the scope. The latest has the fault, if the refresh fails. */
+	struct pager passes[3], *pass;
+	size_t pass_count;
+	size_t pages; /* of all the passes that have ended */
+	bool looked_twice, sampling;
+	struct findings findings; /* once the passes have ended, only the suspects */
+	size_t round, asked;	  /* the suspects from the first up to the second are being asked */
+	bool listing, ended;
 };
 
-struct refresh;
-
-struct refresh *refresh_start(const struct refresh_plan *plan, nanos now);
-/* NULL is fine. */
-void refresh_cancel(struct refresh *refresh);
-
-/* Lends the throttle of the route that @refresh waits for; for NULL, one that is open. */
+/* Some refresh has seen every sandbox that started before @seen_until, by the service's clock.
+ * @boundaries are as for a pager. */
+struct refresh *refresh_start(struct server *server, struct doubts *doubts, enum scope scope,
+			      const struct boundaries *boundaries, int64_t seen_until, nanos now);
+/* Goes on with the replies that have come. Returns when to be called again if no more come. */
+nanos refresh_run(struct refresh *refresh, nanos now);
+/* Cancels what is under way. NULL is fine. */
+void refresh_free(struct refresh *refresh);
+/* Lends the throttle of the list route that @refresh is using; for NULL, one that is open. */
 const struct throttle *refresh_throttle(const struct refresh *refresh);
-/* 0 for NULL. */
-size_t refresh_rows_so_far(const struct refresh *refresh);

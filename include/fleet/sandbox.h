@@ -7,13 +7,14 @@
 #include "base/clock.h"
 #include "base/content.h"
 
-/* Once it is in a listing, only .refs and .seen are written. The strings live as long as it does.
- */
+/* Once it is in a listing, only the first four fields are written. The strings live as long as it
+ * does. */
 struct sandbox {
+	nanos seen; /* when the latest request that told of it went out */
 	unsigned refs;
-	bool running, paused; /* neither, in a state that we do not know */
 	bool has_snapshot;    /* we have seen it paused, so it will not just end when it expires */
-	nanos seen;	      /* when the latest request that vouched for it went out */
+	bool withdrawn;	      /* it is missing, and not shown until we know whether it has ended */
+	bool running, paused; /* neither, in a state that we do not know */
 	struct timespec started, ends;
 	const char *state, *template;
 	const char *row;      /* compact JSON, with "template" added */

@@ -1,64 +1,85 @@
-/* Holds the current listing. Every change goes through store_commit(), which puts replies in order
- * and writes the events. */
+/* Holds the current listing, and is the only module that changes it. It puts replies in order by
+ * when they were asked for, decides which rows of the list can be believed, and writes the events.
+ *
+ * The list is served by replicas that may be behind, and it hides a sandbox that is taking a
+ * snapshot. So it is believed only when it shows a step forward: a new sandbox, a later run or a
+ * later expiry. A kill, a pause or a shortened timeout leaves a tombstone, so that a row from
+ * before that step cannot pass for a step forward. */
 #pragma once
-#include <cJSON.h>
-#include <stdbool.h>
-#include <stdint.h>
-
-#include "base/content.h"
+#include "base/alloc.h"
+#include "base/map.h"
 #include "config/config.h"
-#include "fleet/listing.h"
-#include "fleet/tombstones.h"
+#include "fleet/gone.h"
 
-/* Others read the fields. They take a reference to keep a listing past the next commit. */
+#define MOST_TOMBSTONES 8192
+
+/* Others read the fields. They take a reference to keep a listing past the next change. */
 struct store {
 	const struct filter *filter;
 	/* What we ask for and keep. It is the filter's, unless that is "paused" and the fleet has
 	 * several pages. Then the running ones are watched too, as they are the next to be paused.
 	 */
 	enum states states;
+	bool lacks_paused; /* the server cannot list them */
+	bool loaded;	   /* a whole listing has arrived, so that differences are events */
+	bool gap_due;	   /* changes may have gone unseen, which the next commit notes first */
 	struct listing *kept;
-	struct listing *shown; /* the same without what the state filter hides */
-	bool loaded;	       /* a whole listing has arrived, so that differences are events */
+	struct listing *shown; /* the same without the withdrawn, and those that the filter hides */
+	struct gone *gone;
 	struct content *events;
-	/* Hears of each sandbox that is seen to end, with its last version on loan. May be NULL. */
-	void (*on_gone)(void *context, struct sandbox *last);
-	void *context;
-	struct tombstones tombstones;
+
+	struct map tombstones;
+	struct tombstone *ring[MOST_TOMBSTONES]; /* the same, to drop the oldest */
+	size_t tombstones_made;
+};
+
+enum presence {
+	IS_GONE,
+	HAS_LEFT,     /* it may well exist, but not for this mount */
+	IS_WITHDRAWN, /* it is missing, and is kept out of sight until we know why */
+	IS_PRESENT,
 };
 
 /* What one request has said of one sandbox. */
 struct finding {
-	const char *id;
-	struct sandbox *sandbox; /* on loan; NULL if it is not there, or not for this mount */
-	bool filtered;		 /* with NULL: it may well exist */
+	char prefix[8];		 /* of the ID, so that sorting does not chase pointers */
+	struct sandbox *sandbox; /* unless it is IS_PRESENT, the last version that we knew */
+	enum presence presence;
 	nanos asked;
 };
 
-void store_init(struct store *store, const struct filter *filter);
+/* It holds a reference to each sandbox. All zeroes is empty. */
+struct findings {
+	struct finding *items;
+	size_t count, capacity;
+};
+
+void findings_add(struct findings *findings, struct sandbox *sandbox, enum presence presence,
+		  nanos asked);
+void findings_clear(struct findings *findings);
+
+/* @gone must outlive @store, which keeps it up to date. */
+void store_init(struct store *store, const struct filter *filter, struct gone *gone);
 void store_destroy(struct store *store);
 
-/* Returns a reference to the sandbox in @row, or NULL if that is not for this mount. It is the
- * version already kept, if the two are the same. */
-struct sandbox *store_read_row(const struct store *store, cJSON *row);
-/* The same for the detail route's reply, which is laid over @base (may be NULL) as it lacks some of
- * a row's fields. @detail is used up. */
-struct sandbox *store_read_detail(const struct store *store, cJSON *detail,
-				  const struct sandbox *base);
+/* Adds a @row of the list to @findings, unless it is no news or not for this mount. It has a usable
+ * ID, and may be edited. */
+void store_read_row(struct store *store, cJSON *row, nanos asked, struct findings *findings);
+/* Applies all @findings at once, and empties them. Those that are outdated are ignored. */
+void store_commit(struct store *store, struct findings *findings);
+/* The same for the list's word. What that cannot settle is left in @findings: the suspects. */
+void store_commit_progress(struct store *store, struct findings *findings);
+/* Applies the detail route's reply, and uses it up. If it agrees with @listed, which may be NULL,
+ * that version is taken, because a detail differs from a row in small ways. */
+void store_commit_detail(struct store *store, cJSON *detail, struct sandbox *listed, nanos asked);
+/* @presence is anything but IS_PRESENT. */
+void store_commit_absence(struct store *store, const char *id, enum presence presence, nanos asked);
 
-/* The one rule for when the list is believed: a row may show a new sandbox, a later run or a later
- * expiry. Any other change of phase is in doubt, unless we know better from after @asked. */
-bool store_doubts(const struct store *store, const struct sandbox *listed, nanos asked);
-/* Whether @listed would undo a step that has a tombstone. Such a row is in doubt too. */
-bool store_refutes(const struct store *store, const struct sandbox *listed);
+/* Whether a later request has told of the same sandbox. */
+bool store_outdates(const struct store *store, const struct finding *finding);
+/* Whether @finding is a row that would undo a recent step that has a tombstone. */
+bool store_refutes(const struct store *store, const struct finding *finding);
 /* Whether @id has lately been seen to end. */
-bool store_knows_gone(const struct store *store, const char *id);
-
-/* Applies @findings, one for each ID, all at once. One that is older than what we have is ignored.
- */
-void store_commit(struct store *store, const struct finding *findings, size_t count);
-/* Notes in the events that changes may have gone unseen. */
-void store_note_gap(struct store *store);
-/* The two ways in which .loaded and .states change. */
-void store_note_loaded(struct store *store);
-void store_keep_all_states(struct store *store);
+bool store_knows_gone(const struct store *store, const char *id, nanos now);
+/* What it means if no list has a sandbox: IS_GONE, or HAS_LEFT if one of the states is not read. */
+enum presence store_unlisted(const struct store *store);

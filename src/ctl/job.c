@@ -305,8 +305,7 @@ static void on_reply(void *context, struct reply *reply, nanos now)
 		job->status = 0;
 		ask_detail(job, now);
 	} else if (job->command.verb == CTL_KILL && status == 204) {
-		fleet_learn(job->ctl->fleet, job->id,
-			    &(struct reply){ .fault.code = ENOENT, .asked = now });
+		fleet_note_killed(job->ctl->fleet, job->id, now);
 		job->state = GONE;
 		judge(job, now);
 	} else if (!reply->fault.code || reply->fault.code == ENOENT || status == 409 ||

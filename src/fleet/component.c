@@ -2,66 +2,48 @@
 
 #include "base/json.h"
 #include "base/timestamp.h"
-#include "fleet/upkeep.h"
-
-struct state {
-	struct fleet fleet;
-	struct upkeep upkeep;
-};
 
 struct fleet *fleet_of(const struct tree *tree)
 {
-	return &((struct state *)component_state(tree, &fleet_component))->fleet;
+	return component_state(tree, &fleet_component);
 }
 
-static void start(void *context, struct tree *tree)
+static void start(void *fleet, struct tree *tree)
 {
-	struct state *state = context;
-
-	fleet_init(&state->fleet, &tree->cache);
-	upkeep_init(&state->upkeep, &state->fleet);
+	fleet_init(fleet, &tree->cache);
 }
 
-static void stop(void *context)
+static void stop(void *fleet)
 {
-	struct state *state = context;
+	fleet_destroy(fleet);
+}
 
-	upkeep_destroy(&state->upkeep);
-	fleet_destroy(&state->fleet);
+static void reload(void *fleet)
+{
+	fleet_reload(fleet);
 }
 
 /* A 429 that a retry outlasts fails nothing, but it is why the data is old meanwhile. */
-static void watch_rate_limit(struct fleet *fleet, const struct refresh *sweep)
+static nanos run(void *state, nanos now)
 {
+	struct fleet *fleet = state;
+	nanos wake = fleet_run(fleet, now);
 	struct fault fault;
 
 	if (!refresh_throttle(fleet->running.refresh)->refusals &&
 	    !refresh_throttle(fleet->paused.refresh)->refusals &&
-	    !refresh_throttle(sweep)->refusals) {
+	    !refresh_throttle(fleet->sweep)->refusals) {
 		health_clear(&fleet->cache->health, &fleet->rate_limit);
 	} else if (!fleet->rate_limit.fault.code) {
 		throttle_explain(&fault, "the API");
 		health_report(&fleet->cache->health, &fleet->rate_limit, &fault);
 	}
-}
-
-static nanos run(void *context, nanos now)
-{
-	struct state *state = context;
-
-	watch_rate_limit(&state->fleet, state->upkeep.sweep);
-	gone_exclude(&state->fleet.gone, state->fleet.store.kept);
-	return upkeep_run(&state->upkeep, now);
-}
-
-static void reload(void *state)
-{
-	upkeep_read_all(&((struct state *)state)->upkeep);
+	return wake;
 }
 
 static int check_access(void *state, struct fault *fault)
 {
-	const struct fleet *fleet = &((struct state *)state)->fleet;
+	const struct fleet *fleet = state;
 	const struct fault *failure = &fleet->refreshing.fault;
 	/* A server that asks us to wait is there, and the listing will go on when it may. */
 	bool held =
@@ -73,47 +55,53 @@ static int check_access(void *state, struct fault *fault)
 	return fault->code;
 }
 
-/* Returns the rows that a first listing or a sweep has read so far; -1 if neither is under way. */
-static long rows_loaded(const struct upkeep *upkeep)
+/* Returns the rows that a sweep, or a listing that has no earlier one to go by, has read so far;
+ * -1 if neither is under way. */
+static double rows_loaded(const struct fleet *fleet)
 {
-	const struct fleet *fleet = upkeep->fleet;
+	const struct refresh *running = fleet->running.refresh, *paused = fleet->paused.refresh;
 
-	if (upkeep->sweep)
-		return (long)refresh_rows_so_far(upkeep->sweep);
-	if (fleet->store.loaded || !(fleet->running.refresh || fleet->paused.refresh))
-		return -1;
-	size_t running = MAX(fleet->running.rows, refresh_rows_so_far(fleet->running.refresh));
-
-	return (long)(running + refresh_rows_so_far(fleet->paused.refresh));
+	if (fleet->sweep)
+		return (double)fleet->sweep->passes[0].rows;
+	if (paused && paused->scope == SCOPE_PAUSED_ANEW)
+		return (double)(fleet->running.rows + paused->passes[0].rows);
+	return running && !fleet->store.loaded ? (double)running->passes[0].rows : -1;
 }
 
-static void describe(void *context, cJSON *status, nanos now)
+/* A negative @number and a @time of 0 mean that there is none. */
+static void set_number(cJSON *status, const char *name, double number)
 {
-	const struct state *state = context;
-	const struct fleet *fleet = &state->fleet;
-	long loaded = rows_loaded(&state->upkeep);
-	nanos sweep_period = fleet_sweep_period(fleet);
-	struct buffer refreshed = { 0 };
+	json_set(status, name, number < 0 ? cJSON_CreateNull() : cJSON_CreateNumber(number));
+}
 
-	if (fleet->refreshed.tv_sec)
-		timestamp_print(&refreshed, fleet->refreshed, 3);
+static void set_time(cJSON *status, const char *name, struct timespec time)
+{
+	struct buffer text = { 0 };
+
+	if (time.tv_sec)
+		timestamp_print(&text, time, 3);
+	json_set_text(status, name, text.data);
+	buffer_free(&text);
+}
+
+static void describe(void *state, cJSON *status, nanos now)
+{
+	const struct fleet *fleet = state;
+	nanos sweep_period = fleet_sweep_period(fleet);
+
 	json_set_text(status, "api", api_version_names[fleet->server.version]);
 	json_set_text(status, "health", fleet_state(fleet, now));
-	json_set_text(status, "lastRefresh", refreshed.data);
-	json_set(status, "loaded",
-		 loaded < 0 ? cJSON_CreateNull() : cJSON_CreateNumber((double)loaded));
-	json_set(status, "sandboxes", cJSON_CreateNumber((double)fleet->store.shown->count));
-	json_set(status, "skipped",
-		 cJSON_CreateNumber((double)(fleet->running.skipped + fleet->paused.skipped)));
-	json_set(status, "sweepPeriod",
-		 sweep_period ? cJSON_CreateNumber(clock_seconds(sweep_period))
-			      : cJSON_CreateNull());
-	json_set(status, "sweeping", cJSON_CreateBool(state->upkeep.sweep != NULL));
-	buffer_free(&refreshed);
+	set_time(status, "lastRefresh", fleet->refreshed);
+	set_number(status, "loaded", rows_loaded(fleet));
+	set_time(status, "pausedAsOf", fleet->paused_as_of);
+	set_number(status, "sandboxes", (double)fleet->store.shown->count);
+	set_number(status, "skipped", (double)(fleet->running.skipped + fleet->paused.skipped));
+	set_number(status, "sweepPeriod", sweep_period ? clock_seconds(sweep_period) : -1);
+	json_set(status, "sweeping", cJSON_CreateBool(fleet->sweep != NULL));
 }
 
 const struct component fleet_component = {
-	.size = sizeof(struct state),
+	.size = sizeof(struct fleet),
 	.start = start,
 	.stop = stop,
 	.run = run,

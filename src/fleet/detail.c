@@ -58,9 +58,7 @@ static int take(struct resource *resource, struct reply *reply, size_t tag, nano
 	detail->token = reply->secret ? xstrdup(reply->secret) : NULL;
 	if (detail->exists)
 		read_body(detail, reply->body);
-	/* An ID that we have never seen may be about to be created, so it gets no tombstone. */
-	if (detail->exists || listing_find(fleet->store.kept, resource->item.key))
-		fleet_learn(fleet, resource->item.key, reply);
+	fleet_learn(fleet, resource->item.key, reply);
 	return 0;
 }
 
@@ -109,7 +107,8 @@ int detail_discover(struct fleet *fleet, const char *id, struct demand *demand,
 	int answer = fleet_find(fleet, id, demand, sandbox);
 
 	if (!answer || demand->passive || !detail_id_is_plausible(id) ||
-	    store_knows_gone(&fleet->store, id))
+	    store_knows_gone(&fleet->store, id, demand->now) ||
+	    (!*sandbox && doubts_find(&fleet->doubts, id)))
 		return answer;
 	if (*sandbox) {
 		const struct resource *detail = resource_find(&fleet->details, &detail_type, id);

@@ -26,9 +26,3 @@ bool filter_may_hide_rows(const struct filter *filter)
 {
 	return filter->templates.count || filter->metadata.count;
 }
-
-bool filter_admits_state(enum states states, const struct sandbox *sandbox)
-{
-	return states == STATES_ALL ||
-	       (states == STATES_RUNNING ? sandbox->running : sandbox->paused);
-}

@@ -2,137 +2,136 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/log.h"
 #include "base/timestamp.h"
 #include "fleet/filter.h"
 
+/* Past this many sandboxes, reading all the paused at each refresh would take too much of the
+ * team's rate limit. */
+#define LARGE_FLEET 1200
 /* Refreshes that no reader waits for yet take at most this many pages a second. */
 #define EARLY_PAGES_A_SECOND 5
 /* Enough for the details of several thousand sandboxes. */
 #define DETAILS_LIMIT ((size_t)8 << 20)
 
-static struct set new_set(struct fleet *fleet)
+static void reset_set(struct set *set)
 {
-	return (struct set){ fleet, .freshness = FRESHNESS_NONE };
-}
-
-static void destroy_set(struct set *set)
-{
-	refresh_cancel(set->refresh);
+	refresh_free(set->refresh);
 	free(set->boundaries.items);
+	*set = (struct set){ .freshness = FRESHNESS_NONE, .covered = LONG_AGO };
 }
 
-static void on_gone(void *gone, struct sandbox *last)
+static void forget_paused(struct fleet *fleet)
 {
-	gone_add_seen(gone, last, timestamp_now());
+	reset_set(&fleet->paused);
+	refresh_free(fleet->sweep);
+	fleet->sweep = NULL;
+	fleet->paused_known = false;
 }
 
 void fleet_init(struct fleet *fleet, struct cache *cache)
 {
-	*fleet = (struct fleet){
-		.config = cache->config,
-		.api = cache->api,
-		.cache = cache,
-		.server = { .api = cache->api },
-		.running = new_set(fleet),
-		.paused = new_set(fleet),
-	};
-	store_init(&fleet->store, &cache->config->filter);
+	*fleet = (struct fleet){ cache->config, cache->api, cache, .server = { cache->api },
+				 .polled = FOREVER };
+	reset_set(&fleet->running);
+	reset_set(&fleet->paused);
 	gone_init(&fleet->gone);
-	fleet->store.on_gone = on_gone;
-	fleet->store.context = &fleet->gone;
+	store_init(&fleet->store, &cache->config->filter, &fleet->gone);
 	pool_init(&fleet->details, cache, DETAILS_LIMIT, fleet);
 	health_add(&cache->health, &fleet->refreshing);
 	health_add(&cache->health, &fleet->rate_limit);
 	health_add(&cache->health, &fleet->sweeping);
+	doubts_init(&fleet->doubts, cache, &fleet->store);
 }
 
 void fleet_destroy(struct fleet *fleet)
 {
 	pool_destroy(&fleet->details);
-	gone_destroy(&fleet->gone);
-	destroy_set(&fleet->running);
-	destroy_set(&fleet->paused);
+	reset_set(&fleet->running);
+	forget_paused(fleet);
+	doubts_destroy(&fleet->doubts);
 	store_destroy(&fleet->store);
+	gone_destroy(&fleet->gone);
 }
 
-bool fleet_has_paused_set(const struct fleet *fleet)
+static bool has_paused_set(const struct fleet *fleet)
 {
 	return fleet->divided && fleet->store.states == STATES_ALL;
 }
 
-/* The rows in the server's listing. The store has the latest count, unless a filter hides some. */
-static size_t fleet_size(const struct fleet *fleet)
-{
-	if (filter_may_hide_rows(&fleet->config->filter))
-		return fleet->running.rows + fleet->paused.rows;
-	return fleet->store.kept->count;
-}
-
+/* The store has the latest count of the server's rows, unless a filter hides some. */
 nanos fleet_sweep_period(const struct fleet *fleet)
 {
-	size_t size = fleet->paused.known ? fleet_size(fleet) : 0;
+	const struct filter *filter = &fleet->config->filter;
+	size_t rows = filter_may_hide_rows(filter) || filter->states != STATES_ALL
+			      ? fleet->running.rows + fleet->paused.rows
+			      : fleet->store.shown->count;
 
-	return size > LARGE_FLEET ? (nanos)PAGES_FOR(size) * SECOND : 0;
+	return fleet->paused_known && rows > LARGE_FLEET ? (nanos)PAGES_FOR(rows) * SECOND : 0;
 }
 
-static void on_refresh_end(void *context, struct refresh_result *result, nanos now);
-
-static enum scope next_scope(const struct set *set)
+/* Returns when the paused become too old to be served. While each refresh reads them all, that is
+ * up to the freshness of their set. However long a reading took, it serves for ttl. */
+static nanos paused_expiry(const struct fleet *fleet)
 {
-	const struct fleet *fleet = set->fleet;
+	nanos period = fleet_sweep_period(fleet);
 
+	if (!has_paused_set(fleet) || !fleet->paused_known ||
+	    (!period && fleet->paused.freshness.asked <= fleet->paused_began))
+		return FOREVER;
+	return MAX(fleet->paused_began + MAX(fleet->config->max_stale, period + period / 2),
+		   fleet->paused_ended + MAX(fleet->config->ttl, SECOND));
+}
+
+bool fleet_paused_are_unknown(const struct fleet *fleet, nanos now)
+{
+	return has_paused_set(fleet) && (!fleet->paused_known || now >= paused_expiry(fleet));
+}
+
+static enum scope next_scope(const struct fleet *fleet, const struct set *set)
+{
 	if (set == &fleet->running)
 		return fleet->divided ? SCOPE_RUNNING : SCOPE_ONE_PAGE;
+	if (!fleet->paused_known)
+		return SCOPE_PAUSED_ANEW;
 	return fleet_sweep_period(fleet) ? SCOPE_NEWEST_PAUSED : SCOPE_PAUSED;
 }
 
-/* Every sandbox that started before this time, by the service's clock, has been seen or is about to
- * be: a set that is not known yet is read whole. */
-static int64_t seen_until(const struct fleet *fleet)
+/* A new sandbox that pauses between the requests for the two sets is in neither reply. So the
+ * newest paused are read back to the refresh before the last. */
+static void start_refresh(struct fleet *fleet, struct set *set, nanos now)
 {
-	nanos asked = MIN(fleet->running.freshness.asked,
-			  fleet->paused.known ? fleet->paused.freshness.asked : FOREVER);
+	enum scope scope = next_scope(fleet, set);
+	nanos usual = MAX(fleet->config->ttl, fleet->config->poll) + SECOND;
+	nanos seen = fleet->paused_known ? MIN(fleet->running.covered, fleet->paused.covered)
+					 : fleet->running.freshness.asked;
 
-	return timestamp_to_micros(e2b_time(fleet->api, asked));
-}
-
-static void start_refresh(struct set *set, nanos now)
-{
-	struct fleet *fleet = set->fleet;
-	enum scope scope = next_scope(set);
-	struct refresh_plan plan = {
-		.server = &fleet->server,
-		.store = &fleet->store,
-		.scope = scope,
-		.boundaries =
-			scope == SCOPE_RUNNING || scope == SCOPE_PAUSED ? &set->boundaries : NULL,
-		.seen_until = seen_until(fleet),
-		.first = scope == SCOPE_PAUSED && !set->known,
-		.overdue = now - set->freshness.fetched >=
-			   MIN(fleet->config->max_stale, FAILURE_MEMORY) / 2,
-		.context = set,
-		.on_end = on_refresh_end,
-	};
-
-	set->scope = scope;
+	if (now - fleet->observed > 2 * usual)
+		fleet->store.gap_due = true;
 	set->lost_time = queue_lost_time(fleet->api->queue);
-	set->refresh = refresh_start(&plan, now);
+	set->refresh = refresh_start(
+		&fleet->server, &fleet->doubts, scope,
+		scope == SCOPE_RUNNING || scope == SCOPE_PAUSED ? &set->boundaries : NULL,
+		timestamp_to_micros(e2b_time(fleet->api, seen)), now);
 }
 
-static void note_whole_set(struct set *set, struct pager_result *list, nanos now)
+static void note_whole_reading(struct fleet *fleet, struct set *set, struct refresh *refresh,
+			       nanos now)
 {
 	free(set->boundaries.items);
-	set->boundaries = list->boundaries;
-	list->boundaries = (struct boundaries){ 0 };
-	set->known = true;
-	set->rows = list->rows;
-	set->skipped = list->skipped;
-	set->read_whole = now;
-	if (set == &set->fleet->paused)
-		health_clear(&set->fleet->cache->health, &set->fleet->sweeping);
+	set->boundaries = pager_boundaries(&refresh->passes[0]);
+	set->rows = refresh->passes[0].rows;
+	set->skipped = refresh->passes[0].skipped;
+	if (refresh->scope == SCOPE_RUNNING || fleet->store.states == STATES_RUNNING ||
+	    fleet->store.lacks_paused)
+		return;
+	fleet->paused_known = fleet->divided;
+	fleet->paused_began = refresh->started;
+	fleet->paused_ended = now;
+	fleet->paused_as_of = timestamp_from_micros(timestamp_to_micros(timestamp_now()) -
+						    (now - refresh->started) / MICROSECOND);
+	health_clear(&fleet->cache->health, &fleet->sweeping);
 }
 
 /* The paused set starts with the age that the whole fleet had. A mount of the paused alone now
@@ -143,81 +142,45 @@ static void divide(struct fleet *fleet, nanos now)
 	fleet->paused.freshness.asked = fleet->running.freshness.asked;
 	fleet->paused.freshness.fetched = fleet->running.freshness.fetched;
 	if (fleet->store.states == STATES_PAUSED)
-		store_keep_all_states(&fleet->store);
-	start_refresh(&fleet->running, now);
+		fleet->store.states = STATES_ALL;
+	start_refresh(fleet, &fleet->running, now);
 }
 
-/* Whether the sets may become one again. A refresh under way would pass for one of both. */
-static bool may_unite(const struct fleet *fleet)
+/* The whole fleet is as old as the older of its sets. They stay apart during a refresh of one,
+ * which would pass for a refresh of both. */
+static void unite_if_small(struct fleet *fleet)
 {
-	const struct set *running = &fleet->running, *paused = &fleet->paused;
+	struct set *running = &fleet->running, *paused = &fleet->paused;
 
-	return fleet->divided && (paused->known || !fleet_has_paused_set(fleet)) &&
-	       !running->refresh && !paused->refresh &&
-	       running->rows + running->skipped + paused->rows + paused->skipped <= ROWS_PER_PAGE;
-}
-
-/* The whole fleet is as old as the older of its sets. */
-static void unite(struct fleet *fleet)
-{
-	struct freshness *whole = &fleet->running.freshness;
-
-	if (fleet_has_paused_set(fleet)) {
-		whole->asked = MIN(whole->asked, fleet->paused.freshness.asked);
-		whole->fetched = MIN(whole->fetched, fleet->paused.freshness.fetched);
+	if (!fleet->divided || running->refresh || paused->refresh ||
+	    (has_paused_set(fleet) && (!fleet->paused_known || paused_expiry(fleet) != FOREVER)) ||
+	    running->rows + running->skipped + paused->rows + paused->skipped > ROWS_PER_PAGE)
+		return;
+	if (has_paused_set(fleet)) {
+		running->freshness.asked = MIN(running->freshness.asked, paused->freshness.asked);
+		running->freshness.fetched =
+			MIN(running->freshness.fetched, paused->freshness.fetched);
 	}
 	fleet->divided = false;
-	destroy_set(&fleet->paused);
-	fleet->paused = new_set(fleet);
+	forget_paused(fleet);
 }
 
 /* Time in which the daemon did not run counts toward the age of what was read before it. */
-static void commit(struct set *set, struct refresh_result *result, nanos now)
+static void succeed(struct fleet *fleet, struct set *set, struct refresh *refresh, nanos now)
 {
-	struct fleet *fleet = set->fleet;
-	nanos usual = MAX(fleet->config->ttl, fleet->config->poll) + SECOND;
 	nanos fetched = now - (queue_lost_time(fleet->api->queue) - set->lost_time);
 
-	if (set->freshness.started - fleet->observed > 2 * usual)
-		store_note_gap(&fleet->store);
-	observations_commit(result->observations);
 	fleet->observed = MAX(fleet->observed, fetched);
+	set->covered = fleet->paused_known ? set->freshness.asked : set->freshness.started;
+	set->pages = refresh->pages;
 	freshness_succeed(&set->freshness, fetched);
-	set->pages = result->list.pages;
-	if (set->scope != SCOPE_NEWEST_PAUSED)
-		note_whole_set(set, &result->list, now);
-}
-
-static void on_refresh_end(void *context, struct refresh_result *result, nanos now)
-{
-	struct set *set = context;
-	struct fleet *fleet = set->fleet;
-	const struct fault *fault = result->list.fault;
-
-	set->refresh = NULL;
+	if (refresh->scope != SCOPE_NEWEST_PAUSED)
+		note_whole_reading(fleet, set, refresh, now);
 	if (set == &fleet->running)
-		fleet->cache->timed_out = fault && fault->code == ETIMEDOUT ? now : 0;
-	if (fault) {
-		/* "No such sandbox" and "no such route" would mislead as the errno of a listing. */
-		int error = fault->code == ENOENT || fault->code == EOPNOTSUPP ? EIO : fault->code;
-
-		/* A refresh that fails near its end must not be repeated at full speed. */
-		freshness_fail(&set->freshness, error, (nanos)result->list.pages * SECOND / 10,
-			       now);
-		health_report(&fleet->cache->health, &fleet->refreshing, fault);
-		return;
-	}
-	if (result->list.overflowed) {
-		divide(fleet, now);
-		return;
-	}
-	commit(set, result, now);
-	if (set == &fleet->paused || !fleet_has_paused_set(fleet)) {
-		store_note_loaded(&fleet->store);
-		fleet->listings++;
-	}
-	if (may_unite(fleet))
-		unite(fleet);
+		doubts_review(&fleet->doubts, now);
+	if (set == &fleet->paused || !has_paused_set(fleet))
+		fleet->store.loaded = true;
+	unite_if_small(fleet);
 	if (fleet->running.freshness.failures || fleet->paused.freshness.failures)
 		return;
 	if (fleet->store.loaded)
@@ -227,27 +190,102 @@ static void on_refresh_end(void *context, struct refresh_result *result, nanos n
 	health_clear(&fleet->cache->health, &fleet->refreshing);
 }
 
-const struct throttle *set_throttle(const struct set *set, nanos now)
+static nanos run_set(struct fleet *fleet, struct set *set, nanos now)
 {
-	const struct fleet *fleet = set->fleet;
+	struct refresh *refresh = set->refresh;
+	nanos wake = refresh ? refresh_run(refresh, now) : FOREVER;
+
+	if (!refresh || !refresh->ended)
+		return wake;
+	int error = refresh->pass->fault.code;
+
+	set->refresh = NULL;
+	if (set == &fleet->running)
+		fleet->cache->timed_out = error == ETIMEDOUT ? now : 0;
+	if (error) {
+		/* "No such sandbox" and "no such route" would mislead as the errno of a listing.
+		 * A refresh that fails near its end must not be repeated at full speed. */
+		freshness_fail(&set->freshness,
+			       error == ENOENT || error == EOPNOTSUPP ? EIO : error,
+			       (nanos)refresh->pages * SECOND / 10, now);
+		health_report(&fleet->cache->health, &fleet->refreshing, &refresh->pass->fault);
+	} else if (refresh->pass->overflowed) {
+		divide(fleet, now);
+	} else {
+		succeed(fleet, set, refresh, now);
+	}
+	refresh_free(refresh);
+	return FOREVER;
+}
+
+static nanos run_sweep(struct fleet *fleet, nanos now)
+{
+	struct refresh *sweep = fleet->sweep;
+	nanos wake = sweep ? refresh_run(sweep, now) : FOREVER;
+
+	if (!sweep || !sweep->ended)
+		return wake;
+	if (sweep->pass->fault.code) {
+		fleet->sweep_retry_at = now + (nanos)(sweep->pages + 5) * SECOND;
+		health_report(&fleet->cache->health, &fleet->sweeping, &sweep->pass->fault);
+	} else {
+		note_whole_reading(fleet, &fleet->paused, sweep, now);
+	}
+	refresh_free(sweep);
+	fleet->sweep = NULL;
+	return FOREVER;
+}
+
+static void sweep_if_wanted(struct fleet *fleet, nanos now)
+{
+	/* A new key may be another team's. */
+	fleet->sweep_wanted |= fleet->rotations != fleet->api->rotations;
+	fleet->rotations = fleet->api->rotations;
+	if (!fleet->sweep_wanted || fleet->sweep)
+		return;
+	fleet->sweep_wanted = false;
+	if (fleet_sweep_period(fleet))
+		fleet->sweep =
+			refresh_start(&fleet->server, &fleet->doubts, SCOPE_SWEEP, NULL, 0, now);
+}
+
+/* Only a use of the paused makes a sweep due, so an idle mount stays silent. A sweep that is slow
+ * goes to full speed in time to end before they expire: at five pages a second, all of it would
+ * take a fifth of the period. */
+static void keep_sweeping(struct fleet *fleet, nanos now)
+{
+	nanos period = fleet_sweep_period(fleet);
+	nanos due = fleet->paused_began + MAX(period, fleet->config->ttl / 2);
+
+	if (period && !fleet->sweep && now >= MAX(due, fleet->sweep_retry_at)) {
+		fleet->sweep_wanted = true;
+		sweep_if_wanted(fleet, now);
+	}
+	if (fleet->sweep && now >= paused_expiry(fleet) - period / 5)
+		pager_hurry(fleet->sweep->pass);
+}
+
+/* Lends the throttle of the route that the next refresh of @set would take. */
+static const struct throttle *next_throttle(struct fleet *fleet, const struct set *set, nanos now)
+{
 	enum states states = set == &fleet->running ? STATES_RUNNING : STATES_PAUSED;
 
 	return e2b_throttle(fleet->api,
 			    server_choose_route(&fleet->server, states, !fleet->divided, now));
 }
 
-static int demand_set(struct set *set, nanos ttl, struct demand *demand)
+static int demand_set(struct fleet *fleet, struct set *set, nanos ttl, struct demand *demand)
 {
-	const struct config *config = set->fleet->config;
 	nanos now = demand->now;
-	bool quota_to_spare = !throttle_is_scarce(set_throttle(set, now), now);
+	bool quota_to_spare = !throttle_is_scarce(next_throttle(fleet, set, now), now);
 	bool within_pace = now - set->freshness.asked >=
 			   ((nanos)set->pages - 1) * SECOND / EARLY_PAGES_A_SECOND;
-	struct policy policy = { ttl, config->max_stale, .ahead = quota_to_spare && within_pace };
+	struct policy policy = { ttl, fleet->config->max_stale,
+				 .ahead = quota_to_spare && within_pace };
 
 	if (freshness_is_due(&set->freshness, &policy, demand)) {
 		freshness_begin(&set->freshness, now);
-		start_refresh(set, now);
+		start_refresh(fleet, set, now);
 	}
 	nanos hold = refresh_throttle(set->refresh)->closed_until - now;
 
@@ -256,63 +294,122 @@ static int demand_set(struct set *set, nanos ttl, struct demand *demand)
 	int answer = freshness_answer(&set->freshness, &policy, demand);
 
 	/* The refresh may wait that long, but no reader does. */
-	return answer == PENDING && hold > config->timeout ? EIO : answer;
+	return answer == PENDING && hold > fleet->config->timeout ? EIO : answer;
 }
 
-/* The first time, the running come before the paused. If they were read together, a sandbox that
- * pauses in between could be in neither, and no later refresh would know to look for it. */
-int fleet_demand_within(struct fleet *fleet, nanos ttl, struct demand *demand)
+/* While the paused are not known, the running come first. If the two were read together, a sandbox
+ * that pauses in between could be in neither, and no later refresh would know to look for it. */
+static int demand_within(struct fleet *fleet, nanos ttl, struct demand *demand)
 {
-	int running = demand_set(&fleet->running, ttl, demand);
+	int running = demand_set(fleet, &fleet->running, ttl, demand);
 
-	if (!fleet_has_paused_set(fleet) || demand->running_only ||
-	    (running && !fleet->paused.known))
+	if (!has_paused_set(fleet) || demand->running_only)
 		return running;
-	int paused = demand_set(&fleet->paused, ttl, demand);
+	if (demand->now >= paused_expiry(fleet))
+		forget_paused(fleet);
+	if (running && !fleet->paused_known)
+		return running;
+	int paused = demand_set(fleet, &fleet->paused, ttl, demand);
 
+	keep_sweeping(fleet, demand->now);
+	demand->lease = MIN(demand->lease, paused_expiry(fleet) - demand->now);
 	return running > 0 || !paused ? running : paused;
 }
 
 int fleet_demand(struct fleet *fleet, struct demand *demand)
 {
-	return fleet_demand_within(fleet, fleet->config->ttl, demand);
+	return demand_within(fleet, fleet->config->ttl, demand);
 }
 
-void fleet_commit_sweep(struct fleet *fleet, struct refresh_result *result, nanos now)
+static nanos poll_time(struct fleet *fleet, nanos now)
 {
-	observations_commit(result->observations);
-	if (fleet->divided)
-		note_whole_set(&fleet->paused, &result->list, now);
+	const struct set *sets[] = { &fleet->running, &fleet->paused };
+	nanos oldest = FOREVER, allowed = LONG_AGO;
+
+	for (size_t i = 0; i < (has_paused_set(fleet) ? 2 : 1); i++) {
+		const struct freshness *freshness = &sets[i]->freshness;
+
+		if (!fleet->config->poll || freshness->busy)
+			return FOREVER;
+		oldest = MIN(oldest, MAX(freshness->fetched, freshness->failed));
+		allowed = MAX(allowed, MAX(freshness->retry_at,
+					   next_throttle(fleet, sets[i], now)->scarce_until));
+	}
+	return MAX(oldest + fleet->config->poll, allowed);
 }
 
-void fleet_learn(struct fleet *fleet, const char *id, struct reply *reply)
+/* The demand is that of a readdir with ttl=0. It is repeated for as long as it starts refreshes. */
+static void poll_if_due(struct fleet *fleet, nanos now)
 {
-	const char *told = sandbox_id_in(reply->body);
-	struct finding finding = { id, .filtered = told != NULL, .asked = reply->asked };
-
-	if (told ? strcmp(told, id) != 0 : reply->fault.code != ENOENT)
+	if (fleet->reload_wanted || (fleet->polled == FOREVER && now >= poll_time(fleet, now)))
+		fleet->polled = now;
+	fleet->reload_wanted = false;
+	if (fleet->polled == FOREVER)
 		return;
-	struct sandbox *sandbox = told ? store_read_detail(&fleet->store, reply->body,
-							   listing_find(fleet->store.kept, id))
-				       : NULL;
+	struct demand demand = demand_new(fleet->polled, now);
 
-	/* The v1 route would not list a paused one, and so it would be gone at the next refresh. */
-	if (sandbox && !(sandbox->paused && fleet->server.version == API_V1))
-		finding.sandbox = sandbox;
-	store_commit(&fleet->store, &finding, 1);
-	sandbox_unref(sandbox);
+	demand.strict = true;
+	demand_within(fleet, 0, &demand);
+	if (!fleet->running.refresh && !fleet->paused.refresh)
+		fleet->polled = FOREVER;
+}
+
+void fleet_reload(struct fleet *fleet)
+{
+	fleet->reload_wanted = fleet->sweep_wanted = true;
+	fleet->running.freshness.retry_at = fleet->paused.freshness.retry_at = 0;
+}
+
+nanos fleet_run(struct fleet *fleet, nanos now)
+{
+	nanos running = run_set(fleet, &fleet->running, now);
+	nanos paused = run_set(fleet, &fleet->paused, now);
+	nanos sweep = run_sweep(fleet, now);
+	nanos doubts = doubts_run(&fleet->doubts, now);
+
+	poll_if_due(fleet, now);
+	sweep_if_wanted(fleet, now);
+	return MIN(MIN(MIN(running, paused), MIN(sweep, doubts)), poll_time(fleet, now));
+}
+
+/* Answers @demand for @kept by the detail route, unless what we know is younger than @ttl. */
+static int demand_by_id(struct fleet *fleet, struct sandbox *kept, nanos ttl, struct demand *demand)
+{
+	struct finding suspect = { "", kept, kept->withdrawn ? IS_WITHDRAWN : IS_PRESENT,
+				   demand->since };
+	nanos left = kept->seen + ttl - demand->now;
+
+	demand->lease = MIN(demand->lease, MAX(left, SHORTEST_LEASE));
+	if (left > 0 || kept->seen >= demand->since)
+		return 0;
+	if (demand->passive)
+		return PENDING;
+	const struct doubt *doubt = doubts_ask(&fleet->doubts, &suspect, demand->now);
+
+	if (doubt->request)
+		return PENDING;
+	return doubt->error == EOPNOTSUPP ? fleet_demand(fleet, demand) : doubt->error;
 }
 
 int fleet_find(struct fleet *fleet, const char *id, struct demand *demand, struct sandbox **sandbox)
 {
-	*sandbox = listing_find(fleet->store.shown, id);
-	demand->running_only = *sandbox && !(*sandbox)->paused;
-	int answer = fleet_demand(fleet, demand);
+	struct sandbox *kept = listing_find(fleet->store.kept, id);
+	bool gone = !kept && store_knows_gone(&fleet->store, id, demand->now);
+	nanos ttl = fleet->config->ttl;
+	int answer;
 
+	*sandbox = listing_find(fleet->store.shown, id);
+	demand->running_only = kept ? !kept->paused : gone;
+	if (kept && kept->withdrawn)
+		answer = demand_by_id(fleet, kept, 0, demand);
+	else if (kept && kept->paused && fleet_paused_are_unknown(fleet, demand->now))
+		answer = demand_by_id(fleet, kept, MAX(ttl, MOMENT), demand);
+	else
+		answer = fleet_demand(fleet, demand);
 	if (!*sandbox)
-		return answer && !store_knows_gone(&fleet->store, id) ? answer : ENOENT;
+		return answer && !gone ? answer : ENOENT;
 	/* A sandbox that was just found by ID need not wait for the listing. */
-	if (answer && demand->now - (*sandbox)->seen < fleet->config->ttl) {
+	if (answer && demand->now - kept->seen < ttl) {
 		demand->lease = SHORTEST_LEASE;
 		return 0;
 	}
@@ -326,7 +423,17 @@ bool fleet_has(const struct fleet *fleet, const char *id)
 
 bool fleet_knows(const struct fleet *fleet, const char *id)
 {
-	return fleet_has(fleet, id) || gone_find(&fleet->gone, id);
+	return listing_find(fleet->store.kept, id) || gone_find(&fleet->gone, id);
+}
+
+void fleet_learn(struct fleet *fleet, const char *id, struct reply *reply)
+{
+	doubts_learn(&fleet->doubts, id, reply, clock_now());
+}
+
+void fleet_note_killed(struct fleet *fleet, const char *id, nanos now)
+{
+	store_commit_absence(&fleet->store, id, IS_GONE, now);
 }
 
 nanos fleet_held_until(const struct fleet *fleet)

@@ -16,12 +16,10 @@ void gone_destroy(struct gone *gone)
 	listing_unref(gone->recalled);
 }
 
-static void apply(struct listing **listing, struct edit edit)
+static void remove_from(struct listing **listing, const char *id)
 {
-	struct listing *old = *listing;
-
-	*listing = listing_edit(old, &edit, 1);
-	listing_unref(old);
+	if (listing_find(*listing, id))
+		listing_edit(listing, &(struct edit){ .id = id }, 1);
 }
 
 static const struct sandbox *oldest_in(const struct listing *listing)
@@ -44,9 +42,9 @@ static void add(struct gone *gone, struct listing **listing, const struct sandbo
 
 	sandbox_succeed(sandbox, last, time);
 	sandbox->seen = gone->additions++;
-	apply(listing, (struct edit){ sandbox->id, sandbox });
+	listing_edit(listing, &(struct edit){ sandbox->id, sandbox }, 1);
 	if ((*listing)->count > MOST_GONE)
-		apply(listing, (struct edit){ .id = oldest_in(*listing)->id });
+		remove_from(listing, oldest_in(*listing)->id);
 	sandbox_unref(sandbox);
 	cJSON_Delete(row);
 }
@@ -69,20 +67,10 @@ void gone_add_recalled(struct gone *gone, const char *id, struct timespec time)
 	cJSON_Delete(row);
 }
 
-static void exclude(struct listing **listing, const struct listing *existing)
+void gone_remove(struct gone *gone, const char *id)
 {
-	for (size_t i = (*listing)->count; i--;)
-		if (listing_find(existing, (*listing)->sandboxes[i]->id))
-			apply(listing, (struct edit){ .id = (*listing)->sandboxes[i]->id });
-}
-
-void gone_exclude(struct gone *gone, const struct listing *existing)
-{
-	if (gone->checked == existing->version)
-		return;
-	gone->checked = existing->version;
-	exclude(&gone->seen, existing);
-	exclude(&gone->recalled, existing);
+	remove_from(&gone->seen, id);
+	remove_from(&gone->recalled, id);
 }
 
 struct sandbox *gone_find(const struct gone *gone, const char *id)

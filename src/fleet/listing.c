@@ -19,27 +19,41 @@ struct listing *listing_new_empty(void)
 	return listing_new(0, 1);
 }
 
-static void append(struct listing *listing, struct sandbox *sandbox)
+static void copy(struct listing *listing, struct sandbox *const *sandboxes, size_t count)
 {
-	listing->sandboxes[listing->count++] = sandbox_ref(sandbox);
+	memcpy(&listing->sandboxes[listing->count], sandboxes, count * sizeof(struct sandbox *));
+	listing->count += count;
 }
 
-struct listing *listing_edit(const struct listing *old, const struct edit *edits, size_t count)
+/* Counting a reference touches each sandbox, which costs far more than copying the pointers. So if
+ * nobody else holds the old listing, the new one takes over its references. */
+void listing_edit(struct listing **slot, const struct edit *edits, size_t count)
 {
-	struct listing *listing = listing_new(old->count + count, old->version + 1);
+	if (!count)
+		return;
+	struct listing *old = *slot, *listing = listing_new(old->count + count, old->version + 1);
+	VECTOR(struct sandbox *) replaced = { 0 };
 	size_t next = 0;
 
-	for (size_t i = 0; i < count; i++) {
-		for (size_t stop = listing_position(old, edits[i].id); next < stop; next++)
-			append(listing, old->sandboxes[next]);
-		if (next < old->count && strcmp(old->sandboxes[next]->id, edits[i].id) == 0)
-			next++;
-		if (edits[i].sandbox)
-			append(listing, edits[i].sandbox);
+	for (size_t i = 0; old->refs > 1 && i < old->count; i++)
+		sandbox_ref(old->sandboxes[i]);
+	for (const struct edit *edit = edits; edit < edits + count; edit++) {
+		size_t at = listing_position(old, edit->id);
+
+		copy(listing, &old->sandboxes[next], at - next);
+		next = at;
+		if (at < old->count && strcmp(old->sandboxes[at]->id, edit->id) == 0)
+			VECTOR_PUSH(&replaced, old->sandboxes[next++]);
+		if (edit->sandbox)
+			listing->sandboxes[listing->count++] = sandbox_ref(edit->sandbox);
 	}
-	for (; next < old->count; next++)
-		append(listing, old->sandboxes[next]);
-	return listing;
+	copy(listing, &old->sandboxes[next], old->count - next);
+	while (replaced.count)
+		sandbox_unref(replaced.items[--replaced.count]);
+	free(replaced.items);
+	if (!--old->refs)
+		free(old);
+	*slot = listing;
 }
 
 struct listing *listing_ref(struct listing *listing)

@@ -5,10 +5,9 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "base/map.h"
 #include "base/timestamp.h"
-#include "fleet/sandbox.h"
 
+#define MOST_PAGES 20000
 #define MOST_IDLE_PAGES 10
 /* A range ends when a row from beyond it shows up, so its page needs room for that and for a few
  * rows that are new. */
@@ -32,34 +31,24 @@ struct range {
 	unsigned idle_pages;
 };
 
-struct pager {
-	struct pager_plan plan;
-	struct pager_result result;
-	const struct route *route;
-	bool may_use_ranges;
-	size_t splits;
-	VECTOR(struct range *) ranges; /* each has a request under way */
-	struct boundaries starts;      /* of all the rows */
-};
-
 static void on_page(void *context, struct reply *reply, nanos now);
 
 static void ask(struct range *range, nanos now)
 {
-	const struct pager_plan *plan = &range->pager->plan;
+	const struct pager *pager = range->pager;
 	struct page_query query = {
-		.route = range->pager->route,
-		.states = plan->states,
+		.route = pager->route,
+		.states = pager->states,
 		.ascending = range->ascending,
 		.started_after = range->from,
 		.token = range->token,
 	};
 	/* There is no reason to wait for the v1 route while the other one can stand in. */
 	bool patient =
-		plan->patient && (query.route == &list_route || plan->server->version != API_V2);
-	struct handler handler = { on_page, range, plan->background, patient };
+		pager->patient && (query.route == &list_route || pager->server->version != API_V2);
+	struct handler handler = { on_page, range, pager->background, patient };
 
-	range->request = request_list(plan->server->api, &query, handler, now);
+	range->request = request_list(pager->server->api, &query, handler, now);
 }
 
 static struct range *add_range(struct pager *pager, bool ascending, int64_t from, int64_t end,
@@ -102,50 +91,55 @@ static void end_all_ranges(struct pager *pager)
 static void begin(struct pager *pager, const struct boundaries *boundaries, nanos now)
 {
 	/* This is decided once. A long pass that tried ranges again would start over each time. */
-	pager->may_use_ranges = pager->route == &list_route && !pager->plan.background &&
-				server_has_ranges(pager->plan.server, now);
+	pager->may_use_ranges = pager->route == &list_route && !pager->background &&
+				server_has_ranges(pager->server, now);
 	size_t count = boundaries && pager->may_use_ranges ? boundaries->count : 0;
 	int64_t end = INT64_MAX;
 
 	end_all_ranges(pager);
-	pager->result.rows = pager->result.skipped = pager->starts.count = 0;
+	pager->rows = pager->skipped = pager->starts.count = 0;
 	for (size_t i = count; i-- > 0; end = boundaries->items[i])
 		add_range(pager, true, boundaries->items[i], end, now);
-	add_range(pager, count > 0, pager->plan.since, end, now);
+	add_range(pager, count > 0, pager->since, end, now);
 }
 
-struct pager *pager_start(const struct pager_plan *plan, nanos now)
+void pager_start(struct pager *pager, const struct boundaries *boundaries, nanos now)
 {
-	struct pager *pager = xzalloc(sizeof(*pager));
-
-	pager->plan = *plan;
-	pager->route = server_choose_route(plan->server, plan->states, plan->one_page, now);
-	begin(pager, plan->boundaries, now);
-	return pager;
+	pager->route = server_choose_route(pager->server, pager->states, pager->one_page, now);
+	begin(pager, boundaries, now);
 }
 
-void pager_cancel(struct pager *pager)
+bool pager_is_busy(const struct pager *pager)
 {
-	if (!pager)
-		return;
+	return pager->ranges.count > 0;
+}
+
+/* If ranges have ever failed on this server, trying them could cost the pages read so far. */
+void pager_hurry(struct pager *pager)
+{
+	if (pager->background)
+		pager->may_use_ranges =
+			pager->route == &list_route && !pager->server->no_ranges_until;
+	pager->background = false;
+}
+
+void pager_destroy(struct pager *pager)
+{
 	end_all_ranges(pager);
 	free(pager->ranges.items);
 	free(pager->starts.items);
-	free(pager);
 }
 
-static int compare_times(const void *a, const void *b)
+static int compare_times(const void *left, const void *right)
 {
-	int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
-
-	return (left > right) - (left < right);
+	return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
 }
 
-static struct boundaries divide_evenly(struct boundaries *starts)
+struct boundaries pager_boundaries(struct pager *pager)
 {
+	struct boundaries *starts = &pager->starts, boundaries = { 0 };
 	size_t ranges =
 		starts->count > ROWS_PER_PAGE ? (starts->count - 1) / ROWS_PER_RANGE + 1 : 1;
-	struct boundaries boundaries = { 0 };
 
 	VECTOR_SORT(starts, compare_times);
 	for (size_t i = 1; i < ranges; i++) {
@@ -155,17 +149,6 @@ static struct boundaries divide_evenly(struct boundaries *starts)
 			VECTOR_PUSH(&boundaries, start);
 	}
 	return boundaries;
-}
-
-static void finish(struct pager *pager, const struct fault *fault, nanos now)
-{
-	struct pager_plan plan = pager->plan;
-	struct pager_result result = pager->result;
-
-	result.fault = fault;
-	result.boundaries = divide_evenly(&pager->starts);
-	pager_cancel(pager);
-	plan.on_end(plan.context, &result, now);
 }
 
 /* The time that @range has yet to cover. No sandbox starts after the @present. */
@@ -183,14 +166,14 @@ static double rows_left(const struct range *range, int64_t present)
  * guesses are. */
 static bool split(struct pager *pager, nanos now)
 {
-	int64_t present = timestamp_to_micros(e2b_time(pager->plan.server->api, now));
+	int64_t present = timestamp_to_micros(e2b_time(pager->server->api, now));
 	struct range *fullest = pager->ranges.items[0];
 
 	for (size_t i = 1; i < pager->ranges.count; i++)
 		if (rows_left(pager->ranges.items[i], present) > rows_left(fullest, present))
 			fullest = pager->ranges.items[i];
 	if (rows_left(fullest, present) < FEWEST_ROWS_TO_SPLIT ||
-	    pager->splits >= 20 + pager->result.pages / 10)
+	    pager->splits >= 20 + pager->pages / 10)
 		return false;
 	int64_t middle = MIN(fullest->end, present) - time_left(fullest, present) / 2;
 
@@ -215,8 +198,8 @@ static void count_row(struct pager *pager, const cJSON *row, int64_t start)
 
 	if (start != ANY_TIME)
 		VECTOR_PUSH(&pager->starts, start);
-	if (pager->plan.states == STATES_ALL || pager->plan.states == states)
-		++*(sandbox_id_in(row) ? &pager->result.rows : &pager->result.skipped);
+	if (pager->states == STATES_ALL || pager->states == states)
+		++*(sandbox_id_in(row) ? &pager->rows : &pager->skipped);
 }
 
 /* Returns the last usable ID of the page, or NULL. */
@@ -241,7 +224,7 @@ static const char *take_rows(struct range *range, const struct reply *reply)
 			count_row(pager, row, start);
 		if (sandbox_id_in(row)) {
 			last_id = sandbox_id_in(row);
-			pager->plan.on_row(pager->plan.context, row, reply->asked);
+			store_read_row(pager->store, row, reply->asked, pager->findings);
 		}
 	}
 	range->has_rows |= count > 0;
@@ -275,11 +258,11 @@ static bool check_progress(struct range *range, const char *last_id, struct faul
 			fault, EIO,
 			"the API's paging loops: a next token or a page repeats; try again, and "
 			"use api=v1 if it lasts");
-	if (range->pager->result.pages >= PAGER_MOST_PAGES)
+	if (range->pager->pages >= MOST_PAGES)
 		return fail(fault, EIO,
 			    "the listing is past the limit of %d pages; narrow the mount with "
 			    "state or metadata",
-			    PAGER_MOST_PAGES);
+			    MOST_PAGES);
 	return true;
 }
 
@@ -308,19 +291,19 @@ static bool take_page(struct range *range, struct reply *reply, nanos now)
 	struct pager *pager = range->pager;
 	const char *last_id = take_rows(range, reply);
 
-	pager->result.pages++;
-	server_note_answer(pager->plan.server, pager->route);
+	pager->pages++;
+	server_note_answer(pager->server, pager->route);
 	replace_string(&range->token, http_header(reply->response, "X-Next-Token"));
 
 	if (is_not_as_asked(range)) {
-		server_distrust_ranges(pager->plan.server, now);
+		server_distrust_ranges(pager->server, now);
 		begin(pager, NULL, now);
 	} else if (is_complete(range)) {
 		end_range(range);
 	} else if (!check_progress(range, last_id, &reply->fault)) {
 		return false;
-	} else if (pager->plan.one_page) {
-		pager->result.overflowed = true;
+	} else if (pager->one_page) {
+		pager->overflowed = true;
 		end_range(range);
 	} else if (is_newest_first(range) && pager->may_use_ranges) {
 		add_range(pager, true, range->from, range->reached + 1, now);
@@ -337,9 +320,8 @@ static bool try_another_way(struct range *range, const struct reply *reply, nano
 	struct pager *pager = range->pager;
 
 	if (range->ascending && reply->status == 400)
-		server_distrust_ranges(pager->plan.server, now);
-	else if (server_can_switch(pager->plan.server, pager->route, pager->plan.states, reply,
-				   now))
+		server_distrust_ranges(pager->server, now);
+	else if (server_can_switch(pager->server, pager->route, pager->states, reply, now))
 		pager->route = pager->route == &list_route ? &list_v1_route : &list_route;
 	else
 		return false;
@@ -353,21 +335,12 @@ static void on_page(void *context, struct reply *reply, nanos now)
 	struct pager *pager = range->pager;
 
 	range->request = NULL;
-	if (!(reply->body && take_page(range, reply, now)) && !try_another_way(range, reply, now))
-		finish(pager, &reply->fault, now);
-	else if (!pager->ranges.count)
-		finish(pager, NULL, now);
-	else
-		while (pager->ranges.count < list_route.limit && split(pager, now))
-			continue;
-}
-
-const struct route *pager_route(const struct pager *pager)
-{
-	return pager->route;
-}
-
-size_t pager_rows_so_far(const struct pager *pager)
-{
-	return pager->result.rows;
+	if (reply->body)
+		pager->round_trip = now - reply->asked;
+	if (!(reply->body && take_page(range, reply, now)) && !try_another_way(range, reply, now)) {
+		pager->fault = reply->fault;
+		end_all_ranges(pager);
+	}
+	while (pager->ranges.count && pager->ranges.count < list_route.limit && split(pager, now))
+		continue;
 }

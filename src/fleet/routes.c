@@ -85,26 +85,20 @@ static void add_parameter(struct buffer *path, const char *name, const char *val
 	text_add_url_encoded(path, value);
 }
 
-/* E2B decodes the parameter, decodes it again, splits it, and decodes each piece. Other servers
- * decode less often, so only the characters that need the two inner encodings get them. */
-static void add_encoded_twice(struct buffer *out, const char *text)
-{
-	for (; *text; text++)
-		if (strchr("%&=+", *text))
-			buffer_format(out, "%%25%02X", *text);
-		else
-			buffer_add_char(out, *text);
-}
-
+/* E2B decodes the parameter three times, and other servers once or twice. A pair with one of these
+ * characters would need an encoding for each time, so it is not sent. The store still applies it.
+ */
 static void add_metadata(struct buffer *path, const struct filter *filter)
 {
+	static const char special[] = "%&=+";
 	struct buffer pairs = { 0 };
 
 	for (size_t i = 0; i < filter->metadata.count; i++) {
-		buffer_add_string(&pairs, i ? "&" : "");
-		add_encoded_twice(&pairs, filter->metadata.items[i].key);
-		buffer_add_char(&pairs, '=');
-		add_encoded_twice(&pairs, filter->metadata.items[i].value);
+		const struct pair *pair = &filter->metadata.items[i];
+
+		if (!strpbrk(pair->key, special) && !strpbrk(pair->value, special))
+			buffer_format(&pairs, "%s%s=%s", pairs.size ? "&" : "", pair->key,
+				      pair->value);
 	}
 	if (pairs.size)
 		add_parameter(path, "metadata", pairs.data);

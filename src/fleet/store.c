@@ -9,53 +9,302 @@
 #include "fleet/filter.h"
 #include "fleet/routes.h"
 
-/* A finding that changes the listing. */
-struct change {
-	char prefix[8]; /* of the ID, so that sorting does not chase pointers */
-	const struct finding *finding;
+/* We take a replica of the list to be at most this far behind. */
+#define LONGEST_LAG (120 * SECOND)
+/* As a tombstone's .run: the sandbox does not exist. */
+#define EVERY_RUN INT64_MAX
+
+struct tombstone {
+	int64_t run;	  /* the startedAt, in microseconds, up to which rows are out of date */
+	nanos asked;	  /* when the request that showed it went out */
+	bool seen_to_end; /* as opposed to an ID that may be yet to come */
+	char id[];
 };
 
-void store_init(struct store *store, const struct filter *filter)
+/* The changes of one commit. */
+struct batch {
+	VECTOR(struct edit) kept, shown;
+	struct buffer events;
+	struct timespec time;
+};
+
+void findings_add(struct findings *findings, struct sandbox *sandbox, enum presence presence,
+		  nanos asked)
+{
+	struct finding finding = { "", sandbox_ref(sandbox), presence, asked };
+
+	memcpy(finding.prefix, sandbox->id, strnlen(sandbox->id, sizeof(finding.prefix)));
+	VECTOR_PUSH(findings, finding);
+}
+
+void findings_clear(struct findings *findings)
+{
+	for (size_t i = 0; i < findings->count; i++)
+		sandbox_unref(findings->items[i].sandbox);
+	free(findings->items);
+	*findings = (struct findings){ 0 };
+}
+
+static bool is_in(enum states states, const struct sandbox *sandbox)
+{
+	return sandbox && (states == STATES_ALL ||
+			   (states == STATES_RUNNING ? sandbox->running : sandbox->paused));
+}
+
+void store_init(struct store *store, const struct filter *filter, struct gone *gone)
 {
 	*store = (struct store){
 		.filter = filter,
 		.states = filter->states,
 		.kept = listing_new_empty(),
 		.shown = listing_new_empty(),
+		.gone = gone,
 		.events = content_new(&(struct buffer){ 0 }),
 	};
 }
 
 void store_destroy(struct store *store)
 {
-	tombstones_destroy(&store->tombstones);
+	for (size_t i = 0; i < MOST_TOMBSTONES; i++)
+		free(store->ring[i]);
+	map_free(&store->tombstones);
 	listing_unref(store->kept);
 	listing_unref(store->shown);
 	content_unref(store->events);
 }
 
-struct sandbox *store_read_row(const struct store *store, cJSON *row)
+static bool is_tombstone_of(const void *tombstone, const void *id)
 {
-	if (!filter_admits_row(store->filter, row))
-		return NULL;
-	struct sandbox *sandbox = sandbox_new(row);
-	struct sandbox *kept = listing_find(store->kept, sandbox->id);
-	bool same = kept && strcmp(kept->row, sandbox->row) == 0;
-
-	if (!same && filter_admits_state(store->states, sandbox))
-		return sandbox;
-	sandbox_unref(sandbox);
-	return same ? sandbox_ref(kept) : NULL;
+	return strcmp(((const struct tombstone *)tombstone)->id, id) == 0;
 }
 
-struct sandbox *store_read_detail(const struct store *store, cJSON *detail,
-				  const struct sandbox *base)
+static struct tombstone *find_tombstone(const struct store *store, const char *id)
+{
+	return map_find(&store->tombstones, hash_string(id), is_tombstone_of, id);
+}
+
+static struct tombstone *add_tombstone(struct store *store, const char *id, int64_t run,
+				       nanos asked)
+{
+	struct tombstone *tombstone = find_tombstone(store, id);
+
+	if (!tombstone) {
+		struct tombstone **oldest =
+			&store->ring[store->tombstones_made++ % MOST_TOMBSTONES];
+
+		if (*oldest)
+			map_remove(&store->tombstones, hash_string((*oldest)->id), *oldest);
+		free(*oldest);
+		tombstone = *oldest = xzalloc(sizeof(*tombstone) + strlen(id) + 1);
+		memcpy(tombstone->id, id, strlen(id) + 1);
+		map_add(&store->tombstones, hash_string(id), tombstone);
+	}
+	tombstone->run = run;
+	tombstone->asked = MAX(tombstone->asked, asked);
+	return tombstone;
+}
+
+bool store_outdates(const struct store *store, const struct finding *finding)
+{
+	const struct sandbox *kept = listing_find(store->kept, finding->sandbox->id);
+	const struct tombstone *tombstone =
+		kept ? NULL : find_tombstone(store, finding->sandbox->id);
+
+	return finding->asked < (kept ? kept->seen : tombstone ? tombstone->asked : LONG_AGO);
+}
+
+bool store_refutes(const struct store *store, const struct finding *finding)
+{
+	const struct sandbox *row = finding->sandbox;
+	const struct tombstone *tombstone = find_tombstone(store, row->id);
+
+	if (finding->presence != IS_PRESENT || !tombstone ||
+	    sandbox_start_micros(row) > tombstone->run ||
+	    finding->asked - tombstone->asked > LONGEST_LAG)
+		return false;
+	const struct sandbox *kept = listing_find(store->kept, row->id);
+
+	return !kept || !sandbox_same_phase(kept, row);
+}
+
+bool store_knows_gone(const struct store *store, const char *id, nanos now)
+{
+	const struct tombstone *tombstone = find_tombstone(store, id);
+
+	return tombstone && tombstone->seen_to_end && now - tombstone->asked <= LONGEST_LAG &&
+	       !listing_find(store->kept, id);
+}
+
+enum presence store_unlisted(const struct store *store)
+{
+	return store->states == STATES_ALL && !store->lacks_paused ? IS_GONE : HAS_LEFT;
+}
+
+static bool is_step_back(const struct sandbox *old, const struct sandbox *new)
+{
+	if (sandbox_start_micros(new) != sandbox_start_micros(old))
+		return sandbox_start_micros(new) < sandbox_start_micros(old);
+	return new->paused != old->paused ||
+	       (!new->paused &&timestamp_to_micros(new->ends) < timestamp_to_micros(old->ends));
+}
+
+static bool is_progress(const struct store *store, const struct finding *finding)
+{
+	const struct sandbox *kept = listing_find(store->kept, finding->sandbox->id);
+
+	return finding->presence == IS_PRESENT && !store_refutes(store, finding) &&
+	       !(kept && (kept->withdrawn || is_step_back(kept, finding->sandbox)));
+}
+
+/* Puts the version that @finding has, or none, in the place of @old, which may be NULL. */
+static void replace(struct store *store, struct sandbox *old, const struct finding *finding,
+		    struct batch *batch)
+{
+	const char *id = finding->sandbox->id;
+	struct sandbox *new = finding->presence == IS_PRESENT ? finding->sandbox : NULL;
+	struct sandbox *before = is_in(store->filter->states, old) ? old : NULL;
+	struct sandbox *after = is_in(store->filter->states, new) ? new : NULL;
+
+	if (finding->presence == IS_GONE) {
+		add_tombstone(store, id, EVERY_RUN, finding->asked)->seen_to_end = true;
+		gone_add_seen(store->gone, old, batch->time);
+	} else if (old && (!new || is_step_back(old, new))) {
+		add_tombstone(store, id, sandbox_start_micros(old), finding->asked);
+	}
+	if (new) {
+		new->seen = finding->asked;
+		new->withdrawn = false;
+	}
+	if (!old)
+		gone_remove(store->gone, id);
+	else if (new &&new != old)
+		sandbox_succeed(new, old, batch->time);
+	VECTOR_PUSH(&batch->kept, ((struct edit){ id, new }));
+	if (before || after)
+		VECTOR_PUSH(&batch->shown, ((struct edit){ id, after }));
+	if (store->loaded)
+		events_describe(&batch->events, batch->time, before, after,
+				finding->presence != IS_GONE);
+}
+
+static void apply(struct store *store, const struct finding *finding, struct batch *batch)
+{
+	struct sandbox *old = listing_find(store->kept, finding->sandbox->id);
+
+	if (old && finding->presence == IS_WITHDRAWN) {
+		if (!old->withdrawn)
+			VECTOR_PUSH(&batch->shown, ((struct edit){ .id = old->id }));
+		old->withdrawn = true;
+		old->seen = finding->asked;
+	} else if (old && finding->presence == IS_PRESENT && !old->withdrawn &&
+		   strcmp(old->row, finding->sandbox->row) == 0) {
+		old->seen = finding->asked;
+	} else if (old || finding->presence == IS_PRESENT) {
+		replace(store, old, finding, batch);
+	}
+}
+
+static int compare_ids(const struct finding *left, const struct finding *right)
+{
+	int order = memcmp(left->prefix, right->prefix, sizeof(left->prefix));
+
+	return order ? order : strcmp(left->sandbox->id, right->sandbox->id);
+}
+
+/* Of one sandbox's findings, the one that counts goes last. Pages that were asked for together have
+ * no order in time, so among those a row beats an absence, and the later run wins. */
+static int compare_findings(const void *a, const void *b)
+{
+	const struct finding *left = a, *right = b;
+	int order = compare_ids(left, right);
+
+	if (order || left->asked != right->asked)
+		return order ? order : COMPARE(left->asked, right->asked);
+	if (left->presence != right->presence)
+		return COMPARE(left->presence, right->presence);
+	return COMPARE(sandbox_start_micros(left->sandbox), sandbox_start_micros(right->sandbox));
+}
+
+static void commit(struct store *store, struct findings *findings, bool only_progress)
+{
+	struct batch batch = { .time = timestamp_now() };
+	struct findings suspects = { 0 };
+
+	if (store->gap_due && store->loaded)
+		events_describe_gap(&batch.events, batch.time);
+	store->gap_due = false;
+	VECTOR_SORT(findings, compare_findings);
+	for (size_t i = 0; i < findings->count; i++) {
+		const struct finding *finding = &findings->items[i];
+
+		if ((i + 1 < findings->count && compare_ids(finding, finding + 1) == 0) ||
+		    store_outdates(store, finding))
+			continue;
+		if (only_progress && !is_progress(store, finding))
+			findings_add(&suspects, finding->sandbox, finding->presence,
+				     finding->asked);
+		else
+			apply(store, finding, &batch);
+	}
+	listing_edit(&store->shown, batch.shown.items, batch.shown.count);
+	listing_edit(&store->kept, batch.kept.items, batch.kept.count);
+	events_append(store->events, &batch.events);
+	buffer_free(&batch.events);
+	free(batch.shown.items);
+	free(batch.kept.items);
+	findings_clear(findings);
+	*findings = suspects;
+}
+
+void store_commit(struct store *store, struct findings *findings)
+{
+	commit(store, findings, false);
+}
+
+void store_commit_progress(struct store *store, struct findings *findings)
+{
+	commit(store, findings, true);
+}
+
+static void commit_one(struct store *store, struct sandbox *sandbox, enum presence presence,
+		       nanos asked)
+{
+	struct findings findings = { 0 };
+
+	findings_add(&findings, sandbox, presence, asked);
+	store_commit(store, &findings);
+}
+
+void store_commit_absence(struct store *store, const char *id, enum presence presence, nanos asked)
+{
+	struct sandbox *kept = listing_find(store->kept, id);
+
+	if (kept)
+		commit_one(store, kept, presence, asked);
+	else if (presence == IS_GONE)
+		add_tombstone(store, id, EVERY_RUN, asked);
+}
+
+/* Most rows of a refresh are what we have. They only renew its age, and so take no memory. */
+void store_read_row(struct store *store, cJSON *row, nanos asked, struct findings *findings)
+{
+	if (!filter_admits_row(store->filter, row))
+		return;
+	struct sandbox *listed = sandbox_new(row), *kept = listing_find(store->kept, listed->id);
+
+	if (kept && listed->paused)
+		kept->has_snapshot = true;
+	if (kept && !kept->withdrawn && strcmp(kept->row, listed->row) == 0)
+		kept->seen = MAX(kept->seen, asked);
+	else if (is_in(store->states, listed))
+		findings_add(findings, listed, IS_PRESENT, asked);
+	sandbox_unref(listed);
+}
+
+/* A detail lacks some of a row's fields, so only those that can change are laid over @base. */
+static cJSON *overlay(const struct sandbox *base, cJSON *detail)
 {
 	static const char *const changeable[] = { "state", "startedAt", "endAt", "alias" };
-
-	redact_detail_to_row(detail);
-	if (!base)
-		return store_read_row(store, detail);
 	cJSON *row = sandbox_parse_row(base);
 
 	for (size_t i = 0; i < COUNT_OF(changeable); i++) {
@@ -64,174 +313,24 @@ struct sandbox *store_read_detail(const struct store *store, cJSON *detail,
 		if (!json_is_blank(value))
 			json_set(row, changeable[i], cJSON_DetachItemViaPointer(detail, value));
 	}
-	struct sandbox *sandbox = store_read_row(store, row);
-
-	cJSON_Delete(row);
-	return sandbox;
+	return row;
 }
 
-static bool is_step_forward(const struct sandbox *old, const struct sandbox *new)
+void store_commit_detail(struct store *store, cJSON *detail, struct sandbox *listed, nanos asked)
 {
-	if (sandbox_start_micros(new) != sandbox_start_micros(old))
-		return sandbox_start_micros(new) > sandbox_start_micros(old);
-	return new->paused == old->paused &&
-	       (new->paused || timestamp_to_micros(new->ends) >= timestamp_to_micros(old->ends));
-}
+	const struct sandbox *kept = listing_find(store->kept, sandbox_id_in(detail));
 
-/* When the latest request that told of @id went out. @kept is its version in the store, or NULL. */
-static nanos last_asked(const struct store *store, const struct sandbox *kept, const char *id)
-{
-	const struct tombstone *tombstone = kept ? NULL : tombstones_find(&store->tombstones, id);
+	redact_detail_to_row(detail);
+	cJSON *merged = kept ? overlay(kept, detail) : NULL, *row = merged ? merged : detail;
+	struct sandbox *told = sandbox_new(row);
 
-	return kept ? kept->seen : tombstone ? tombstone->asked : LONG_AGO;
-}
-
-bool store_refutes(const struct store *store, const struct sandbox *listed)
-{
-	const struct tombstone *tombstone = tombstones_find(&store->tombstones, listed->id);
-
-	if (!tombstone || sandbox_start_micros(listed) > tombstone->run)
-		return false;
-	const struct sandbox *kept = listing_find(store->kept, listed->id);
-
-	return !kept || !sandbox_same_phase(kept, listed);
-}
-
-bool store_doubts(const struct store *store, const struct sandbox *listed, nanos asked)
-{
-	const struct sandbox *kept = listing_find(store->kept, listed->id);
-
-	if (kept == listed || asked < last_asked(store, kept, listed->id))
-		return false;
-	return (kept && !is_step_forward(kept, listed)) || store_refutes(store, listed);
-}
-
-bool store_knows_gone(const struct store *store, const char *id)
-{
-	const struct tombstone *tombstone = tombstones_find(&store->tombstones, id);
-
-	return tombstone && tombstone->run == EVERY_RUN && !listing_find(store->kept, id);
-}
-
-/* Takes note of @finding, and tells whether the listing must change for it. */
-static bool record_finding(struct store *store, const struct finding *finding, struct timespec time)
-{
-	struct sandbox *old = listing_find(store->kept, finding->id), *found = finding->sandbox;
-
-	if (finding->asked < last_asked(store, old, finding->id))
-		return false;
-	if (!found && !finding->filtered)
-		tombstones_add(&store->tombstones, finding->id, EVERY_RUN, finding->asked);
-	else if (old && !(found && is_step_forward(old, found)))
-		tombstones_add(&store->tombstones, finding->id, sandbox_start_micros(old),
-			       finding->asked);
-	if (!found)
-		return old != NULL;
-	if (old && (old == found || strcmp(old->row, found->row) == 0)) {
-		old->seen = finding->asked;
-		return false;
-	}
-	found->seen = finding->asked;
-	if (old)
-		sandbox_succeed(found, old, time);
-	return true;
-}
-
-static int compare_changes(const void *a, const void *b)
-{
-	const struct change *left = a, *right = b;
-	int order = memcmp(left->prefix, right->prefix, sizeof(left->prefix));
-
-	return order ? order : strcmp(left->finding->id, right->finding->id);
-}
-
-/* Edits *@listing by those of the sorted @changes that pass @states. */
-static void apply(struct listing **listing, const struct change *changes, size_t count,
-		  enum states states)
-{
-	struct edit *edits = xmalloc(count * sizeof(*edits));
-	struct listing *old = *listing;
-
-	for (size_t i = 0; i < count; i++) {
-		struct sandbox *sandbox = changes[i].finding->sandbox;
-		bool admitted = sandbox && filter_admits_state(states, sandbox);
-
-		edits[i] = (struct edit){ changes[i].finding->id, admitted ? sandbox : NULL };
-	}
-	*listing = listing_edit(old, edits, count);
-	listing_unref(old);
-	free(edits);
-}
-
-static void add_events(struct store *store, struct buffer *lines)
-{
-	if (store->loaded)
-		events_append(store->events, lines);
-	buffer_free(lines);
-}
-
-static void publish(struct store *store, const struct change *changes, size_t count,
-		    struct timespec time)
-{
-	struct listing *before = listing_ref(store->shown);
-	/* The IDs in the findings may point into this listing. */
-	struct listing *kept_before = listing_ref(store->kept);
-	struct buffer lines = { 0 };
-
-	apply(&store->kept, changes, count, STATES_ALL);
-	if (store->states == store->filter->states) {
-		listing_unref(store->shown);
-		store->shown = listing_ref(store->kept);
-	} else {
-		apply(&store->shown, changes, count, store->filter->states);
-	}
-
-	for (size_t i = 0; store->loaded && i < count; i++)
-		events_describe(&lines, time, listing_find(before, changes[i].finding->id),
-				listing_find(store->shown, changes[i].finding->id),
-				changes[i].finding->filtered || changes[i].finding->sandbox);
-	add_events(store, &lines);
-	for (size_t i = 0; store->on_gone && i < count; i++)
-		if (!changes[i].finding->sandbox && !changes[i].finding->filtered)
-			store->on_gone(store->context,
-				       listing_find(kept_before, changes[i].finding->id));
-	listing_unref(kept_before);
-	listing_unref(before);
-}
-
-void store_commit(struct store *store, const struct finding *findings, size_t count)
-{
-	VECTOR(struct change) changes = { 0 };
-	struct timespec time = timestamp_now();
-
-	for (const struct finding *finding = findings; count--; finding++) {
-		struct change item = { .finding = finding };
-
-		if (!record_finding(store, finding, time))
-			continue;
-		memcpy(item.prefix, finding->id, strnlen(finding->id, sizeof(item.prefix)));
-		VECTOR_PUSH(&changes, item);
-	}
-	VECTOR_SORT(&changes, compare_changes);
-	if (changes.count)
-		publish(store, changes.items, changes.count, time);
-	free(changes.items);
-}
-
-void store_note_gap(struct store *store)
-{
-	struct buffer line = { 0 };
-
-	events_describe_gap(&line, timestamp_now());
-	add_events(store, &line);
-}
-
-void store_note_loaded(struct store *store)
-{
-	store->loaded = true;
-}
-
-void store_keep_all_states(struct store *store)
-{
-	store->states = STATES_ALL;
+	/* A paused one that the server cannot list would be missing again at the next refresh. */
+	if (!filter_admits_row(store->filter, row) || !is_in(store->states, told) ||
+	    (told->paused && store->lacks_paused))
+		commit_one(store, told, HAS_LEFT, asked);
+	else
+		commit_one(store, listed && sandbox_same_phase(listed, told) ? listed : told,
+			   IS_PRESENT, asked);
+	sandbox_unref(told);
+	cJSON_Delete(merged);
 }

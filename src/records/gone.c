@@ -125,8 +125,11 @@ static int top_lookup(struct op *op)
 
 	if (!sandbox_id_is_usable(op->name))
 		return ENOENT;
+	struct sandbox *listed;
 	/* The listing says whether one that we know still exists, or has come back. */
-	int answer = fleet_knows(fleet, op->name) ? fleet_demand(fleet, &op->demand) : recall(op);
+	int answer = fleet_knows(fleet, op->name)
+			     ? fleet_find(fleet, op->name, &op->demand, &listed)
+			     : recall(op);
 	const struct sandbox *sandbox = find_ended(op, op->name);
 
 	/* A sandbox that has ended hardly ever returns, so it does not wait for the refresh. */

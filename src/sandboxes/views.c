@@ -202,19 +202,49 @@ static bool group_is_alive(struct tree *tree, const struct node *node)
 	return !*path || index_has(index_of(tree, node), path, true);
 }
 
-/* As fleet_demand(), for the directory @path in the view of @op. */
+static bool has_running_member(const struct op *op, const char *group)
+{
+	const struct listing *listing = fleet_of(op->tree)->store.shown;
+	size_t length = strlen(group);
+	struct buffer paths = { 0 };
+	bool found = false;
+
+	for (size_t i = 0; !found && i < listing->count; i++) {
+		buffer_cut(&paths, 0);
+		if (!listing->sandboxes[i]->paused)
+			view_of(op->node)->add_paths(&paths, listing->sandboxes[i]);
+		for (size_t at = 0; at < paths.size; at += strlen(paths.data + at) + 1)
+			found |= strncmp(paths.data + at, group, length) == 0 &&
+				 paths.data[at + length] == '/';
+	}
+	buffer_free(&paths);
+	return found;
+}
+
+/* As fleet_demand(), for the directory @path in the view of @op. Whoever only passes through it
+ * need not wait until the paused have been read anew, if it exists without them. */
 static int demand_group(struct op *op, const char *path)
 {
-	const char *of_running = view_of(op->node)->of_running;
+	struct fleet *fleet = fleet_of(op->tree);
+	const struct view *view = view_of(op->node);
 
-	op->demand.running_only = of_running && strcmp(path, of_running) == 0;
-	return fleet_demand(fleet_of(op->tree), &op->demand);
+	op->demand.running_only = view->of_running && strcmp(path, view->of_running) == 0;
+	if (!op->demand.strict && fleet_paused_are_unknown(fleet, op->demand.now))
+		op->demand.running_only = view->permanent[0] || has_running_member(op, path);
+	return fleet_demand(fleet, &op->demand);
+}
+
+/* Returns the path, in its view, of the name that @op looks up. The caller frees it. */
+static char *child_path(const struct op *op)
+{
+	const char *parent = path_in_view(op->node);
+
+	return xformat("%s%s%s", parent, *parent ? "/" : "", op->name);
 }
 
 static bool has_child(const struct op *op, bool directory)
 {
-	const char *parent = path_in_view(op->node);
-	char *path = xformat("%s%s%s", parent, *parent ? "/" : "", op->name);
+	char *path = child_path(op);
 	bool found = index_has(index_of(op->tree, op->node), path, directory);
 
 	free(path);
@@ -270,8 +300,10 @@ static int group_lookup(struct op *op)
 		return view_of(op->node) == &ungrouped ? sandbox_directory_enter(op)
 						       : lookup_link(op);
 	}
-	int answer = demand_group(op, op->name);
+	char *path = child_path(op);
+	int answer = demand_group(op, path);
 
+	free(path);
 	if (!has_child(op, true))
 		return answer ? answer : ENOENT;
 	share_group(op, op->node->constant, answer ? 0 : op->demand.lease);

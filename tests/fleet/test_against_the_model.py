@@ -51,3 +51,18 @@ def test_so_it_does_with_lag_wrong_clocks_stops_and_the_quota(make_api, e2bfs, s
             walk.step()
         walk.check_events()
     assert not api.requests(when=lambda request: request.status == 429)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("size, ttl", [(20, 0), (300, 0.2), (1300, 0)])
+def test_so_it_does_while_details_fail_and_sandboxes_expire(make_api, e2bfs, size, ttl, seed):
+    api = make_api(seed=seed)
+    for sandbox in api.populate(running=size // 8, paused=size - size // 8)[-size // 2:]:
+        sandbox.resume()  # so that it has a snapshot of which the mount knows nothing
+    mount = e2bfs.mount(api=api, ttl=ttl)
+    assert mount.ids() == api.ids()
+
+    with Walk(api, mount, ttl, f"{size} {seed}", doubts=True) as walk:
+        for _ in range(STEPS // 2):
+            walk.step()
+        walk.check_events()

@@ -11,6 +11,7 @@ import pytest
 
 from following import read_after_refresh, tail
 from harness import wait_until
+from promised import changes
 from simulator.wire import SECOND, parse_time
 
 Event = namedtuple("Event", "time kind id template metadata")
@@ -23,11 +24,6 @@ def parse(text):
 
 def events(mount):
     return parse((mount / "events").read_text())
-
-
-def changes(mount):
-    """Without the gaps that a stalled machine may leave."""
-    return [(event.kind, event.id) for event in events(mount) if event.kind != "gap"]
 
 
 def loaded(mount):

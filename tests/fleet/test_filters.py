@@ -38,7 +38,7 @@ def test_metadata_filter_survives_three_decodings(api, make_mount, value):
 
 
 @pytest.mark.parametrize("decodings", [1, 2, 3])
-@pytest.mark.parametrize("value", ["ann@example.com", "a b/é:1,2"])
+@pytest.mark.parametrize("value", ["ann@example.com", "a b/é:1,2", "ann+ci@example.com", "a=50%&b"])
 def test_metadata_filter_matches_however_often_the_server_decodes(api, make_mount, value,
                                                                   decodings):
     api.metadata_decodings = decodings
@@ -58,6 +58,14 @@ def test_server_is_asked_to_filter_by_metadata(api, make_mount, version, route):
     assert mount.ids() == [wanted.id]
     request, = api.requests(route)
     assert "metadata=a%3D1%2C2%26b%3Dx%20y" in request.target
+
+
+def test_a_pair_that_needs_an_inner_encoding_is_matched_but_not_sent(api, make_mount):
+    wanted = api.add_sandbox(metadata={"user": "ann+ci", "env": "prod"})
+    api.add_sandbox(metadata={"user": "ann ci", "env": "prod"})
+
+    assert make_mount(metadata=["user=ann+ci", "env=prod"]).ids() == [wanted.id]
+    assert {request.query["metadata"] for request in api.requests("list")} == {"env=prod"}
 
 
 def test_every_metadata_pair_must_match_exactly(any_server, make_mount):

@@ -25,7 +25,7 @@ TEST(edits_give_a_sorted_listing_and_leave_the_old_one_whole)
 	for (size_t i = 0; i < IDS; i++)
 		ids[i][0] = (char)('a' + i);
 	for (int round = 0; round < 300; round++) {
-		struct listing *before = listing;
+		struct listing *before = random_below(2) ? listing_ref(listing) : NULL;
 		struct edit edits[IDS];
 		size_t count = 0;
 
@@ -37,10 +37,11 @@ TEST(edits_give_a_sorted_listing_and_leave_the_old_one_whole)
 			edits[count++] = (struct edit){ ids[i], model[i] };
 			free(shorthand);
 		}
-		listing = listing_edit(before, edits, count);
+		listing_edit(&listing, edits, count);
 		for (size_t i = 0; i < count; i++)
 			sandbox_unref(edits[i].sandbox);
-		check_against(before, model_before, ids);
+		if (before)
+			check_against(before, model_before, ids);
 		listing_unref(before);
 		check_against(listing, model, ids);
 	}

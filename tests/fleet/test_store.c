@@ -1,29 +1,131 @@
 #include "sandboxes.h"
 
-static void open_store(struct store *store, enum states states)
-{
-	static struct filter filter;
+#define RUNNING "a:running@2"
+#define PAUSED "a:paused@2"
 
-	filter.states = states;
-	store_init(store, &filter);
-	store->loaded = true;
+static void list(struct store *store, const char *shorthand, nanos asked, struct findings *findings)
+{
+	cJSON *row = row_of(shorthand);
+
+	store_read_row(store, row, asked, findings);
+	cJSON_Delete(row);
 }
 
-TEST(a_tombstone_keeps_an_older_reply_from_bringing_a_sandbox_back)
+/* Commits what can be believed of one row, and tells whether the row is left in doubt. */
+static bool doubts(struct store *store, const char *shorthand, nanos asked)
+{
+	struct findings findings = { 0 };
+
+	list(store, shorthand, asked, &findings);
+	store_commit_progress(store, &findings);
+	bool doubted = findings.count > 0;
+
+	findings_clear(&findings);
+	return doubted;
+}
+
+TEST(the_list_is_believed_only_when_it_shows_a_step_forward)
+{
+	static const struct {
+		const char *kept, *listed;
+		bool believed;
+	} cases[] = {
+		{ PAUSED, "a:running@3", true },  { RUNNING, "a:paused@3", true },
+		{ RUNNING, PAUSED, false },	  { PAUSED, RUNNING, false },
+		{ RUNNING, "a:paused@1", false }, { PAUSED, "a:paused@1", false },
+	};
+
+	EACH (row, cases) {
+		struct store store;
+
+		open_store(&store, STATES_ALL);
+		assert_false(doubts(&store, row->kept, 1));
+		assert_int_equal(doubts(&store, row->listed, 2), !row->believed);
+		assert_listing(store.shown, row->believed ? row->listed : row->kept);
+		close_store(&store);
+	}
+}
+
+TEST(for_two_minutes_an_old_row_undoes_neither_a_kill_nor_an_expiry_into_a_snapshot)
+{
+	struct store store;
+
+	open_store(&store, STATES_ALL);
+	commit_row(&store, row_of(RUNNING), 1);
+	commit_row(&store, row_of("b:running@2"), 1);
+	commit_absence(&store, "a", 2);
+	commit_row(&store, row_of("b:paused@1"), 2);
+	assert_true(doubts(&store, RUNNING, 119 * SECOND));
+	assert_true(doubts(&store, "b:running@2", 119 * SECOND));
+	assert_true(store_knows_gone(&store, "a", 119 * SECOND));
+	assert_listing(store.shown, "b:paused@1");
+
+	assert_false(store_knows_gone(&store, "a", 121 * SECOND));
+	assert_false(doubts(&store, RUNNING, 121 * SECOND));
+	assert_null(gone_find(store.gone, "a"));
+	close_store(&store);
+}
+
+TEST(an_id_that_was_not_found_may_be_yet_to_come)
 {
 	struct store store;
 
 	open_store(&store, STATES_ALL);
 	commit_absence(&store, "a", 5);
-	commit_absence(&store, "a", 3);
-	commit_row(&store, row_of("a:running@1"), 4);
+	assert_false(store_knows_gone(&store, "a", 6));
+	commit_row(&store, row_of(RUNNING), 4);
 	assert_listing(store.shown, "");
-	tombstones_age(&store.tombstones, 60 * SECOND);
-	assert_true(store_knows_gone(&store, "a"));
-	tombstones_age(&store.tombstones, 120 * SECOND);
-	commit_row(&store, row_of("a:running@1"), 4);
-	assert_listing(store.shown, "a:running@1");
-	store_destroy(&store);
+	close_store(&store);
+}
+
+TEST(only_the_newest_tombstones_are_kept)
+{
+	struct store store;
+
+	open_store(&store, STATES_ALL);
+	for (int i = 0; i <= MOST_TOMBSTONES; i++) {
+		char *id = xformat("n%d", i);
+
+		commit_absence(&store, id, 1);
+		free(id);
+	}
+	assert_false(doubts(&store, "n0:running@1", 2));
+	assert_true(doubts(&store, "n1:running@1", 2));
+	close_store(&store);
+}
+
+TEST(of_two_rows_the_later_request_counts_and_then_the_later_run)
+{
+	struct findings findings = { 0 };
+	struct store store;
+
+	open_store(&store, STATES_ALL);
+	list(&store, "b:running@3", 11, &findings);
+	list(&store, "a:running@3", 12, &findings);
+	list(&store, "a:paused@4", 11, &findings);
+	list(&store, "b:paused@2", 11, &findings);
+	store_commit(&store, &findings);
+	assert_listing(store.shown, "a:running@3 b:running@3");
+	assert_int_equal(store.shown->version, 2);
+	close_store(&store);
+}
+
+TEST(a_withdrawn_sandbox_is_hidden_but_makes_no_event_until_its_fate_is_known)
+{
+	struct store store;
+
+	open_store(&store, STATES_ALL);
+	commit_row(&store, row_of(RUNNING), 1);
+	store_commit_absence(&store, "a", IS_WITHDRAWN, 2);
+	assert_true(doubts(&store, RUNNING, 3));
+	assert_listing(store.shown, "");
+	assert_null(gone_find(store.gone, "a"));
+	commit_row(&store, row_of(RUNNING), 4);
+	assert_listing(store.shown, RUNNING);
+	store_commit_absence(&store, "a", IS_WITHDRAWN, 5);
+	commit_absence(&store, "a", 6);
+	assert_events(&store, "created a gone a");
+	close_store(&store);
 }
 
 TEST(the_latest_request_wins_in_whatever_order_replies_arrive)
@@ -49,7 +151,7 @@ TEST(the_latest_request_wins_in_whatever_order_replies_arrive)
 			latest = MAX(latest, asked);
 			assert_listing(store.shown, expected);
 		}
-		store_destroy(&store);
+		close_store(&store);
 	}
 }
 
@@ -59,32 +161,13 @@ TEST(an_unchanged_row_changes_nothing)
 
 	open_store(&store, STATES_ALL);
 	commit_row(&store, row_of("a:running@1"), 1);
-	struct store before = store;
+	const struct listing *before = store.shown;
 
 	commit_row(&store, row_of("a:running@1"), 2);
 	commit_absence(&store, "b", 2);
-	assert_ptr_equal(store.shown, before.shown);
+	assert_ptr_equal(store.shown, before);
 	assert_events(&store, "created a");
-	store_destroy(&store);
-}
-
-TEST(findings_in_any_order_make_one_version_and_no_events_before_loading)
-{
-	struct sandbox *a = sandbox_of("a:paused@1"), *b = sandbox_of("b:running@1");
-	struct store store;
-
-	open_store(&store, STATES_ALL);
-	store.loaded = false;
-	uint64_t version = store.shown->version;
-
-	store_commit(&store, (struct finding[]){ { "b", b, false, 1 }, { "a", a, false, 1 } }, 2);
-	store_note_gap(&store);
-	assert_listing(store.shown, "a:paused@1 b:running@1");
-	assert_int_equal(store.shown->version, version + 1);
-	assert_events(&store, "");
-	sandbox_unref(a);
-	sandbox_unref(b);
-	store_destroy(&store);
+	close_store(&store);
 }
 
 TEST(running_sandboxes_can_be_watched_without_being_shown)
@@ -101,36 +184,36 @@ TEST(running_sandboxes_can_be_watched_without_being_shown)
 	commit_absence(&store, "a", 2);
 	assert_listing(store.shown, "");
 	assert_events(&store, "created b left b");
-	store_destroy(&store);
+	close_store(&store);
 }
 
 TEST(a_detail_changes_only_what_can_change_in_a_row)
 {
-	cJSON *row = json("{'sandboxID':'a','alias':'base','metadata':{'k':'v'},'newField':1}");
 	cJSON *detail = json("{'sandboxID':'a','alias':'','domain':'d','state':'paused'}");
-	struct sandbox *base = sandbox_new(row);
 	struct store store;
 
 	open_store(&store, STATES_ALL);
-	struct sandbox *merged = store_read_detail(&store, detail, base);
-
-	assert_json(sandbox_parse_row(merged),
+	commit_row(&store,
+		   json("{'sandboxID':'a','alias':'base','metadata':{'k':'v'},'newField':1}"), 1);
+	store_commit_detail(&store, detail, NULL, 2);
+	assert_json(sandbox_parse_row(store.shown->sandboxes[0]),
 		    "{'alias':'base','metadata':{'k':'v'},'newField':1,"
 		    "'sandboxID':'a','state':'paused','template':'base'}");
-	sandbox_unref(merged);
-	sandbox_unref(base);
-	cJSON_Delete(row);
 	cJSON_Delete(detail);
-	store_destroy(&store);
+	close_store(&store);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		SEEDED(a_tombstone_keeps_an_older_reply_from_bringing_a_sandbox_back),
+		SEEDED(the_list_is_believed_only_when_it_shows_a_step_forward),
+		SEEDED(for_two_minutes_an_old_row_undoes_neither_a_kill_nor_an_expiry_into_a_snapshot),
+		SEEDED(an_id_that_was_not_found_may_be_yet_to_come),
+		SEEDED(only_the_newest_tombstones_are_kept),
+		SEEDED(of_two_rows_the_later_request_counts_and_then_the_later_run),
+		SEEDED(a_withdrawn_sandbox_is_hidden_but_makes_no_event_until_its_fate_is_known),
 		SEEDED(the_latest_request_wins_in_whatever_order_replies_arrive),
 		SEEDED(an_unchanged_row_changes_nothing),
-		SEEDED(findings_in_any_order_make_one_version_and_no_events_before_loading),
 		SEEDED(running_sandboxes_can_be_watched_without_being_shown),
 		SEEDED(a_detail_changes_only_what_can_change_in_a_row),
 	};

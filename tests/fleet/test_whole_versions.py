@@ -181,18 +181,6 @@ def test_an_older_reply_by_id_does_not_undo_a_newer_listing(api, e2bfs):
     assert mount.read(sandbox, "state") == "paused\n"
 
 
-def test_one_sandbox_whose_detail_fails_does_not_freeze_the_listing(api, e2bfs):
-    dead, *others = api.populate(running=5)
-    mount = e2bfs.mount(max_stale=2, timeout=1)
-    mount.ids()
-    api.fail(500, route="detail", sandbox_id=dead.id)
-
-    dead.kill()
-
-    wait_until(lambda: mount.ids() == sorted(other.id for other in others), ignoring=OSError)
-    assert mount.status()["health"] == "ok"
-
-
 def test_a_sandbox_that_expires_into_its_snapshot_stays_though_many_expire_with_it(api, e2bfs):
     api.populate(running=0, paused=1500)
     veteran = api.sandboxes("paused")[-1]

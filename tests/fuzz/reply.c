@@ -10,8 +10,8 @@
 #include "base/json.h"
 #include "base/timestamp.h"
 #include "cache/freshness.h"
-#include "fleet/observations.h"
 #include "fleet/routes.h"
+#include "fleet/store.h"
 #include "fuzz.h"
 #include "http/throttle.h"
 #include "journals.h"
@@ -127,43 +127,48 @@ static void check_store(const struct store *store)
 static void consume_list(cJSON *rows)
 {
 	struct store store;
+	struct gone gone;
 	nanos now = 0;
 
-	store_init(&store, &no_filter);
+	gone_init(&gone);
+	store_init(&store, &no_filter, &gone);
 	store.loaded = true;
 	for (cJSON *row = rows->child; row; row = row->next) {
-		struct observations observations = { .store = &store };
+		struct findings findings = { 0 };
 
 		check_no_secrets(row);
 		if (!sandbox_id_in(row))
 			continue;
-		observations_add_row(&observations, row, ++now);
-		observations_commit(&observations);
-		observations_destroy(&observations);
+		store_read_row(&store, row, ++now, &findings);
+		store_commit(&store, &findings);
 		REQUIRE(listing_find(store.shown, sandbox_id_in(row)));
 	}
 	check_store(&store);
 	store_destroy(&store);
+	gone_destroy(&gone);
 }
 
 static void consume_detail(cJSON *detail)
 {
 	struct store store;
+	struct gone gone;
 
 	check_no_secrets(detail);
 	if (!sandbox_id_in(detail))
 		return;
-	store_init(&store, &no_filter);
+	gone_init(&gone);
+	store_init(&store, &no_filter, &gone);
 	cJSON *copy = cJSON_Duplicate(detail, true);
-	struct sandbox *alone = store_read_detail(&store, copy, NULL);
-	struct sandbox *merged = store_read_detail(&store, detail, alone);
 
-	check_sandbox(alone);
-	REQUIRE(strcmp(alone->row, merged->row) == 0);
-	sandbox_unref(alone);
-	sandbox_unref(merged);
+	store_commit_detail(&store, copy, NULL, 1);
+	const struct listing *before = store.shown;
+
+	check_sandbox(before->sandboxes[0]);
+	store_commit_detail(&store, detail, NULL, 2);
+	REQUIRE(store.shown == before);
 	cJSON_Delete(copy);
 	store_destroy(&store);
+	gone_destroy(&gone);
 }
 
 /* The server sends @body whatever it is asked. Each pass must end, and the second has no news.

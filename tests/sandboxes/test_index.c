@@ -3,7 +3,6 @@
 #include "sandboxes.h"
 #include "sandboxes/views.h"
 
-static const struct filter no_filter;
 
 /* The keys sort around '/', which parts the steps of a path. */
 static void stock(struct store *store)
@@ -14,7 +13,7 @@ static void stock(struct store *store)
 		"{'sandboxID':'b','state':'odd','metadata':{'k':'v.w'}}",
 	};
 
-	store_init(store, &no_filter);
+	open_store(store, STATES_ALL);
 	EACH (row, rows)
 		commit_row(store, json(*row), 1);
 }
@@ -88,7 +87,7 @@ TEST(a_directory_lists_each_name_once)
 		group_release(&group);
 		indexes_free(indexes);
 	}
-	store_destroy(&store);
+	close_store(&store);
 }
 
 TEST(a_path_is_found_only_whole_and_as_what_it_is)
@@ -106,7 +105,7 @@ TEST(a_path_is_found_only_whole_and_as_what_it_is)
 	assert_false(index_has(index, "running/a", true));
 	assert_false(index_has(index, "running/b", false));
 	indexes_free(indexes);
-	store_destroy(&store);
+	close_store(&store);
 }
 
 TEST(places_count_from_the_start_of_a_directory)
@@ -124,7 +123,7 @@ TEST(places_count_from_the_start_of_a_directory)
 	assert_null(group_id_at(&group, 2));
 	group_release(&group);
 	indexes_free(indexes);
-	store_destroy(&store);
+	close_store(&store);
 }
 
 TEST(an_open_directory_keeps_its_names_when_the_fleet_changes)
@@ -139,7 +138,7 @@ TEST(an_open_directory_keeps_its_names_when_the_fleet_changes)
 	commit_absence(&store, "ab", 2);
 	group_set(&later, index_of(indexes, "sandboxes", &store), "");
 	indexes_free(indexes);
-	store_destroy(&store);
+	close_store(&store);
 	assert_names(&opened, "a ab b");
 	assert_names(&later, "a b");
 	group_release(&opened);
@@ -171,7 +170,7 @@ TEST(an_index_that_follows_changes_equals_one_that_is_made_afresh)
 	struct indexes *following = indexes_new();
 	struct store store;
 
-	store_init(&store, &(struct filter){ 0 });
+	open_store(&store, STATES_ALL);
 	for (nanos step = 1; step < 1500; step++) {
 		char id[] = { (char)('a' + random_below(12)), '\0' };
 
@@ -195,7 +194,7 @@ TEST(an_index_that_follows_changes_equals_one_that_is_made_afresh)
 		indexes_free(fresh);
 	}
 	indexes_free(following);
-	store_destroy(&store);
+	close_store(&store);
 }
 
 int main(void)

@@ -2,8 +2,10 @@
 
 For each sandbox the model keeps the versions that a reader may see: the current one, and those
 since `ttl` was last outlasted. A version is the text of each file, or None for "not there".
+A sandbox whose detail fails, or that is expiring, is unsettled: it keeps all its versions.
 """
 
+import errno
 import os
 import random
 import signal
@@ -12,18 +14,24 @@ from collections import Counter
 from contextlib import ExitStack
 
 from promised import FILES, outlast_ttl, promised_files
+from trouble import FINAL
+from waiting import wait_until
 
 
 class Model:
     def __init__(self):
         self.versions = {}
+        self.unsettled = set()
 
     def record(self, sandbox):
-        version = None if sandbox.state == "gone" else promised_files(sandbox)
+        version = promised_files(sandbox) if sandbox.listed() else None
         self.versions.setdefault(sandbox.id, [None]).append(version)
 
     def forget_the_past(self):
-        self.versions = {name: versions[-1:] for name, versions in self.versions.items()}
+        self.versions = {name: self._newest(name) for name in self.versions}
+
+    def _newest(self, sandbox_id):
+        return self.versions[sandbox_id][0 if sandbox_id in self.unsettled else -1:]
 
     def texts(self, sandbox_id, name):
         """What a file may hold, with None if it may be missing."""
@@ -35,17 +43,19 @@ class Model:
         listed = set(names)
         for sandbox_id, versions in self.versions.items():
             possible = {bool(version) and belongs(version)
-                        for version in (versions[-1:] if current_only else versions)}
+                        for version in (self._newest(sandbox_id) if current_only else versions)}
             assert (sandbox_id in listed) in possible, f"{sandbox_id} is wrongly listed or missing"
 
 
 class Walk(ExitStack):
     """Each step is a change to the fleet or an operation on the mount, with its check."""
 
-    def __init__(self, api, mount, ttl, seed, lag=0, stops=False):
+    def __init__(self, api, mount, ttl, seed, lag=0, stops=False, doubts=False):
         super().__init__()
         self._api, self._mount, self._ttl = api, mount, ttl
-        self._lag, self._stops = lag, stops
+        self._lag, self._stops, self._doubts = lag, stops, doubts
+        self._failing = None  # the fault of the one sandbox whose detail fails
+        self._expiring = []
         self._exact = ttl == 0 and not lag
         self._steps_taken = Counter()
         self._chance = random.Random(seed)
@@ -65,11 +75,15 @@ class Walk(ExitStack):
             self._list: 8, self._list_a_view: 4, self._list_a_sandbox: 5,
             self._read: 25, self._read_from_inside: 12, self._stat: 10,
             self._open: 5, self._finish_reading: 5, self._stop_the_daemon: self._stops,
+            self._fail_or_mend_a_detail: 3 * self._doubts, self._begin_an_expiry: 3 * self._doubts,
         }
         action, = self._chance.choices(list(weights), list(weights.values()))
         sandbox, name = self._chance.choice(self._cast[-16:]), self._any_file()
         print(action.__name__, sandbox, name)  # pytest shows the trail of a failure
-        action(sandbox, name)
+        try:
+            action(sandbox, name)
+        except OSError as error:
+            assert error.errno == errno.EIO and self._failing.sandbox_id == sandbox.id
 
     def _any_file(self):
         return self._chance.choice(self._chance.choice([FILES, ["state", "endAt", "template"]]))
@@ -80,6 +94,8 @@ class Walk(ExitStack):
         self._model.record(self._cast[-1])
 
     def _change(self, sandbox, unused):
+        if sandbox in self._expiring:
+            return
         chance = self._chance
         seen_running = sandbox.state == "running" and sandbox.id in self._seen_running
         if seen_running and chance.random() < 0.5:
@@ -100,7 +116,52 @@ class Walk(ExitStack):
             self._model.record(sandbox)
             self._seen_running.discard(sandbox.id)
 
+    def _fail_or_mend_a_detail(self, sandbox, unused):
+        if self._failing:
+            self._failing.clear()
+            self._wait()
+            self._model.unsettled.remove(self._failing.sandbox_id)
+            self._model.forget_the_past()
+            self._failing = None
+        elif sandbox not in self._expiring:
+            self._failing = self._api.fail(500, route="detail", sandbox_id=sandbox.id,
+                                           headers=FINAL)
+            self._model.unsettled.add(sandbox.id)
+            self._change(sandbox, unused)
+
+    def _begin_an_expiry(self, *unused):
+        """The detail is 404 for 0.3 s, also where there is a snapshot to return to."""
+        running = [one for one in self._cast[-16:]
+                   if one.state == "running" and one.id not in self._model.unsettled]
+        if not running:
+            return
+        sandbox = max(running, key=lambda one: bool(one.snapshot))
+        sandbox.set_timeout(0)
+        self._model.record(sandbox)
+        self._wait()
+        self._list()
+        self._expiring.append(sandbox)
+        self._model.unsettled.add(sandbox.id)
+        self._model.versions[sandbox.id].append(None)
+        self._steps_taken[sandbox.id] += 2
+        sandbox.begin_expiry()
+        self._model.record(sandbox)
+        end = time.monotonic() + 0.3
+        self._api.before(lambda request: self._end_the_expiry(sandbox), route="detail",
+                         sandbox_id=sandbox.id, when=lambda request: request.started > end)
+
+    def _end_the_expiry(self, sandbox):
+        with self._api.fleet.lock:
+            if sandbox.state == "killing":
+                sandbox.expire()
+
     def _wait(self, *unused):
+        for sandbox in self._expiring:
+            self._end_the_expiry(sandbox)
+            wait_until(lambda: sandbox.id in self._mount.ids(
+                "by-state/paused" if sandbox.snapshot else "gone"), timeout=5, interval=0.05)
+            self._model.unsettled.remove(sandbox.id)
+        self._expiring.clear()
         time.sleep(self._lag)
         outlast_ttl(self._api, self._mount, max(self._ttl, 0.2))
         self._model.forget_the_past()
@@ -127,6 +188,7 @@ class Walk(ExitStack):
             seen.setdefault(name, []).append(kind)
         seen.pop("-", None)
         for name, kinds in seen.items():
+            assert "gone" not in kinds or self._api.fleet.get(name).listed() is None, name
             assert "gone" not in kinds[:-1] and "created" not in kinds[1:], (name, kinds)
             assert len(set(kinds) & {"created"}) + self._steps_taken[name] >= len(kinds), \
                 (name, kinds)

@@ -57,3 +57,9 @@ def loaded_and_old(e2bfs, api, **options):
     outlast_ttl(api, mount)
     api.reset_requests()
     return mount
+
+
+def changes(mount):
+    """The kind and ID of each event, without the gaps that a stalled machine may leave."""
+    rows = [line.split("\t") for line in (mount / "events").read_text().split("\n")[:-1]]
+    return [(kind, name) for _, kind, name, *_ in rows if kind != "gap"]

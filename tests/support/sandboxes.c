@@ -25,18 +25,36 @@ static void add_shorthand(struct buffer *out, const struct sandbox *sandbox)
 	buffer_format(out, ":%s@%ld", sandbox->state, (long)sandbox->started.tv_sec);
 }
 
+void open_store(struct store *store, enum states states)
+{
+	static struct filter filter;
+	struct gone *gone = xmalloc(sizeof(*gone));
+
+	filter.states = states;
+	gone_init(gone);
+	store_init(store, &filter, gone);
+	store->loaded = true;
+}
+
+void close_store(struct store *store)
+{
+	store_destroy(store);
+	gone_destroy(store->gone);
+	free(store->gone);
+}
+
 void commit_row(struct store *store, cJSON *row, nanos asked)
 {
-	struct sandbox *sandbox = store_read_row(store, row);
+	struct findings findings = { 0 };
 
-	store_commit(store, &(struct finding){ sandbox_id_in(row), sandbox, true, asked }, 1);
-	sandbox_unref(sandbox);
+	store_read_row(store, row, asked, &findings);
+	store_commit(store, &findings);
 	cJSON_Delete(row);
 }
 
 void commit_absence(struct store *store, const char *id, nanos asked)
 {
-	store_commit(store, &(struct finding){ .id = id, .asked = asked }, 1);
+	store_commit_absence(store, id, IS_GONE, asked);
 }
 
 void check_listing(const struct listing *listing, const char *expected, const char *file, int line)

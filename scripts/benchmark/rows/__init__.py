@@ -23,6 +23,7 @@ GROUPS: dict[str, dict[str, Row]] = {
         "break": returning.many_running,
         "break-few": returning.few_running,
         "break-changes": returning.after_changes,
+        "sweeps": returning.sweeps,
         "logs": live.logs,
         "metrics": live.metrics,
         "history": history.history,

@@ -1,0 +1,58 @@
+/* Settles what the list leaves in doubt, by asking the detail route, which is never behind and
+ * hides no sandbox. Each doubt has its own request and its own failure, so none holds up another.
+ *
+ * A running sandbox is called gone only on a 404. Even a 404 is not enough for one that may be
+ * expiring, because the route also gives it while a sandbox goes back to an earlier snapshot. Such
+ * a sandbox is withdrawn at once, and asked about again a little later. */
+#pragma once
+#include "cache/resource.h"
+#include "fleet/store.h"
+
+TAILQ_HEAD(doubt_queue, doubt);
+
+/* Others may read the first four fields. */
+struct doubt {
+	struct finding suspect;	 /* what the list last said */
+	nanos raised;		 /* when it first said so */
+	struct request *request; /* NULL unless a question is under way */
+	int error;		 /* of the last question, or 0 */
+
+	struct doubts *doubts;
+	nanos questioned;	   /* when the last question was made */
+	nanos gone_from;	   /* a 404 counts only if it is asked for at this time or later */
+	struct doubt_queue *queue; /* in which it waits, or NULL */
+	TAILQ_ENTRY(doubt) link;
+};
+
+/* It must not move once initialised. */
+struct doubts {
+	struct cache *cache;
+	struct store *store;
+	struct map by_id;
+	/* The questions that no reader waits for. The first queue goes first. */
+	struct doubt_queue expiring, deferred;
+	size_t in_flight;
+	struct activity asking;
+	const struct doubt *reported; /* the one whose failure .asking has */
+};
+
+void doubts_init(struct doubts *doubts, struct cache *cache, struct store *store);
+void doubts_destroy(struct doubts *doubts);
+
+/* Asks about @suspect, unless a question is under way or has failed since the list said so. The
+ * result is on loan until the next reply. */
+const struct doubt *doubts_ask(struct doubts *doubts, const struct finding *suspect, nanos now);
+/* The caller is about to commit @suspect on the list's word, and this checks it in the background.
+ * Returns the presence to commit it with. */
+enum presence doubts_defer(struct doubts *doubts, const struct finding *suspect, nanos now);
+/* Lends the doubt about @id until the next reply, or gives NULL. */
+const struct doubt *doubts_find(const struct doubts *doubts, const char *id);
+/* Takes the detail route's @reply about @id, whoever has asked for it. A body is used up. A reply
+ * with any fault but ENOENT changes nothing. */
+void doubts_learn(struct doubts *doubts, const char *id, struct reply *reply, nanos now);
+
+/* Drops the failed doubts that the list has settled, and asks again about the withdrawn. It follows
+ * a refresh, so that an idle mount repeats nothing. */
+void doubts_review(struct doubts *doubts, nanos now);
+/* Sends the questions that are due, and returns when the next one will be. */
+nanos doubts_run(struct doubts *doubts, nanos now);
