@@ -82,8 +82,8 @@ class Commands:
     def event_backlog(self, count: int) -> None:
         week.add_event_backlog(self._simulator.fleet, count)
 
-    def log_backlog(self, id: str, count: int) -> None:
-        week.add_log_backlog(self._find(id), self._simulator.fleet.now(), count)
+    def log_backlog(self, id: str, count: int, padding: int = 0) -> None:
+        week.add_log_backlog(self._find(id), self._simulator.fleet.now(), count, padding)
 
     def churn(self, count: int) -> None:
         self._simulator.churn(count)

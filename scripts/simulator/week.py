@@ -89,9 +89,10 @@ def add_event_backlog(fleet: Fleet, count: int) -> None:
         fleet.history.begin_with(Backlog(count, make))
 
 
-def add_log_backlog(sandbox: Sandbox, now_ns: int, count: int, span_ns: int = DAY) -> None:
-    """Gives `sandbox` a log of `count` entries, "entry-0" and so on, that ends a second ago."""
-    first, step = now_ns - SECOND - span_ns, span_ns // count
+def add_log_backlog(sandbox: Sandbox, now_ns: int, count: int, padding: int = 0) -> None:
+    """Gives `sandbox` a day's log of `count` entries, "entry-0" and so on, that ends a second ago.
+    Each message ends in `padding` spaces."""
+    first, step = now_ns - SECOND - DAY, DAY // count
     sandbox.logs = Backlog(count, lambda index: LogEntry(
-        first + index * step, "info", f"entry-{index}",
+        first + index * step, "info", f"entry-{index}" + " " * padding,
         {"command": "python main.py", "event_type": "process_start", "pid": str(index % 9000)}))

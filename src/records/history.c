@@ -299,7 +299,7 @@ static void release(struct journal *journal)
 #define EVENTS_ROUTE                                                                               \
 	(&(const struct route){ "events", redact_nothing, cJSON_IsArray, "an array of events",     \
 				.says_empty = "events not found",                                  \
-				.says_absent = "events are not available" })
+				.says_absent = "events are not available", .costly = true })
 #define HISTORY_TYPE                                                                               \
 	{                                                                                          \
 		JOURNAL_RESOURCE(struct history, EVENTS_ROUTE), begin_pass, plan_round,            \

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/timestamp.h"
 
 #define MOST_BYTES ((size_t)256 << 20)
@@ -11,8 +12,8 @@
 #define REREADING_INTERVAL (60 * SECOND)
 /* A journal that nobody has asked for yet, as when a glob is read ahead, stops at this length. */
 #define MOST_PAGES_ON_A_GUESS 10
-/* Entries keep coming during a long pass. If its first page is this old, another pass follows. */
-#define OLDEST_FIRST_PAGE (5 * SECOND)
+/* Entries keep coming while all is read. If that takes this long, another pass follows at once. */
+#define LONG_PASS (5 * SECOND)
 /* A journal that is too long stays refused for this many times as long as it took to find out. */
 #define REFUSAL_FACTOR 10
 
@@ -120,12 +121,17 @@ static bool make_room(struct lru *lru)
 
 static void end_pass(struct journal *journal, nanos now)
 {
+	struct buffer *text = &journal->resource.content->held;
+
+	/* The pool counts only the text, so the room to grow is given back. */
+	text->capacity = text->size + 1;
+	text->data = xrealloc(text->data, text->capacity);
 	if (journal->reads_all)
 		journal->next_reading_of_all = now + (nanos)journal->pages * REREADING_INTERVAL;
-	/* Only a pass that is unusual gets a follower, or a slow API would never be caught up with.
-	 */
+	/* A pass that was resumed, or that took long to read all, is already out of date. No other
+	 * counts as such, or a reader of a slow API would wait for ever. */
 	if (journal->began < journal->resource.freshness.started ||
-	    (journal->reads_all && journal->pages > 1 && now - journal->began > OLDEST_FIRST_PAGE))
+	    (journal->reads_all && journal->pages > 1 && now - journal->began > LONG_PASS))
 		resource_invalidate(&journal->resource, now);
 	journal->pages = 0;
 	journal->complete = true;

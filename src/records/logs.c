@@ -250,8 +250,8 @@ void log_release(struct journal *journal)
 	free(((struct log *)journal)->known.items);
 }
 
-static const struct route route = {
-	"logs", redact_nothing, cJSON_IsArray, "a list of log entries", .member = "logs",
-};
+static const struct route route = { "logs",	      redact_nothing,
+				    cJSON_IsArray,    "a list of log entries",
+				    .member = "logs", .costly = true };
 
 const struct log_type sandbox_log = LOG_TYPE(&route, 1000, "/v2/sandboxes/", "/logs");

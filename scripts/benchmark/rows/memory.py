@@ -22,7 +22,7 @@ _CACHE_MIB = 512
 _DECODING_MIB = 32  # for the replies in flight
 _VERBOSE = Fleet(512)
 _VERBOSE_ENTRIES = 4
-_VERBOSE_MESSAGE = "\x7f" * (64 << 10)  # a log spells each with six bytes
+_VERBOSE_ENTRY_BYTES = 384 << 10
 
 
 def _search_all(mount: Path, ids: list[str]) -> None:
@@ -98,12 +98,18 @@ def churn(bench: Bench) -> Iterator[Figure]:
 def log_cache(bench: Bench) -> Iterator[Figure]:
     """Memory for reading half as much log again as the cache holds."""
     with Api(_VERBOSE, UNLIMITED) as api:
-        for sandbox in api.ids() * _VERBOSE_ENTRIES:
-            api.command("sandbox", id=sandbox, action="log", message=_VERBOSE_MESSAGE)
-        with bench.mount(api) as daemon:
+        ids = api.ids()
+        for sandbox in ids:
+            api.command("log_backlog", id=sandbox, count=_VERBOSE_ENTRIES,
+                        padding=_VERBOSE_ENTRY_BYTES)
+        with bench.mount(api) as daemon, \
+                (daemon.path / "sandboxes" / ids[0] / "logs").open("rb") as followed:
             before = daemon.peak_mib()
+            followed.read()
             total = run("bash", "-c", "wc -lc sandboxes/*/logs", cwd=daemon.path).lines()[-1]
             growth = daemon.peak_mib() - before
+            api.command("sandbox", id=ids[0], action="log", message="later")
+            wait_for(lambda: b" later " in followed.read(), "an open log to go on")
     lines, size = map(int, total.split()[:2])
     require(lines == _VERBOSE.running * _VERBOSE_ENTRIES, f"the logs have {lines} lines")
     yield at_most(f"Peak memory added by reading {size >> 20} MiB of logs through the "
