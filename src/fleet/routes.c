@@ -62,12 +62,11 @@ static void redact_rows(cJSON *rows)
 	}
 }
 
-const struct route list_route = {
-	"listing", redact_rows, cJSON_IsArray, "an array of sandboxes", .limit = 8, .priority = 2,
-};
-const struct route list_v1_route = {
-	"listing", redact_rows, cJSON_IsArray, "an array of sandboxes", .priority = 2,
-};
+const struct route list_route = { "listing",  redact_rows,   cJSON_IsArray, "an array of sandboxes",
+				  .limit = 8, .priority = 2, .costly = true };
+const struct route list_v1_route = { "listing",	    redact_rows,
+				     cJSON_IsArray, "an array of sandboxes",
+				     .priority = 2, .costly = true };
 const struct route detail_route = {
 	"detail",
 	redact_detail,

@@ -42,6 +42,10 @@ def proxy(https_api):
         yield server
 
 
+def process_state(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+
+
 def test_hung_lookup_stalls_no_other_reader(api, make_mount, resolver):
     sandbox = api.add_sandbox()
     resolver.hangs.touch()
@@ -94,6 +98,21 @@ def test_request_that_timed_out_in_its_lookup_is_never_sent(api, make_mount, res
     assert not api.requests()
 
 
+def test_mount_sleeps_after_a_lookup_that_outlasted_its_request(make_mount, resolver):
+    resolver.hangs.touch()
+    mount = make_mount(env=resolver.env, lazy=True, timeout=0.3)
+    assert listing_error(mount) == "ETIMEDOUT"
+    resolver.hangs.unlink()
+    schedule = Path(f"/proc/{mount.pid}/schedstat")
+
+    def slept():
+        before = schedule.read_text()
+        time.sleep(0.3)
+        return schedule.read_text() == before and process_state(mount.pid) == "S"
+
+    wait_until(slept)
+
+
 def test_unknown_host_is_named_and_asked_for_again(make_mount, resolver):
     resolver.fails.touch()
     mount = make_mount(env=resolver.env, lazy=True)
@@ -106,17 +125,25 @@ def test_unknown_host_is_named_and_asked_for_again(make_mount, resolver):
 
 
 @pytest.mark.parametrize("secure", [False, True], ids=["http", "https"])
-def test_reused_connection_that_goes_silent_is_replaced(api, https_api, certificates, make_mount,
-                                                        secure):
+def test_listing_that_is_lost_on_a_dead_connection_is_sent_again(api, https_api, certificates,
+                                                                 make_mount, secure):
     server = https_api if secure else api
     mount = make_mount(api=server, ca_file=certificates.ca_file, ttl=0, timeout=3)
     assert mount.ids() == []
-    silence = server.silence_open_connections()
+    server.cut_open_connections()
     sandbox = server.add_sandbox()
 
     assert mount.ids() == [sandbox.id]
-    assert silence.hits == 1
     assert mount.status()["lastError"] is None
+
+
+def test_listing_recovers_once_a_connection_that_a_proxy_keeps_has_timed_out(api, make_mount):
+    mount = make_mount(ttl=0, timeout=1)
+    mount.ids()
+    api.silence_open_connections()
+    sandbox = api.add_sandbox()
+
+    wait_until(lambda: mount.ids() == [sandbox.id])
 
 
 def test_offer_of_http2_is_declined(https_api, certificates, make_mount):
@@ -128,28 +155,30 @@ def test_offer_of_http2_is_declined(https_api, certificates, make_mount):
 
 
 def test_one_silent_connection_condemns_its_neighbours(api, make_mount):
-    sandboxes = api.populate(running=20)[::5]
-    mount = make_mount(ttl=0, timeout=3)
+    sandboxes = api.populate(running=40)[::5]
+    mount = make_mount(ttl=60, timeout=3)
     mount.ids()
     with ThreadPoolExecutor() as pool:
         with api.hold(route="detail", times=None) as hold:
-            pool.map(lambda sandbox: mount.read(sandbox, "detail.json"), sandboxes)
-            wait_until(lambda: len(hold.requests) == len(sandboxes))
+            pool.map(lambda sandbox: mount.read(sandbox, "detail.json"), sandboxes[:4])
+            wait_until(lambda: len(hold.requests) == 4)
     silence = api.silence_open_connections()
 
-    for pause in (0, 0, 1.2):
+    for pause, sandbox in zip((0, 0, 1.2), sandboxes[4:]):
         time.sleep(pause)
-        assert mount.ids() == api.ids()
+        assert sandbox.id in mount.read(sandbox, "detail.json")
     assert silence.hits == 1
 
 
-def test_slow_reply_on_a_reused_connection_is_still_taken(api, make_mount):
-    mount = make_mount(ttl=0, timeout=4)
-    mount.ids()
-    api.latency = 2.4
+def test_slow_reply_is_still_taken_though_it_was_hedged(api, make_mount):
     sandbox = api.add_sandbox()
+    mount = make_mount(ttl=60, timeout=4)
+    mount.ids()
+    api.fail("delay", route="detail", seconds=2.4, times=1)
+    hedge = api.fail("silence", route="detail")
 
-    assert mount.ids() == [sandbox.id]
+    assert sandbox.id in mount.read(sandbox, "detail.json")
+    assert hedge.hits == 1
 
 
 def test_connection_closed_while_idle_fails_no_reader(api, make_mount):

@@ -58,13 +58,15 @@ def test_a_log_whose_first_page_came_before_a_stop_is_not_taken_for_fresh(api, e
 
 
 def test_a_slow_reply_is_awaited_though_new_connections_are_refused(api, e2bfs):
-    mount = loaded_and_old(e2bfs, api, timeout=6, max_stale=0)
     sandbox = api.add_sandbox()
+    mount = e2bfs.mount(timeout=4, ttl=60)
+    mount.ids()
+    sent = mount.status()["requests"]
     api.stop_listening(keep_connections=True)
-    api.fail("delay", seconds=3.8, times=1)
+    api.fail("delay", seconds=2.5, times=1)
 
-    assert mount.ids() == [sandbox.id]
-    assert mount.status()["requests"] >= 3, "a second request was tried"
+    assert sandbox.id in mount.read(sandbox, "detail.json")
+    assert mount.status()["requests"] == sent + 2, "a hedge was tried"
 
 
 def test_a_408_on_an_idle_connection_is_retried(api, e2bfs):

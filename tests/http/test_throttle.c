@@ -3,13 +3,18 @@
 
 #define NOW (100 * SECOND)
 
-static void observe(struct throttle *throttle, long status, const char *headers)
+static void observe_at(struct throttle *throttle, long status, const char *headers, nanos now)
 {
 	struct http_response response = { .status = status };
 
 	buffer_format(&response.headers, "HTTP/1.1 %ld\r\n%s\r\n", status, headers);
-	throttle_observe(throttle, &response, NOW);
+	throttle_observe(throttle, &response, now);
 	buffer_free(&response.headers);
+}
+
+static void observe(struct throttle *throttle, long status, const char *headers)
+{
+	observe_at(throttle, status, headers, NOW);
 }
 
 static nanos seconds_until(nanos time)
@@ -106,6 +111,44 @@ TEST(the_pace_follows_what_is_left_and_stays_within_bounds)
 	assert_true(throttle.share == 1);
 }
 
+/* Sends as fast as the throttle allows for a minute, to a token bucket that answers at once.
+ * Returns how many requests passed. */
+static unsigned drain_bucket(int size, double rate)
+{
+	struct throttle throttle = { 0 };
+	double tokens = size;
+	unsigned passed = 0;
+
+	for (nanos now = NOW; now < NOW + 60 * SECOND; now += MILLISECOND) {
+		tokens = MIN(tokens + rate / 1000, size);
+		if (throttle_send_time(&throttle, false) > now)
+			continue;
+		throttle_note_sent(&throttle, now);
+		assert_true(tokens-- >= 1);
+		char *headers =
+			xformat("RateLimit-Limit: %d\nRateLimit-Remaining: %d\nRateLimit-Reset: %d",
+				size, (int)tokens, (int)((size - tokens) / rate + 0.999));
+
+		observe_at(&throttle, 200, headers, now);
+		free(headers);
+		passed++;
+	}
+	return passed;
+}
+
+TEST(the_pace_finds_a_buckets_rate_whatever_its_size_and_is_never_refused)
+{
+	static const struct {
+		int size;
+		double rate;
+	} buckets[] = { { 10, 10 }, { 100, 1 }, { 20, 2 },  { 600, 10 },
+			{ 10, 5 },  { 5, 50 },	{ 10, 100 } };
+
+	EACH (bucket, buckets)
+		assert_in_range(drain_bucket(bucket->size, bucket->rate), 0.6 * 60 * bucket->rate,
+				60 * bucket->rate + bucket->size);
+}
+
 TEST(a_refusal_that_names_no_limit_slows_the_pace_for_a_while)
 {
 	struct throttle throttle = { 0 };
@@ -127,6 +170,7 @@ int main(void)
 		SEEDED(bare_refusals_back_off_to_a_bound_and_a_success_starts_over),
 		SEEDED(a_burst_leaves_room_for_others_and_background_work_has_none),
 		SEEDED(the_pace_follows_what_is_left_and_stays_within_bounds),
+		SEEDED(the_pace_finds_a_buckets_rate_whatever_its_size_and_is_never_refused),
 		SEEDED(a_refusal_that_names_no_limit_slows_the_pace_for_a_while),
 	};
 
