@@ -1,6 +1,9 @@
 """Fixtures for tests on a real mount. Import wait_until and TTL from harness."""
 
+import gc
+import signal
 import threading
+import zlib
 
 import pytest
 
@@ -9,6 +12,23 @@ from harness import Runner
 from inside import Inside
 from simulator import Simulator
 from simulator.guest import SandboxProxy
+
+
+def pytest_configure():
+    # Under nohup or in the background these are ignored, and the programs that the tests interrupt
+    # would inherit that. A handler that does nothing is not inherited.
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
+def pytest_collection_modifyitems(config, items):
+    """Most tests sleep and a few compute, and those are neighbours. So parallel workers take the
+    tests in a fixed but mixed order, and the ones with a time limit of their own go first."""
+    if hasattr(config, "workerinput"):
+        items.sort(key=lambda item: (not item.get_closest_marker("timeout"),
+                                     zlib.crc32(item.nodeid.encode())))
+    gc.freeze()  # all that was collected lives to the end, and need not be searched for garbage
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import time
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,18 +20,23 @@ class MountEntry(NamedTuple):
     options: list
 
 
-def mount_table():
-    """Never touches a mount, so it works on a dead or hung one."""
+@cache
+def _mount_entry(line):
+    """Cached, since every test polls the table and few of its lines ever change."""
     def unescape(field):
         return os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda m: bytes([int(m[1], 8)]), field))
 
-    lines = Path("/proc/self/mounts").read_bytes().splitlines()
-    rows = ([unescape(field) for field in line.split(b" ")] for line in lines)
-    return [MountEntry(row[0], Path(row[1]), row[2], row[3].split(",")) for row in rows]
+    source, path, kind, options, *_ = map(unescape, line.split(b" "))
+    return MountEntry(source, Path(path), kind, options.split(","))
+
+
+def mount_table():
+    """Never touches a mount, so it works on a dead or hung one."""
+    return [_mount_entry(line) for line in Path("/proc/self/mounts").read_bytes().splitlines()]
 
 
 def is_mounted(path):
-    return any(entry.path == Path(path) for entry in mount_table())
+    return Path(path) in {entry.path for entry in mount_table()}
 
 
 def force_unmount(path):
@@ -46,18 +52,19 @@ def adopt_orphans():
         raise OSError(ctypes.get_errno(), "cannot become a subreaper")
 
 
+def _is_child(pid):
+    try:
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
 def children_named(name):
     """The IDs of this process's own children of that name, zombies included."""
-    found = []
-    for pid in filter(str.isdecimal, os.listdir("/proc")):
-        try:
-            stat = Path("/proc", pid, "stat").read_text(errors="replace")
-        except OSError:
-            continue
-        command, _, rest = stat.partition("(")[2].rpartition(") ")
-        if command == name[:15] and int(rest.split()[1]) == os.getpid():
-            found.append(int(pid))
-    return found
+    pids = map(int, filter(str.isdecimal, os.listdir("/proc")))
+    return [pid for pid in pids if _is_child(pid)
+            and Path(f"/proc/{pid}/comm").read_text(errors="replace") == f"{name[:15]}\n"]
 
 
 class Adopted:
