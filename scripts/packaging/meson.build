@@ -3,11 +3,12 @@
 prefix = get_option('prefix')
 datadir = get_option('datadir')
 
+# This Python is meson's own, so the build needs nothing more.
 custom_target(
   'man page',
-  input: ['man.awk', '../../docs/options.md'],
+  input: ['man_page.py', '../../docs/options.md'],
   output: 'e2bfs.1',
-  command: [find_program('awk'), '-v', 'version=' + meson.project_version(), '-f', '@INPUT@'],
+  command: [find_program('python3'), '@INPUT@', meson.project_version()],
   capture: true,
   install: true,
   install_dir: get_option('mandir') / 'man1',
