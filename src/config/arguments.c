@@ -59,7 +59,7 @@ static bool is_metadata(const struct option_spec *option)
 
 static bool check_no_spaces(const char *pair, struct fault *fault)
 {
-	const char *sign = strchr(pair, '=');
+	const char *sign = pair ? strchr(pair, '=') : NULL;
 
 	return !sign || (sign[1] != ' ' && (sign == pair || sign[-1] != ' ')) ||
 	       fail(fault, EINVAL,
@@ -89,7 +89,11 @@ static bool parse_foreign(struct config *config, const char *item, const char *l
 		return fail(fault, EINVAL,
 			    "user=NAME after metadata may be a filter or an option of mount; write "
 			    "metadata=user=NAME for the filter, or else put it before metadata");
-	if (is_ignored(item))
+	/* A template may well be named dev. From fstab, dev always comes with suid or nosuid. */
+	bool may_be_template = previous && previous->type == &value_templates &&
+			       strcmp(item, "dev") == 0 && !strstr(list, "suid");
+
+	if (is_ignored(item) && !may_be_template)
 		return true;
 	if (previous && previous->several && !seems_secret(item, length))
 		return fail(fault, EINVAL,
@@ -122,7 +126,7 @@ static bool parse_list(struct config *config, const char *list, struct fault *fa
 
 		ok = option ? option_set(option, config, value, fault)
 			    : parse_foreign(config, item.data, list, previous, fault);
-		if (ok && value && is_metadata(option) && !spaces_meant)
+		if (ok && is_metadata(option) && !spaces_meant)
 			ok = check_no_spaces(value, fault);
 		previous = option;
 	} while (ok && *at++);
@@ -240,15 +244,16 @@ bool arguments_parse(struct config *config, int argc, char *const *argv, struct 
 {
 	static const char *const commands[] = { "unmount", "umount", "stop", NULL };
 	bool ok = parse_options(config, argc, argv, fault);
+	const char *first = config->source ? config->source : config->mountpoint;
 
-	if (ok && config->source && value_find_word(commands, config->source) >= 0)
+	while (ok && optind < argc) /* the arguments after "--", which are taken as written */
+		ok = parse_operand(config, argv[optind++], fault);
+	if (ok && config->source && first && value_find_word(commands, first) >= 0)
 		ok = fail(
 			fault, EINVAL,
 			"%s is no command, and would be the label of a new mount; to unmount, run "
 			"fusermount3 -u MOUNTPOINT, or for that label write e2bfs -- %s MOUNTPOINT",
-			config->source, config->source);
-	while (ok && optind < argc) /* the arguments after "--" */
-		ok = parse_operand(config, argv[optind++], fault);
+			first, first);
 	options_set_defaults(config);
 	return ok && check_combination(config, fault);
 }

@@ -79,6 +79,18 @@ const struct option_spec options[] = {
 	  .help = "print the version" },
 	{ 0 },
 };
+
+static const char epilogue[] =
+	"\n\n"
+	"A DURATION is seconds, or has units: 90, 5s, 1h30m, 2d. Repeated lists add up.\n"
+	"Live files cost a request, so they open by name but are not listed. Each sandbox has\n"
+	"logs, metrics.json, metrics.tsv, detail.json, history.tsv.\n"
+	"Exit status: 0 mounted, 1 could not mount, 2 bad usage.\n"
+	"\n"
+	"Examples:\n"
+	"  e2bfs ~/e2b                            the whole team\n"
+	"  e2bfs --metadata=env=prod ~/e2b        only the sandboxes with this metadata\n"
+	"  e2bfs -o files,ctl=extend:pause ~/e2b  read their files, and extend or pause them\n";
 /* clang-format on */
 
 char *option_long_name(const struct option_spec *option)
@@ -182,24 +194,7 @@ void options_print_help(struct buffer *out)
 	for (size_t i = 0; options[i].name; i++)
 		if (!options[i].action && !options[i].letter)
 			buffer_format(out, "%s%s", i % 9 ? " " : "\n  ", options[i].name);
-	buffer_add_string(
-		out,
-		"\n\n"
-		"A DURATION is seconds, or has units: 90, 5s, 1h30m, 2d. Lists add up when "
-		"repeated.\n"
-		"\n"
-		"Each directory in sandboxes/ also has live files, which cost a request and so "
-		"open by\n"
-		"name but are not listed: logs, metrics.json, metrics.tsv, detail.json, "
-		"history.tsv.\n"
-		"\n"
-		"Exit status: 0 mounted, 1 could not mount, 2 bad usage.\n"
-		"\n"
-		"Examples:\n"
-		"  e2bfs ~/e2b                            the whole team\n"
-		"  e2bfs --metadata=env=prod ~/e2b        only the sandboxes with this metadata\n"
-		"  e2bfs -o files,ctl=extend:pause ~/e2b  read their files, and extend or pause "
-		"them\n");
+	buffer_add_string(out, epilogue);
 }
 
 static const char *origin_of(const struct option_spec *option, const struct config *config)
