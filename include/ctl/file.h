@@ -1,7 +1,8 @@
 /* A sandbox's ctl file, which is the only file that can be written.
  *
- * The kernel does not tell us when a file is opened, so each lookup gets a node of its own and no
- * lease. That node then stands for one open file, and remembers what was last written to it. */
+ * Each lookup gets a node of its own and no lease. That node then stands for one open file, and
+ * remembers what was last written to it. The kernel locks a node while it writes, so a shared one
+ * would also make a second writer wait where no signal could free it. */
 #pragma once
 #include "vfs/node.h"
 

@@ -11,6 +11,7 @@
 #include "http/throttle.h"
 
 #define REQUEST_MOST_HEADERS 8
+#define REPLY_SAID_SIZE 200
 
 struct queue;
 struct request;
@@ -24,6 +25,7 @@ struct reply {
 	long status;		/* 0 if no whole response came */
 	cJSON *body;  /* NULL with a fault, and for a route that does not answer in JSON */
 	char *secret; /* what .decode cut out of .body for the handler; the queue wipes it */
+	char said[REPLY_SAID_SIZE]; /* the service's own words for a fault, if .decode keeps them */
 	struct http_response *response; /* NULL after a timeout */
 	nanos asked; /* when the request went out, so the data is no older; 0 if it never did */
 };

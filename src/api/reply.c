@@ -1,6 +1,7 @@
 #include "api/reply.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -54,6 +55,7 @@ static void explain_status(struct reply *reply, const struct route *route, const
 	struct fault *fault = &reply->fault;
 	long status = reply->status;
 
+	snprintf(reply->said, sizeof(reply->said), "%s", said ? said : "");
 	reply->route_disowned = no_route;
 	reply->limits_one_object = status == 429 && mentions(said, route->says_limits_one);
 	if (status == 403 && said && route->if_denied)

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "ctl/job.h"
 #include "fleet/component.h"
@@ -18,7 +17,6 @@ struct handle {
 	bool is_current;	 /* .outcome has been looked up since the last write */
 	struct job *job;	 /* of the last write; kept after a failure, to answer a repeat */
 	struct buffer written;	 /* the bytes of the last write */
-	struct buffer head;	 /* the first part of a write that the kernel has cut in two */
 	bool resumed; /* the last command was a bare resume, which a duration may continue */
 	char id[];
 };
@@ -28,7 +26,8 @@ static struct ctl *ctl_of(const struct op *op)
 	return component_state(op->tree, &ctl_component);
 }
 
-static int ctl_stat(struct op *op)
+/* An open file keeps one outcome until it is written to, so that no reader sees parts of two. */
+static const struct content *outcome_of(const struct op *op)
 {
 	struct handle *handle = op->node->state;
 
@@ -39,19 +38,25 @@ static int ctl_stat(struct op *op)
 		handle->outcome = outcome ? content_ref(outcome) : NULL;
 		handle->is_current = true;
 	}
-	op->entry = node_entry(op->node, CTL_MODE,
-			       handle->outcome ? handle->outcome->modified : op->tree->mounted, 0);
-	op->entry.size = handle->outcome ? content_end(handle->outcome) : 0;
+	return handle->outcome;
+}
+
+static int ctl_stat(struct op *op)
+{
+	const struct content *outcome = outcome_of(op);
+
+	op->entry =
+		node_entry(op->node, CTL_MODE, outcome ? outcome->modified : op->tree->mounted, 0);
+	op->entry.size = outcome ? content_end(outcome) : 0;
 	return 0;
 }
 
 static int ctl_read(struct op *op)
 {
-	const struct handle *handle = op->node->state;
+	const struct content *outcome = outcome_of(op);
 
 	op->bytes = (struct span){ "", 0 };
-	return !handle->outcome || content_read(handle->outcome, op->offset, &op->bytes) ? 0
-											 : ESTALE;
+	return !outcome || content_read(outcome, op->offset, &op->bytes) ? 0 : ESTALE;
 }
 
 /* Buffered writers repeat a failed write when they close the file. */
@@ -59,26 +64,6 @@ static bool is_repeat(const struct handle *handle, struct span bytes)
 {
 	return handle->job && handle->written.size == bytes.size &&
 	       memcmp(handle->written.data, bytes.data, bytes.size) == 0;
-}
-
-static bool ends_line(struct span bytes)
-{
-	return bytes.size && bytes.data[bytes.size - 1] == '\n';
-}
-
-/* The kernel cuts a write in two where it crosses into a new page. That happens to a loop that
- * keeps the file open, and the first part of "resume 10m" must not then run as "resume 1". */
-static bool may_be_cut(const struct op *write)
-{
-	return write->offset && !ends_line(write->bytes) &&
-	       (write->offset + write->bytes.size) % (uint64_t)getpagesize() == 0;
-}
-
-/* Only a writer that ends its lines is sure to have a second part coming. */
-static bool expects_second_part(const struct handle *handle, const struct op *write)
-{
-	return may_be_cut(write) && !handle->head.size &&
-	       ends_line((struct span){ handle->written.data, handle->written.size });
 }
 
 /* Returns the first byte that is not white space, or -1. */
@@ -92,31 +77,24 @@ static int first_visible(struct span bytes)
 
 static void submit(struct handle *handle, const struct op *write)
 {
+	int first = first_visible(write->bytes);
 	struct buffer text = { 0 };
 	struct command command = { 0 };
 	struct fault fault = { 0 };
 
-	buffer_cut(&handle->written, 0);
-	buffer_add(&handle->written, write->bytes.data, write->bytes.size);
-	buffer_add(&handle->head, write->bytes.data, write->bytes.size);
-	int first = first_visible((struct span){ handle->head.data, handle->head.size });
-
 	/* An unbuffered print("resume", "2h") writes each word on its own. */
 	if (handle->resumed && (isdigit(first) || first == '.'))
 		buffer_add_string(&text, "resume ");
-	buffer_add(&text, handle->head.data, handle->head.size);
-	if (may_be_cut(write))
-		fault_set(&fault, EINVAL,
-			  "the kernel may have cut this write in two; open ctl anew, and end each "
-			  "command with a newline");
-	else
-		command_parse((struct span){ text.data, text.size }, handle->id,
-			      write->tree->config->ctl, &command, &fault);
-	handle->resumed = !fault.code && command.verb == CTL_RESUME && !command.seconds;
+	buffer_add(&text, write->bytes.data, write->bytes.size);
+	bool valid = command_parse((struct span){ text.data, text.size }, handle->id,
+				   write->tree->config->ctl, &command, &fault);
+
+	buffer_free(&text);
+	buffer_cut(&handle->written, 0);
+	buffer_add(&handle->written, write->bytes.data, write->bytes.size);
+	handle->resumed = valid && command.verb == CTL_RESUME && !command.seconds;
 	job_release(handle->job);
 	handle->job = job_new(ctl_of(write), handle->id, command, &fault, write->uid, write->pid);
-	buffer_free(&handle->head);
-	buffer_free(&text);
 }
 
 /* The kernel sends one write at a time for each node. */
@@ -124,15 +102,10 @@ static int ctl_write(struct op *write)
 {
 	struct handle *handle = write->node->state;
 
-	if (expects_second_part(handle, write)) {
-		buffer_add(&handle->head, write->bytes.data, write->bytes.size);
+	if (first_visible(write->bytes) < 0)
 		return 0;
-	}
-	if (!is_repeat(handle, write->bytes)) {
-		if (!handle->head.size && first_visible(write->bytes) < 0)
-			return 0;
+	if (!is_repeat(handle, write->bytes))
 		submit(handle, write);
-	}
 	int answer = job_demand(handle->job, &write->demand);
 
 	if (!answer) {
@@ -158,7 +131,6 @@ static void ctl_release(struct node *node)
 	job_release(handle->job);
 	content_unref(handle->outcome);
 	buffer_free(&handle->written);
-	buffer_free(&handle->head);
 	free(handle);
 }
 

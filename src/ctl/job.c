@@ -1,7 +1,6 @@
 #include "ctl/job.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -93,8 +92,8 @@ struct job {
 	nanos fresh_until, round_trip; /* of the last detail */
 	enum state state;	       /* these two are what that detail said */
 	struct timespec ends;
-	long status;	/* of the reply to the last action; 0 while the job has changed nothing */
-	char said[200]; /* the message in that reply, or "" */
+	long status; /* of the reply to the last action; 0 while the job has changed nothing */
+	char said[REPLY_SAID_SIZE]; /* the message in that reply, or "" */
 	struct fault fault;
 	char id[];
 };
@@ -251,26 +250,12 @@ static void send_action(struct job *job, const struct action *action, nanos now)
 				(struct handler){ on_reply, .context = job }, now);
 }
 
-static void keep_message(struct job *job, const struct reply *reply)
-{
-	const struct buffer *text = reply->status >= 400 ? &reply->response->body : NULL;
-	cJSON *body = text ? json_parse(text->data, text->size, &(struct fault){ 0 }) : NULL;
-	const char *message = json_get_string(body, "message");
-
-	snprintf(job->said, sizeof(job->said), "%s", message ? message : "");
-	cJSON_Delete(body);
-}
-
-static bool says(const struct reply *reply, long status, const char *words)
-{
-	return reply->status == status && strstr(reply->response->body.data, words);
-}
-
 /* Turns a @reply whose fault ends the job into the job's fault. */
 static void explain_reply(struct job *job, const struct reply *reply)
 {
 	for (const struct refusal *row = refusals; row < refusals + COUNT_OF(refusals); row++) {
-		if (says(reply, row->status, row->words)) {
+		if (reply->status == row->status &&
+		    strstr(reply->response->body.data, row->words)) {
 			fault_set(&job->fault, row->code, "the API refused (HTTP %ld: %s); %s",
 				  row->status, *job->said ? job->said : "no reason given",
 				  row->remedy);
@@ -294,7 +279,7 @@ static void on_reply(void *context, struct reply *reply, nanos now)
 	bool refreshed = job->action == &actions[CTL_EXTEND];
 
 	job->status = status;
-	keep_message(job, reply);
+	memcpy(job->said, reply->said, sizeof(job->said));
 	if (reply->limits_one_object)
 		throttle_observe(&outcome_of(job)->pauses, reply->response, now);
 
@@ -309,7 +294,7 @@ static void on_reply(void *context, struct reply *reply, nanos now)
 		job->state = GONE;
 		judge(job, now);
 	} else if (!reply->fault.code || reply->fault.code == ENOENT || status == 409 ||
-		   says(reply, 400, "cannot be greater than")) {
+		   (status == 400 && strstr(job->said, "cannot be greater than"))) {
 		job->extended = refreshed || job->action == &set_expiry;
 		ask_detail(job, now);
 	} else {

@@ -151,9 +151,11 @@ static int attempt_open(struct call *call)
 
 	if (answer)
 		return answer;
+	const struct node_type *type = call->op.node->type;
+	/* Through the page cache, a write would be cut in two where it crosses into a new page. */
 	struct fuse_file_info file = {
 		.keep_cache = true,
-		.direct_io = call->op.node->type->open && calls->maps_uncached_files,
+		.direct_io = type->write || (type->open && calls->maps_uncached_files),
 	};
 
 	if (fuse_reply_open(call->request, &file) != 0)

@@ -348,24 +348,14 @@ def test_a_shell_may_truncate_or_append_and_hears_of_an_error(api, make_mount, s
     assert changes(api) == ["pause", "refreshes", "resume", "pause"]
 
 
-def test_a_command_that_the_kernel_cuts_at_the_end_of_a_page_is_read_whole(api, make_mount):
-    sandbox = api.add_sandbox()
+@pytest.mark.parametrize("text", [b"resume 10m", b"resume 10m\n"])
+def test_a_command_that_crosses_the_end_of_a_page_is_read_whole(api, make_mount, text):
+    sandbox = api.add_sandbox(state="paused")
 
     with opened(ctl_of(make_mount(), sandbox)) as descriptor:
-        assert send(descriptor, "pause") is None
-        os.lseek(descriptor, os.sysconf("SC_PAGESIZE") - len("resume 1"), os.SEEK_SET)
-        assert os.write(descriptor, b"resume 10m\n") == 11
-    assert [request.json for request in api.requests("resume")] == [{"timeout": 600}]
-
-
-def test_a_part_that_may_or_may_not_be_the_whole_command_is_refused(api, make_mount):
-    sandbox = api.add_sandbox(state="paused")
-    mount = make_mount()
-
-    with opened(ctl_of(mount, sandbox)) as descriptor:
         offset = os.sysconf("SC_PAGESIZE") - len("resume 1")
-        assert error_of(os.pwrite, descriptor, b"resume 10m", offset) == "EINVAL"
-    assert "newline" in mount.read(sandbox, "ctl") and changes(api) == []
+        assert os.pwrite(descriptor, text, offset) == len(text)
+    assert [request.json for request in api.requests("resume")] == [{"timeout": 600}]
 
 
 def test_each_command_is_logged_with_its_caller_and_no_token(api, make_mount):

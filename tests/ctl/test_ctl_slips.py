@@ -76,8 +76,9 @@ def test_every_other_change_gets_erofs_or_eacces(sandbox, mount):
 def test_a_write_through_a_mapping_is_no_command(api, sandbox, mount):
     assert command(mount, sandbox, "no") == "EINVAL"
 
-    with opened(ctl_of(mount, sandbox), os.O_RDWR) as descriptor, \
+    # Before Linux 6.6, the mapping itself is refused.
+    with opened(ctl_of(mount, sandbox), os.O_RDWR) as descriptor, pytest.raises(OSError), \
             mmap.mmap(descriptor, 0) as mapped:
         mapped[:] = b"pause".ljust(len(mapped))
-        assert error_of(mapped.flush)
+        mapped.flush()
     assert changes(api) == []
