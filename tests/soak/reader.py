@@ -33,6 +33,17 @@ def _lines(path: Path) -> list[str]:
     return text.splitlines()
 
 
+def _unless_replaced(path: Path) -> bytes | None:
+    """A file in fs/ that is replaced while it is open may fail with ESTALE."""
+    with path.open("rb") as file:
+        try:
+            return file.read()
+        except OSError as error:
+            if error.errno != errno.ESTALE:
+                raise
+            return None
+
+
 def _ids(sandboxes: Iterable[Sandbox]) -> set[str]:
     return {sandbox.id for sandbox in sandboxes}
 
@@ -182,8 +193,9 @@ class Reader:
         with self._unless_down(sandbox):
             require(os.listdir(top) == guests.NAMES, f"{top} has other names")
             require((top / "link").read_text() == sandbox.id, f"{top}/link leads elsewhere")
-            content = (top / "version").read_bytes()
-            require(content == guests.version_file(int(content.split()[0])), f"{top} is torn")
+            content = _unless_replaced(top / "version")
+            require(content is None or content == guests.version_file(int(content.split()[0])),
+                    f"{top} is torn")
             numbers = _lines(top / "log")
             require(numbers and numbers == [str(number) for number in range(len(numbers))],
                     f"{top}/log is empty, or skips or repeats a line")
