@@ -19,3 +19,9 @@ void json_print_joined(struct buffer *out, const cJSON *array, char separator);
 void json_print_cell(struct buffer *out, const cJSON *value);
 /* Like json_print_cell(), but prints a date in UTC and whole seconds. */
 void json_print_time_cell(struct buffer *out, const cJSON *value);
+
+/* These two print a table's header, and its cells for @object, with tabs between. @columns are the
+ * names of members, up to a NULL. The API's times are called "timestamp" or end in "At", and are
+ * printed as dates. An array is joined by commas. */
+void json_print_header(struct buffer *out, const char *const *columns);
+void json_print_cells(struct buffer *out, const char *const *columns, const cJSON *object);

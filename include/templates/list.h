@@ -4,7 +4,6 @@
  * The service orders these lists by creation, which never changes. So, unlike the listing of
  * sandboxes, no row can move between pages while they are read. */
 #pragma once
-#include "base/alloc.h"
 #include "cache/resource.h"
 
 struct list_type {
@@ -16,23 +15,16 @@ struct list_type {
 	bool sorts_by_id;	/* that string goes into file names and URLs as it is */
 	bool optional;		/* a server without the route has no rows, which is no error */
 	const char *if_empty;	/* makes it an error to have no rows, with this message */
-};
-
-/* Each row is owned by the list that holds it. */
-struct rows {
-	VECTOR(struct keyed_row {
-		const char *key; /* the value of .sort_by */
-		cJSON *fields;
-	})
-	all;
-	size_t memory;
+	const char *columns[10]; /* of its table, up to a NULL */
 };
 
 struct list {
 	struct resource resource;
-	struct rows rows; /* as of the last fetch that succeeded */
-	struct rows incoming;
-	unsigned pages; /* of those */
+	/* As of the last fetch that succeeded, or NULL. It is an object that has each row under its
+	 * .sort_by, or else an array. */
+	cJSON *rows;
+	cJSON *incoming;
+	size_t incoming_size, pages;
 	bool uses_older_path;
 };
 
@@ -50,6 +42,3 @@ void list_ask(struct resource *resource, nanos now);
 int list_take(struct resource *resource, struct reply *reply, size_t token_hash, nanos now);
 int list_take_fault(struct resource *resource, struct reply *reply, size_t token_hash, nanos now);
 void list_release(struct resource *resource);
-
-/* Lends the row of @list whose .sort_by is @key, or gives NULL. */
-const struct keyed_row *list_find(const struct list *list, const char *key);

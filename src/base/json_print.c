@@ -1,5 +1,7 @@
 #include "base/json_print.h"
 
+#include <string.h>
+
 #include "base/json.h"
 #include "base/text.h"
 #include "base/timestamp.h"
@@ -133,4 +135,26 @@ void json_print_time_cell(struct buffer *out, const cJSON *value)
 		timestamp_print(out, time, 0);
 	else
 		json_print_cell(out, value);
+}
+
+void json_print_header(struct buffer *out, const char *const *columns)
+{
+	for (; *columns; columns++)
+		buffer_format(out, "%s%s", *columns, columns[1] ? "\t" : "");
+}
+
+void json_print_cells(struct buffer *out, const char *const *columns, const cJSON *object)
+{
+	for (; *columns; columns++) {
+		const cJSON *value = json_get(object, *columns);
+		const char *suffix = strstr(*columns, "At");
+
+		if ((suffix && !suffix[2]) || strcmp(*columns, "timestamp") == 0)
+			json_print_time_cell(out, value);
+		else if (cJSON_IsArray(value) && value->child)
+			json_print_joined(out, value, ',');
+		else
+			json_print_cell(out, cJSON_IsArray(value) ? NULL : value);
+		buffer_add_string(out, columns[1] ? "\t" : "");
+	}
 }

@@ -1,27 +1,20 @@
 #include "sandboxes/tables.h"
 
-#include "base/json.h"
 #include "base/json_print.h"
 #include "base/text.h"
 #include "fleet/component.h"
 #include "vfs/generated.h"
 
 /* The columns between the state and the metadata. Those two need no parsing. */
-static const struct column {
-	const char *field;
-	void (*print)(struct buffer *out, const cJSON *value);
-} columns[] = {
-	{ "template", json_print_cell },   { "startedAt", json_print_time_cell },
-	{ "endAt", json_print_time_cell }, { "cpuCount", json_print_cell },
-	{ "memoryMB", json_print_cell },   { "diskSizeMB", json_print_cell },
+static const char *const columns[] = {
+	"template", "startedAt", "endAt", "cpuCount", "memoryMB", "diskSizeMB", NULL,
 };
 
 static void print_tsv_header(struct buffer *out)
 {
 	buffer_add_string(out, "sandboxID\tstate\t");
-	for (size_t i = 0; i < COUNT_OF(columns); i++)
-		buffer_format(out, "%s\t", columns[i].field);
-	buffer_add_string(out, "metadata\n");
+	json_print_header(out, columns);
+	buffer_add_string(out, "\tmetadata\n");
 }
 
 static void print_tsv_line(struct buffer *out, const struct sandbox *sandbox)
@@ -32,10 +25,8 @@ static void print_tsv_line(struct buffer *out, const struct sandbox *sandbox)
 	buffer_add_char(out, '\t');
 	text_add_line(out, sandbox->state);
 	buffer_add_char(out, '\t');
-	for (size_t i = 0; i < COUNT_OF(columns); i++) {
-		columns[i].print(out, json_get(row, columns[i].field));
-		buffer_add_char(out, '\t');
-	}
+	json_print_cells(out, columns, row);
+	buffer_add_char(out, '\t');
 	buffer_add(out, sandbox->metadata.data, sandbox->metadata.size);
 	cJSON_Delete(row);
 }

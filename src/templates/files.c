@@ -16,7 +16,6 @@
 #include "sandboxes/readahead.h"
 #include "templates/list.h"
 #include "vfs/generated.h"
-#include "vfs/name.h"
 
 #define POOL_LIMIT ((size_t)64 << 20)
 
@@ -31,58 +30,51 @@ enum {
 #define ROWS(name) name, redact_nothing, cJSON_IsArray, .expected = "an array of rows"
 #define OF_A_TEMPLATE .subject = "template", .if_denied = "check that it is your team's"
 
+/* clang-format off */
 static const struct list_type templates = {
-	LIST_RESOURCE(ROWS("templates")), "/v2/templates",     .older_path = "/templates",
-	.sort_by = "templateID",	  .sorts_by_id = true, .optional = true,
+	LIST_RESOURCE(ROWS("templates")), "/v2/templates", .older_path = "/templates",
+	.sort_by = "templateID", .sorts_by_id = true, .optional = true,
+	.columns = { "templateID", "names", "buildStatus", "spawnCount", "lastSpawnedAt",
+		     "createdAt", "cpuCount", "memoryMB", "diskSizeMB" },
 };
 static const struct list_type builds = {
-	LIST_RESOURCE(ROWS("template"), .member = "builds", OF_A_TEMPLATE),
-	"/templates/",
-	.sort_by = "buildID",
-	.sorts_by_id = true,
+	LIST_RESOURCE(ROWS("template"), .member = "builds", OF_A_TEMPLATE), "/templates/",
+	.sort_by = "buildID", .sorts_by_id = true,
 };
 static const struct list_type tags = {
-	LIST_RESOURCE(ROWS("tags"), OF_A_TEMPLATE),
-	"/templates/",
-	"/tags",
-	.sort_by = "tag",
+	LIST_RESOURCE(ROWS("tags"), OF_A_TEMPLATE), "/templates/", "/tags",
+	.sort_by = "tag", .columns = { "tag", "buildID", "createdAt" },
 };
-/* It comes with the start of the log, which we keep short. */
+/* The reply begins the build's log too, and the limit keeps that short. */
 static const struct list_type build_status = {
-	LIST_RESOURCE("build status", redact_nothing, cJSON_IsObject, "a build", OF_A_TEMPLATE),
-	"/templates/",
-	.suffix = "/status?limit=1",
+	LIST_RESOURCE("build status", redact_nothing, cJSON_IsObject, "a build", .costly = true,
+		      OF_A_TEMPLATE), "/templates/", .suffix = "/status?limit=1",
 };
-static const struct route build_logs_route = { ROWS("build logs"), .member = "logs", .costly = true,
-					       OF_A_TEMPLATE };
+static const struct route build_logs_route = {
+	ROWS("build logs"), .member = "logs", .costly = true, OF_A_TEMPLATE,
+};
 static const struct log_type build_log = LOG_TYPE(&build_logs_route, 100, "/templates/", "/logs");
 static const struct list_type snapshots = {
-	LIST_RESOURCE(ROWS("snapshots")),
-	"/snapshots",
-	.sort_by = "snapshotID",
-	.optional = true,
+	LIST_RESOURCE(ROWS("snapshots")), "/snapshots",
+	.sort_by = "snapshotID", .optional = true, .columns = { "snapshotID", "names" },
 };
 static const struct list_type volumes = {
-	LIST_RESOURCE(ROWS("volumes")),
-	"/volumes",
-	.sort_by = "name",
-	.optional = true,
+	LIST_RESOURCE(ROWS("volumes")), "/volumes",
+	.sort_by = "name", .optional = true, .columns = { "name", "volumeID" },
 };
 /* With no range, the service gives the last 7 days. */
 static const struct list_type metrics = {
 	LIST_RESOURCE(ROWS("team metrics"), .if_denied = "check that team_id is the key's team"),
-	"/teams/",
-	.suffix = "/metrics",
+	"/teams/", "/metrics", .columns = { "timestamp", "concurrentSandboxes", "sandboxStartRate" },
 };
 /* No route tells a key its team's ID, but each event has it. */
 static const struct list_type newest_event = {
 	LIST_RESOURCE(ROWS("events"), .says_absent = "events are not available"),
-	"/events/sandboxes?limit=1",
-	.sort_by = "sandboxTeamId",
-	.optional = true,
+	"/events/sandboxes?limit=1", .sort_by = "sandboxTeamId", .optional = true,
 	.if_empty = "metrics.tsv needs the team's ID, and there is no recent event to take it "
 		    "from; mount with team_id, which the E2B dashboard shows",
 };
+/* clang-format on */
 
 static struct pool *pool_of(const struct op *op)
 {
@@ -102,21 +94,22 @@ static int get(struct op *op, const struct list_type *type, const char *key, str
 /* The same for a list of the template that @op is in. It reads ahead of a glob over templates. */
 static int get_of_template(struct op *op, const struct list_type *type, struct list **list)
 {
-	const struct list *all = resource_find(pool_of(op), &templates.resource, "");
+	const struct list *all = resource_use(pool_of(op), &templates.resource, "");
+	/* The routes allow 10 requests a second, which this many in flight can use up. */
 	const struct pattern pattern = { (uintptr_t)type, LIST_LIFETIME, .longest_step = 2,
 					 .growth = 4, .most = 8 };
 	char id[NAME_MAX + 1];
 	int answer = get(op, type, node_name_at(op->node, TEMPLATE_DEPTH, id), list);
-	const struct keyed_row *here = all ? list_find(all, id) : NULL;
+	const cJSON *next = all->rows ? all->rows->child : NULL;
+	long place = 0;
 
-	if (!here)
-		return answer;
-	long place = here - all->rows.all.items, count = (long)all->rows.all.count;
-	long reach = readahead_note_place(op, &pattern, place), step = reach < 0 ? -1 : 1;
+	for (; next && strcmp(next->string, id) != 0; next = next->next)
+		place++;
+	long reach = next ? readahead_note_place(op, &pattern, place) : 0;
 
-	for (long i = step; i * step <= labs(reach) && place + i >= 0 && place + i < count;
-	     i += step)
-		resource_prefetch(pool_of(op), &type->resource, here[i].key, op->demand.now);
+	for (long left = reach < 0 ? MIN(-reach, place) : reach;
+	     left-- && (next = reach < 0 ? next->prev : next->next);)
+		resource_prefetch(pool_of(op), &type->resource, next->string, op->demand.now);
 	return answer;
 }
 
@@ -134,41 +127,23 @@ static int get_siblings(struct op *op, struct list **list)
 				      : get(op, &templates, "", list);
 }
 
-static bool has_ended(const struct keyed_row *build)
-{
-	return build && (json_has_string(build->fields, "status", "ready") ||
-			 json_has_string(build->fields, "status", "error"));
-}
-
 /* Finds the template or build that @op is in, or that has the ID @id if that is not NULL. Whatever
  * the answer, *@item is what was last seen of it, or NULL. */
 static int find_item(struct op *op, const char *id, const cJSON **item)
 {
-	const struct config *config = op->tree->config;
-	bool is_build = is_in_builds(op->node);
+	struct policy to_ttl = { op->tree->config->ttl, .max_stale = op->tree->config->max_stale };
+	unsigned depth = is_in_builds(op->node) ? BUILD_DEPTH : TEMPLATE_DEPTH;
 	char name[NAME_MAX + 1];
 	struct list *list;
 	int answer = get_siblings(op, &list);
-	const struct keyed_row *found = list_find(
-		list,
-		id ? id : node_name_at(op->node, is_build ? BUILD_DEPTH : TEMPLATE_DEPTH, name));
+	const cJSON *found = json_get(list->rows, id ? id : node_name_at(op->node, depth, name));
 
 	/* People watch a build that is running, and look for one that has only just begun. */
-	if (!answer && is_build && !has_ended(found))
-		answer = resource_demand(
-			&list->resource,
-			&(struct policy){ config->ttl, .max_stale = config->max_stale },
-			&op->demand);
-	*item = found && answer != ENOENT ? found->fields : NULL;
+	if (!answer && depth == BUILD_DEPTH && !json_has_string(found, "status", "ready") &&
+	    !json_has_string(found, "status", "error"))
+		answer = resource_demand(&list->resource, &to_ttl, &op->demand);
+	*item = answer == ENOENT ? NULL : found;
 	return answer || found ? answer : ENOENT;
-}
-
-/* An older server has only the aliases. */
-static const cJSON *field_of(const cJSON *item, const char *name)
-{
-	const cJSON *value = json_get(item, name);
-
-	return value || strcmp(name, "names") != 0 ? value : json_get(item, "aliases");
 }
 
 static struct timespec created_at(const struct op *op, const cJSON *item)
@@ -179,19 +154,22 @@ static struct timespec created_at(const struct op *op, const cJSON *item)
 	return time;
 }
 
-/* Makes @text the content of @op's file. The pool keeps it, so that the file's mtime starts at the
- * creation of @item, if it has one, and moves only when the text changes. */
-static struct content *keep_text(struct op *op, struct buffer *text, const cJSON *item)
+/* Ends @text with a newline unless it is empty, and makes it the content of @op's file. The pool
+ * keeps that, so that its mtime starts at the creation of @item, if there is one, and moves only
+ * when the text changes. */
+static int publish(struct op *op, struct buffer *text, const cJSON *item, struct content **content)
 {
 	static const struct resource_type never_fetched;
 	struct resource *file = resource_use(pool_of(op), &never_fetched, op->node->path);
 	bool is_new = !file->content;
 
+	buffer_add_string(text, text->size ? "\n" : "");
 	content_replace(&file->content, text);
 	if (is_new && item)
 		file->content->modified = created_at(op, item);
 	resource_weigh(file);
-	return file->content;
+	*content = file->content;
+	return 0;
 }
 
 static int produce_field(struct op *op, const struct row *row, struct content **content)
@@ -202,16 +180,13 @@ static int produce_field(struct op *op, const struct row *row, struct content **
 
 	if (answer)
 		return answer;
-	const cJSON *value = field_of(item, row->name);
+	const cJSON *value = json_get(item, row->name);
 
 	if (cJSON_IsArray(value))
 		json_print_joined(&text, value, '\n');
 	else
 		json_print_bare(&text, value);
-	if (text.size)
-		buffer_add_char(&text, '\n');
-	*content = keep_text(op, &text, item);
-	return 0;
+	return publish(op, &text, item, content);
 }
 
 /* Lends "ID/builds/ID", for a file of a build. */
@@ -237,7 +212,7 @@ static int produce_reason(struct op *op, const struct row *row, struct content *
 		answer = get(op, &build_status, build_key(op->node, key), &status);
 	if (answer)
 		return answer;
-	const cJSON *reason = status ? json_get(status->rows.all.items->fields, row->name) : NULL;
+	const cJSON *reason = status ? json_get(status->rows->child, row->name) : NULL;
 
 	if (!json_is_blank(json_get(reason, "step"))) {
 		buffer_add_string(&text, "step ");
@@ -245,10 +220,7 @@ static int produce_reason(struct op *op, const struct row *row, struct content *
 		buffer_add_string(&text, ": ");
 	}
 	json_print_line(&text, json_get(reason, "message"));
-	if (text.size)
-		buffer_add_char(&text, '\n');
-	*content = keep_text(op, &text, build);
-	return 0;
+	return publish(op, &text, build, content);
 }
 
 static int produce_logs(struct op *op, const struct row *row, struct content **content)
@@ -261,37 +233,6 @@ static int produce_logs(struct op *op, const struct row *row, struct content **c
 	return answer;
 }
 
-struct table {
-	const struct list_type *list;
-	const char *columns[10]; /* the fields' names, up to a NULL */
-};
-
-static void print_cell(struct buffer *out, const cJSON *item, const char *column)
-{
-	const cJSON *value = field_of(item, column);
-
-	if (cJSON_IsArray(value) && value->child)
-		json_print_joined(out, value, ',');
-	else
-		json_print_time_cell(out, cJSON_IsArray(value) ? NULL : value);
-}
-
-static struct content *print_table(struct op *op, const struct table *table,
-				   const struct list *list)
-{
-	struct buffer text = { 0 };
-
-	for (const char *const *column = table->columns; *column; column++)
-		buffer_format(&text, "%s%c", *column, column[1] ? '\t' : '\n');
-	for (size_t i = 0; i < list->rows.all.count; i++) {
-		for (const char *const *column = table->columns; *column; column++) {
-			print_cell(&text, list->rows.all.items[i].fields, *column);
-			buffer_add_char(&text, column[1] ? '\t' : '\n');
-		}
-	}
-	return keep_text(op, &text, NULL);
-}
-
 static int get_metrics(struct op *op, struct list **list)
 {
 	const char *team = config_team_id(op->tree->config);
@@ -300,7 +241,7 @@ static int get_metrics(struct op *op, struct list **list)
 
 	if (answer)
 		return answer;
-	text_add_url_encoded(&key, team ? team : (*list)->rows.all.items->key);
+	text_add_url_encoded(&key, team ? team : (*list)->rows->child->string);
 	/* The service compares a UUID as text in lower case. Its other IDs keep their case. */
 	if (text_consists_of(key.data, "-0123456789abcdefABCDEF"))
 		for (char *at = key.data; *at; at++)
@@ -312,80 +253,69 @@ static int get_metrics(struct op *op, struct list **list)
 
 static int produce_table(struct op *op, const struct row *row, struct content **content)
 {
-	const struct table *table = row->data;
+	const struct list_type *type = row->data;
+	struct buffer text = { 0 };
 	struct list *list;
-	int answer = table->list == &metrics ? get_metrics(op, &list)
-		     : table->list == &tags  ? get_of_template(op, &tags, &list)
-					     : get(op, table->list, "", &list);
+	int answer = type == &metrics ? get_metrics(op, &list)
+		     : type == &tags  ? get_of_template(op, type, &list)
+				      : get(op, type, "", &list);
 
-	if (!answer)
-		*content = print_table(op, table, list);
-	return answer;
+	if (answer)
+		return answer;
+	json_print_header(&text, type->columns);
+	for (const cJSON *item = list->rows->child; item; item = item->next) {
+		buffer_add_char(&text, '\n');
+		json_print_cells(&text, type->columns, item);
+	}
+	return publish(op, &text, NULL, content);
 }
 
-/* The node's .state is its target. Each lookup has its own node, as an alias can move. */
 static int alias_stat(struct op *op)
 {
 	op->entry = node_entry(op->node, LINK_MODE, op->tree->mounted, op->demand.lease);
-	op->entry.size = strlen(op->node->state);
+	op->entry.size = strlen(node_name(op->node));
 	return 0;
 }
 
 static int alias_read(struct op *op)
 {
-	op->bytes.data = op->node->state;
+	op->bytes.data = node_name(op->node);
 	return 0;
 }
 
-static void alias_release(struct node *node)
+static const struct node_type alias_type = { .stat = alias_stat, .read_link = alias_read };
+
+/* Lends the ID of the template that has @alias, or gives NULL. As at the service, "team/web" comes
+ * before a bare "web". */
+static const char *resolve_alias(const struct list *list, const char *alias)
 {
-	free(node->state);
-}
+	const cJSON *template, *name;
+	const char *bare = NULL;
 
-static const struct node_type alias_type = {
-	.stat = alias_stat,
-	.read_link = alias_read,
-	.release = alias_release,
-};
+	cJSON_ArrayForEach (template, list->rows) {
+		cJSON_ArrayForEach (name, json_get(template, "names")) {
+			const char *text = cJSON_IsString(name) ? name->valuestring : "";
 
-/* Returns how well the file name @wanted fits @names: 2 for "web" or "acme%2Fweb" if they have
- * "acme/web", 1 if they have a bare "web", or 0. The service prefers the namespace too. */
-static int fit_of(const cJSON *names, const char *wanted)
-{
-	struct buffer file = { 0 };
-	const cJSON *name;
-	int best = 0;
-
-	cJSON_ArrayForEach (name, names) {
-		if (!cJSON_IsString(name))
-			continue;
-		buffer_cut(&file, 0);
-		name_add(&file, name->valuestring);
-		const char *slash = strstr(file.data, "%2F");
-
-		if (strcmp(file.data, wanted) == 0 || (slash && strcmp(slash + 3, wanted) == 0))
-			best = MAX(best, slash ? 2 : 1);
+			if (strchr(text, '/') && strcmp(strchr(text, '/') + 1, alias) == 0)
+				return template->string;
+			bare = strcmp(text, alias) == 0 ? template->string : bare;
+		}
 	}
-	buffer_free(&file);
-	return best;
+	return bare;
 }
 
+/* An alias can move, so its node is that of its target: "/templates//ID", which is no file's path.
+ */
 static int lookup_alias(struct op *op)
 {
-	const struct keyed_row *target = NULL;
-	struct list *list;
-	int answer = get(op, &templates, "", &list), best = 0;
+	const char *id =
+		resolve_alias(resource_use(pool_of(op), &templates.resource, ""), op->name);
+	char name[1 + NAME_MAX + 1];
 
-	for (size_t i = 0; !answer && i < list->rows.all.count; i++) {
-		int fit = fit_of(field_of(list->rows.all.items[i].fields, "names"), op->name);
-
-		target = fit > best ? &list->rows.all.items[i] : target;
-		best = MAX(best, fit);
-	}
-	if (!target)
-		return answer ? answer : ENOENT;
-	op->node = node_add(op->tree, &alias_type, op->node, op->name);
-	op->node->state = xstrdup(target->key);
+	if (!id)
+		return ENOENT;
+	stpcpy(stpcpy(name, "/"), id);
+	op->node = node_share(op->tree, &alias_type, op->node, name);
 	return alias_stat(op);
 }
 
@@ -443,8 +373,8 @@ static int list_directory_list(struct op *op)
 
 	if (answer)
 		return answer;
-	for (size_t i = 0; i < list->rows.all.count; i++)
-		buffer_format(&ids, "%s%c", list->rows.all.items[i].key, '\0');
+	for (const cJSON *item = list->rows->child; item; item = item->next)
+		buffer_add(&ids, item->string, strlen(item->string) + 1);
 	free(op->directory->state);
 	op->directory->state = buffer_take(&ids);
 	return 0;
@@ -477,17 +407,13 @@ static const struct node_type list_directory_type = {
 
 /* clang-format off */
 #define FIELD(name) { name, &generated_type, .produce = produce_field }
-#define TABLE(name, flags, list, ...) \
-	{ name, &generated_type, &(const struct table){ list, { __VA_ARGS__ } }, flags, produce_table }
 
 static const struct row team_rows[] = {
 	{ "templates", .type = &list_directory_type },
-	TABLE("templates.tsv", 0, &templates, "templateID", "names", "buildStatus", "spawnCount",
-	      "lastSpawnedAt", "createdAt", "cpuCount", "memoryMB", "diskSizeMB"),
-	TABLE("snapshots.tsv", 0, &snapshots, "snapshotID", "names"),
-	TABLE("volumes.tsv", 0, &volumes, "name", "volumeID"),
-	TABLE("metrics.tsv", ROW_LIVE, &metrics, "timestamp", "concurrentSandboxes",
-	      "sandboxStartRate"),
+	{ "templates.tsv", &generated_type, &templates, .produce = produce_table },
+	{ "snapshots.tsv", &generated_type, &snapshots, .produce = produce_table },
+	{ "volumes.tsv", &generated_type, &volumes, .produce = produce_table },
+	{ "metrics.tsv", &generated_type, &metrics, ROW_LIVE, produce_table },
 	{ 0 },
 };
 
@@ -496,7 +422,7 @@ static const struct row template_rows[] = {
 	FIELD("createdAt"), FIELD("diskSizeMB"), FIELD("envdVersion"), FIELD("lastSpawnedAt"),
 	FIELD("memoryMB"), FIELD("names"), FIELD("public"), FIELD("spawnCount"),
 	FIELD("templateID"), FIELD("updatedAt"),
-	TABLE("tags.tsv", ROW_LIVE, &tags, "tag", "buildID", "createdAt"),
+	{ "tags.tsv", &generated_type, &tags, ROW_LIVE, produce_table },
 	{ "builds", &list_directory_type, .flags = ROW_LIVE },
 	{ 0 },
 };

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -10,27 +9,13 @@
 
 /* These two stop a server whose pages never end. They allow some 70,000 templates. */
 #define MOST_PAGES 1000
-#define MOST_MEMORY ((size_t)192 << 20)
+#define MOST_BYTES ((size_t)32 << 20)
 /* A tree of cJSON takes about this many times the size of its text. */
 #define TREE_OVERHEAD 6
 
 static const struct list_type *type_of(const struct list *list)
 {
 	return (const struct list_type *)list->resource.type; /* its first member */
-}
-
-static void free_rows(struct rows *rows)
-{
-	for (size_t i = 0; i < rows->all.count; i++)
-		cJSON_Delete(rows->all.items[i].fields);
-	free(rows->all.items);
-	*rows = (struct rows){ 0 };
-}
-
-static int compare_rows(const void *left, const void *right)
-{
-	return text_compare(((const struct keyed_row *)left)->key,
-			    ((const struct keyed_row *)right)->key);
 }
 
 /* The default page is the largest, so no limit is sent. @token is NULL for the first. */
@@ -53,53 +38,55 @@ void list_ask(struct resource *resource, nanos now)
 {
 	struct list *list = (struct list *)resource;
 
-	list->pages = 0;
+	list->incoming = type_of(list)->sort_by ? cJSON_CreateObject() : cJSON_CreateArray();
+	list->incoming_size = list->pages = 0;
 	list->uses_older_path = false;
 	ask_for_page(list, NULL, now);
 }
 
-/* Ends the fetch: its rows take over unless there is a @fault. */
+/* Ends the fetch. Its rows replace the old ones, unless there is a @fault. */
 static int finish(struct list *list, struct fault *fault)
 {
-	const struct list_type *type = type_of(list);
-
-	if (!fault->code && type->if_empty && !list->incoming.all.count)
-		fault_set(fault, ENODATA, "%s", type->if_empty);
+	if (!fault->code && type_of(list)->if_empty && !list->incoming->child)
+		fault_set(fault, ENODATA, "%s", type_of(list)->if_empty);
+	cJSON_Delete(fault->code ? list->incoming : list->rows);
 	if (!fault->code) {
-		if (type->sort_by)
-			VECTOR_SORT(&list->incoming.all, compare_rows);
-		free_rows(&list->rows);
 		list->rows = list->incoming;
-		list->incoming = (struct rows){ 0 };
+		list->resource.memory = TREE_OVERHEAD * list->incoming_size;
 	}
-	free_rows(&list->incoming);
-	list->resource.memory = list->rows.memory;
+	list->incoming = NULL;
 	return fault->code;
 }
 
-static bool add_row(struct list *list, const cJSON *sent, struct fault *fault)
+static bool add_row(struct list *list, cJSON *row, struct fault *fault)
 {
 	const struct list_type *type = type_of(list);
-	cJSON *fields = cJSON_Duplicate(sent, true);
-	const char *key = type->sort_by ? json_get_string(fields, type->sort_by) : "";
 
-	VECTOR_PUSH(&list->incoming.all, ((struct keyed_row){ key, fields }));
-	return (key && (!type->sorts_by_id || sandbox_id_is_usable(key))) ||
-	       fail(fault, EIO,
-		    "the API's %s route sent a row with no usable %s; check the API's URL",
-		    type->resource.route->name, type->sort_by);
+	if (!type->sort_by)
+		return cJSON_AddItemToArray(list->incoming, cJSON_Duplicate(row, true));
+	const char *key = json_get_string(row, type->sort_by);
+
+	if (!key || (type->sorts_by_id && !sandbox_id_is_usable(key)))
+		return fail(fault, EIO,
+			    "the API's %s route sent a row with no usable %s; check the API's URL",
+			    type->resource.route->name, type->sort_by);
+	/* An older server has only the aliases. */
+	if (!json_get(row, "names") && json_get(row, "aliases"))
+		json_set(row, "names", cJSON_Duplicate(json_get(row, "aliases"), true));
+	json_set(list->incoming, key, cJSON_Duplicate(row, true));
+	return true;
 }
 
 int list_take(struct resource *resource, struct reply *reply, size_t token_hash, nanos now)
 {
 	struct list *list = (struct list *)resource;
 	const struct route *route = resource->type->route;
-	const cJSON *data = route->member ? json_get(reply->body, route->member) : reply->body;
-	const cJSON *row = cJSON_IsArray(data) ? data->child : data;
+	cJSON *data = route->member ? json_get(reply->body, route->member) : reply->body;
+	cJSON *row = cJSON_IsArray(data) ? data->child : data;
 
 	while (row && add_row(list, row, &reply->fault))
 		row = row->next;
-	list->incoming.memory += TREE_OVERHEAD * reply->response->body.size;
+	list->incoming_size += reply->response->body.size;
 	char *token = http_header(reply->response, "X-Next-Token");
 	bool more = !reply->fault.code && token && *token;
 
@@ -108,7 +95,7 @@ int list_take(struct resource *resource, struct reply *reply, size_t token_hash,
 			  "the API's %s route repeats one page; try again, and check the service's "
 			  "status if it lasts",
 			  route->name);
-	else if (more && (++list->pages == MOST_PAGES || list->incoming.memory > MOST_MEMORY))
+	else if (more && (++list->pages == MOST_PAGES || list->incoming_size > MOST_BYTES))
 		fault_set(
 			&reply->fault, EFBIG,
 			"the API's %s route has more rows than e2bfs can hold; use the API itself",
@@ -130,21 +117,14 @@ int list_take_fault(struct resource *resource, struct reply *reply, size_t token
 		return ask_for_page(list, NULL, now);
 	}
 	/* If the route has given rows before, a bare 404 is more likely a gateway's. */
-	if (no_route && type_of(list)->optional && (reply->route_disowned || !list->rows.all.count))
+	if (no_route && type_of(list)->optional &&
+	    (reply->route_disowned || !cJSON_GetArraySize(list->rows)))
 		reply->fault.code = 0;
 	return finish(list, &reply->fault);
 }
 
 void list_release(struct resource *resource)
 {
-	free_rows(&((struct list *)resource)->rows);
-	free_rows(&((struct list *)resource)->incoming);
-}
-
-const struct keyed_row *list_find(const struct list *list, const char *key)
-{
-	const struct keyed_row wanted = { .key = key }, *rows = list->rows.all.items;
-
-	return rows ? bsearch(&wanted, rows, list->rows.all.count, sizeof(*rows), compare_rows)
-		    : NULL;
+	cJSON_Delete(((struct list *)resource)->rows);
+	cJSON_Delete(((struct list *)resource)->incoming);
 }
