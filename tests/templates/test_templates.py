@@ -1,16 +1,17 @@
 """templates/ and templates.tsv: what they show, what they cost, and how they fail."""
 
+import itertools
 import os
 import signal
-import time
 
 import pytest
 
 from harness import wait_until
 from promised import files_in
-from simulator import MISSING, parse_time
+from simulator import MISSING, format_time, parse_time
 from simulator.catalog import NO_BUILD
 from simulator.catalog_routes import CALLS
+from simulator.listing import encode_token
 from trouble import FINAL, error_of
 
 CREATED = parse_time("2026-08-01T09:00:00.123456Z")
@@ -45,7 +46,8 @@ def test_the_table_has_a_line_for_each_template_in_order_of_id(api, mount):
     api.catalog.add_template("web", "site", id="a", created_ns=CREATED - 10**9, spawn_count=41,
                              last_spawned_ns=parse_time("2026-08-20T10:00:00.9Z"))
 
-    assert (mount / "templates.tsv").read_text().splitlines() == [line.replace(" ", "\t") for line in (
+    lines = (mount / "templates.tsv").read_text().splitlines()
+    assert lines == [line.replace(" ", "\t") for line in (
         "templateID names buildStatus spawnCount lastSpawnedAt createdAt cpuCount memoryMB "
         "diskSizeMB",
         "a acme/web,acme/site ready 41 2026-08-20T10:00:00Z 2026-08-01T08:59:59Z 2 512 10240",
@@ -60,17 +62,12 @@ def test_only_the_teams_own_templates_are_there(api, mount):
         assert error_of(os.stat, mount / "templates" / name) == "ENOENT"
 
 
-def test_an_alias_is_a_link_that_is_not_listed_and_follows_a_move(api, mount):
-    old, new = api.catalog.add_template("web"), api.catalog.add_template()
+def test_an_alias_is_a_link_that_is_not_listed(api, mount):
+    web = api.catalog.add_template("web")
 
-    for name in ("web", "acme%2Fweb"):
-        assert os.readlink(mount / "templates" / name) == old.id
-    assert (mount / "templates/web/templateID").read_text() == f"{old.id}\n"
-    assert mount.ids("templates") == sorted([old.id, new.id])
-
-    old.aliases, new.aliases = (), ("web",)
-    wait_until(lambda: (mount / "templates/web/templateID").read_text() == f"{new.id}\n", 20,
-               interval=0.1)
+    assert os.readlink(mount / "templates/web") == web.id
+    assert (mount / "templates/web/templateID").read_text() == f"{web.id}\n"
+    assert mount.ids("templates") == [web.id]
 
 
 def test_times_begin_at_the_creation_and_move_only_with_the_content(api, mount):
@@ -88,9 +85,10 @@ def test_times_begin_at_the_creation_and_move_only_with_the_content(api, mount):
 
 
 def test_text_from_the_api_stays_text(api, mount):
-    api.catalog.add_template(overrides={"names": ["x\ty\nz", api.key]})
+    odd = api.catalog.add_template(overrides={"names": ["x\ty\nz", api.key, 7, None]})
 
-    assert (mount / "templates/x%09y%0Az/names").read_text().splitlines()[0] == "x\\ty\\nz"
+    assert not (mount / "templates/other").exists()
+    assert (mount / "templates" / odd.id / "names").read_text().splitlines()[0] == "x\\ty\\nz"
     header, line = (mount / "templates.tsv").read_text().splitlines()
     assert line.count("\t") == header.count("\t") and api.key not in line
 
@@ -198,20 +196,28 @@ def test_a_403_for_one_template_says_nothing_of_the_key(api, mount):
     assert "default" in (mount / "templates" / kept.id / "tags.tsv").read_text()
 
 
-def test_the_last_list_is_served_while_the_api_fails(api, mount):
-    web = api.catalog.add_template()
-    mount.ids("templates")
-    fault = api.fail(500, route="templates", headers=FINAL)
-
-    wait_until(lambda: mount.ids("templates") != [web.id] or fault.hits, 20, interval=0.1)
-    assert mount.ids("templates") == [web.id] and fault.hits
-
-
 def test_an_older_server_lists_its_templates_on_the_older_route(api, mount):
-    web = api.catalog.add_template()
+    web = api.catalog.add_template("web", overrides={"names": MISSING})
     api.lack("templates")
 
     assert mount.ids("templates") == [web.id]
+    assert (mount / "templates/web/names").read_text() == "web\n"
+
+
+def test_an_alias_in_the_teams_namespace_comes_before_a_bare_one(api, mount):
+    for id, name in (("a", "web"), ("b", "acme/web"), ("c", "web")):
+        api.catalog.add_template(id=id, overrides={"names": [name]})
+
+    assert os.readlink(mount / "templates/web") == "b"
+
+
+def test_pages_that_never_end_are_an_error(api, mount):
+    numbers = itertools.count()
+    fault = api.fail("headers", route="templates")
+    api.after(lambda request: fault.headers.update({"X-Next-Token": encode_token(
+        format_time(CREATED), str(next(numbers)), False)}), route="templates")
+
+    assert error_of(os.listdir, mount / "templates") == "EFBIG"
 
 
 def test_a_server_without_the_routes_has_none_of_these(api, make_mount):
@@ -236,11 +242,18 @@ def test_a_filter_hides_what_describes_the_whole_team(api, make_mount, option):
     assert set(make_mount(list_live=True, state="running").ids(".")) >= set(TEAM_WIDE)
 
 
-def test_a_longer_ttl_keeps_the_list_longer_than_a_short_one(api, make_mount):
+def test_after_ten_seconds_a_list_is_read_anew_unless_ttl_is_longer_or_the_api_fails(api,
+                                                                                     make_mount):
+    old = api.catalog.add_template("web")
+    api.catalog.add_volume("data")
     short, long = make_mount(), make_mount(ttl=3600)
-    assert short.ids("templates") == long.ids("templates") == []
-    began = time.monotonic()
-    web = api.catalog.add_template()
+    volumes = (short / "volumes.tsv").read_text()
+    assert os.readlink(long / "templates/web") == os.readlink(short / "templates/web") == old.id
+    old.aliases, new = (), api.catalog.add_template("web")
+    fault = api.fail(500, route="volumes", headers=FINAL)
 
-    wait_until(lambda: short.ids("templates") == [web.id], 20, interval=0.1)
-    assert time.monotonic() - began > 4 and long.ids("templates") == []
+    wait_until(lambda: (short / "templates/web/templateID").read_text() == f"{new.id}\n", 20,
+               interval=0.1)
+
+    assert long.ids("templates") == [old.id] and len(api.requests("templates")) == 3
+    assert (short / "volumes.tsv").read_text() == volumes and fault.hits
