@@ -188,7 +188,8 @@ static void explain_failure(struct job *job, const char *found)
 	long status = job->status;
 
 	if (job->state == GONE)
-		fault_set(fault, ENOENT, "%s; look for it in gone/", found);
+		fault_set(fault, ENOENT,
+			  "%s; look in gone/, or among the paused if it just expired", found);
 	else if (status == 200) /* The API answers 201 or 204, so this may be a sign-in page. */
 		fault_set(fault, EIO, "something answered for the API, but %s; check the API's URL",
 			  found);
