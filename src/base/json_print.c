@@ -151,10 +151,12 @@ void json_print_cells(struct buffer *out, const char *const *columns, const cJSO
 
 		if ((suffix && !suffix[2]) || strcmp(*columns, "timestamp") == 0)
 			json_print_time_cell(out, value);
-		else if (cJSON_IsArray(value) && value->child)
+		else if (!cJSON_IsArray(value))
+			json_print_cell(out, value);
+		else if (value->child)
 			json_print_joined(out, value, ',');
 		else
-			json_print_cell(out, cJSON_IsArray(value) ? NULL : value);
+			buffer_add_char(out, '-');
 		buffer_add_string(out, columns[1] ? "\t" : "");
 	}
 }
