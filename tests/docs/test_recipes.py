@@ -12,7 +12,7 @@ import pytest
 from following import Background
 from harness import BINARY, ROOT, is_mounted, wait_until
 from promised import FILES
-from simulator import week
+from simulator import demo, demo_catalog, week
 from simulator.guest import add_demo_files
 from simulator.wire import DAY, HOUR, SECOND, format_time
 
@@ -467,6 +467,47 @@ def test_commands_change_the_sandboxes_named_and_no_others(api, make_mount, term
     assert api.ids("running") == mount.ids("by-state/running") == [bobs.id]
     terminal.run(f"id={bobs.id}\n{kill}", mount)
     assert api.ids() == mount.ids() == sorted(sandbox.id for sandbox in alices)
+
+
+@pytest.fixture
+def demo_templates(api):
+    """By alias."""
+    demo.start(api.fleet)
+    demo_catalog.start(api.catalog)
+    return {"".join(template.aliases): template for template in api.catalog.listed()}
+
+
+@checks("Templates, volumes and the peak")
+def test_the_unused_template_a_volumes_users_and_the_peak_are_found(api, demo_templates, make_mount,
+                                                                    terminal, blocks):
+    table, users, peak = blocks
+    rush = int(time.time() - 3 * 86400) // 900 * 900
+    for _ in range(200):
+        api.add_sandbox(state="gone", started_at=rush + 1, end_at=rush + 60)
+    mount = make_mount()
+
+    rows = [line.split() for line in terminal.run(table, mount)]
+    assert [len(row) for row in rows] == [9] * (1 + len(demo_templates))
+    assert [row[1] for row in rows if row[3:5] == ["0", "-"]] == ["acme/scraper-test"]
+    assert terminal.run(users, mount) == sorted(
+        sandbox.id for sandbox in api.sandboxes()
+        if "data" in [volume["name"] for volume in sandbox.volume_mounts])
+    when, count, _ = terminal.run(peak, mount)[0].split()
+    assert when == format_time(rush * SECOND) and int(count) >= 200
+
+
+@checks("Why did a build fail?")
+def test_a_failed_build_is_found_and_explained(demo_templates, mount, terminal, blocks):
+    failed, reason, log = blocks
+    web = demo_templates["web"]
+    newest = re.search(r"`(build=.*?)`", (ROOT / "docs/recipes.md").read_text())[1] + "\n"
+
+    assert terminal.run(failed, mount) == [f"templates/{web.id}/buildStatus"]
+    assert terminal.run(newest + reason, mount) == [f"step 4: {web.builds[-1].reason['message']}"]
+    tail = terminal.start(newest + log, mount)
+    tail.wait_for("No matching distribution")
+    web.builds[-1].log("one more line")
+    tail.wait_for("one more line")
 
 
 @checks("Two teams side by side")
