@@ -1,4 +1,4 @@
-/* The settings that every other layer reads. arguments_parse() fills them from the command line,
+/* The settings that all other modules read. arguments_parse() fills them from the command line,
  * and config_resolve() completes them from the environment and the key file. */
 #pragma once
 #include <stdbool.h>

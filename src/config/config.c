@@ -65,7 +65,7 @@ static bool find_credentials(struct config *config, struct fault *fault)
 }
 
 /* A place that can name the server. A value that it does not set is NULL. */
-struct source {
+struct server_source {
 	struct setting {
 		const char *value, *origin;
 	} api_url, domain, sandbox_url, debug;
@@ -96,7 +96,8 @@ static bool find_api(struct config *config, const struct setting *url, const str
 
 /* The source that names the API also names the sandboxes' hosts, so that one server's tokens never
  * go to another's. */
-static bool use_source(struct config *config, const struct source *source, struct fault *fault)
+static bool use_source(struct config *config, const struct server_source *source,
+		       struct fault *fault)
 {
 	struct setting api_url = source->api_url, sandbox_url = source->sandbox_url;
 
@@ -117,22 +118,22 @@ static bool use_source(struct config *config, const struct source *source, struc
 static bool find_server(struct config *config, struct fault *fault)
 {
 	const struct keyfile *saved = &config->credentials.saved;
-	const struct source option = { .api_url = { config->api_url, "option" } };
-	const struct source file = {
+	const struct server_source option = { .api_url = { config->api_url, "option" } };
+	const struct server_source file = {
 		{ saved->api_url, "E2B_API_URL in key_file" },
 		{ saved->domain, "E2B_DOMAIN in key_file" },
 		{ saved->sandbox_url, "E2B_SANDBOX_URL in key_file" },
 		{ saved->debug, "E2B_DEBUG in key_file" },
 	};
-	const struct source environment = {
+	const struct server_source environment = {
 		{ variable("E2B_API_URL"), "E2B_API_URL" },
 		{ variable("E2B_DOMAIN"), "E2B_DOMAIN" },
 		{ variable("E2B_SANDBOX_URL"), "E2B_SANDBOX_URL" },
 		{ saved->debug ? NULL : variable("E2B_DEBUG"), "E2B_DEBUG" },
 	};
-	const struct source *sources[] = { &option, &file, &environment };
-	const struct source *debugging = saved->debug ? &file : &environment;
-	const struct source fallback = { .api_url = { DEFAULT_API_URL, "default" } };
+	const struct server_source *sources[] = { &option, &file, &environment };
+	const struct server_source *debugging = saved->debug ? &file : &environment;
+	const struct server_source fallback = { .api_url = { DEFAULT_API_URL, "default" } };
 	/* As in the SDKs, E2B_DEBUG gives way to a URL, but not to a domain. */
 	bool debug = is_true(debugging->debug.value);
 
@@ -158,8 +159,8 @@ static bool check_ca_file(const char *path, struct fault *fault)
 
 /* Makes the paths in one of OpenSSL's variables absolute, because the HTTP layer reads it after the
  * daemon has left this directory. As in OpenSSL, a path that cannot be read is skipped. */
-static void settle_trust_variable(const struct config *config, const char *name,
-				  const char *separators)
+static void resolve_trust_variable(const struct config *config, const char *name,
+				   const char *separators)
 {
 	char *value = config->ca_file ? NULL : variable(name);
 	char *list = value ? xstrdup(value) : NULL;
@@ -192,8 +193,8 @@ bool config_resolve(struct config *config, struct fault *fault)
 	for (size_t i = 0; i < COUNT_OF(paths); i++)
 		if (*paths[i])
 			replace_string(paths[i], path_absolute(*paths[i]));
-	settle_trust_variable(config, "SSL_CERT_FILE", "");
-	settle_trust_variable(config, "SSL_CERT_DIR", ":");
+	resolve_trust_variable(config, "SSL_CERT_FILE", "");
+	resolve_trust_variable(config, "SSL_CERT_DIR", ":");
 	return find_credentials(config, fault) && find_server(config, fault) &&
 	       (!config->ca_file || check_ca_file(config->ca_file, fault));
 }

@@ -20,7 +20,8 @@
 
 static const char *const variables[] = { "E2B_API_KEY", "E2B_API_URL", "E2B_DOMAIN", "E2B_DEBUG",
 					 "E2B_SANDBOX_URL" };
-#define KEY_VARIABLES 4 /* the first so many decide which key goes where */
+/* The first four decide which key goes to which server, so they are read more strictly. */
+#define KEY_VARIABLES 4
 
 struct parser {
 	struct keyfile *file;
@@ -221,7 +222,8 @@ static bool has_only(const struct line *line, const char *alphabet)
 	return line->value_length && strspn(line->value, alphabet) >= line->value_length;
 }
 
-/* Beside assignments, other lines are passed over, since the file may be a shell script. */
+/* If a line assigns the key, lines that assign nothing are passed over, since the file may be a
+ * shell script. Otherwise the key must stand alone. */
 static bool parse_lines(struct parser *parser, enum keyfile_kind kind)
 {
 	struct line line, previous = { 0 }, bare = { 0 }, extra = { 0 };
@@ -258,7 +260,7 @@ static bool parse_lines(struct parser *parser, enum keyfile_kind kind)
 	return true;
 }
 
-/* Only the alphabet of a bearer token is checked, because the format of keys may change. */
+/* The format of keys may change, so a secret need only have characters that a header can hold. */
 static bool check_secret(const struct parser *parser)
 {
 	const char *secret = parser->file->secret, *at = parser->secret_at;

@@ -39,7 +39,7 @@ static const struct action {
 	[CTL_EXTEND] = { ROUTE("refresh", "POST", 204, 6), "/refreshes", "duration" },
 	[CTL_PAUSE] = { ROUTE("pause", "POST", 204, 32), "/pause", NULL },
 	/* The newer /connect would extend a running sandbox even for a bare resume. Without
-	   autoPause in the body, the sandbox keeps the setting that it has. */
+	 * autoPause in the body, the sandbox keeps the setting that it has. */
 	[CTL_RESUME] = { ROUTE("resume", "POST", 201, 32), "/resume", "timeout" },
 	[CTL_KILL] = { ROUTE("kill", "DELETE", 204, 6), "", NULL },
 };
@@ -65,7 +65,7 @@ static const struct refusal {
 /* What is kept of a sandbox's jobs. Its content is the line that readers of ctl get. */
 struct outcome {
 	struct resource resource;
-	struct throttle pauses; /* the service limits those of each sandbox apart */
+	struct throttle pauses; /* the service limits pauses for each sandbox separately */
 };
 
 static const struct resource_type outcome_type = { .size = sizeof(struct outcome) };
@@ -243,7 +243,7 @@ static void send_action(struct job *job, const struct action *action, nanos now)
 
 	if (action->seconds_field)
 		body = xformat("{\"%s\":%u}", action->seconds_field, seconds_of(&job->command));
-	else if (action == &actions[CTL_PAUSE]) /* a load balancer may refuse a POST without one */
+	else if (action == &actions[CTL_PAUSE]) /* a load balancer may refuse an empty POST */
 		body = xstrdup("{}");
 	job->action = action;
 	job->request = e2b_send(job->ctl->fleet->api, &action->route,
@@ -335,7 +335,8 @@ static void on_detail(void *context, struct reply *reply, nanos now)
 		return;
 	}
 	fleet_learn(job->ctl->fleet, job->id, reply);
-	/* A late detail is asked for again. If that is as late, no fresher one is to be had. */
+	/* A detail that was slow to come is too old to set an expiry on, so it is asked for again.
+	 * That one may take as long as the first, or on a slow link none would ever count. */
 	job->fresh_until = reply->asked + DETAIL_LIFETIME + job->round_trip;
 	job->round_trip = now - reply->asked;
 	if (!job->command.seconds || job->state != RUNNING || job->extended || is_achieved(job))
