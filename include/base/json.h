@@ -21,6 +21,8 @@ const char *json_get_string(const cJSON *object, const char *key);
 /* Whether the member @key of @object is the string @value. */
 bool json_has_string(const cJSON *object, const char *key, const char *value);
 
+/* Sorts the members of @object by key. Where a key is repeated, the last value wins. */
+void json_sort(cJSON *object);
 /* Hands @value over to @object, replacing any member @key. The keys stay sorted. */
 void json_set(cJSON *object, const char *key, cJSON *value);
 /* The same for a copy of @text, or null for NULL. Neither @key nor @text needs to be UTF-8. */

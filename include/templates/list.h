@@ -23,6 +23,7 @@ struct list {
 	/* As of the last fetch that succeeded, or NULL. It is an object that has each row under its
 	 * .sort_by, or else an array. */
 	cJSON *rows;
+	struct map by_key;
 	cJSON *incoming;
 	size_t incoming_size, pages;
 	bool uses_older_path;
@@ -42,3 +43,6 @@ void list_ask(struct resource *resource, nanos now);
 int list_take(struct resource *resource, struct reply *reply, size_t token_hash, nanos now);
 int list_take_fault(struct resource *resource, struct reply *reply, size_t token_hash, nanos now);
 void list_release(struct resource *resource);
+
+/* Lends the row whose .sort_by is @key, or gives NULL. */
+const cJSON *list_find(const struct list *list, const char *key);

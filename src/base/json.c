@@ -170,8 +170,7 @@ static int compare_members(const void *a, const void *b)
 	return order ? order : left->position < right->position ? -1 : 1;
 }
 
-/* Where a key is repeated, the last value wins. */
-static void sort_members(cJSON *object)
+void json_sort(cJSON *object)
 {
 	VECTOR(struct member) members = { 0 };
 	size_t position = 0;
@@ -207,7 +206,7 @@ static bool normalise(cJSON *value)
 			sorted = sorted && text_compare(child->string, child->next->string) < 0;
 	}
 	if (!sorted)
-		sort_members(value);
+		json_sort(value);
 	return true;
 }
 

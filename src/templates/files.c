@@ -136,7 +136,7 @@ static int find_item(struct op *op, const char *id, const cJSON **item)
 	char name[NAME_MAX + 1];
 	struct list *list;
 	int answer = get_siblings(op, &list);
-	const cJSON *found = json_get(list->rows, id ? id : node_name_at(op->node, depth, name));
+	const cJSON *found = list_find(list, id ? id : node_name_at(op->node, depth, name));
 
 	/* People watch a build that is running, and look for one that has only just begun. */
 	if (!answer && depth == BUILD_DEPTH && !json_has_string(found, "status", "ready") &&

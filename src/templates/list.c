@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -44,16 +45,28 @@ void list_ask(struct resource *resource, nanos now)
 	ask_for_page(list, NULL, now);
 }
 
+static void replace_rows(struct list *list)
+{
+	cJSON_Delete(list->rows);
+	map_free(&list->by_key);
+	list->rows = list->incoming;
+	list->resource.memory = TREE_OVERHEAD * list->incoming_size;
+	if (!cJSON_IsObject(list->rows))
+		return;
+	json_sort(list->rows);
+	for (cJSON *row = list->rows->child; row; row = row->next)
+		map_add(&list->by_key, hash_string(row->string), row);
+}
+
 /* Ends the fetch. Its rows replace the old ones, unless there is a @fault. */
 static int finish(struct list *list, struct fault *fault)
 {
 	if (!fault->code && type_of(list)->if_empty && !list->incoming->child)
 		fault_set(fault, ENODATA, "%s", type_of(list)->if_empty);
-	cJSON_Delete(fault->code ? list->incoming : list->rows);
-	if (!fault->code) {
-		list->rows = list->incoming;
-		list->resource.memory = TREE_OVERHEAD * list->incoming_size;
-	}
+	if (fault->code)
+		cJSON_Delete(list->incoming);
+	else
+		replace_rows(list);
 	list->incoming = NULL;
 	return fault->code;
 }
@@ -73,8 +86,7 @@ static bool add_row(struct list *list, cJSON *row, struct fault *fault)
 	/* An older server has only the aliases. */
 	if (!json_get(row, "names") && json_get(row, "aliases"))
 		json_set(row, "names", cJSON_Duplicate(json_get(row, "aliases"), true));
-	json_set(list->incoming, key, cJSON_Duplicate(row, true));
-	return true;
+	return cJSON_AddItemToObject(list->incoming, key, cJSON_Duplicate(row, true));
 }
 
 int list_take(struct resource *resource, struct reply *reply, size_t token_hash, nanos now)
@@ -125,6 +137,17 @@ int list_take_fault(struct resource *resource, struct reply *reply, size_t token
 
 void list_release(struct resource *resource)
 {
+	map_free(&((struct list *)resource)->by_key);
 	cJSON_Delete(((struct list *)resource)->rows);
 	cJSON_Delete(((struct list *)resource)->incoming);
+}
+
+static bool has_key(const void *row, const void *key)
+{
+	return strcmp(((const cJSON *)row)->string, key) == 0;
+}
+
+const cJSON *list_find(const struct list *list, const char *key)
+{
+	return map_find(&list->by_key, hash_string(key), has_key, key);
 }
