@@ -107,6 +107,7 @@ static int get_of_template(struct op *op, const struct list_type *type, struct l
 		place++;
 	long reach = next ? readahead_note_place(op, &pattern, place) : 0;
 
+	/* cJSON's .prev leads from the first to the last, so it must not be followed that far. */
 	for (long left = reach < 0 ? MIN(-reach, place) : reach;
 	     left-- && (next = reach < 0 ? next->prev : next->next);)
 		resource_prefetch(pool_of(op), &type->resource, next->string, op->demand.now);
@@ -127,8 +128,8 @@ static int get_siblings(struct op *op, struct list **list)
 				      : get(op, &templates, "", list);
 }
 
-/* Finds the template or build that @op is in, or that has the ID @id if that is not NULL. Whatever
- * the answer, *@item is what was last seen of it, or NULL. */
+/* An item is a template or a build. This finds the one with @id, or with NULL the one that @op is
+ * in. Whatever the answer, *@item is what was last seen of it, or NULL. */
 static int find_item(struct op *op, const char *id, const cJSON **item)
 {
 	struct policy to_ttl = { op->tree->config->ttl, .max_stale = op->tree->config->max_stale };
@@ -304,8 +305,8 @@ static const char *resolve_alias(const struct list *list, const char *alias)
 	return bare;
 }
 
-/* An alias can move, so its node is that of its target: "/templates//ID", which is no file's path.
- */
+/* An alias can move and a node cannot change, so a link's node is named after its target. It is
+ * filed under "/templates//ID", which is no file's path. */
 static int lookup_alias(struct op *op)
 {
 	const char *id =
@@ -331,9 +332,11 @@ static int item_stat(struct op *op)
 	return 0;
 }
 
-/* They differ only in the rows that are added to them. */
-static const struct node_type template_type = { .stat = item_stat, rows_lookup, .next = rows_next };
-static const struct node_type build_type = { .stat = item_stat, rows_lookup, .next = rows_next };
+/* They differ only in their rows. Listing one, like its stat(), fails once the item is gone. */
+static const struct node_type template_type = {
+	.stat = item_stat, rows_lookup, item_stat, rows_next
+};
+static const struct node_type build_type = { .stat = item_stat, rows_lookup, item_stat, rows_next };
 
 static const struct node_type list_directory_type;
 

@@ -156,6 +156,7 @@ def test_a_deleted_template_is_gone_from_a_shell_that_stands_in_it(api, mount):
         mount.signal(signal.SIGUSR1)
         wait_until(lambda: mount.ids("templates") == [])
         assert error_of(lambda: os.stat("spawnCount", dir_fd=directory)) == "ENOENT"
+        assert error_of(lambda: os.open(".", os.O_RDONLY, dir_fd=directory)) == "ENOENT"
     finally:
         os.close(directory)
 
