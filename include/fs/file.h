@@ -11,6 +11,5 @@ const char *path_in_sandbox(const struct node *node);
 struct entry entry_of_file(const struct node *node, const struct file_info *info, nanos lease);
 
 /* Completes @op, the lookup of the file that was @found at @path in @remote, which has been
- * entered. @neighbours must outlive the node. */
-int file_enter(struct op *op, struct neighbours *neighbours, struct remote *remote,
-	       const char *path, const struct found *found);
+ * entered. */
+int file_enter(struct op *op, struct remote *remote, const char *path, const struct found *found);

@@ -27,12 +27,14 @@ struct file_entry {
 	struct file_info info;
 };
 
-/* Immutable, and shared by counting references. */
+/* Shared by counting references. Its entries never change. */
 struct file_list {
 	unsigned refs;
 	size_t count, memory;
-	const void *owner;	    /* for whoever accounts for that memory */
+
 	struct file_entry *entries; /* sorted by the bytes of their names, which are distinct */
+	const void *owner; /* whose share of memory it takes while a directory holds it open */
+	bool was_read;	   /* by readdir(); tar -C only opens a directory */
 };
 
 /* Both return 0 and a reference that the caller owns; or EFBIG, or EIO if @text is not such a

@@ -2,7 +2,7 @@
  * a listing, so the guesses go by directory:
  *
  * - After a second name is looked up in a directory, it is listed.
- * - After two directories below a listed one are listed, so are the others, two levels deep.
+ * - After two directories below a listed one are listed, so are the others below it.
  * - After a second file is opened in a directory, its other small files are fetched. After a few
  *   more, so are those of the directories around it that the reader has listed its way through.
  * - What is asked of neighbouring sandboxes in turn is fetched from the next ones.
@@ -12,30 +12,14 @@
 #pragma once
 #include "fs/query.h"
 
-#define MOST_WISHES 16
-
-/* What readers have lately asked of one sandbox after another. All zeroes but .remotes is ready. */
-struct neighbours {
-	struct remotes *remotes;
-	struct wish {
-		char *path;
-		enum envd_call call; /* ENVD_READ_RANGE stands for a file's first bytes */
-		unsigned sandboxes;  /* how many it has been asked of */
-		uint64_t last_id;    /* the hash of the latest */
-		nanos latest;
-	} wishes[MOST_WISHES];
-};
-
 /* Call these three each time that a reader's call is tried, after the remote has been entered and
  * before the query is demanded. The first may answer PENDING, to wait for a listing. */
 int prefetch_note_lookup(struct remote *remote, const char *path, struct demand *demand);
 void prefetch_note_list(struct remote *remote, const char *path, const struct demand *demand);
 void prefetch_note_open(struct remote *remote, const char *path, const struct file_info *info,
 			const struct demand *demand);
-/* Call it each time that @op is tried, even if the remote cannot be entered. */
-void prefetch_note_sandbox(struct neighbours *neighbours, const struct op *op,
-			   const struct remote *remote, struct envd_query question);
-
+/* Call it each time that @op is tried, even if the remote cannot be entered. In @question,
+ * ENVD_READ_RANGE stands for a file's first bytes. */
+void prefetch_note_sandbox(const struct op *op, struct remote *remote, struct envd_query question);
 /* Sends the guesses for which there is room. */
-void prefetch_run(struct neighbours *neighbours, nanos now);
-void neighbours_destroy(struct neighbours *neighbours);
+void prefetch_run(struct remotes *remotes, nanos now);

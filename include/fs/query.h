@@ -21,6 +21,7 @@ struct query {
 	struct usage {
 		nanos walk;	    /* when the walk that .steps count for began */
 		unsigned steps[2];  /* the directories listed and the files opened, here or below */
+		bool walked;	    /* the reader has read its names, or goes through it by name */
 		unsigned lookups;   /* of different names, since the listing was last fetched */
 		uint64_t last_name; /* its hash */
 	} usage;

@@ -27,11 +27,13 @@ struct reader {
 	enum reader_state state;
 	struct file_info seen; /* a shorter version, or a longer one that is being examined */
 
-	nanos seen_at;		  /* when .seen was asked for; 0 if there is none */
-	nanos doubted;		  /* when first bytes came that do not fit the entry; or 0 */
-	nanos since, checked;	  /* the file was this version, or grew, between these times */
-	nanos due;		  /* when it has to be looked at again */
-	uint64_t longest;	  /* the size that it is known to have grown to */
+	struct found
+		sighting;     /* when .seen was asked for and came; all zeroes once it is settled */
+	nanos doubted;	      /* when first bytes came that do not fit the entry; or 0 */
+	nanos since, checked; /* the file was this version, or grew, between these times */
+	nanos heard;	  /* when its latest entry came. One asked for earlier may be the older. */
+	nanos due;	  /* when it has to be looked at again */
+	uint64_t longest; /* the size that it is known to have grown to */
 	struct envd_result piece; /* the first bytes, or those that came with the last growth */
 	struct sample first, last;
 	uint64_t run_start; /* where the reads that led up to .last without a gap began */
@@ -43,6 +45,8 @@ int reader_open(struct reader *reader, struct demand *demand);
 /* Brings .state and .version up to date, if ttl has passed or nothing has confirmed them since
  * @after. */
 int reader_refresh(struct reader *reader, nanos after, struct demand *demand);
+/* Brings .seen of a shortened file up to date. */
+int reader_follow_shortened(struct reader *reader, struct demand *demand);
 /* Lends @size bytes from @offset on, or fewer at the end of the file, until the next call. A
  * shortened file is taken up only if the caller @may_restart. */
 int reader_read(struct reader *reader, uint64_t offset, size_t size, bool may_restart,

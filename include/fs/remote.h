@@ -20,12 +20,12 @@ struct remote {
 	unsigned refs;
 
 	/* Each of these belongs to one of the modules above this one. */
-	size_t guesses, guessed_bytes; /* query: those in flight */
-	unsigned streams;	       /* stream */
-	nanos expected_until;	       /* prefetch: a reader of its neighbours will come by then */
-	LIST_HEAD(, file) open_files;  /* file */
-	struct map generations;	       /* file: a count, by the hash of a path */
-	VECTOR(node_id) file_nodes;    /* file: a ring, whose oldest is at .files_made */
+	size_t guesses, guessed_bytes;	  /* query: those in flight */
+	unsigned streams;		  /* stream */
+	VECTOR(struct envd_query) wishes; /* prefetch: what its neighbours were asked; owns paths */
+	LIST_HEAD(, file) open_files;	  /* file */
+	struct map generations;		  /* file: a count, by the hash of a path */
+	VECTOR(node_id) file_nodes;	  /* file: a ring, whose oldest is at .files_made */
 	size_t files_made;
 
 	/* The rest is the module's own. */
@@ -56,6 +56,8 @@ void remotes_destroy(struct remotes *remotes);
 /* Opens, closes and empties each remote as its detail demands. Call it both before and after the
  * queue runs. Returns when to call it again. */
 nanos remotes_enforce(struct remotes *remotes, nanos now);
+
+void remote_drop_wishes(struct remote *remote);
 
 /* 0 if the sandbox may be contacted and the pool be used, PENDING, or an errno: EHOSTDOWN if it is
  * paused, EPERM if it could be woken, ESTALE if it has ended. */

@@ -15,23 +15,12 @@
 /* For each sandbox, which could nest huge directories for a walk to hold them all open. */
 #define OPEN_LISTINGS_LIMIT ((size_t)64 << 20)
 
-struct fs {
-	struct remotes remotes;
-	struct neighbours neighbours;
-};
-
 static const struct node_type directory_type;
-
-static struct fs *fs_of(const struct op *op)
-{
-	return component_state(op->tree, &fs_component);
-}
 
 /* Enters the remote of the directory in @op, whose reader is about to ask @question. */
 static int enter_remote(struct op *op, enum envd_call call, const char *path)
 {
-	prefetch_note_sandbox(&fs_of(op)->neighbours, op, op->node->state,
-			      (struct envd_query){ call, .path = path });
+	prefetch_note_sandbox(op, op->node->state, (struct envd_query){ call, .path = path });
 	return remote_enter(op->node->state, &op->demand);
 }
 
@@ -43,7 +32,8 @@ static int share(struct op *op, const char *name, const struct file_info *info)
 	char id[NAME_MAX + 1];
 
 	if (!node->state)
-		node->state = remote_get(&fs_of(op)->remotes, node_name_at(node, 1, id));
+		node->state = remote_get(component_state(op->tree, &fs_component),
+					 node_name_at(node, 1, id));
 	op->entry = entry_of_file(node, info ? info : &unknown, info ? op->demand.lease : 0);
 	return 0;
 }
@@ -102,7 +92,7 @@ static int directory_lookup(struct op *op)
 	if (!answer && S_ISDIR(found.entry->info.mode))
 		answer = share(op, op->name, &found.entry->info);
 	else if (!answer)
-		answer = file_enter(op, &fs_of(op)->neighbours, remote, path, &found);
+		answer = file_enter(op, remote, path, &found);
 	/* A directory that we know is found at once, and its stat() waits or fails. A failed lookup
 	 * would cut it off from the tree, along with whoever is in it. */
 	else if (answer != ENOENT && node_find_child(op->tree, op->node, op->name))
@@ -155,8 +145,9 @@ static int directory_list(struct op *op)
 static bool directory_next(const struct directory *directory, uint64_t *position,
 			   struct child *child)
 {
-	const struct file_list *list = directory->state;
+	struct file_list *list = directory->state;
 
+	list->was_read = true;
 	if (*position >= list->count)
 		return false;
 	const struct file_entry *entry = &list->entries[(*position)++];
@@ -192,29 +183,24 @@ static void start(void *state, struct tree *tree)
 {
 	static const struct row rows[] = { { "fs", &directory_type, .flags = ROW_UNLISTED },
 					   { 0 } };
-	struct fs *fs = state;
+	struct remotes *remotes = state;
 
-	fs->remotes.fleet = fleet_of(tree);
-	fs->neighbours.remotes = &fs->remotes;
-	health_add(&tree->cache.health, &fs->remotes.activity);
+	remotes->fleet = fleet_of(tree);
+	health_add(&tree->cache.health, &remotes->activity);
 	if (tree->config->files)
 		rows_add(tree, &sandbox_directory_type, rows);
 }
 
-static void stop(void *state)
+static void stop(void *remotes)
 {
-	struct fs *fs = state;
-
-	neighbours_destroy(&fs->neighbours);
-	remotes_destroy(&fs->remotes);
+	remotes_destroy(remotes);
 }
 
-static nanos run(void *state, nanos now)
+static nanos run(void *remotes, nanos now)
 {
-	struct fs *fs = state;
-	nanos wake = remotes_enforce(&fs->remotes, now);
+	nanos wake = remotes_enforce(remotes, now);
 
-	prefetch_run(&fs->neighbours, now);
+	prefetch_run(remotes, now);
 	return wake;
 }
 
@@ -223,4 +209,4 @@ static void prepare(void *state, nanos now)
 	run(state, now);
 }
 
-const struct component fs_component = { sizeof(struct fs), start, stop, prepare, .run = run };
+const struct component fs_component = { sizeof(struct remotes), start, stop, prepare, .run = run };

@@ -16,9 +16,9 @@
 /* The state of a node. */
 struct file {
 	struct remote *remote;
-	struct neighbours *neighbours;
 	struct file_info info; /* as the kernel was told of it before it was opened */
 	nanos asked, due;      /* when that was asked for, and when it gets too old */
+	nanos looked_up;
 	uint64_t path_hash, generation;
 	struct reader *reader; /* from the first attempt to open it until the last close */
 	unsigned opens;
@@ -119,8 +119,11 @@ static int open_version(const struct op *op, struct file *file, struct demand *d
 		end_reading(file);
 	if (!file->reader) {
 		file->reader = xmalloc(sizeof(*file->reader));
-		*file->reader = (struct reader){ file->remote, path, file->info,
-						 .checked = file->asked, .due = file->due };
+		*file->reader = (struct reader){
+			file->remote,	  path,
+			file->info,	  .checked = file->asked,
+			.due = file->due, .heard = file->due - file->remote->lifetime
+		};
 	}
 	if (retry) {
 		*file->reader = retry->reader;
@@ -145,7 +148,7 @@ static int file_open(struct op *op)
 	struct envd_query question = { ENVD_READ_RANGE, .path = path_in_sandbox(op->node) };
 	int answer = remote_enter(file->remote, &op->demand);
 
-	prefetch_note_sandbox(file->neighbours, op, file->remote, question);
+	prefetch_note_sandbox(op, file->remote, question);
 	if (!answer && !file->opens)
 		answer = open_version(op, file, &op->demand);
 	if (!answer && !file->opens++)
@@ -172,7 +175,10 @@ static void file_close(struct node *node)
 static int stat_open_file(struct op *op, struct file *file)
 {
 	const struct reader *reader = file->reader;
-	int answer = reader_refresh(file->reader, LONG_AGO, &op->demand);
+	/* A shortening is shown once as it was found, even if the file has grown again since. */
+	int answer = reader->state == READER_SHORTENED && file->shortening_shown
+			     ? reader_follow_shortened(file->reader, &op->demand)
+			     : reader_refresh(file->reader, LONG_AGO, &op->demand);
 	bool shortened = reader->state == READER_SHORTENED;
 
 	if (answer)
@@ -188,12 +194,12 @@ static int stat_open_file(struct op *op, struct file *file)
 /* A node that is not open is asked about long after its lookup only through O_PATH. */
 static int stat_closed_file(struct op *op, struct file *file)
 {
+	const char *path = path_in_sandbox(op->node);
 	struct found found;
 
-	if (op->demand.since < file->due + MOMENT || file->info.bare)
+	if (op->demand.since < file->looked_up + SECOND || file_is_unsized(path, &file->info))
 		return describe(op, op->node, &file->info);
-	int answer =
-		query_entry(file->remote, path_in_sandbox(op->node), LONG_AGO, &op->demand, &found);
+	int answer = query_entry(file->remote, path, LONG_AGO, &op->demand, &found);
 
 	if (answer || !S_ISREG(found.entry->info.mode))
 		return answer && answer != ENOENT ? answer : ESTALE;
@@ -224,6 +230,7 @@ static int file_read(struct op *op)
 		answer = reader_read(file->reader, op->offset, op->size,
 				     op->uncached || file->shortening_shown, &op->demand,
 				     &op->bytes);
+	file->shortening_shown &= answer != 0;
 	return remote_report(file->remote, answer, op->demand.now);
 }
 
@@ -305,9 +312,12 @@ static int settle_generation(struct file *new, struct demand *demand)
 }
 
 /* A size of 0 would make tar store an empty file, so an unsized one is fetched for its size. But
- * `ls -l /proc` must read nothing, and a failure there is left for the open to report. */
+ * `ls -l /proc` must read nothing, and a failure there is left for the open to report. Until then
+ * such a file has the size that those in /sys have. */
 static int measure(struct file *new, const char *path, bool listed, struct demand *demand)
 {
+	if (envd_is_kernel_path(path) && !new->info.size)
+		new->info.size = NOMINAL_SIZE;
 	if (!file_is_unsized(path, &new->info) || (listed && envd_is_kernel_path(path)))
 		return 0;
 	struct query *query = query_use(new->remote, query_first_bytes(path, &new->info));
@@ -316,7 +326,6 @@ static int measure(struct file *new, const char *path, bool listed, struct deman
 	if (answer)
 		return answer > 0 && envd_is_kernel_path(path) ? 0 : answer;
 	new->info.size = query->result.stamp.size;
-	new->due = demand->now + new->remote->lifetime;
 	query->version = new->info;
 	return 0;
 }
@@ -329,7 +338,7 @@ static int settle_regular(struct op *op, struct file *new, const char *path, boo
 	if (retry) {
 		new->info = retry->reader.version;
 		new->asked = retry->reader.checked;
-		new->due = retry->until;
+		new->due = retry->reader.heard + new->remote->lifetime;
 	}
 	return answer ? answer : settle_generation(new, &op->demand);
 }
@@ -348,15 +357,11 @@ static void keep_node(struct tree *tree, struct remote *remote, node_id id)
 	*slot = id;
 }
 
-int file_enter(struct op *op, struct neighbours *neighbours, struct remote *remote,
-	       const char *path, const struct found *found)
+int file_enter(struct op *op, struct remote *remote, const char *path, const struct found *found)
 {
-	struct file new = { remote,
-			    neighbours,
-			    found->entry->info,
-			    found->asked,
-			    found->fetched + remote->lifetime,
-			    .path_hash = hash_string(path) };
+	struct file new = { remote,	    found->entry->info,
+			    found->asked,   found->fetched + remote->lifetime,
+			    op->demand.now, .path_hash = hash_string(path) };
 	bool regular = S_ISREG(new.info.mode);
 	int answer = !regular		  ? 0
 		     : op->demand.passive ? PENDING

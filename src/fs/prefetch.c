@@ -17,8 +17,8 @@
  * its cost back. A reader who has to wait earns up to this many times as much. */
 #define BYTES_PER_CREDIT ((uint64_t)32 << 10)
 #define MOST_GAIN 16
-#define FIRST_CREDIT 64
-#define MOST_CREDIT 128
+#define FIRST_CREDIT 128
+#define MOST_CREDIT 160
 #define MOST_JOBS 256
 /* A walk is over once its reader has been away for this long. */
 #define LONGEST_REST (2 * SECOND)
@@ -29,15 +29,15 @@ enum kind {
 	KINDS,
 };
 
-/* How many steps in or below a directory show that the reader is going through all of it. Its own
- * listing is one of them. And how many levels of it are then fetched. */
-static const unsigned enough_steps[KINDS] = { 3, 4 }, levels[KINDS] = { 2, 8 };
+/* How many steps in or below a directory show that a reader who has read it is going through all
+ * of it. Its own listing is one of them. */
+static const unsigned enough_steps[KINDS] = { [DIRECTORIES] = 3, [FILES] = 4 };
 
 /* One round through the entries of a directory, which begins where the reader is. */
 struct job {
 	TAILQ_ENTRY(job) link;
 	size_t start, done;
-	unsigned levels;
+	bool deep; /* it makes a job for each subdirectory */
 	char path[];
 };
 
@@ -114,11 +114,11 @@ static bool may_guess_listing(struct remote *remote, const char *path)
 
 /* Puts a new job in front of @next, or last if that is NULL. */
 static struct job *add_job(struct plan *plan, struct job *next, const char *path, size_t start,
-			   unsigned depth)
+			   bool deep)
 {
 	struct job *job = xmalloc(sizeof(*job) + strlen(path) + 1);
 
-	*job = (struct job){ .start = start, .levels = depth };
+	*job = (struct job){ .start = start, .deep = deep };
 	memcpy(job->path, path, strlen(path) + 1);
 	if (next)
 		TAILQ_INSERT_BEFORE(next, job, link);
@@ -128,48 +128,71 @@ static struct job *add_job(struct plan *plan, struct job *next, const char *path
 	return job;
 }
 
-/* Counts a step in the directory @path, and in the listed ones above it. Each that has had enough
- * gets a job, and gets it anew if the reader is @ahead_of_plan. @name is where in @path it is. */
-static void take_step(struct walk *walk, enum kind kind, const char *path, const char *name,
-		      bool ahead_of_plan)
+static struct usage *usage_of(const struct walk *walk, struct query *list)
 {
-	struct remote *remote = walk->resource.pool->owner;
+	if (list->usage.walk != walk->began) {
+		list->usage.steps[DIRECTORIES] = list->usage.steps[FILES] = 0;
+		list->usage.walked = false;
+	}
+	list->usage.walk = walk->began;
+	list->usage.walked |= list->result.list && list->result.list->was_read;
+	return &list->usage;
+}
+
+static size_t place_of(const struct query *list, const char *name)
+{
+	const struct file_list *files = list->result.list;
+	const struct file_entry *entry = files ? file_list_find(files, name) : NULL;
+
+	return entry ? (size_t)(entry - files->entries) : 0;
+}
+
+/* Counts a step at @name in the directory @here, and in the walked ones above it. One that has had
+ * enough gets a job, and gets it anew after a @miss. Many tools look at a few names in each
+ * directory above their own, so one that was not read counts as walked only after three of its
+ * own subdirectories. */
+static void take_step(struct walk *walk, enum kind kind, struct query *here, const char *name,
+		      bool miss)
+{
 	struct plan *plan = &walk->plans[kind];
 	struct job *older = TAILQ_FIRST(&plan->jobs);
-	struct query *list = query_use(remote, listing_of(path));
-	unsigned enough = kind == FILES ? 2 : enough_steps[kind];
+	unsigned steps_here = usage_of(walk, here)->steps[kind] + 1;
+	size_t place = place_of(here, name);
+	bool in_walk = false;
 	char above[PATH_MAX];
+	struct query *list = here;
 
-	do {
-		const struct file_list *files = list->result.list;
-		const struct file_entry *entry = files ? file_list_find(files, name) : NULL;
+	for (unsigned height = 0; !height || steps_in(walk, list, DIRECTORIES); height++) {
+		struct usage *usage = usage_of(walk, list);
+		bool was_enough = usage->walked && usage->steps[kind] >= enough_steps[kind];
 
-		if (list->usage.walk != walk->began)
-			list->usage.steps[DIRECTORIES] = list->usage.steps[FILES] = 0;
-		list->usage.walk = walk->began;
-		unsigned steps = ++list->usage.steps[kind];
-		bool is_walked = enough == enough_steps[kind];
-
-		if (steps == enough || (steps > enough && ahead_of_plan))
-			add_job(plan, older, list->question.path,
-				entry ? (size_t)(entry - files->entries) : 0,
-				is_walked ? levels[kind] : 1);
+		usage->steps[kind] += usage->walked || height <= (kind == DIRECTORIES);
+		usage->walked |= usage->steps[DIRECTORIES] > enough_steps[DIRECTORIES];
+		if (usage->walked && usage->steps[kind] >= enough_steps[kind]) {
+			in_walk = true;
+			if (!was_enough || miss)
+				add_job(plan, older, list->question.path, place_of(list, name),
+					true);
+		}
 		if (!*list->question.path)
 			break;
 		name = path_split(list->question.path, above);
-		list = query_find(remote, listing_of(above));
-		enough = enough_steps[kind];
-	} while (steps_in(walk, list, DIRECTORIES));
+		list = query_find(walk->resource.pool->owner, listing_of(above));
+	}
+	/* The jobs above pass over a directory in which the reader has been. */
+	if (in_walk ? steps_here == 1 || miss : kind == FILES && steps_here >= 2 && miss)
+		add_job(plan, TAILQ_FIRST(&plan->jobs), here->question.path, place, in_walk);
 	while (plan->count > MOST_JOBS)
-		end_job(plan, TAILQ_LAST(&plan->jobs, jobs)); /* NOLINT(*.Malloc): see queue.c */
+		end_job(plan,
+			TAILQ_LAST(&plan->jobs, jobs)); /* NOLINT(*.Malloc): it misreads TAILQ */
 }
 
 /* Credits the reader for a step that needs @query. A slow reader earns less, as what is fetched far
  * ahead of it would be old when it got there. */
-static void note_step(struct remote *remote, enum kind kind, const struct query *query, bool served,
+static void note_step(struct walk *walk, enum kind kind, const struct query *query, bool served,
 		      long cost, nanos now)
 {
-	struct walk *walk = continue_walk(remote, now);
+	const struct remote *remote = walk->resource.pool->owner;
 	struct plan *plan = &walk->plans[kind];
 	bool waits = !served || query->resource.freshness.busy;
 
@@ -183,16 +206,21 @@ static void note_step(struct remote *remote, enum kind kind, const struct query 
 	plan->stepped = now;
 }
 
-void prefetch_note_list(struct remote *remote, const char *path, const struct demand *demand)
+static void note_listed(struct walk *walk, struct query *list, const struct demand *demand)
 {
-	struct walk *walk = continue_walk(remote, demand->now);
-	const struct query *list = query_use(remote, listing_of(path));
 	bool served = list->resource.freshness.busy || query_is_fresh(list, demand->since);
 
 	if (steps_in(walk, list, DIRECTORIES) && (served || demand->repeated))
 		return;
-	note_step(remote, DIRECTORIES, list, served, 1, demand->now);
-	take_step(walk, DIRECTORIES, path, "", !served);
+	note_step(walk, DIRECTORIES, list, served, 1, demand->now);
+	take_step(walk, DIRECTORIES, list, "", !served);
+}
+
+void prefetch_note_list(struct remote *remote, const char *path, const struct demand *demand)
+{
+	struct walk *walk = continue_walk(remote, demand->now);
+
+	note_listed(walk, query_use(remote, listing_of(path)), demand);
 }
 
 /* A reader who goes from name to name is served best by a listing, and one who follows a single
@@ -214,7 +242,7 @@ int prefetch_note_lookup(struct remote *remote, const char *path, struct demand 
 		      (files || may_guess_listing(remote, directory));
 
 	if (wanted && !steps_in(walk, list, DIRECTORIES))
-		prefetch_note_list(remote, directory, demand);
+		note_listed(walk, list, demand);
 	if (!(wanted || (freshness->busy && list->guessed)) ||
 	    query_is_fresh(list, demand->since) ||
 	    query_is_fresh(query_find(remote, (struct envd_query){ ENVD_STAT, .path = path }),
@@ -230,10 +258,14 @@ static long cost_of(const struct file_info *info)
 	return 1 + (long)(info->size / BYTES_PER_CREDIT);
 }
 
+static bool is_plain_file(const char *path, const struct file_info *info)
+{
+	return S_ISREG(info->mode) && info->size && !file_is_unsized(path, info);
+}
+
 static bool is_small_file(const char *path, const struct file_info *info)
 {
-	return S_ISREG(info->mode) && info->size && info->size <= SMALL_FILE &&
-	       !file_is_unsized(path, info);
+	return is_plain_file(path, info) && info->size <= SMALL_FILE;
 }
 
 void prefetch_note_open(struct remote *remote, const char *path, const struct file_info *info,
@@ -249,8 +281,10 @@ void prefetch_note_open(struct remote *remote, const char *path, const struct fi
 
 	if (served && bytes->used >= walk->began)
 		return;
-	note_step(remote, FILES, bytes, served, cost_of(info), demand->now);
-	take_step(walk, FILES, directory, path_split(path, directory), !served);
+	const char *name = path_split(path, directory);
+
+	note_step(walk, FILES, bytes, served, cost_of(info), demand->now);
+	take_step(walk, FILES, query_use(remote, listing_of(directory)), name, !served);
 }
 
 /* Whether @query has an answer that will still be fresh when a reader gets to it, or is hopeless.
@@ -305,7 +339,7 @@ static struct job *advance(struct walk *walk, enum kind kind, struct job *job, n
 
 	if (!usable && may_guess_listing(remote, job->path))
 		plan->credit -= guess_metadata(remote, listing_of(job->path), now);
-	while (files && job->levels && job->done < files->count && has_room(remote, plan)) {
+	while (files && job->done < files->count && has_room(remote, plan)) {
 		const struct file_entry *entry =
 			&files->entries[(job->start + job->done++) % files->count];
 
@@ -313,13 +347,12 @@ static struct job *advance(struct walk *walk, enum kind kind, struct job *job, n
 			continue;
 		if (kind == FILES && is_small_file(path, &entry->info))
 			plan->credit -= guess_bytes(remote, path, &entry->info, walk->began, now);
-		else if (S_ISDIR(entry->info.mode) && job->levels > (kind == FILES) &&
+		else if (S_ISDIR(entry->info.mode) && job->deep &&
 			 !steps_in(walk, query_find(remote, listing_of(path)), kind))
-			return add_job(plan, job, path, 0, job->levels - 1);
+			return add_job(plan, job, path, 0, true);
 	}
 	list = query_find(remote, listing_of(job->path));
-	if (!job->levels ||
-	    (files ? job->done >= files->count : !list || !list->resource.freshness.busy))
+	if (files ? job->done >= files->count : !list || !list->resource.freshness.busy)
 		end_job(plan, job);
 	return next;
 }
@@ -334,113 +367,86 @@ static void run_walk(struct remote *remote, nanos now)
 			job = advance(walk, kind, job, now);
 }
 
-static void expect_reader(void *context, const char *id, nanos now)
+/* What a reader asks of one sandbox after another. */
+struct errand {
+	struct remotes *remotes;
+	struct envd_query question;
+};
+
+/* The question has to wait for the sandbox's detail. */
+static void add_wish(void *context, const char *id, nanos now)
 {
-	struct remotes *remotes = context;
-	const struct sandbox *sandbox = listing_find(remotes->fleet->store.shown, id);
+	const struct errand *errand = context;
+	struct fleet *fleet = errand->remotes->fleet;
+	const struct sandbox *sandbox = listing_find(fleet->store.shown, id);
+	struct envd_query wish = errand->question;
 	struct demand demand = demand_new(now, now);
 
 	if (!sandbox || sandbox->paused)
 		return;
-	struct remote *remote = remote_get(remotes, id);
+	struct remote *remote = remote_get(errand->remotes, id);
 
 	demand.passive = true;
-	remote_enter(remote, &demand);
-	resource_prefetch(&remotes->fleet->details, &detail_type, id, now);
-	remote->expected_until = now + remote->lifetime;
+	bool needless =
+		remote_enter(remote, &demand) > 0 || (!*wish.path && wish.call == ENVD_STAT);
+
+	resource_prefetch(&fleet->details, &detail_type, id, now);
+	for (size_t i = 0; i < remote->wishes.count; i++)
+		needless |= remote->wishes.items[i].call == wish.call &&
+			    strcmp(remote->wishes.items[i].path, wish.path) == 0;
+	if (!needless) {
+		wish.path = xstrdup(wish.path);
+		VECTOR_PUSH(&remote->wishes, wish);
+	}
 	remote_unref(remote);
-}
-
-/* A new wish takes the place of the one that was asked for longest ago. */
-static void note_wish(struct neighbours *neighbours, const struct remote *remote,
-		      struct envd_query question, nanos now)
-{
-	struct wish *wish = neighbours->wishes, *oldest = wish, *end = wish + MOST_WISHES;
-
-	for (; wish < end; wish++) {
-		if (wish->path && wish->call == question.call && !strcmp(wish->path, question.path))
-			break;
-		oldest = wish->latest < oldest->latest ? wish : oldest;
-	}
-	if (wish == end) {
-		free(oldest->path);
-		wish = oldest;
-		*wish = (struct wish){ xstrdup(question.path), .call = question.call };
-	}
-	wish->sandboxes += wish->last_id != hash_string(remote->id);
-	wish->last_id = hash_string(remote->id);
-	wish->latest = now;
 }
 
 /* A loop passes quickly over the many sandboxes that cannot be entered, so the window is wide. It
  * stays within the directory that was listed last, as each guess leaves a line in a log. */
-void prefetch_note_sandbox(struct neighbours *neighbours, const struct op *op,
-			   const struct remote *remote, struct envd_query question)
+void prefetch_note_sandbox(const struct op *op, struct remote *remote, struct envd_query question)
 {
 	const struct pattern pattern = {
 		.key = hash_string(question.path) + question.call,
 		.lifetime = remote->lifetime,
-		.longest_step = 16,
-		.growth = 8,
+		.longest_step = 32,
+		.growth = 16,
 		.most = 96,
 		.only_listed = true,
-		.prefetch = expect_reader,
-		.context = neighbours->remotes,
+		.prefetch = add_wish,
+		.context = &(struct errand){ remote->remotes, question },
 	};
 
-	if (!op->demand.passive && (*question.path || question.call == ENVD_LIST))
-		note_wish(neighbours, remote, question, op->demand.now);
 	readahead_note_read(op, &pattern, remote->id);
 }
 
-/* Returns whether it has to be called again, once the file's entry has come. */
-static bool grant(struct remote *remote, const struct wish *wish, nanos now)
+/* Only a regular file may be opened, so its bytes wait for its entry. */
+static void grant_wishes(struct remote *remote, nanos now)
 {
-	struct envd_query question = { wish->call, .path = wish->path };
+	for (size_t i = 0; i < remote->wishes.count; i++) {
+		struct envd_query wish = remote->wishes.items[i];
+		const struct file_info *info =
+			*wish.path ? query_known_info(remote, wish.path) : NULL;
 
-	if (wish->call == ENVD_STAT) {
-		guess_metadata(remote, question, now);
-		return false;
+		if (wish.call == ENVD_STAT ||
+		    (wish.call == ENVD_LIST && may_guess_listing(remote, wish.path)))
+			guess_metadata(remote, wish, now);
+		else if (wish.call == ENVD_READ_RANGE && info && is_plain_file(wish.path, info))
+			guess_bytes(remote, wish.path, info, FOREVER, now);
 	}
-	const struct file_info *info = *wish->path ? query_known_info(remote, wish->path) : NULL;
-
-	if (wish->call == ENVD_LIST && may_guess_listing(remote, wish->path))
-		guess_metadata(remote, question, now);
-	else if (info && S_ISREG(info->mode) && info->size && !file_is_unsized(wish->path, info))
-		guess_bytes(remote, wish->path, info, FOREVER, now);
-	return remote->envd.service.in_flight || remote->guesses;
 }
 
 /* A sandbox that could be woken is never contacted on a guess about its neighbours. */
-static void run_wishes(const struct neighbours *neighbours, struct remote *remote, nanos now)
-{
-	bool unfinished = false;
-
-	for (enum envd_call call = ENVD_STAT; call <= ENVD_READ_RANGE; call++)
-		for (const struct wish *wish = neighbours->wishes;
-		     wish < neighbours->wishes + MOST_WISHES; wish++)
-			if (wish->call == call && wish->sandboxes >= 2 &&
-			    !remote->detail->wakeable && now - wish->latest < LONGEST_REST)
-				unfinished |= grant(remote, wish, now);
-	if (!unfinished)
-		remote->expected_until = 0;
-}
-
-void prefetch_run(struct neighbours *neighbours, nanos now)
+void prefetch_run(struct remotes *remotes, nanos now)
 {
 	struct remote *remote;
 
-	LIST_FOREACH (remote, &neighbours->remotes->in_use, link) {
+	LIST_FOREACH (remote, &remotes->in_use, link) {
 		if (remote->envd.lane.closed)
 			continue;
 		run_walk(remote, now);
-		if (now < remote->expected_until)
-			run_wishes(neighbours, remote, now);
+		if (!remote->detail->wakeable)
+			grant_wishes(remote, now);
+		if (!remote->guesses)
+			remote_drop_wishes(remote);
 	}
-}
-
-void neighbours_destroy(struct neighbours *neighbours)
-{
-	for (size_t i = 0; i < MOST_WISHES; i++)
-		free(neighbours->wishes[i].path);
 }

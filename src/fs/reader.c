@@ -63,6 +63,7 @@ static int fetch_first_bytes(struct reader *reader, struct demand *demand)
 		return answer;
 	keep_piece(reader, query);
 	reader->checked = MAX(reader->checked, freshness->fetched);
+	reader->heard = MAX(reader->heard, freshness->fetched);
 	reader->due = MAX(reader->due, freshness->fetched + reader->remote->lifetime);
 	if (unsized && query->result.content)
 		reader->version.size = query->result.stamp.size;
@@ -89,6 +90,7 @@ static int resolve_doubt(struct reader *reader, struct demand *demand)
 	if (!S_ISREG(info->mode) || !reader->piece.content)
 		return ESTALE;
 	reader->version = *info;
+	reader->heard = found.fetched;
 	if (!fits(stamp, info)) {
 		reader->version.size = stamp->size;
 		reader->version.modified = (struct timespec){ .tv_sec = MAX(stamp->date, 0) };
@@ -131,10 +133,15 @@ static bool has_sample(const struct query *query, const struct sample *sample)
 	return bytes.size >= sample->size && memcmp(bytes.data, sample->bytes, sample->size) == 0;
 }
 
-/* Examines the longer version .seen. If the reader is to @grow, the request that checks the last
- * sample also brings what follows it, so `tail -f` needs no other. */
-static int examine_growth(struct reader *reader, bool grow, struct demand *demand)
+/* Examines the longer version .seen. The reader takes it up only when ttl has passed, and not in
+ * the middle of its stream, so `cat` comes to the end of a log however fast that is written. The
+ * request that checks the last sample then also brings what follows it, so `tail -f` needs no
+ * other. */
+static int examine_growth(struct reader *reader, struct demand *demand)
 {
+	bool streaming =
+		stream_find(reader->remote, reader) && end_of(&reader->last) < reader->version.size;
+	bool grow = reader->due <= demand->since && !streaming;
 	uint64_t from = reader->last.offset <= NEARBY ? 0 : reader->last.offset;
 	uint64_t size = MAX(end_of(&reader->last) - from, SAMPLE_SIZE) + (grow ? BLOCK : 0);
 	struct envd_query question = { ENVD_READ_RANGE, reader->path, from, size };
@@ -144,8 +151,8 @@ static int examine_growth(struct reader *reader, bool grow, struct demand *deman
 		first = query_use(
 			reader->remote,
 			(struct envd_query){ ENVD_READ_RANGE, reader->path, 0, SAMPLE_SIZE });
-	int answer = query_demand(last, reader->seen_at, demand);
-	int other = query_demand(first, reader->seen_at, demand);
+	int answer = query_demand(last, reader->sighting.fetched, demand);
+	int other = query_demand(first, reader->sighting.fetched, demand);
 
 	if (answer || other)
 		return answer ? answer : other;
@@ -157,9 +164,10 @@ static int examine_growth(struct reader *reader, bool grow, struct demand *deman
 	    !has_sample(last, &reader->last))
 		return give_up(reader, READER_REPLACED);
 	reader->longest = MAX(reader->longest, reader->seen.size);
-	reader->checked = reader->seen_at;
-	reader->due = demand->now + reader->remote->lifetime;
-	reader->seen_at = 0;
+	reader->checked = reader->sighting.asked;
+	reader->sighting = (struct found){ 0 };
+	if (grow || streaming)
+		reader->due = demand->now + reader->remote->lifetime;
 	if (grow) {
 		stream_stop(reader->remote, reader);
 		keep_piece(reader, last);
@@ -171,7 +179,7 @@ static int examine_growth(struct reader *reader, bool grow, struct demand *deman
 static int look_again(struct reader *reader, nanos after, struct demand *demand)
 {
 	struct found found;
-	int answer = query_entry(reader->remote, reader->path, MAX(after, reader->checked), demand,
+	int answer = query_entry(reader->remote, reader->path, MAX(after, reader->heard), demand,
 				 &found);
 
 	if (answer == ENOENT || (!answer && !S_ISREG(found.entry->info.mode)))
@@ -179,10 +187,11 @@ static int look_again(struct reader *reader, nanos after, struct demand *demand)
 	if (answer)
 		return answer;
 	reader->seen = found.entry->info;
+	reader->heard = found.fetched;
 	if (reader->seen.size < reader->version.size)
 		return give_up(reader, READER_SHORTENED);
 	if (reader->seen.size > reader->version.size) {
-		reader->seen_at = found.asked;
+		reader->sighting = found;
 	} else if (file_is_same_version(&reader->seen, &reader->version)) {
 		reader->checked = found.asked;
 		reader->due = found.fetched + reader->remote->lifetime;
@@ -192,24 +201,15 @@ static int look_again(struct reader *reader, nanos after, struct demand *demand)
 	return 0;
 }
 
-/* A version grows only when ttl has passed, and not in the middle of its stream. So `cat` comes to
- * the end of a log, however fast that is written. */
 int reader_refresh(struct reader *reader, nanos after, struct demand *demand)
 {
 	int answer = 0;
 
 	while (!answer && reader->state == READER_CURRENT &&
 	       (reader->checked < after || reader->due <= demand->since) &&
-	       !file_is_unsized(reader->path, &reader->version)) {
-		bool streaming = stream_find(reader->remote, reader) &&
-				 end_of(&reader->last) < reader->version.size;
-
-		answer =
-			reader->seen_at
-				? examine_growth(reader, reader->due <= demand->since && !streaming,
-						 demand)
-				: look_again(reader, after, demand);
-	}
+	       !file_is_unsized(reader->path, &reader->version))
+		answer = reader->sighting.fetched ? examine_growth(reader, demand)
+						  : look_again(reader, after, demand);
 	return answer;
 }
 
@@ -298,19 +298,29 @@ static void note_read(struct reader *reader, uint64_t offset, struct span bytes)
 	last->offset = offset + bytes.size - last->size;
 }
 
+int reader_follow_shortened(struct reader *reader, struct demand *demand)
+{
+	struct found found;
+	int answer = query_entry(reader->remote, reader->path, reader->heard, demand, &found);
+
+	if (answer == ENOENT || (!answer && !S_ISREG(found.entry->info.mode)))
+		return give_up(reader, READER_REPLACED);
+	if (!answer) {
+		reader->seen = found.entry->info;
+		reader->heard = found.fetched;
+	}
+	return answer;
+}
+
 static int restart(struct reader *reader, struct demand *demand)
 {
-	if (reader->state == READER_SHORTENED) {
-		struct found found;
-		int answer =
-			query_entry(reader->remote, reader->path, reader->checked, demand, &found);
+	int answer =
+		reader->state == READER_SHORTENED ? reader_follow_shortened(reader, demand) : 0;
 
-		if (answer || !S_ISREG(found.entry->info.mode))
-			return answer ? answer : ESTALE;
-		*reader = (struct reader){ reader->remote, reader->path, found.entry->info,
-					   .checked = found.asked };
-	}
-	return reader_open(reader, demand);
+	if (!answer && reader->state == READER_SHORTENED)
+		*reader = (struct reader){ reader->remote, reader->path, reader->seen,
+					   .heard = reader->heard };
+	return answer || reader->state != READER_OPENING ? answer : reader_open(reader, demand);
 }
 
 int reader_read(struct reader *reader, uint64_t offset, size_t size, bool may_restart,

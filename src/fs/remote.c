@@ -48,7 +48,14 @@ void remote_unref(struct remote *remote)
 	envd_destroy(&remote->envd);
 	map_free(&remote->generations);
 	free(remote->file_nodes.items);
+	free(remote->wishes.items);
 	free(remote);
+}
+
+void remote_drop_wishes(struct remote *remote)
+{
+	while (remote->wishes.count)
+		free((void *)remote->wishes.items[--remote->wishes.count].path);
 }
 
 static void begin_use(struct remote *remote)
@@ -66,6 +73,7 @@ static void begin_use(struct remote *remote)
 static void end_use(struct remote *remote)
 {
 	LIST_REMOVE(remote, link);
+	remote_drop_wishes(remote);
 	pool_destroy(&remote->pool);
 	remote->detail->lane = NULL;
 	remote->detail->resource.item.pins--;

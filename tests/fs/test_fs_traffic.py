@@ -84,7 +84,27 @@ def test_a_second_subdirectory_has_its_siblings_and_their_children_listed(inside
     os.listdir(w / "1")
 
     wait_until(lambda: {f"/w/{number}/child" for number in (0, 2, 3, 5)} <= {*inside.asked("list")})
-    assert "/w/0/child/grandchild" not in inside.asked("list") and not inside.asked("read")
+    assert "/" not in settled(inside, "list") and not inside.asked("read")
+
+
+def test_a_reader_who_stops_leaves_most_of_a_large_tree_unlisted(inside):
+    for number in range(600):
+        inside.files.mkdir(f"/w/{number}")
+    w = inside.enter(ttl=LONG_TTL) / "w"
+
+    os.listdir(w), os.listdir(w / "1"), os.listdir(w / "2")
+
+    wait_until(lambda: len(settled(inside, "list")) > 50 and not inside.proxy.in_flight)
+    assert len(settled(inside, "list")) < 200
+
+
+def test_a_look_at_the_directories_above_a_walk_does_not_spread_it(inside, project):
+    inside.files.write("/other/a", "a")
+    assert not any((above / ".gitignore").exists() for above in (project, project.parent))
+
+    assert len(inside.mount.shell(f"grep -r . {project}").stdout.split()) == 30
+
+    assert not [path for path in settled(inside, None) if path.startswith("/other")]
 
 
 def test_a_second_file_in_any_order_has_the_others_fetched_ahead_and_once(inside, project):

@@ -154,3 +154,21 @@ def test_a_kernels_file_reads_whole_by_any_system_call_after_a_listing(inside, s
         text = subprocess.check_output([sys.executable, "-c", f"import mmap, os; {script}"],
                                        stdin=file)
     assert text == b"m" * 9000
+
+
+def test_tar_stores_a_kernels_file_whole_after_a_listing(inside):
+    inside.files.virtual("/proc/uptime", "1.00\n")
+
+    assert inside.run("tar cf - proc | tar xOf - proc/uptime").stdout == "1.00\n"
+
+
+def test_tail_follows_a_log_that_is_emptied_and_written_again(inside):
+    inside.files.write("/log", "older\n")
+
+    with tail(inside.enter() / "log") as follower:
+        follower.wait_for("older")
+        inside.files.truncate("/log")
+        wait_until(lambda: "truncated" in follower.errors)
+        inside.files.append("/log", "a longer line\n")
+
+        assert follower.wait_for("longer") == "older\na longer line\n"
