@@ -1,6 +1,7 @@
 /* The settings that all other modules read. arguments_parse() fills them from the command line,
  * and config_resolve() completes them from the environment and the key file. */
 #pragma once
+#include <cJSON.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -87,6 +88,10 @@ bool config_require_key(const struct config *config, struct fault *fault);
 const char *config_team_id(const struct config *config);
 void config_free(struct config *config);
 
+/* Whether @metadata, which may be NULL, has each of @filter's pairs. */
+bool filter_admits_metadata(const struct filter *filter, const cJSON *metadata);
+/* Whether there is a metadata or a template filter. */
+bool filter_may_hide_rows(const struct filter *filter);
 /* Whether @name, which may be NULL, is among @filter's templates in any letter case. */
 bool filter_names_template(const struct filter *filter, const char *name);
 /* Appends @filter's templates, joined by commas. */

@@ -31,7 +31,6 @@ struct fleet {
 	struct store store;
 	struct server server;
 	struct doubts doubts;
-	struct gone gone;
 	struct pool details;	  /* see detail.h */
 	struct pacer unknown_ids; /* the same */
 	struct activity refreshing, rate_limit, sweeping;

@@ -6,8 +6,17 @@
  * the pager trusts no order that the rows themselves do not show. Every sandbox that keeps its
  * state and its startedAt throughout is found, some twice. Times are startedAt in microseconds. */
 #pragma once
-#include "fleet/server.h"
+#include "fleet/routes.h"
 #include "fleet/store.h"
+
+/* What the passes so far have shown of the server. A way of listing that has failed is avoided only
+ * for a while, since one stray error must not slow a mount for good. All zeroes but .api is ready
+ * for use. */
+struct server {
+	struct e2b *api;
+	enum api_version version; /* the newest that has answered; API_AUTO before any has */
+	nanos no_v2_until, no_v1_until, no_ranges_until;
+};
 
 /* Rising times that divide a list into ranges of just under a page. The owner frees .items. */
 struct boundaries {
@@ -39,6 +48,9 @@ struct pager {
 	struct boundaries starts;      /* of all the rows */
 };
 
+/* Returns list_route or list_v1_route, for a pass over @states. */
+const struct route *pager_choose_route(const struct server *server, enum states states,
+				       bool one_page, nanos now);
 /* @boundaries may be NULL. */
 void pager_start(struct pager *pager, const struct boundaries *boundaries, nanos now);
 bool pager_is_busy(const struct pager *pager);

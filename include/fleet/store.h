@@ -1,5 +1,6 @@
-/* Holds the current listing, and is the only module that changes it. It puts replies in order by
- * when they were asked for, decides which rows of the list can be believed, and writes the events.
+/* Holds the listings of the sandboxes that exist and that have ended, and alone changes them. It
+ * puts replies in order by when they were asked for, decides which rows of the list can be
+ * believed, and writes the events.
  *
  * The list is served by replicas that may be behind, and it hides a sandbox that is taking a
  * snapshot. So it is believed only when it shows a step forward: a new sandbox, a later run or a
@@ -9,7 +10,7 @@
 #include "base/alloc.h"
 #include "base/map.h"
 #include "config/config.h"
-#include "fleet/gone.h"
+#include "fleet/listing.h"
 
 #define MOST_TOMBSTONES 8192
 
@@ -25,7 +26,11 @@ struct store {
 	bool gap_due;	   /* changes may have gone unseen, which the next commit notes first */
 	struct listing *kept;
 	struct listing *shown; /* the same without the withdrawn, and those that the filter hides */
-	struct gone *gone;
+	/* The service has no row for a sandbox that has ended, but people look for its logs just
+	 * then. These have the state "gone", which changed when they ended. */
+	struct listing *gone;	  /* the last versions of those that we saw end */
+	struct listing *recalled; /* those that were asked for by ID; they have no other field */
+	nanos endings;		  /* a count, which each of them takes as its .seen */
 	struct content *events;
 
 	struct map tombstones;
@@ -58,8 +63,7 @@ void findings_add(struct findings *findings, struct sandbox *sandbox, enum prese
 		  nanos asked);
 void findings_clear(struct findings *findings);
 
-/* @gone must outlive @store, which keeps it up to date. */
-void store_init(struct store *store, const struct filter *filter, struct gone *gone);
+void store_init(struct store *store, const struct filter *filter);
 void store_destroy(struct store *store);
 
 /* Adds a @row of the list to @findings, unless it is no news or not for this mount. It has a usable
@@ -74,7 +78,11 @@ void store_commit_progress(struct store *store, struct findings *findings);
 void store_commit_detail(struct store *store, cJSON *detail, struct sandbox *listed, nanos asked);
 /* @presence is anything but IS_PRESENT. */
 void store_commit_absence(struct store *store, const char *id, enum presence presence, nanos asked);
+/* Adds a sandbox that we never saw, and that ended at @time. */
+void store_recall(struct store *store, const char *id, struct timespec time);
 
+/* Lends @id from .gone or .recalled, or gives NULL. */
+struct sandbox *store_find_ended(const struct store *store, const char *id);
 /* Whether a later request has told of the same sandbox. */
 bool store_outdates(const struct store *store, const struct finding *finding);
 /* Whether @finding is a row that would undo a recent step that has a tombstone. */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "config/url.h"
@@ -235,6 +236,22 @@ void config_free(struct config *config)
 		free(config->filter.templates.items[i]);
 	free(config->filter.templates.items);
 	credentials_free(&config->credentials);
+}
+
+bool filter_admits_metadata(const struct filter *filter, const cJSON *metadata)
+{
+	for (size_t i = 0; i < filter->metadata.count; i++) {
+		const struct pair *pair = &filter->metadata.items[i];
+
+		if (!json_has_string(metadata, pair->key, pair->value))
+			return false;
+	}
+	return true;
+}
+
+bool filter_may_hide_rows(const struct filter *filter)
+{
+	return filter->templates.count || filter->metadata.count;
 }
 
 bool filter_names_template(const struct filter *filter, const char *name)

@@ -5,7 +5,6 @@
 
 #include "base/log.h"
 #include "base/timestamp.h"
-#include "fleet/filter.h"
 
 /* Past this many sandboxes, reading all the paused at each refresh would take too much of the
  * team's rate limit. */
@@ -36,8 +35,7 @@ void fleet_init(struct fleet *fleet, struct cache *cache)
 				 .polled = FOREVER };
 	reset_set(&fleet->running);
 	reset_set(&fleet->paused);
-	gone_init(&fleet->gone);
-	store_init(&fleet->store, &cache->config->filter, &fleet->gone);
+	store_init(&fleet->store, &cache->config->filter);
 	pool_init(&fleet->details, cache, DETAILS_LIMIT, fleet);
 	health_add(&cache->health, &fleet->refreshing);
 	health_add(&cache->health, &fleet->rate_limit);
@@ -52,7 +50,6 @@ void fleet_destroy(struct fleet *fleet)
 	forget_paused(fleet);
 	doubts_destroy(&fleet->doubts);
 	store_destroy(&fleet->store);
-	gone_destroy(&fleet->gone);
 }
 
 static bool has_paused_set(const struct fleet *fleet)
@@ -271,7 +268,7 @@ static const struct throttle *next_throttle(struct fleet *fleet, const struct se
 	enum states states = set == &fleet->running ? STATES_RUNNING : STATES_PAUSED;
 
 	return e2b_throttle(fleet->api,
-			    server_choose_route(&fleet->server, states, !fleet->divided, now));
+			    pager_choose_route(&fleet->server, states, !fleet->divided, now));
 }
 
 static int demand_set(struct fleet *fleet, struct set *set, nanos ttl, struct demand *demand)
@@ -423,7 +420,7 @@ bool fleet_has(const struct fleet *fleet, const char *id)
 
 bool fleet_knows(const struct fleet *fleet, const char *id)
 {
-	return listing_find(fleet->store.kept, id) || gone_find(&fleet->gone, id);
+	return listing_find(fleet->store.kept, id) || store_find_ended(&fleet->store, id);
 }
 
 void fleet_learn(struct fleet *fleet, const char *id, struct reply *reply)

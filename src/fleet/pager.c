@@ -9,6 +9,8 @@
 
 #define MOST_PAGES 20000
 #define MOST_IDLE_PAGES 10
+/* A way of listing that has failed is tried again after this long. */
+#define RETRY_INTERVAL (30 * SECOND)
 /* A range ends when a row from beyond it shows up, so its page needs room for that and for a few
  * rows that are new. */
 #define ROWS_PER_RANGE (ROWS_PER_PAGE - 5)
@@ -30,6 +32,38 @@ struct range {
 	struct map visited; /* hashes of tokens and of each page's last ID */
 	unsigned idle_pages;
 };
+
+/* The v1 route gives all running sandboxes in one reply, and has a rate limit of its own. */
+const struct route *pager_choose_route(const struct server *server, enum states states,
+				       bool one_page, nanos now)
+{
+	bool lacks_v2 = server->api->config->api == API_V1 || now < server->no_v2_until;
+	bool has_v1 = server->api->config->api == API_AUTO && now >= server->no_v1_until &&
+		      !throttle_is_closed(e2b_throttle(server->api, &list_v1_route), now);
+
+	return lacks_v2 || (has_v1 && states == STATES_RUNNING && !one_page) ? &list_v1_route
+									     : &list_route;
+}
+
+/* Takes note that @route has failed with @reply, and tells whether the other one can stand in. */
+static bool can_switch(struct server *server, const struct route *route, enum states states,
+		       const struct reply *reply, nanos now)
+{
+	if (route == &list_v1_route) {
+		/* After a timeout no time is left for pages, but the next refresh takes them. */
+		if (reply->status || reply->fault.code == ETIMEDOUT)
+			server->no_v1_until = now + RETRY_INTERVAL;
+		return reply->status && server->version == API_V2;
+	}
+	/* The v1 route lists no paused sandboxes, which must not pass for there being none. */
+	if (server->api->config->api != API_AUTO || server->version == API_V2 ||
+	    states == STATES_PAUSED || reply->fault.code != EOPNOTSUPP)
+		return false;
+	/* A 404 that is not the API's own may be a gateway's slip. */
+	if (reply->route_disowned)
+		server->no_v2_until = now + RETRY_INTERVAL;
+	return true;
+}
 
 static void on_page(void *context, struct reply *reply, nanos now);
 
@@ -92,7 +126,7 @@ static void begin(struct pager *pager, const struct boundaries *boundaries, nano
 {
 	/* This is decided once. A long pass that tried ranges again would start over each time. */
 	pager->may_use_ranges = pager->route == &list_route && !pager->background &&
-				server_has_ranges(pager->server, now);
+				now >= pager->server->no_ranges_until;
 	size_t count = boundaries && pager->may_use_ranges ? boundaries->count : 0;
 	int64_t end = INT64_MAX;
 
@@ -105,7 +139,7 @@ static void begin(struct pager *pager, const struct boundaries *boundaries, nano
 
 void pager_start(struct pager *pager, const struct boundaries *boundaries, nanos now)
 {
-	pager->route = server_choose_route(pager->server, pager->states, pager->one_page, now);
+	pager->route = pager_choose_route(pager->server, pager->states, pager->one_page, now);
 	begin(pager, boundaries, now);
 }
 
@@ -292,11 +326,12 @@ static bool take_page(struct range *range, struct reply *reply, nanos now)
 	const char *last_id = take_rows(range, reply);
 
 	pager->pages++;
-	server_note_answer(pager->server, pager->route);
+	if (pager->server->version != API_V2)
+		pager->server->version = pager->route == &list_route ? API_V2 : API_V1;
 	replace_string(&range->token, http_header(reply->response, "X-Next-Token"));
 
 	if (is_not_as_asked(range)) {
-		server_distrust_ranges(pager->server, now);
+		pager->server->no_ranges_until = now + RETRY_INTERVAL;
 		begin(pager, NULL, now);
 	} else if (is_complete(range)) {
 		end_range(range);
@@ -320,8 +355,8 @@ static bool try_another_way(struct range *range, const struct reply *reply, nano
 	struct pager *pager = range->pager;
 
 	if (range->ascending && reply->status == 400)
-		server_distrust_ranges(pager->server, now);
-	else if (server_can_switch(pager->server, pager->route, pager->states, reply, now))
+		pager->server->no_ranges_until = now + RETRY_INTERVAL;
+	else if (can_switch(pager->server, pager->route, pager->states, reply, now))
 		pager->route = pager->route == &list_route ? &list_v1_route : &list_route;
 	else
 		return false;

@@ -6,11 +6,11 @@
 #include "base/json.h"
 #include "base/timestamp.h"
 #include "fleet/events.h"
-#include "fleet/filter.h"
 #include "fleet/routes.h"
 
 /* We take a replica of the list to be at most this far behind. */
 #define LONGEST_LAG (120 * SECOND)
+#define MOST_GONE 1000
 /* As a tombstone's .run: the sandbox does not exist. */
 #define EVERY_RUN INT64_MAX
 
@@ -45,20 +45,30 @@ void findings_clear(struct findings *findings)
 	*findings = (struct findings){ 0 };
 }
 
+static bool admits_row(const struct filter *filter, const cJSON *row)
+{
+	if (!filter_admits_metadata(filter, json_get(row, "metadata")))
+		return false;
+	return !filter->templates.count ||
+	       filter_names_template(filter, json_get_string(row, "alias")) ||
+	       filter_names_template(filter, json_get_string(row, "templateID"));
+}
+
 static bool is_in(enum states states, const struct sandbox *sandbox)
 {
 	return sandbox && (states == STATES_ALL ||
 			   (states == STATES_RUNNING ? sandbox->running : sandbox->paused));
 }
 
-void store_init(struct store *store, const struct filter *filter, struct gone *gone)
+void store_init(struct store *store, const struct filter *filter)
 {
 	*store = (struct store){
 		.filter = filter,
 		.states = filter->states,
 		.kept = listing_new_empty(),
 		.shown = listing_new_empty(),
-		.gone = gone,
+		.gone = listing_new_empty(),
+		.recalled = listing_new_empty(),
 		.events = content_new(&(struct buffer){ 0 }),
 	};
 }
@@ -70,6 +80,8 @@ void store_destroy(struct store *store)
 	map_free(&store->tombstones);
 	listing_unref(store->kept);
 	listing_unref(store->shown);
+	listing_unref(store->gone);
+	listing_unref(store->recalled);
 	content_unref(store->events);
 }
 
@@ -140,6 +152,53 @@ enum presence store_unlisted(const struct store *store)
 	return store->states == STATES_ALL && !store->lacks_paused ? IS_GONE : HAS_LEFT;
 }
 
+static void remove_from(struct listing **listing, const char *id)
+{
+	if (listing_find(*listing, id))
+		listing_edit(listing, &(struct edit){ .id = id }, 1);
+}
+
+/* Adds to *@listing the successor of @last that ended at @time, and drops the oldest if need be. */
+static void add_ended(struct store *store, struct listing **listing, const struct sandbox *last,
+		      struct timespec time)
+{
+	cJSON *row = sandbox_parse_row(last);
+
+	json_set(row, "state", cJSON_CreateString("gone"));
+	struct sandbox *ended = sandbox_new(row), *oldest = ended;
+
+	sandbox_succeed(ended, last, time);
+	ended->seen = store->endings++;
+	listing_edit(listing, &(struct edit){ ended->id, ended }, 1);
+	for (size_t i = 0; i < (*listing)->count; i++)
+		if ((*listing)->sandboxes[i]->seen < oldest->seen)
+			oldest = (*listing)->sandboxes[i];
+	if ((*listing)->count > MOST_GONE)
+		remove_from(listing, oldest->id);
+	sandbox_unref(ended);
+	cJSON_Delete(row);
+}
+
+void store_recall(struct store *store, const char *id, struct timespec time)
+{
+	cJSON *row = cJSON_CreateObject();
+
+	json_set(row, "sandboxID", cJSON_CreateString(id));
+	struct sandbox *last = sandbox_new(row);
+
+	last->started = time;
+	add_ended(store, &store->recalled, last, time);
+	sandbox_unref(last);
+	cJSON_Delete(row);
+}
+
+struct sandbox *store_find_ended(const struct store *store, const char *id)
+{
+	struct sandbox *sandbox = listing_find(store->gone, id);
+
+	return sandbox ? sandbox : listing_find(store->recalled, id);
+}
+
 static bool is_step_back(const struct sandbox *old, const struct sandbox *new)
 {
 	if (sandbox_start_micros(new) != sandbox_start_micros(old))
@@ -167,7 +226,7 @@ static void replace(struct store *store, struct sandbox *old, const struct findi
 
 	if (finding->presence == IS_GONE) {
 		add_tombstone(store, id, EVERY_RUN, finding->asked)->seen_to_end = true;
-		gone_add_seen(store->gone, old, batch->time);
+		add_ended(store, &store->gone, old, batch->time);
 	} else if (old && (!new || is_step_back(old, new))) {
 		add_tombstone(store, id, sandbox_start_micros(old), finding->asked);
 	}
@@ -175,10 +234,12 @@ static void replace(struct store *store, struct sandbox *old, const struct findi
 		new->seen = finding->asked;
 		new->withdrawn = false;
 	}
-	if (!old)
-		gone_remove(store->gone, id);
-	else if (new &&new != old)
+	if (!old) {
+		remove_from(&store->gone, id);
+		remove_from(&store->recalled, id);
+	} else if (new &&new != old) {
 		sandbox_succeed(new, old, batch->time);
+	}
 	VECTOR_PUSH(&batch->kept, ((struct edit){ id, new }));
 	if (before || after)
 		VECTOR_PUSH(&batch->shown, ((struct edit){ id, after }));
@@ -288,7 +349,7 @@ void store_commit_absence(struct store *store, const char *id, enum presence pre
 /* Most rows of a refresh are what we have. They only renew its age, and so take no memory. */
 void store_read_row(struct store *store, cJSON *row, nanos asked, struct findings *findings)
 {
-	if (!filter_admits_row(store->filter, row))
+	if (!admits_row(store->filter, row))
 		return;
 	struct sandbox *listed = sandbox_new(row), *kept = listing_find(store->kept, listed->id);
 
@@ -325,7 +386,7 @@ void store_commit_detail(struct store *store, cJSON *detail, struct sandbox *lis
 	struct sandbox *told = sandbox_new(row);
 
 	/* A paused one that the server cannot list would be missing again at the next refresh. */
-	if (!filter_admits_row(store->filter, row) || !is_in(store->states, told) ||
+	if (!admits_row(store->filter, row) || !is_in(store->states, told) ||
 	    (told->paused && store->lacks_paused))
 		commit_one(store, told, HAS_LEFT, asked);
 	else

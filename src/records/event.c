@@ -9,7 +9,6 @@
 #include "base/json.h"
 #include "base/json_print.h"
 #include "base/text.h"
-#include "fleet/filter.h"
 
 #define TYPE_PREFIX "sandbox.lifecycle."
 /* An alias seldom moves to another template. */
@@ -162,7 +161,7 @@ int event_filter_demand(struct event_filter *filter, struct demand *demand)
 	}
 	if (wanted->templates.count) {
 		note_templates(filter, &filter->existing, filter->fleet->store.kept);
-		note_templates(filter, &filter->ended, filter->fleet->gone.seen);
+		note_templates(filter, &filter->ended, filter->fleet->store.gone);
 	}
 	return answer;
 }
@@ -176,7 +175,7 @@ enum verdict event_filter_judge(const struct event_filter *filter, const cJSON *
 
 	if ((filter_admits_metadata(&fleet->config->filter, metadata) &&
 	     admits_template(filter, template)) ||
-	    (id && (listing_find(fleet->store.kept, id) || listing_find(fleet->gone.seen, id))))
+	    (id && (listing_find(fleet->store.kept, id) || listing_find(fleet->store.gone, id))))
 		return EVENT_ADMITTED;
 	return cJSON_IsObject(metadata) && template ? EVENT_HIDDEN : EVENT_UNDECIDED;
 }

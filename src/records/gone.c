@@ -5,7 +5,6 @@
 #include "base/timestamp.h"
 #include "fleet/component.h"
 #include "fleet/detail.h"
-#include "fleet/filter.h"
 #include "records/files.h"
 #include "records/history.h"
 #include "records/logs.h"
@@ -44,7 +43,7 @@ static int recall_from(struct op *op, const struct journal_type *type)
 
 	if (answer || !newest)
 		return answer && answer != EOPNOTSUPP ? answer : ENOENT;
-	gone_add_recalled(&fleet_of(op->tree)->gone, op->name, timestamp_from_micros(newest));
+	store_recall(&fleet_of(op->tree)->store, op->name, timestamp_from_micros(newest));
 	return 0;
 }
 
@@ -76,7 +75,7 @@ static int recall(struct op *op)
 static struct sandbox *find_ended(struct op *op, const char *id)
 {
 	op->demand.lease = MIN(op->demand.lease, MAX(op->tree->config->ttl, SHORTEST_LEASE));
-	return gone_find(&fleet_of(op->tree)->gone, id);
+	return store_find_ended(&fleet_of(op->tree)->store, id);
 }
 
 static int describe_ended(struct op *op, const struct node *node, const struct sandbox *sandbox)
@@ -106,7 +105,7 @@ static int ended_lookup(struct op *op)
 
 static bool ended_is_alive(struct tree *tree, const struct node *node)
 {
-	return gone_find(&fleet_of(tree)->gone, node_name(node)) != NULL;
+	return store_find_ended(&fleet_of(tree)->store, node_name(node)) != NULL;
 }
 
 /* The directory of a sandbox that we saw end, and that of one which was recalled by its ID. They
@@ -137,13 +136,14 @@ static int top_lookup(struct op *op)
 		return answer ? answer : ENOENT;
 	struct node *node = node_share(op->tree, &seen_type, op->node, op->name);
 
-	node->type = listing_find(fleet->gone.seen, op->name) ? &seen_type : &recalled_type;
+	node->type = listing_find(fleet->store.gone, op->name) ? &seen_type : &recalled_type;
 	return describe_ended(op, node, sandbox);
 }
 
 static struct entry top_entry(const struct op *op, const struct node *node)
 {
-	return node_entry(node, DIRECTORY_MODE, fleet_of(op->tree)->gone.seen->modified, TOP_LEASE);
+	return node_entry(node, DIRECTORY_MODE, fleet_of(op->tree)->store.gone->modified,
+			  TOP_LEASE);
 }
 
 static int top_enter(struct op *op, const struct row *row)
@@ -168,7 +168,7 @@ static int top_list(struct op *op)
 	int answer = fleet_demand(fleet, &op->demand);
 
 	if (!answer)
-		views_list(op, index_update(&state->index, &ungrouped, fleet->gone.seen), "",
+		views_list(op, index_update(&state->index, &ungrouped, fleet->store.gone), "",
 			   S_IFDIR);
 	return answer;
 }

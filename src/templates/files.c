@@ -10,7 +10,6 @@
 #include "base/json_print.h"
 #include "base/text.h"
 #include "base/timestamp.h"
-#include "fleet/filter.h"
 #include "records/files.h"
 #include "records/logs.h"
 #include "sandboxes/readahead.h"

@@ -42,7 +42,7 @@ TEST(the_list_is_believed_only_when_it_shows_a_step_forward)
 		assert_false(doubts(&store, row->kept, 1));
 		assert_int_equal(doubts(&store, row->listed, 2), !row->believed);
 		assert_listing(store.shown, row->believed ? row->listed : row->kept);
-		close_store(&store);
+		store_destroy(&store);
 	}
 }
 
@@ -62,8 +62,8 @@ TEST(for_two_minutes_an_old_row_undoes_neither_a_kill_nor_an_expiry_into_a_snaps
 
 	assert_false(store_knows_gone(&store, "a", 121 * SECOND));
 	assert_false(doubts(&store, RUNNING, 121 * SECOND));
-	assert_null(gone_find(store.gone, "a"));
-	close_store(&store);
+	assert_null(store_find_ended(&store, "a"));
+	store_destroy(&store);
 }
 
 TEST(an_id_that_was_not_found_may_be_yet_to_come)
@@ -75,7 +75,7 @@ TEST(an_id_that_was_not_found_may_be_yet_to_come)
 	assert_false(store_knows_gone(&store, "a", 6));
 	commit_row(&store, row_of(RUNNING), 4);
 	assert_listing(store.shown, "");
-	close_store(&store);
+	store_destroy(&store);
 }
 
 TEST(only_the_newest_tombstones_are_kept)
@@ -91,7 +91,7 @@ TEST(only_the_newest_tombstones_are_kept)
 	}
 	assert_false(doubts(&store, "n0:running@1", 2));
 	assert_true(doubts(&store, "n1:running@1", 2));
-	close_store(&store);
+	store_destroy(&store);
 }
 
 TEST(of_two_rows_the_later_request_counts_and_then_the_later_run)
@@ -107,7 +107,7 @@ TEST(of_two_rows_the_later_request_counts_and_then_the_later_run)
 	store_commit(&store, &findings);
 	assert_listing(store.shown, "a:running@3 b:running@3");
 	assert_int_equal(store.shown->version, 2);
-	close_store(&store);
+	store_destroy(&store);
 }
 
 TEST(a_withdrawn_sandbox_is_hidden_but_makes_no_event_until_its_fate_is_known)
@@ -119,13 +119,13 @@ TEST(a_withdrawn_sandbox_is_hidden_but_makes_no_event_until_its_fate_is_known)
 	store_commit_absence(&store, "a", IS_WITHDRAWN, 2);
 	assert_true(doubts(&store, RUNNING, 3));
 	assert_listing(store.shown, "");
-	assert_null(gone_find(store.gone, "a"));
+	assert_null(store_find_ended(&store, "a"));
 	commit_row(&store, row_of(RUNNING), 4);
 	assert_listing(store.shown, RUNNING);
 	store_commit_absence(&store, "a", IS_WITHDRAWN, 5);
 	commit_absence(&store, "a", 6);
 	assert_events(&store, "created a gone a");
-	close_store(&store);
+	store_destroy(&store);
 }
 
 TEST(the_latest_request_wins_in_whatever_order_replies_arrive)
@@ -151,7 +151,7 @@ TEST(the_latest_request_wins_in_whatever_order_replies_arrive)
 			latest = MAX(latest, asked);
 			assert_listing(store.shown, expected);
 		}
-		close_store(&store);
+		store_destroy(&store);
 	}
 }
 
@@ -167,7 +167,7 @@ TEST(an_unchanged_row_changes_nothing)
 	commit_absence(&store, "b", 2);
 	assert_ptr_equal(store.shown, before);
 	assert_events(&store, "created a");
-	close_store(&store);
+	store_destroy(&store);
 }
 
 TEST(running_sandboxes_can_be_watched_without_being_shown)
@@ -184,7 +184,7 @@ TEST(running_sandboxes_can_be_watched_without_being_shown)
 	commit_absence(&store, "a", 2);
 	assert_listing(store.shown, "");
 	assert_events(&store, "created b left b");
-	close_store(&store);
+	store_destroy(&store);
 }
 
 TEST(a_detail_changes_only_what_can_change_in_a_row)
@@ -200,7 +200,7 @@ TEST(a_detail_changes_only_what_can_change_in_a_row)
 		    "{'alias':'base','metadata':{'k':'v'},'newField':1,"
 		    "'sandboxID':'a','state':'paused','template':'base'}");
 	cJSON_Delete(detail);
-	close_store(&store);
+	store_destroy(&store);
 }
 
 int main(void)

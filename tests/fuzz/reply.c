@@ -127,11 +127,9 @@ static void check_store(const struct store *store)
 static void consume_list(cJSON *rows)
 {
 	struct store store;
-	struct gone gone;
 	nanos now = 0;
 
-	gone_init(&gone);
-	store_init(&store, &no_filter, &gone);
+	store_init(&store, &no_filter);
 	store.loaded = true;
 	for (cJSON *row = rows->child; row; row = row->next) {
 		struct findings findings = { 0 };
@@ -145,19 +143,16 @@ static void consume_list(cJSON *rows)
 	}
 	check_store(&store);
 	store_destroy(&store);
-	gone_destroy(&gone);
 }
 
 static void consume_detail(cJSON *detail)
 {
 	struct store store;
-	struct gone gone;
 
 	check_no_secrets(detail);
 	if (!sandbox_id_in(detail))
 		return;
-	gone_init(&gone);
-	store_init(&store, &no_filter, &gone);
+	store_init(&store, &no_filter);
 	cJSON *copy = cJSON_Duplicate(detail, true);
 
 	store_commit_detail(&store, copy, NULL, 1);
@@ -168,7 +163,6 @@ static void consume_detail(cJSON *detail)
 	REQUIRE(store.shown == before);
 	cJSON_Delete(copy);
 	store_destroy(&store);
-	gone_destroy(&gone);
 }
 
 /* The server sends @body whatever it is asked. Each pass must end, and the second has no news.

@@ -87,7 +87,7 @@ TEST(a_directory_lists_each_name_once)
 		group_release(&group);
 		indexes_free(indexes);
 	}
-	close_store(&store);
+	store_destroy(&store);
 }
 
 TEST(a_path_is_found_only_whole_and_as_what_it_is)
@@ -105,7 +105,7 @@ TEST(a_path_is_found_only_whole_and_as_what_it_is)
 	assert_false(index_has(index, "running/a", true));
 	assert_false(index_has(index, "running/b", false));
 	indexes_free(indexes);
-	close_store(&store);
+	store_destroy(&store);
 }
 
 TEST(places_count_from_the_start_of_a_directory)
@@ -123,7 +123,7 @@ TEST(places_count_from_the_start_of_a_directory)
 	assert_null(group_id_at(&group, 2));
 	group_release(&group);
 	indexes_free(indexes);
-	close_store(&store);
+	store_destroy(&store);
 }
 
 TEST(an_open_directory_keeps_its_names_when_the_fleet_changes)
@@ -138,7 +138,7 @@ TEST(an_open_directory_keeps_its_names_when_the_fleet_changes)
 	commit_absence(&store, "ab", 2);
 	group_set(&later, index_of(indexes, "sandboxes", &store), "");
 	indexes_free(indexes);
-	close_store(&store);
+	store_destroy(&store);
 	assert_names(&opened, "a ab b");
 	assert_names(&later, "a b");
 	group_release(&opened);
@@ -194,7 +194,7 @@ TEST(an_index_that_follows_changes_equals_one_that_is_made_afresh)
 		indexes_free(fresh);
 	}
 	indexes_free(following);
-	close_store(&store);
+	store_destroy(&store);
 }
 
 int main(void)

@@ -28,19 +28,10 @@ static void add_shorthand(struct buffer *out, const struct sandbox *sandbox)
 void open_store(struct store *store, enum states states)
 {
 	static struct filter filter;
-	struct gone *gone = xmalloc(sizeof(*gone));
 
 	filter.states = states;
-	gone_init(gone);
-	store_init(store, &filter, gone);
+	store_init(store, &filter);
 	store->loaded = true;
-}
-
-void close_store(struct store *store)
-{
-	store_destroy(store);
-	gone_destroy(store->gone);
-	free(store->gone);
 }
 
 void commit_row(struct store *store, cJSON *row, nanos asked)

@@ -9,7 +9,6 @@ struct sandbox *sandbox_of(const char *shorthand);
 
 /* The store is loaded, and has no filter but @states. */
 void open_store(struct store *store, enum states states);
-void close_store(struct store *store);
 
 /* Commits the row as the word of a request that went out at @asked, and deletes it. */
 void commit_row(struct store *store, cJSON *row, nanos asked);
