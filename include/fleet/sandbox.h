@@ -19,7 +19,7 @@ struct sandbox {
 	const char *state, *template;
 	const char *row;      /* compact JSON, with "template" added */
 	struct span metadata; /* compact JSON; always an object */
-	struct history *history;
+	struct changes *changes;
 	char id[];
 };
 

@@ -12,7 +12,7 @@
 #include "config/config.h"
 #include "fleet/listing.h"
 
-#define MOST_TOMBSTONES 8192
+#define MOST_TOMBSTONES 4096
 
 /* Others read the fields. They take a reference to keep a listing past the next change. */
 struct store {

@@ -6,7 +6,7 @@
 #include "base/timestamp.h"
 
 /* At twice this size, the file is cut down to it. */
-#define KEPT_BYTES ((size_t)2 << 20)
+#define KEPT_BYTES ((size_t)1 << 20)
 #define GAP_CELLS "\tgap\t-\t-\t{}\n"
 
 static void add_event(struct buffer *out, struct timespec time, const char *kind,

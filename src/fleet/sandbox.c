@@ -11,15 +11,17 @@
 #include "base/text.h"
 #include "base/timestamp.h"
 
-struct change {
-	uint64_t field; /* the hash of its name */
-	struct timespec time;
-};
+/* Far more than the API has; it keeps a row of countless fields from costing their square. */
+#define MOST_TRACKED_FIELDS 256
 
-/* Only a sandbox that has changed has one. */
-struct history {
-	struct timespec origin;
-	VECTOR(struct change) changes;
+/* When the fields of a row last changed. Only a sandbox that has changed has this. */
+struct changes {
+	struct timespec origin; /* the time for every other field */
+	size_t count;
+	struct change {
+		uint64_t field; /* the hash of its name */
+		struct timespec time;
+	} items[];
 };
 
 bool sandbox_id_is_usable(const char *id)
@@ -98,18 +100,11 @@ struct sandbox *sandbox_ref(struct sandbox *sandbox)
 	return sandbox;
 }
 
-static void history_free(struct history *history)
-{
-	if (history)
-		free(history->changes.items);
-	free(history);
-}
-
 void sandbox_unref(struct sandbox *sandbox)
 {
 	if (!sandbox || --sandbox->refs)
 		return;
-	history_free(sandbox->history);
+	free(sandbox->changes);
 	free(sandbox);
 }
 
@@ -131,12 +126,25 @@ cJSON *sandbox_parse_metadata(const struct sandbox *sandbox)
 	return parse_our_own(sandbox->metadata.data, sandbox->metadata.size);
 }
 
-static struct change *find_change(const struct history *history, uint64_t field)
+/* Returns the place of @field in @changes, or their count. */
+static size_t find_change(const struct changes *changes, uint64_t field)
 {
-	for (size_t i = 0; i < history->changes.count; i++)
-		if (history->changes.items[i].field == field)
-			return &history->changes.items[i];
-	return NULL;
+	size_t at = 0;
+
+	while (at < changes->count && changes->items[at].field != field)
+		at++;
+	return at;
+}
+
+static void set_change(struct changes **changes, struct change change)
+{
+	size_t at = find_change(*changes, change.field);
+
+	if (at == (*changes)->count) {
+		*changes = xrealloc(*changes, sizeof(**changes) + (at + 1) * sizeof(change));
+		(*changes)->count++;
+	}
+	(*changes)->items[at] = change;
 }
 
 /* A pause turns absent metadata into {}, and an alias of "" into none. No file shows that. */
@@ -149,57 +157,45 @@ static char *comparable(const cJSON *value)
 	return buffer_take(&text);
 }
 
-static void note_if_changed(struct history *history, const cJSON *field, const cJSON *other_row,
-			    struct timespec time)
-{
-	char *ours = comparable(field), *theirs = comparable(json_get(other_row, field->string));
-	struct change change = { hash_string(field->string), time };
-
-	if (strcmp(ours, theirs) != 0) {
-		struct change *earlier = find_change(history, change.field);
-
-		if (earlier)
-			*earlier = change;
-		else
-			VECTOR_PUSH(&history->changes, change);
-	}
-	free(ours);
-	free(theirs);
-}
-
-/* Far more than the API has; it keeps a row of countless fields from costing their square. */
-#define MOST_TRACKED_FIELDS 256
-
 void sandbox_succeed(struct sandbox *sandbox, const struct sandbox *old, struct timespec time)
 {
 	cJSON *rows[] = { sandbox_parse_row(sandbox), sandbox_parse_row(old) };
-	struct history *history = xzalloc(sizeof(*history));
+	struct changes *changes = xzalloc(sizeof(*changes));
 
-	history->origin = old->history ? old->history->origin : old->started;
-	for (size_t i = 0; old->history && i < old->history->changes.count; i++)
-		VECTOR_PUSH(&history->changes, old->history->changes.items[i]);
-
+	changes->origin = old->changes ? old->changes->origin : old->started;
+	for (size_t i = 0; old->changes && i < old->changes->count; i++)
+		set_change(&changes, old->changes->items[i]);
 	/* Both ways, as a field may have come or gone. */
 	for (size_t side = 0; side < COUNT_OF(rows); side++) {
 		const cJSON *field = rows[side]->child;
 
-		for (int n = 0; field && n < MOST_TRACKED_FIELDS; n++, field = field->next)
-			note_if_changed(history, field, rows[!side], time);
+		for (int n = 0; field && n < MOST_TRACKED_FIELDS; n++, field = field->next) {
+			char *ours = comparable(field);
+			char *theirs = comparable(json_get(rows[!side], field->string));
+
+			if (strcmp(ours, theirs) != 0)
+				set_change(&changes,
+					   (struct change){ hash_string(field->string), time });
+			free(ours);
+			free(theirs);
+		}
 	}
 	cJSON_Delete(rows[0]);
 	cJSON_Delete(rows[1]);
-	history_free(sandbox->history);
-	sandbox->history = history;
+	free(sandbox->changes);
+	sandbox->changes = changes;
 	sandbox->has_snapshot = old->has_snapshot || old->paused;
 }
 
 struct timespec sandbox_changed(const struct sandbox *sandbox, const char *field)
 {
-	if (!sandbox->history)
-		return sandbox->started;
-	const struct change *change = find_change(sandbox->history, hash_string(field));
+	const struct changes *changes = sandbox->changes;
 
-	return change ? change->time : sandbox->history->origin;
+	if (!changes)
+		return sandbox->started;
+	size_t at = find_change(changes, hash_string(field));
+
+	return at < changes->count ? changes->items[at].time : changes->origin;
 }
 
 int64_t sandbox_start_micros(const struct sandbox *sandbox)

@@ -95,10 +95,15 @@ void tree_collect(struct tree *tree, nanos now)
 	struct collection *last = &tree->collected;
 
 	if (now - last->time < COLLECT_EVERY &&
-	    tree->by_serial.count < last->nodes + last->nodes / 4 + MOST_DEAD / 2)
+	    tree->by_serial.count < last->nodes + (last->nodes + MOST_DEAD) / 8)
 		return;
-	*last = (struct collection){ now, .grace = last->dead > MOST_DEAD ? 1 : DEAD_NODE_GRACE };
+	*last = (struct collection){ now, .grace = DEAD_NODE_GRACE };
 	drop_nodes(tree, has_been_dead_for_long);
+	/* With too many, only those that this pass was the first to find dead are kept. */
+	if (last->dead > MOST_DEAD) {
+		last->grace = 1;
+		drop_nodes(tree, has_been_dead_for_long);
+	}
 	last->nodes = tree->by_serial.count;
 }
 

@@ -212,7 +212,7 @@ def test_file_that_loses_its_older_half_begins_with_a_gap_and_a_tail_reads_strai
     with tail(path) as follower, path.open("rb") as left_behind:
         os.fstat(left_behind.fileno())
         for _ in range(3):
-            sandbox = api.add_sandbox(metadata={"pad": "x" * (FILE_LIMIT // 2 - 1000)})
+            sandbox = api.add_sandbox(metadata={"pad": "x" * (FILE_LIMIT // 4 - 1000)})
             follower.wait_for(f"created\t{sandbox.id}")
             sandbox.kill()
             follower.wait_for(f"gone\t{sandbox.id}")

@@ -44,6 +44,7 @@ def sweeps(bench: Bench) -> Iterator[Figure]:
     waits, ages = [], []
     with Api(_SWEPT) as api, bench.mount(api) as daemon:
         ids = api.ids()
+        list_sandboxes(daemon.path, ids)  # the running have aged while the paused were loaded
         end = time.monotonic() + _OLDEST_PAUSED + 5
         while time.monotonic() < end:
             waits.append(list_sandboxes(daemon.path, ids))
