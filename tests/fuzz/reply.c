@@ -115,9 +115,11 @@ static void check_store(const struct store *store)
 		const struct view *view = row->data;
 		bool by_pair = strcmp(row->name, "by-metadata") == 0;
 		struct index *index = NULL;
+		size_t links = check_directory(index_update(&index, view, store->shown), "");
 
-		REQUIRE(check_directory(index_update(&index, view, store->shown), "") ==
-			(by_pair ? pairs : store->shown->count));
+		/* A sandbox can have any number of volumes, with repeats. */
+		if (strcmp(row->name, "by-volume") != 0)
+			REQUIRE(links == (by_pair ? pairs : store->shown->count));
 		index_unref(index);
 	}
 	check_records(store->events->held.data, 4);
