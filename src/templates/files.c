@@ -454,12 +454,4 @@ static void stop(void *pool)
 	pool_destroy(pool);
 }
 
-static void reload(void *pool)
-{
-	struct lru_item *item;
-
-	TAILQ_FOREACH (item, &((struct pool *)pool)->lru.by_use, link)
-		resource_invalidate((struct resource *)item, clock_now());
-}
-
-const struct component templates_component = { sizeof(struct pool), start, stop, .reload = reload };
+const struct component templates_component = { sizeof(struct pool), start, .stop = stop };

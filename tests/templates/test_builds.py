@@ -84,6 +84,29 @@ def test_a_running_builds_status_is_fresh_to_ttl_and_its_reason_comes_with_it(we
     assert (directory / "reason").read_text() == "step 2: exit status 1\n"
 
 
+def test_times_begin_at_the_creation_and_move_only_with_the_content(web, builds):
+    build = web.add_build(status="building", created_ns=CREATED)
+    status = builds / build.id / "status"
+    paths = (status.parent, status.with_name("cpuCount"), status)
+    assert [path.stat().st_mtime_ns for path in paths] == [CREATED] * 3
+
+    with status.open() as opened_earlier:
+        build.finish()
+        wait_until(lambda: status.read_text() == "ready\n")
+        assert opened_earlier.read() == "building\n"
+    assert [path.stat().st_mtime_ns > CREATED for path in paths] == [False, False, True]
+
+
+def test_a_build_that_is_gone_is_gone_for_a_shell_that_stands_in_it(web, builds):
+    directory = os.open(builds / web.add_build(status="building").id, os.O_RDONLY)
+    try:
+        web.builds.clear()
+        wait_until(lambda: error_of(lambda: os.stat("status", dir_fd=directory)) == "ENOENT")
+        assert error_of(lambda: os.open(".", os.O_RDONLY, dir_fd=directory)) == "ENOENT"
+    finally:
+        os.close(directory)
+
+
 def test_only_the_owner_can_read_what_may_hold_secrets(web, builds):
     directory = builds / web.add_build().id
 

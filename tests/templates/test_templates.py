@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import signal
 
 import pytest
 
@@ -70,20 +69,6 @@ def test_an_alias_is_a_link_that_is_not_listed(api, mount):
     assert mount.ids("templates") == [web.id]
 
 
-def test_times_begin_at_the_creation_and_move_only_with_the_content(api, mount):
-    web = api.catalog.add_template(created_ns=CREATED)
-    directory = mount / "templates" / web.id
-    paths = (directory, directory / "cpuCount", directory / "spawnCount")
-    assert [path.stat().st_mtime_ns for path in paths] == [CREATED] * 3
-
-    with (directory / "spawnCount").open() as opened_earlier:
-        web.spawn_count = 7
-        mount.signal(signal.SIGUSR1)
-        wait_until(lambda: (directory / "spawnCount").read_text() == "7\n")
-        assert opened_earlier.read() == "0\n"
-    assert [path.stat().st_mtime_ns > CREATED for path in paths] == [False, False, True]
-
-
 def test_text_from_the_api_stays_text(api, mount):
     odd = api.catalog.add_template(overrides={"names": ["x\ty\nz", api.key, 7, None]})
 
@@ -127,8 +112,6 @@ def test_nothing_is_fetched_until_it_is_read_and_a_walk_costs_one_list_of_each_k
     for _ in range(5):
         api.catalog.add_template()
     assert mount.shell("ls && ls -R sandboxes by-* && cat status.json").returncode == 0
-    mount.signal(signal.SIGUSR1)
-    mount.ids()
     assert routes_asked(api) == []
 
     assert mount.shell("grep -r ready . && find -L . -ls").returncode == 0
@@ -147,18 +130,13 @@ def test_a_glob_over_tags_reads_ahead_within_the_quota(api, mount):
     assert any(later.started < earlier.ended for earlier, later in zip(asked, asked[1:]))
 
 
-def test_a_deleted_template_is_gone_from_a_shell_that_stands_in_it(api, mount):
+def test_the_live_files_of_a_template_that_has_just_been_deleted_do_not_exist(api, mount):
     web = api.catalog.add_template()
-    directory = os.open(mount / "templates" / web.id, os.O_RDONLY)
-    try:
-        api.catalog.delete(web)
-        assert error_of((mount / "templates" / web.id / "tags.tsv").read_text) == "ENOENT"
-        mount.signal(signal.SIGUSR1)
-        wait_until(lambda: mount.ids("templates") == [])
-        assert error_of(lambda: os.stat("spawnCount", dir_fd=directory)) == "ENOENT"
-        assert error_of(lambda: os.open(".", os.O_RDONLY, dir_fd=directory)) == "ENOENT"
-    finally:
-        os.close(directory)
+    mount.ids("templates")
+    api.catalog.delete(web)
+
+    assert error_of((mount / "templates" / web.id / "tags.tsv").read_text) == "ENOENT"
+    assert error_of(os.listdir, mount / "templates" / web.id / "builds") == "ENOENT"
 
 
 @pytest.mark.parametrize("fault, page, error", [
