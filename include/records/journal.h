@@ -1,6 +1,6 @@
 /* A journal is a file of dated lines that only grows and is fetched in pages: a log or a history.
- * It holds all that the service has, or reading it fails. Its type knows how the pages of one route
- * join, and this module does the rest: it sends the requests, and enforces the limits.
+ * It holds all that the service has, or reading it fails. Its format knows how the pages join,
+ * and this module does the rest: it sends the requests, and enforces the limits.
  *
  * A pass brings a journal up to date, in rounds of requests that go out together. A pass that fails
  * keeps its pages, and the next fetch goes on with it. Most passes read only the newest entries.
@@ -14,7 +14,7 @@
 #define JOURNAL_POOL_LIMIT ((size_t)512 << 20)
 #define JOURNAL_WIDEST_ROUND 12
 
-/* The first member of a type's own struct. The type appends its lines to the resource's content. */
+/* The format appends its lines to the resource's content. */
 struct journal {
 	struct resource resource;
 	int64_t begins; /* older entries are left out; INT64_MIN without the since option */
@@ -22,40 +22,48 @@ struct journal {
 	bool wanted;	/* a reader has asked for it, so it is not fetched on a mere guess */
 	bool complete;	/* some pass has ended */
 
-	/* The type writes these. */
+	/* The format writes these. */
+	void *state;	/* its own; it starts as zeroes */
 	size_t lines;	/* how many count toward the limit */
 	size_t waiting; /* the bytes of those that it has yet to append */
 	int64_t newest; /* the time of the newest entry, even if it is before .begins; 0 for none */
 
 	/* The rest is private. */
 	nanos began, next_reading_of_all, refused_until;
-	size_t pages; /* that this pass has asked for; 0 between passes */
-	size_t missing;
+	size_t pages;	/* that this pass has asked for; 0 between passes */
+	size_t missing; /* of the replies of this round */
 	cJSON *round[JOURNAL_WIDEST_ROUND];
 };
 
-struct journal_type {
-	struct resource_type resource; /* made by JOURNAL_RESOURCE() */
+struct journal_format {
+	size_t state_size;
+	const char *header; /* the first line, or "" */
 	void (*begin_pass)(struct journal *journal, int64_t now);
-	/* Gives the paths of the next round, which the caller frees, and returns how many. */
-	size_t (*plan_round)(const struct journal *journal, char *paths[JOURNAL_WIDEST_ROUND]);
+	/* Gives the queries of the next round, which the caller frees, and returns how many. */
+	size_t (*plan_round)(const struct journal *journal, char *queries[JOURNAL_WIDEST_ROUND]);
 	/* Takes the bodies of their replies, in the same order. Returns 0 if the pass is over,
 	 * PENDING if it needs another round, or an errno with @fault filled in. */
 	int (*take_round)(struct journal *journal, cJSON *const bodies[], int64_t now,
 			  struct fault *fault);
-	void (*release)(struct journal *journal); /* frees the type's own members */
-	const char *header;			  /* the first line; may be NULL */
+	void (*release)(void *state); /* frees what it points to */
 };
 
-#define JOURNAL_RESOURCE(own_struct, route)                                                        \
+struct journal_type {
+	struct resource_type resource; /* JOURNAL_RESOURCE() */
+	const struct journal_format *format;
+	const char *prefix, *suffix; /* of the path, around the resource's key */
+	int page_size;		     /* the most that the route allows */
+};
+
+#define JOURNAL_RESOURCE(route)                                                                    \
 	{                                                                                          \
-		journal_ask, journal_take, journal_take, journal_release, sizeof(own_struct),      \
+		journal_ask, journal_take, journal_take, journal_release, sizeof(struct journal),  \
 			(route), .lifetime = 0                                                     \
 	}
 void journal_ask(struct resource *resource, nanos now);
 int journal_take(struct resource *resource, struct reply *reply, size_t tag, nanos now);
 void journal_release(struct resource *resource);
 
-/* Counts the lines so far of those that are being read for the first time. @pool has only journals.
- */
+const struct journal_type *journal_type_of(const struct journal *journal);
+/* Counts the lines so far of those in @pool that are being read for the first time. */
 size_t journal_count_loaded(const struct pool *pool);

@@ -66,7 +66,7 @@ static int recall(struct op *op)
 	/* A log cannot show that its sandbox passes the filters. */
 	if (by_history <= 0 || filter_may_hide_rows(&op->tree->config->filter))
 		return by_history;
-	int by_log = recall_from(op, &sandbox_log.journal);
+	int by_log = recall_from(op, &sandbox_log);
 
 	return by_log == ENOENT ? by_history : by_log;
 }

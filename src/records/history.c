@@ -40,7 +40,7 @@ struct pass {
 };
 
 struct history {
-	struct journal journal;
+	struct journal *journal;
 	struct map events;   /* by the hash of their IDs */
 	struct map admitted; /* the hashes of the sandboxes that are known to pass the filters */
 	size_t template_ids; /* how many the filter knew when the last pass began */
@@ -51,7 +51,7 @@ struct history {
 
 static const struct event_filter *filter_of(const struct history *history)
 {
-	return history->journal.resource.pool->owner;
+	return history->journal->resource.pool->owner;
 }
 
 static void end_pass(struct history *history)
@@ -63,8 +63,9 @@ static void end_pass(struct history *history)
 
 static void begin_pass(struct journal *journal, int64_t now)
 {
-	struct history *history = (struct history *)journal;
+	struct history *history = journal->state;
 
+	history->journal = journal;
 	/* The filter has hidden the earlier events of a template that it has only now learnt of. */
 	journal->reads_all |= history->template_ids != filter_of(history)->template_ids.count;
 	history->template_ids = filter_of(history)->template_ids.count;
@@ -75,20 +76,19 @@ static void begin_pass(struct journal *journal, int64_t now)
 /* The second round of a first pass also asks whether there is an event past the limit. */
 static bool probes_limit(const struct history *history)
 {
-	return !history->journal.complete && history->pass.rounds == 1;
+	return !history->journal->complete && history->pass.rounds == 1;
 }
 
-static size_t plan_round(const struct journal *journal, char *paths[JOURNAL_WIDEST_ROUND])
+static size_t plan_round(const struct journal *journal, char *queries[JOURNAL_WIDEST_ROUND])
 {
-	const struct history *history = (const struct history *)journal;
+	const struct history *history = journal->state;
 	const struct pass *pass = &history->pass;
-	const char *id = journal->resource.item.key;
 	size_t count = pass->width + probes_limit(history);
 
 	for (size_t i = 0; i < count; i++)
-		paths[i] = xformat("/events/sandboxes%s%s?limit=%d&offset=%zu", *id ? "/" : "", id,
-				   i < pass->width ? PAGE : 1,
-				   i < pass->width ? pass->offset + i * STEP : JOURNAL_MOST_LINES);
+		queries[i] =
+			xformat("limit=%d&offset=%zu", i < pass->width ? PAGE : 1,
+				i < pass->width ? pass->offset + i * STEP : JOURNAL_MOST_LINES);
 	return count;
 }
 
@@ -118,7 +118,7 @@ static int64_t time_of(const cJSON *json, int64_t otherwise)
  * event can show that a sandbox passes, and so that its others do. */
 static void judge(struct history *history, struct event *event, const cJSON *json)
 {
-	struct journal *journal = &history->journal;
+	struct journal *journal = history->journal;
 	struct pass *pass = &history->pass;
 	enum verdict verdict = event_filter_judge(filter_of(history), json);
 
@@ -146,7 +146,7 @@ static struct event *meet(struct history *history, struct event *event, uint64_t
 		*event = (struct event){ hash_of(json, "sandboxId"), time,
 					 .first_pass = history->passes };
 		map_add(&history->events, hash, event);
-		history->journal.lines += time >= history->journal.begins;
+		history->journal->lines += time >= history->journal->begins;
 	}
 	if (event->last_pass != history->passes) {
 		event->last_pass = history->passes;
@@ -161,7 +161,7 @@ static struct event *meet(struct history *history, struct event *event, uint64_t
 /* Whether a pass that has got to @event has met all the events that earlier passes lacked. */
 static bool has_caught_up(const struct history *history, const struct event *event)
 {
-	return !history->journal.reads_all && event->first_pass < history->passes &&
+	return !history->journal->reads_all && event->first_pass < history->passes &&
 	       (history->pass.began - history->searched < LATENESS ||
 		event->time <= history->searched - LATENESS);
 }
@@ -188,7 +188,7 @@ static bool join(struct history *history, const cJSON *page, int64_t *end)
 	if (!joined && time <= pass->oldest)
 		return false;
 	*end = time;
-	if (cJSON_GetArraySize(page) < PAGE || time < history->journal.begins)
+	if (cJSON_GetArraySize(page) < PAGE || time < history->journal->begins)
 		pass->oldest = INT64_MIN;
 	pass->done =
 		pass->oldest == INT64_MIN || (joined && event && has_caught_up(history, event));
@@ -234,10 +234,10 @@ static void finish(struct history *history)
 
 		event->shown = map_find(&history->admitted, event->sandbox, NULL, NULL) != NULL;
 		if (event->shown)
-			buffer_add(&history->journal.resource.content->held,
+			buffer_add(&history->journal->resource.content->held,
 				   pass->text.data + event->line, event->length);
 	}
-	if (history->journal.reads_all || pass->oldest <= history->searched - LATENESS)
+	if (history->journal->reads_all || pass->oldest <= history->searched - LATENESS)
 		history->searched = pass->began;
 	end_pass(history);
 }
@@ -247,13 +247,13 @@ static bool is_past_limit(const struct history *history, const cJSON *json)
 {
 	int64_t time = time_of(json, INT64_MAX);
 
-	return time >= history->journal.begins && time < history->pass.oldest;
+	return time >= history->journal->begins && time < history->pass.oldest;
 }
 
 static int take_round(struct journal *journal, cJSON *const bodies[], int64_t now,
 		      struct fault *fault)
 {
-	struct history *history = (struct history *)journal;
+	struct history *history = journal->state;
 	struct pass *pass = &history->pass;
 	int64_t reached = INT64_MAX;
 	size_t joined = 0;
@@ -282,9 +282,9 @@ static int take_round(struct journal *journal, cJSON *const bodies[], int64_t no
 	return EIO;
 }
 
-static void release(struct journal *journal)
+static void release(void *state)
 {
-	struct history *history = (struct history *)journal;
+	struct history *history = state;
 	struct event *event;
 
 	end_pass(history);
@@ -294,16 +294,21 @@ static void release(struct journal *journal)
 	map_free(&history->admitted);
 }
 
+static const struct journal_format format = {
+	sizeof(struct history), EVENT_HEADER, begin_pass, plan_round, take_round, release,
+};
+
 /* The team's events and one sandbox's are two routes, each with its own rate limit. Their redaction
  * is that only the columns of event_print() are kept. */
 #define EVENTS_ROUTE                                                                               \
 	(&(const struct route){ "events", redact_nothing, cJSON_IsArray, "an array of events",     \
 				.says_empty = "events not found",                                  \
 				.says_absent = "events are not available", .costly = true })
-#define HISTORY_TYPE                                                                               \
-	{                                                                                          \
-		JOURNAL_RESOURCE(struct history, EVENTS_ROUTE), begin_pass, plan_round,            \
-			take_round, release, EVENT_HEADER                                          \
-	}
 
-const struct journal_type sandbox_history = HISTORY_TYPE, team_history = HISTORY_TYPE;
+const struct journal_type sandbox_history = {
+	JOURNAL_RESOURCE(EVENTS_ROUTE), &format, "/events/sandboxes/", "", PAGE,
+};
+
+const struct journal_type team_history = {
+	JOURNAL_RESOURCE(EVENTS_ROUTE), &format, "/events/sandboxes", "", PAGE,
+};

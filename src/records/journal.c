@@ -1,7 +1,7 @@
 #include "records/journal.h"
 
 #include <errno.h>
-#include <string.h>
+#include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/timestamp.h"
@@ -17,7 +17,7 @@
 /* A journal that is too long stays refused for this many times as long as it took to find out. */
 #define REFUSAL_FACTOR 10
 
-static const struct journal_type *type_of(const struct journal *journal)
+const struct journal_type *journal_type_of(const struct journal *journal)
 {
 	return (const struct journal_type *)journal->resource.type;
 }
@@ -40,7 +40,9 @@ void journal_release(struct resource *resource)
 	struct journal *journal = (struct journal *)resource;
 
 	drop_round(journal);
-	type_of(journal)->release(journal);
+	if (journal->state)
+		journal_type_of(journal)->format->release(journal->state);
+	free(journal->state);
 }
 
 /* Makes @journal one that has never been read. Whoever has it open gets an error. */
@@ -49,7 +51,7 @@ static void reset(struct journal *journal, nanos now)
 	struct resource *resource = &journal->resource;
 
 	journal_release(resource);
-	memset(resource + 1, 0, resource->type->size - sizeof(*resource));
+	*journal = (struct journal){ .resource = *resource };
 	content_discard(resource->content);
 	content_unref(resource->content);
 	resource->content = NULL;
@@ -59,23 +61,30 @@ static void reset(struct journal *journal, nanos now)
 
 static void send_round(struct journal *journal, nanos now)
 {
-	char *paths[JOURNAL_WIDEST_ROUND];
+	const struct journal_type *type = journal_type_of(journal);
+	char *queries[JOURNAL_WIDEST_ROUND];
 
-	journal->missing = type_of(journal)->plan_round(journal, paths);
+	journal->missing = type->format->plan_round(journal, queries);
 	journal->pages += journal->missing;
-	for (size_t i = 0; i < journal->missing; i++)
-		resource_ask(&journal->resource, paths[i], i, now);
+	for (size_t i = 0; i < journal->missing; i++) {
+		resource_ask(&journal->resource,
+			     xformat("%s%s%s?%s", type->prefix, journal->resource.item.key,
+				     type->suffix, queries[i]),
+			     i, now);
+		free(queries[i]);
+	}
 }
 
 void journal_ask(struct resource *resource, nanos now)
 {
 	struct journal *journal = (struct journal *)resource;
-	const struct journal_type *type = type_of(journal);
+	const struct journal_format *format = journal_type_of(journal)->format;
 	nanos since = resource->pool->cache->config->since;
 
 	if (!resource->content) {
 		resource->content = content_new(&(struct buffer){ 0 });
-		buffer_add_string(&resource->content->held, type->header ? type->header : "");
+		buffer_add_string(&resource->content->held, format->header);
+		journal->state = xzalloc(format->state_size);
 		journal->begins = since == FOREVER
 					  ? INT64_MIN
 					  : service_time(journal, now) - since / MICROSECOND;
@@ -83,7 +92,7 @@ void journal_ask(struct resource *resource, nanos now)
 	if (!journal->pages) {
 		journal->began = now;
 		journal->reads_all = now >= journal->next_reading_of_all;
-		type->begin_pass(journal, service_time(journal, now));
+		format->begin_pass(journal, service_time(journal, now));
 	}
 	send_round(journal, now);
 }
@@ -141,8 +150,8 @@ static int take_round(struct journal *journal, struct fault *fault, nanos now)
 {
 	struct resource *resource = &journal->resource;
 	size_t size = resource->content->held.size;
-	int answer = type_of(journal)->take_round(journal, journal->round,
-						  service_time(journal, now), fault);
+	int answer = journal_type_of(journal)->format->take_round(
+		journal, journal->round, service_time(journal, now), fault);
 
 	if (resource->content->held.size > size)
 		resource->content->modified = timestamp_now();

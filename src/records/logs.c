@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "api/redact.h"
+#include "base/alloc.h"
 #include "base/json.h"
 #include "base/json_print.h"
 #include "base/text.h"
@@ -24,6 +25,14 @@ struct log_entry {
 	int64_t millis;
 	uint64_t hash;
 	unsigned page; /* the last that had it */
+};
+
+struct log {
+	struct journal *journal;
+	VECTOR(struct log_entry) known; /* oldest first */
+	unsigned page;			/* counts the pages that have been taken */
+	int64_t cursor;			/* in milliseconds */
+	bool backward;			/* the next page reads that millisecond from its end */
 };
 
 static int64_t millis_of(struct timespec time)
@@ -120,7 +129,7 @@ static bool remember(struct log *log, struct log_entry entry)
 /* Appends the line of @entry, and returns true, if it is new. */
 static bool add_entry(struct log *log, const cJSON *entry, struct timespec time)
 {
-	struct journal *journal = &log->journal;
+	struct journal *journal = log->journal;
 	struct buffer *out = &journal->resource.content->held;
 	size_t start = out->size;
 
@@ -139,19 +148,15 @@ static bool add_entry(struct log *log, const cJSON *entry, struct timespec time)
 	return true;
 }
 
-static const struct log_type *type_of(const struct log *log)
+static void begin_pass(struct journal *journal, int64_t now)
 {
-	return (const struct log_type *)log->journal.resource.type;
-}
-
-void log_begin_pass(struct journal *journal, int64_t now)
-{
-	struct log *log = (struct log *)journal;
-	size_t overlap = (size_t)type_of(log)->page_size / 2;
+	struct log *log = journal->state;
+	size_t overlap = (size_t)journal_type_of(journal)->page_size / 2;
 	/* An entry from a wrong clock must not put the cursor past those that are yet to come. */
 	size_t count = journal->reads_all ? 0 : count_before(log, now / 1000);
 	const struct log_entry *known = log->known.items;
 
+	log->journal = journal;
 	log->cursor = journal->begins / 1000;
 	if (count)
 		log->cursor = MAX(log->cursor, known[count - 1].millis - OVERLAP_MILLIS);
@@ -162,24 +167,22 @@ void log_begin_pass(struct journal *journal, int64_t now)
 		log->cursor = NO_CURSOR;
 }
 
-size_t log_plan_round(const struct journal *journal, char *paths[JOURNAL_WIDEST_ROUND])
+static size_t plan_round(const struct journal *journal, char *queries[JOURNAL_WIDEST_ROUND])
 {
-	const struct log *log = (const struct log *)journal;
-	const struct log_type *type = type_of(log);
-	struct buffer path = { 0 };
+	const struct log *log = journal->state;
+	struct buffer query = { 0 };
 
-	buffer_format(&path, "%s%s%s?limit=%d&direction=%s", type->prefix,
-		      journal->resource.item.key, type->suffix, type->page_size,
+	buffer_format(&query, "limit=%d&direction=%s", journal_type_of(journal)->page_size,
 		      log->backward ? "backward" : "forward");
 	if (log->cursor != NO_CURSOR)
-		buffer_format(&path, "&cursor=%" PRId64, log->cursor + log->backward);
-	paths[0] = buffer_take(&path);
+		buffer_format(&query, "&cursor=%" PRId64, log->cursor + log->backward);
+	queries[0] = buffer_take(&query);
 	return 1;
 }
 
 static int take_forward(struct log *log, const cJSON *entries, struct fault *fault)
 {
-	bool is_full = cJSON_GetArraySize(entries) >= type_of(log)->page_size;
+	bool is_full = cJSON_GetArraySize(entries) >= journal_type_of(log->journal)->page_size;
 	struct timespec first = { 0 }, last = { 0 }, time = { 0 };
 
 	for (const cJSON *entry = entries->child; entry; entry = entry->next)
@@ -229,9 +232,10 @@ static int take_backward(struct log *log, const cJSON *entries)
 	return PENDING;
 }
 
-int log_take_round(struct journal *journal, cJSON *const bodies[], int64_t now, struct fault *fault)
+static int take_round(struct journal *journal, cJSON *const bodies[], int64_t now,
+		      struct fault *fault)
 {
-	struct log *log = (struct log *)journal;
+	struct log *log = journal->state;
 	const cJSON *entries = json_get(bodies[0], "logs");
 
 	if (!entries->child &&
@@ -245,13 +249,19 @@ int log_take_round(struct journal *journal, cJSON *const bodies[], int64_t now, 
 	return log->backward ? take_backward(log, entries) : take_forward(log, entries, fault);
 }
 
-void log_release(struct journal *journal)
+static void release(void *state)
 {
-	free(((struct log *)journal)->known.items);
+	free(((struct log *)state)->known.items);
 }
+
+const struct journal_format log_format = {
+	sizeof(struct log), "", begin_pass, plan_round, take_round, release,
+};
 
 static const struct route route = { "logs",	      redact_nothing,
 				    cJSON_IsArray,    "a list of log entries",
 				    .member = "logs", .costly = true };
 
-const struct log_type sandbox_log = LOG_TYPE(&route, 1000, "/v2/sandboxes/", "/logs");
+const struct journal_type sandbox_log = {
+	JOURNAL_RESOURCE(&route), &log_format, "/v2/sandboxes/", "/logs", 1000,
+};

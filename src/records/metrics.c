@@ -55,15 +55,12 @@ void metrics_print_latest(struct buffer *out, const struct sandbox *sandbox, cJS
 void metrics_print_history(struct buffer *out, const cJSON *samples)
 {
 	static const char *const columns[] = {
-		"cpuCount", "cpuUsedPct", "memUsed",   "memTotal",
-		"memCache", "diskUsed",	  "diskTotal",
+		"timestamp", "cpuCount", "cpuUsedPct", "memUsed", "memTotal",
+		"memCache",  "diskUsed", "diskTotal",  NULL,
 	};
 
-	buffer_add_string(out, "timestamp");
-	for (size_t i = 0; i < COUNT_OF(columns); i++)
-		buffer_format(out, "\t%s", columns[i]);
+	json_print_header(out, columns);
 	buffer_add_char(out, '\n');
-
 	for (const cJSON *sample = samples->child; sample; sample = sample->next) {
 		struct timespec time;
 
@@ -71,10 +68,8 @@ void metrics_print_history(struct buffer *out, const cJSON *samples)
 			timestamp_print(out, time, 0);
 		else
 			json_print_cell(out, NULL);
-		for (size_t i = 0; i < COUNT_OF(columns); i++) {
-			buffer_add_char(out, '\t');
-			json_print_cell(out, json_get(sample, columns[i]));
-		}
+		buffer_add_char(out, '\t');
+		json_print_cells(out, columns + 1, sample);
 		buffer_add_char(out, '\n');
 	}
 }

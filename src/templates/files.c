@@ -52,7 +52,9 @@ static const struct list_type build_status = {
 static const struct route build_logs_route = {
 	ROWS("build logs"), .member = "logs", .costly = true, OF_A_TEMPLATE,
 };
-static const struct log_type build_log = LOG_TYPE(&build_logs_route, 100, "/templates/", "/logs");
+static const struct journal_type build_log = {
+	JOURNAL_RESOURCE(&build_logs_route), &log_format, "/templates/", "/logs", 100,
+};
 static const struct list_type snapshots = {
 	LIST_RESOURCE(ROWS("snapshots")), "/snapshots",
 	.sort_by = "snapshotID", .optional = true, .columns = { "snapshotID", "names" },

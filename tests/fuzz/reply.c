@@ -182,13 +182,14 @@ static size_t consume_journal(const struct journal_type *type, cJSON *body, size
 			test_journal_begin(journal, true, now);
 		answer = PENDING;
 		for (int rounds = 0; answer == PENDING; rounds++) {
-			char *paths[JOURNAL_WIDEST_ROUND];
+			char *queries[JOURNAL_WIDEST_ROUND];
 			cJSON *bodies[JOURNAL_WIDEST_ROUND];
 			struct fault fault;
 
-			for (size_t i = type->plan_round(journal, paths); i--; free(paths[i]))
+			for (size_t i = type->format->plan_round(journal, queries); i--;
+			     free(queries[i]))
 				bodies[i] = body;
-			answer = type->take_round(journal, bodies, now, &fault);
+			answer = type->format->take_round(journal, bodies, now, &fault);
 			REQUIRE(rounds < 20 && (answer <= 0 || is_explained(&fault)));
 		}
 		sizes[pass] = text->size;
@@ -202,7 +203,7 @@ static size_t consume_journal(const struct journal_type *type, cJSON *body, size
 
 static void consume_logs(cJSON *body)
 {
-	REQUIRE(consume_journal(&sandbox_log.journal, body, 0) <=
+	REQUIRE(consume_journal(&sandbox_log, body, 0) <=
 		(size_t)cJSON_GetArraySize(json_get(body, "logs")) + 1);
 }
 
@@ -296,7 +297,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	check_throttle(&response);
 	check_route(&list_route, consume_list, &response);
 	check_route(&detail_route, consume_detail, &response);
-	check_route(sandbox_log.journal.resource.route, consume_logs, &response);
+	check_route(sandbox_log.resource.route, consume_logs, &response);
 	check_route(latest_sample_type.route, consume_latest, &response);
 	check_route(samples_type.route, consume_history, &response);
 	check_route(team_history.resource.route, consume_events, &response);

@@ -55,9 +55,9 @@ static void happen(struct world *world, size_t count, int64_t pause)
 		insert(world, world->now += (int64_t)random_below(2) * pause);
 }
 
-static cJSON *serve(struct world *world, const char *path)
+static cJSON *serve(struct world *world, const char *query)
 {
-	size_t offset = strtoul(strstr(path, "offset=") + strlen("offset="), NULL, 10);
+	size_t offset = strtoul(strstr(query, "offset=") + strlen("offset="), NULL, 10);
 	cJSON *page = cJSON_CreateArray();
 	struct buffer time = { 0 };
 
@@ -85,20 +85,20 @@ static int fetch(struct world *world, size_t rounds)
 	if (!world->in_pass)
 		test_journal_begin(world->journal, world->reads_all, world->now);
 	while (answer == PENDING && rounds--) {
-		char *paths[JOURNAL_WIDEST_ROUND];
+		char *queries[JOURNAL_WIDEST_ROUND];
 		cJSON *bodies[JOURNAL_WIDEST_ROUND] = { 0 };
-		size_t count = team_history.plan_round(world->journal, paths);
+		size_t count = team_history.format->plan_round(world->journal, queries);
 
 		for (size_t left = count; left; left--) {
 			size_t i = random_below(count);
 
 			while (bodies[i])
 				i = (i + 1) % count;
-			bodies[i] = serve(world, paths[i]);
-			free(paths[i]);
+			bodies[i] = serve(world, queries[i]);
+			free(queries[i]);
 		}
-		answer = team_history.take_round(world->journal, bodies, world->now,
-						 &(struct fault){ 0 });
+		answer = team_history.format->take_round(world->journal, bodies, world->now,
+							 &(struct fault){ 0 });
 		while (count--)
 			cJSON_Delete(bodies[count]);
 	}

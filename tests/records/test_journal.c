@@ -15,9 +15,9 @@ static void begin_pass(struct journal *journal, int64_t now)
 }
 
 /* The tests hand over the replies themselves. */
-static size_t plan_round(const struct journal *journal, char *paths[JOURNAL_WIDEST_ROUND])
+static size_t plan_round(const struct journal *journal, char *queries[JOURNAL_WIDEST_ROUND])
 {
-	(void)journal, (void)paths;
+	(void)journal, (void)queries;
 	return 0;
 }
 
@@ -32,19 +32,15 @@ static int take_round(struct journal *journal, cJSON *const bodies[], int64_t no
 	return 0;
 }
 
-static void release(struct journal *journal)
+static void release(void *state)
 {
-	(void)journal;
+	(void)state;
 }
 
-static const struct journal_type type = {
-	JOURNAL_RESOURCE(struct journal, NULL),
-	begin_pass,
-	plan_round,
-	take_round,
-	release,
-	"head\n",
+static const struct journal_format format = {
+	1, "head\n", begin_pass, plan_round, take_round, release,
 };
+static const struct journal_type type = { JOURNAL_RESOURCE(NULL), .format = &format };
 
 /* A fetch that begins at @now and takes a second. */
 static int fetch(struct journal *journal, size_t lines, size_t bytes, nanos now)

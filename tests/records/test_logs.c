@@ -24,7 +24,7 @@ struct world {
 
 static struct world world_new(void)
 {
-	struct journal *journal = test_journal_new(&sandbox_log.journal);
+	struct journal *journal = test_journal_new(&sandbox_log);
 
 	return (struct world){ .journal = journal, .read = &journal->resource.content->held };
 }
@@ -55,11 +55,11 @@ static void write_entries(struct world *world, size_t count)
 	}
 }
 
-static cJSON *serve(const struct world *world, const char *path)
+static cJSON *serve(const struct world *world, const char *query)
 {
-	const char *given = strstr(path, "cursor=");
+	const char *given = strstr(query, "cursor=");
 	int64_t cursor = given ? strtoll(given + strlen("cursor="), NULL, 10) : 0;
-	bool forward = strstr(path, "direction=forward") != NULL;
+	bool forward = strstr(query, "direction=forward") != NULL;
 	cJSON *page = cJSON_CreateArray();
 	struct buffer time = { 0 };
 
@@ -93,7 +93,8 @@ static int take(struct world *world, cJSON *entries)
 	cJSON *body = cJSON_CreateObject();
 
 	cJSON_AddItemToObject(body, "logs", entries);
-	int answer = log_take_round(world->journal, &body, now_of(world), &(struct fault){ 0 });
+	int answer =
+		log_format.take_round(world->journal, &body, now_of(world), &(struct fault){ 0 });
 
 	cJSON_Delete(body);
 	world->in_pass = answer != 0;
@@ -103,13 +104,13 @@ static int take(struct world *world, cJSON *entries)
 /* Tells whether the pass was over within @pages. */
 static bool fetch(struct world *world, int pages)
 {
-	char *paths[JOURNAL_WIDEST_ROUND];
+	char *queries[JOURNAL_WIDEST_ROUND];
 
 	if (!world->in_pass)
 		test_journal_begin(world->journal, world->reads_all, now_of(world));
-	for (world->in_pass = true; world->in_pass && pages--; free(paths[0])) {
-		assert_int_equal(log_plan_round(world->journal, paths), 1);
-		assert_true(take(world, serve(world, paths[0])) <= 0);
+	for (world->in_pass = true; world->in_pass && pages--; free(queries[0])) {
+		assert_int_equal(log_format.plan_round(world->journal, queries), 1);
+		assert_true(take(world, serve(world, queries[0])) <= 0);
 	}
 	return !world->in_pass;
 }

@@ -4,20 +4,15 @@
 
 #include "records/event.h"
 
-static const struct journal_type *type_of(const struct journal *journal)
-{
-	return (const struct journal_type *)journal->resource.type;
-}
-
 struct journal *test_journal_new(const struct journal_type *type)
 {
 	static const struct config config;
 	static struct fleet fleet = { .config = &config };
 	static struct event_filter filter = { .fleet = &fleet };
 	static struct pool pool = { .owner = &filter };
-	struct journal *journal = xzalloc(type->resource.size);
+	struct journal *journal = xzalloc(sizeof(*journal));
 
-	journal->resource.item.key = "id";
+	journal->state = xzalloc(type->format->state_size);
 	journal->resource.type = &type->resource;
 	journal->resource.pool = &pool;
 	journal->resource.content = content_new(&(struct buffer){ 0 });
@@ -27,7 +22,7 @@ struct journal *test_journal_new(const struct journal_type *type)
 
 void test_journal_free(struct journal *journal)
 {
-	type_of(journal)->release(journal);
+	journal_release(&journal->resource);
 	content_unref(journal->resource.content);
 	free(journal);
 }
@@ -36,5 +31,5 @@ void test_journal_begin(struct journal *journal, bool reads_all, int64_t now)
 {
 	journal->complete = journal->began++ > 0;
 	journal->reads_all = reads_all || !journal->complete;
-	type_of(journal)->begin_pass(journal, now);
+	journal_type_of(journal)->format->begin_pass(journal, now);
 }
