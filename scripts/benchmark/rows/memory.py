@@ -106,7 +106,8 @@ def log_cache(bench: Bench) -> Iterator[Figure]:
                 (daemon.path / "sandboxes" / ids[0] / "logs").open("rb") as followed:
             before = daemon.peak_mib()
             followed.read()
-            total = run("bash", "-c", "wc -lc sandboxes/*/logs", cwd=daemon.path).lines()[-1]
+            total = run("bash", "-c", "cat $(printf '%s/logs ' sandboxes/*) | wc -lc",
+                        cwd=daemon.path).lines()[0]
             growth = daemon.peak_mib() - before
             api.command("sandbox", id=ids[0], action="log", message="later")
             wait_for(lambda: b" later " in followed.read(), "an open log to go on")
