@@ -19,6 +19,8 @@ from simulator.wire import SECOND
 
 # What a loaded machine can add to `ttl` between the daemon's reply and the kernel's taking it.
 SLACK = 0.3
+# A file up to this size comes whole with its first request, and no Stat follows.
+ONE_REQUEST = 512 << 10
 
 
 @dataclass(eq=False)
@@ -134,10 +136,10 @@ class ModelFile:
         if session.error:
             require(session.error in (errno.ESTALE, errno.EFAULT) and len(live) > 1,
                     f"needless error: {os.strerror(session.error)}", session.reads[-3:])
-        reached_end = session.reads and not session.reads[-1].length and not session.error
+        copied = session.size is not None and not session.error
         if (any(version.tore_a_transfer for version in live[1:])
-                and not (reached_end and session.size is not None)):
-            return  # as on a local disk; only a copy that gets to the end can be told
+                and not (copied and session.size > ONE_REQUEST)):
+            return  # as on a local disk; only the Stat at the end of a long copy can tell
 
         possible = [version for version in live if _fits_fstat(version, session)]
         require(possible or not session.reads, "no fresh version has that size and mtime",
