@@ -29,11 +29,12 @@ struct refresh {
 	/* The first pass is that of the scope. The latest has the fault, if the refresh fails. */
 	struct pager passes[3], *pass;
 	size_t pass_count;
-	size_t pages; /* of all the passes that have ended */
-	bool looked_twice, sampling;
+	size_t pages;		  /* of all the passes that have ended */
 	struct findings findings; /* once the passes have ended, only the suspects */
-	size_t round, asked;	  /* the suspects from the first up to the second are being asked */
-	bool listing, ended;
+	size_t round, asked;	  /* the present round has the suspects from .round up to .asked */
+	bool looked_twice;
+	bool sampling; /* there are too many suspects to ask about each before readers go on */
+	bool asking, ended;
 };
 
 /* Some refresh has seen every sandbox that started before @seen_until, by the service's clock.

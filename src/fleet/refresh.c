@@ -14,18 +14,18 @@
 /* Readers wait for an answer this long, and two round trips of the list for a new connection. */
 #define PATIENCE SECOND
 /* A doubt lasts this long, or half of max_stale, before the list's word is taken. */
-#define LONGEST_STANDSTILL (30 * SECOND)
+#define OVERDUE_AFTER (30 * SECOND)
 
 static void add_pass(struct refresh *refresh, enum states states, int64_t since)
 {
 	const struct pager *first = &refresh->passes[0];
 
 	refresh->passes[refresh->pass_count++] = (struct pager){
-		first->server,
-		first->store,
-		first->findings,
-		states,
-		since,
+		.server = first->server,
+		.store = first->store,
+		.findings = first->findings,
+		.states = states,
+		.since = since,
 		.background = first->background,
 		.patient = first->patient,
 	};
@@ -38,13 +38,8 @@ struct refresh *refresh_start(struct server *server, struct doubts *doubts, enum
 	struct store *store = doubts->store;
 	int64_t newest = seen_until - LISTING_DELAY_MICROS;
 
-	*refresh = (struct refresh){ doubts,
-				     scope,
-				     now,
-				     .pass = refresh->passes,
-				     .pass_count = 1,
-				     .looked_twice = scope == SCOPE_PAUSED_ANEW,
-				     .listing = true };
+	*refresh = (struct refresh){ doubts, scope, now, .pass = refresh->passes, .pass_count = 1 };
+	refresh->looked_twice = scope == SCOPE_PAUSED_ANEW;
 	*refresh->pass = (struct pager){
 		.server = server,
 		.store = store,
@@ -139,7 +134,8 @@ static void look_again(struct refresh *refresh, nanos now)
 {
 	const struct store *store = refresh->doubts->store;
 
-	refresh->looked_twice = refresh->listing = true;
+	refresh->looked_twice = true;
+	refresh->asking = false;
 	if (store->states != STATES_RUNNING && !store->lacks_paused)
 		add_pass(refresh, STATES_PAUSED, oldest_start(&refresh->findings));
 	if (store->states != STATES_PAUSED || store->lacks_paused)
@@ -192,7 +188,7 @@ static void end_pass(struct refresh *refresh, nanos now)
 		return;
 	}
 	VECTOR_SORT(&refresh->findings, likeliest_survivor_first);
-	refresh->listing = false;
+	refresh->asking = true;
 	refresh->asked = 0;
 	ask_round(refresh, now);
 }
@@ -233,13 +229,15 @@ static bool is_overturned(const struct store *store, const struct finding *suspe
 static bool is_overdue(const struct refresh *refresh, const struct finding *suspect, nanos now)
 {
 	const struct doubt *doubt = doubts_find(refresh->doubts, suspect->sandbox->id);
-	nanos limit = MIN(LONGEST_STANDSTILL, refresh->doubts->cache->config->max_stale / 2);
+	nanos limit = MIN(OVERDUE_AFTER, refresh->doubts->cache->config->max_stale / 2);
 
 	return doubt && !store_outdates(refresh->doubts->store, suspect) &&
 	       (doubt->error == EOPNOTSUPP || now - doubt->raised >= limit ||
 		refresh->scope == SCOPE_SWEEP || refresh->scope == SCOPE_PAUSED_ANEW);
 }
 
+/* It is for the overdue, and for those outside the sample that are not being asked about already.
+ */
 static void believe_the_list(struct refresh *refresh, nanos now)
 {
 	struct store *store = refresh->doubts->store;
@@ -281,7 +279,7 @@ static void end_round(struct refresh *refresh, nanos now)
 nanos refresh_run(struct refresh *refresh, nanos now)
 {
 	while (!refresh->ended && !pager_is_busy(refresh->pass)) {
-		if (refresh->listing)
+		if (!refresh->asking)
 			end_pass(refresh, now);
 		else if (now >= round_deadline(refresh))
 			end_round(refresh, now);

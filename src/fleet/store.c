@@ -56,8 +56,8 @@ static bool admits_row(const struct filter *filter, const cJSON *row)
 
 static bool is_in(enum states states, const struct sandbox *sandbox)
 {
-	return sandbox && (states == STATES_ALL ||
-			   (states == STATES_RUNNING ? sandbox->running : sandbox->paused));
+	return states == STATES_ALL ||
+	       (states == STATES_RUNNING ? sandbox->running : sandbox->paused);
 }
 
 void store_init(struct store *store, const struct filter *filter)
@@ -221,8 +221,8 @@ static void replace(struct store *store, struct sandbox *old, const struct findi
 {
 	const char *id = finding->sandbox->id;
 	struct sandbox *new = finding->presence == IS_PRESENT ? finding->sandbox : NULL;
-	struct sandbox *before = is_in(store->filter->states, old) ? old : NULL;
-	struct sandbox *after = is_in(store->filter->states, new) ? new : NULL;
+	struct sandbox *before = old && is_in(store->filter->states, old) ? old : NULL;
+	struct sandbox *after = new &&is_in(store->filter->states, new) ? new : NULL;
 
 	if (finding->presence == IS_GONE) {
 		add_tombstone(store, id, EVERY_RUN, finding->asked)->seen_to_end = true;
