@@ -187,6 +187,18 @@ def test_what_a_snapshot_hides_is_told_in_words(api, make_mount, terminal, block
     assert story(both) == "killed (timeout), and its snapshot was deleted later"
 
 
+@checks("Why did it vanish?")
+def test_an_expiry_that_the_mount_has_yet_to_notice_is_told(api, make_mount, terminal, blocks):
+    block, = blocks
+    sandbox = api.add_sandbox(end_at=time.time())
+    mount = make_mount(ttl=600)
+    assert mount.ids() == [sandbox.id]
+    sandbox.expire()
+
+    line, = terminal.run(f"id={sandbox.id}\n{block}", mount)
+    assert re.fullmatch(r"killed at \S+Z \(timeout\)", line)
+
+
 @checks("Killed in the last hour, by reason")
 def test_kills_of_the_last_hour_are_counted(api, make_mount, terminal, blocks):
     block, = blocks
