@@ -221,8 +221,12 @@ bool session_serve(struct session *session)
 		int size = fuse_session_receive_buf(session->fuse, &session->buffer);
 
 		if (size > 0) {
+			const struct parked *waiting = LIST_FIRST(&session->calls.parked);
+
 			fuse_session_process_buf(session->fuse, &session->buffer);
-			served = clock_now();
+			/* The caller of a call that has been parked will not be back soon. */
+			served = LIST_FIRST(&session->calls.parked) == waiting ? clock_now()
+									       : LONG_AGO;
 		} else if (size != -EAGAIN && size != -EINTR) {
 			return false;
 		} else if (now - served >= session->busy_poll) {
