@@ -63,7 +63,7 @@ static struct walk *walk_for(struct readahead *readahead, const struct pattern *
 	return walk;
 }
 
-/* Returns the direction from @from to @to, if they are neighbours in @group; else 0. */
+/* Returns the distance from @from to @to, if they are neighbours in @group; else 0. */
 static long step_in(const struct group *group, const struct pattern *pattern, const char *from,
 		    const char *to)
 {
@@ -71,10 +71,11 @@ static long step_in(const struct group *group, const struct pattern *pattern, co
 
 	if (before < 0 || after < 0 || labs(after - before) > pattern->longest_step)
 		return 0;
-	return after > before ? 1 : -1;
+	return after - before;
 }
 
-/* Counts a step in @direction, or a jump if that is 0, by a reader that has been @away for so long.
+/* Counts a step in @direction, or a jump if that is 0, by a reader that has been @away for so long
+ * for each place.
  * Returns how many to fetch ahead. */
 static long take_step(struct walk *walk, const struct pattern *pattern, long direction, nanos away)
 {
@@ -118,16 +119,17 @@ void readahead_note_read(const struct op *op, const struct pattern *pattern, con
 	struct group all = { 0 };
 	const struct group *groups[] = { &readahead->in_view, &readahead->at_top, &all };
 	const struct group *group = NULL;
-	long direction = 0;
+	long step = 0;
 
 	group_set(&all, index_update(&readahead->all, &ungrouped, fleet->store.shown), "");
-	for (size_t i = 0; i < COUNT_OF(groups) && !direction; i++) {
+	for (size_t i = 0; i < COUNT_OF(groups) && !step; i++) {
 		group = groups[i];
 		if (!pattern->only_listed || group == readahead->listed)
-			direction = step_in(group, pattern, walk->last_id, id);
+			step = step_in(group, pattern, walk->last_id, id);
 	}
 	snprintf(walk->last_id, sizeof(walk->last_id), "%s", id);
-	long ahead = take_step(walk, pattern, direction, away);
+	long direction = (step > 0) - (step < 0);
+	long ahead = take_step(walk, pattern, direction, away / MAX(labs(step), 1));
 	long place = group_place_of(group, id);
 
 	for (long i = 1; i <= ahead; i++) {
