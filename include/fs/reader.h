@@ -37,6 +37,7 @@ struct reader {
 	struct envd_result piece; /* the first bytes, or those that came with the last growth */
 	struct sample first, last;
 	uint64_t run_start; /* where the reads that led up to .last without a gap began */
+	unsigned seeks;	    /* the blocks that it has waited for */
 	struct buffer joined;
 };
 

@@ -45,6 +45,7 @@ struct job {
 struct walk {
 	struct resource resource;
 	nanos began, latest;
+	char trail[PATH_MAX]; /* the latest path that was looked up */
 	struct plan {
 		TAILQ_HEAD(jobs, job) jobs; /* nearest to the reader first */
 		size_t count;
@@ -108,8 +109,8 @@ static bool may_guess_listing(struct remote *remote, const char *path)
 {
 	const struct file_info *info = *path ? query_known_info(remote, path) : NULL;
 
-	return !*path || (info && !info->bare && info->size <= LARGEST_GUESSED_DIRECTORY &&
-			  !envd_is_kernel_path(path));
+	return !*path || (info && S_ISDIR(info->mode) && !info->bare &&
+			  info->size <= LARGEST_GUESSED_DIRECTORY && !envd_is_kernel_path(path));
 }
 
 /* Puts a new job in front of @next, or last if that is NULL. */
@@ -223,6 +224,38 @@ void prefetch_note_list(struct remote *remote, const char *path, const struct de
 	note_listed(walk, query_use(remote, listing_of(path)), demand);
 }
 
+/* Whether @query has an answer that will still be fresh when a reader gets to it, or is hopeless.
+ */
+static bool needs_no_guess(const struct remote *remote, const struct query *query, nanos now)
+{
+	return query && (query->resource.freshness.busy || query->resource.freshness.failures ||
+			 query_is_fresh(query, now + remote->lifetime / 4));
+}
+
+/* Returns the credit that it has spent, as guess_bytes() does. */
+static long guess_metadata(struct remote *remote, struct envd_query question, nanos now)
+{
+	if (needs_no_guess(remote, query_find(remote, question), now))
+		return 0;
+	query_guess(query_use(remote, question), now);
+	return 1;
+}
+
+/* A tool that comes back to a directory above its own is looking for a file such as .gitignore, and
+ * will look in each one on the way down. */
+static void list_trail(struct walk *walk, const char *directory, nanos now)
+{
+	struct remote *remote = walk->resource.pool->owner;
+	size_t length = strlen(directory);
+	char *trail = walk->trail;
+
+	if (strncmp(trail, directory, length) != 0 || trail[length] != '/')
+		return;
+	for (; strlen(trail) > length; *strrchr(trail, '/') = '\0')
+		if (may_guess_listing(remote, trail))
+			guess_metadata(remote, listing_of(trail), now);
+}
+
 /* A reader who goes from name to name is served best by a listing, and one who follows a single
  * file is not. A large directory is listed again for a reader who has made much use of it. */
 int prefetch_note_lookup(struct remote *remote, const char *path, struct demand *demand)
@@ -241,15 +274,18 @@ int prefetch_note_lookup(struct remote *remote, const char *path, struct demand 
 		      !freshness->failures && !envd_is_kernel_path(directory) &&
 		      (files || may_guess_listing(remote, directory));
 
-	if (wanted && !steps_in(walk, list, DIRECTORIES))
+	if (wanted && !steps_in(walk, list, DIRECTORIES)) {
 		note_listed(walk, list, demand);
+		if (!files && !freshness->busy)
+			query_guess(list, demand->now);
+		list_trail(walk, directory, demand->now);
+	}
+	snprintf(walk->trail, sizeof(walk->trail), "%s", path);
 	if (!(wanted || (freshness->busy && list->guessed)) ||
 	    query_is_fresh(list, demand->since) ||
 	    query_is_fresh(query_find(remote, (struct envd_query){ ENVD_STAT, .path = path }),
 			   demand->since))
 		return 0;
-	if (!freshness->busy && !files)
-		query_guess(list, demand->now);
 	return query_demand(list, LONG_AGO, demand) == PENDING ? PENDING : 0;
 }
 
@@ -285,23 +321,6 @@ void prefetch_note_open(struct remote *remote, const char *path, const struct fi
 
 	note_step(walk, FILES, bytes, served, cost_of(info), demand->now);
 	take_step(walk, FILES, query_use(remote, listing_of(directory)), name, !served);
-}
-
-/* Whether @query has an answer that will still be fresh when a reader gets to it, or is hopeless.
- */
-static bool needs_no_guess(const struct remote *remote, const struct query *query, nanos now)
-{
-	return query && (query->resource.freshness.busy || query->resource.freshness.failures ||
-			 query_is_fresh(query, now + remote->lifetime / 4));
-}
-
-/* Both return the credit that they have spent. */
-static long guess_metadata(struct remote *remote, struct envd_query question, nanos now)
-{
-	if (needs_no_guess(remote, query_find(remote, question), now))
-		return 0;
-	query_guess(query_use(remote, question), now);
-	return 1;
 }
 
 static long guess_bytes(struct remote *remote, const char *path, const struct file_info *info,
@@ -409,7 +428,7 @@ void prefetch_note_sandbox(const struct op *op, struct remote *remote, struct en
 		.key = hash_string(question.path) + question.call,
 		.lifetime = remote->lifetime,
 		.longest_step = 32,
-		.growth = 16,
+		.growth = 48,
 		.most = 96,
 		.only_listed = true,
 		.prefetch = add_wish,

@@ -4,6 +4,9 @@
 #include <string.h>
 
 #define BLOCK ((uint64_t)256 << 10)
+/* A reader who keeps seeking in a file up to this size, as git does in a pack, gets all of it. */
+#define LARGEST_BLOCK ((uint64_t)4 << 20)
+#define SEEKS_FOR_ALL 2
 /* After a seek, a reader gets a stream once it has read this much in order. */
 #define SHORTEST_RUN ((uint64_t)512 << 10)
 /* Two samples that lie this close together are checked with one request. */
@@ -229,9 +232,10 @@ static int confirm(struct reader *reader, const struct stamp *stamp, nanos after
 static int read_block(struct reader *reader, uint64_t offset, uint64_t end, struct demand *demand,
 		      struct span *bytes)
 {
-	uint64_t from = offset / BLOCK * BLOCK;
+	bool all = reader->seeks >= SEEKS_FOR_ALL && reader->version.size <= LARGEST_BLOCK;
+	uint64_t block = all ? LARGEST_BLOCK : BLOCK, from = offset / block * block;
 	struct envd_query question = { ENVD_READ_RANGE, reader->path, from,
-				       roundup(end, BLOCK) - from };
+				       roundup(end, block) - from };
 	struct query *query = query_use(reader->remote, question);
 	int answer = query_demand(query, reader->since, demand);
 
@@ -240,6 +244,7 @@ static int read_block(struct reader *reader, uint64_t offset, uint64_t end, stru
 				 demand);
 	if (answer == EIO && query->result.content)
 		query->resource.freshness.asked = LONG_AGO;
+	reader->seeks += !answer && demand->repeated;
 	*bytes = bytes_at(&query->result, offset);
 	return answer;
 }

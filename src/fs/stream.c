@@ -10,7 +10,7 @@
 #define RING ((size_t)3 << 19)
 #define LARGEST_PIECE ((size_t)16 << 10)
 /* Pausing costs libcurl a copy, so a paused transfer goes on only once there is this much room. */
-#define ROOM_TO_RESUME ((size_t)256 << 10)
+#define ROOM_TO_RESUME (RING / 4 * 3)
 /* To wait for this many unwanted bytes is quicker than to ask anew. */
 #define LONGEST_SKIP ((size_t)256 << 10)
 #define MOST_STREAMS 128
@@ -164,11 +164,14 @@ int stream_read(struct stream *stream, uint64_t offset, uint64_t end, struct dem
 		struct span *bytes)
 {
 	stream->needed = offset;
-	if (stream->request && stream->request->paused && room(stream) >= ROOM_TO_RESUME) {
+	bool has_come = stream->end >= MIN(end, offset + RING - LARGEST_PIECE);
+
+	if (stream->request && stream->request->paused &&
+	    (!has_come || room(stream) >= ROOM_TO_RESUME)) {
 		queue_pause(stream->request, false);
 		stream->advanced = demand->now;
 	}
-	if (stream->end >= MIN(end, offset + RING - ROOM_TO_RESUME)) {
+	if (has_come) {
 		*bytes = (struct span){ stream->ring + offset % RING,
 					(size_t)MIN(stream->end - offset, RING - offset % RING) };
 		return 0;

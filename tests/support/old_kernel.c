@@ -1,9 +1,12 @@
 /* For LD_PRELOAD: makes the kernel look like one that cannot open a file without asking the daemon.
- * It clears the two flags that offer this in the INIT request, as the daemon reads it. */
+ * It clears the two flags that offer this in the INIT request, as the daemon reads it. It also
+ * hides the flags of newer kernels, so that fs/ is read through the page cache. */
 #include <dlfcn.h>
 #include <linux/fuse.h>
 #include <stddef.h>
 #include <unistd.h>
+
+#define INIT_EXT (1U << 30) /* older headers lack it */
 
 struct init_request {
 	struct fuse_in_header header;
@@ -21,6 +24,7 @@ ssize_t read(int fd, void *buffer, size_t size)
 
 	if (got > (ssize_t)offsetof(struct init_request, init.flags) &&
 	    request->header.len == (size_t)got && request->header.opcode == FUSE_INIT)
-		request->init.flags &= ~(unsigned)(FUSE_NO_OPEN_SUPPORT | FUSE_NO_OPENDIR_SUPPORT);
+		request->init.flags &=
+			~(unsigned)(FUSE_NO_OPEN_SUPPORT | FUSE_NO_OPENDIR_SUPPORT | INIT_EXT);
 	return got;
 }
