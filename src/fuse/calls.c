@@ -11,6 +11,7 @@
 
 /* The kernel reports only a call's first signal, so after that we poll for further ones. */
 #define WATCH_EVERY (SECOND / 10)
+#define MANY_BYTES ((size_t)64 << 10)
 #define BIT(signal) (1ULL << ((signal)-1))
 /* The signals that end a wait. Any other that is fatal shows as KILL. */
 #define STOPPING (BIT(SIGKILL) | BIT(SIGINT) | BIT(SIGTERM) | BIT(SIGHUP) | BIT(SIGQUIT))
@@ -80,6 +81,7 @@ void calls_serve(struct calls *calls, struct call *call)
 	op->pid = caller->pid;
 	int answer = call->attempt(call);
 
+	calls->caller_is_away = answer == PENDING || MIN(op->bytes.size, op->size) >= MANY_BYTES;
 	if (answer == PENDING)
 		park(calls, call, given);
 	else if (answer)

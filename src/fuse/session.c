@@ -221,12 +221,9 @@ bool session_serve(struct session *session)
 		int size = fuse_session_receive_buf(session->fuse, &session->buffer);
 
 		if (size > 0) {
-			const struct parked *waiting = LIST_FIRST(&session->calls.parked);
-
+			session->calls.caller_is_away = false;
 			fuse_session_process_buf(session->fuse, &session->buffer);
-			/* The caller of a call that has been parked will not be back soon. */
-			served = LIST_FIRST(&session->calls.parked) == waiting ? clock_now()
-									       : LONG_AGO;
+			served = session->calls.caller_is_away ? LONG_AGO : clock_now();
 		} else if (size != -EAGAIN && size != -EINTR) {
 			return false;
 		} else if (now - served >= session->busy_poll) {
