@@ -4,8 +4,10 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "base/buffer.h"
@@ -218,10 +220,39 @@ static bool check_tree(cJSON *root, const char *rest, const char *end, struct fa
 	       fail(fault, EIO, "JSON with trailing junk after it");
 }
 
+/* malloc() would scatter each tree over the gaps in a large heap, and cache misses would then take
+ * a third of the time to list a fleet. So the small blocks of one tree are kept for the next. Those
+ * in pool N hold 16 N + 8 bytes, as glibc's do. */
+static struct pool {
+	size_t count;
+	void *blocks[4096];
+} pools[6];
+
+static void *take_block(size_t size)
+{
+	size_t pool = MAX((size + 7) / 16, 1);
+
+	return pool < COUNT_OF(pools) && pools[pool].count ? pools[pool].blocks[--pools[pool].count]
+							   : xmalloc(size);
+}
+
+static void keep_block(void *block)
+{
+#ifndef __SANITIZE_ADDRESS__ /* a block that is kept would hide a use after free */
+	size_t pool = (malloc_usable_size(block) - 8) / 16;
+
+	if (pool < COUNT_OF(pools) && pools[pool].count < COUNT_OF(pools->blocks)) {
+		pools[pool].blocks[pools[pool].count++] = block;
+		return;
+	}
+#endif
+	free(block);
+}
+
 /* With this, cJSON fails for bad syntax alone, and no caller needs to check its allocations. */
 __attribute__((constructor)) static void use_our_allocator(void)
 {
-	cJSON_InitHooks(&(cJSON_Hooks){ xmalloc, free });
+	cJSON_InitHooks(&(cJSON_Hooks){ take_block, keep_block });
 }
 
 cJSON *json_parse(const char *data, size_t size, struct fault *fault)

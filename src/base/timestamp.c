@@ -13,16 +13,21 @@ static bool take_one_of(const char **text, const char *choices)
 	return true;
 }
 
-/* Reads @format into @fields. strptime() also accepts blanks and short numbers, so the text must
- * have exactly the given @shape, in which 0 stands for any digit. */
-static bool take_fields(const char **text, const char *shape, const char *format, struct tm *fields)
+/* Reads exactly so many @digits, and then one of @separators unless there are none. */
+static bool take_number(const char **text, int digits, const char *separators, int *number)
 {
-	const char *first = *text;
+	for (*number = 0; digits && **text >= '0' && **text <= '9'; digits--)
+		*number = *number * 10 + *(*text)++ - '0';
+	return !digits && (!separators || take_one_of(text, separators));
+}
 
-	for (; *shape; shape++, (*text)++)
-		if (*shape == '0' ? !isdigit((unsigned char)**text) : **text != *shape)
-			return false;
-	return strptime(first, format, fields) == *text;
+static bool take_hours_and_minutes(const char **text, int *seconds)
+{
+	int hours = 0, minutes = 0;
+	bool valid = take_number(text, 2, ":", &hours) && take_number(text, 2, NULL, &minutes);
+
+	*seconds = (hours * 60 + minutes) * 60;
+	return valid && hours < 24 && minutes < 60;
 }
 
 static bool take_fraction(const char **text, long *nanoseconds)
@@ -37,32 +42,24 @@ static bool take_fraction(const char **text, long *nanoseconds)
 	return *text != first;
 }
 
-static bool take_offset(const char **text, int *seconds)
-{
-	int sign = **text == '-' ? -1 : 1;
-	struct tm offset = { 0 };
-	bool valid = take_one_of(text, "Zz") ||
-		     (take_one_of(text, "+-") && take_fields(text, "00:00", "%H:%M", &offset));
-
-	*seconds = sign * (offset.tm_hour * 60 + offset.tm_min) * 60;
-	return valid;
-}
-
 bool timestamp_parse(const char *text, struct timespec *time)
 {
-	struct tm date = { 0 }, clock = { 0 };
+	int year, month, day, clock, second, offset = 0;
 	long fraction;
-	int offset;
 
-	if (!text || !take_fields(&text, "0000-00-00", "%Y-%m-%d", &date) ||
-	    !take_one_of(&text, "Tt ") || !take_fields(&text, "00:00:00", "%H:%M:%S", &clock) ||
-	    !take_fraction(&text, &fraction) || !take_offset(&text, &offset) || *text)
+	if (!text || !take_number(&text, 4, "-", &year) || !take_number(&text, 2, "-", &month) ||
+	    !take_number(&text, 2, "Tt ", &day) || !take_hours_and_minutes(&text, &clock) ||
+	    !take_one_of(&text, ":") || !take_number(&text, 2, NULL, &second) ||
+	    !take_fraction(&text, &fraction))
 		return false;
-	int day = date.tm_mday, seconds = (clock.tm_hour * 60 + clock.tm_min) * 60 + clock.tm_sec;
-	time_t utc = timegm(&date) + seconds - offset;
+	int sign = *text == '-' ? -1 : 1;
+	bool has_zone = take_one_of(&text, "Zz") ||
+			(take_one_of(&text, "+-") && take_hours_and_minutes(&text, &offset));
+	struct tm date = { .tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day };
+	time_t utc = timegm(&date) + clock + second - sign * offset;
 
-	/* timegm() turns 30 February into March, and strptime() allows a second leap second. */
-	if (date.tm_mday != day || clock.tm_sec > 60)
+	/* timegm() turns 30 February into March. */
+	if (!has_zone || *text || date.tm_mon != month - 1 || second > 60)
 		return false;
 	if (utc < TIMESTAMP_FIRST || utc > TIMESTAMP_LAST)
 		return false;
