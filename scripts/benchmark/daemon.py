@@ -76,8 +76,9 @@ class Daemon:
             raise
 
     def stop(self) -> int:
-        """Returns the exit status. A daemon that outlasts its unmount is killed."""
+        """Returns the exit status. A daemon that will not end is killed."""
         unmount(self.path)
+        self.process.terminate()  # another mount namespace may still have a copy of the mount
         with suppress(subprocess.TimeoutExpired):
             return self.process.wait(PATIENCE)
         self.process.kill()

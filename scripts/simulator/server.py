@@ -36,11 +36,12 @@ class Server:
         self._reservation = _bound(port)
         self.port: int = self._reservation.getsockname()[1]
         self._listening: tuple[socket.socket, threading.Thread] | None = None
+        self._closed = False
         self._ids = itertools.count(1)
         self._connections: dict[int, socket.socket] = {}
 
     def listen(self) -> None:
-        if self._listening:
+        if self._listening or self._closed:
             return
         listener = _bound(self.port)
         listener.listen(4096)
@@ -73,6 +74,7 @@ class Server:
                 connection.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, program)
 
     def close(self) -> None:
+        self._closed = True
         self.stop_listening()
         self.drop_connections()
         self._reservation.close()
@@ -124,6 +126,32 @@ class Server:
         closing = "close" in (request.headers.get("connection", "").lower(),
                               reply.headers.get("Connection"))
         return reply.delivery is Delivery.WHOLE and not closing
+
+
+class Endpoint:
+    """What a test can do to the connections of the API or of the sandbox proxy."""
+
+    _server: Server
+
+    def listen(self) -> None:
+        self._server.listen()
+
+    def stop_listening(self, keep_connections: bool = False) -> None:
+        """Refuses new connections until listen(), and closes the open ones."""
+        self._server.stop_listening()
+        if not keep_connections:
+            self.drop_connections()
+
+    def refuse_connections(self, seconds: float) -> threading.Thread:
+        """Stops listening, and returns at once. Join the result to wait for the outage's end."""
+        self.stop_listening()
+        outage = threading.Timer(seconds, self.listen)
+        outage.daemon = True
+        outage.start()
+        return outage
+
+    def drop_connections(self) -> None:
+        self._server.drop_connections()
 
 
 def _bound(port: int) -> socket.socket:

@@ -18,7 +18,7 @@ from .listing import PAGE_SIZE
 from .messages import Reply, Request, error_reply
 from .routes import LIST_ROUTES
 from .sandbox import Sandbox
-from .server import HOST, Server
+from .server import HOST, Endpoint, Server
 from .service import Service
 from .wire import SECOND
 
@@ -29,7 +29,7 @@ Path = str | os.PathLike[str]
 _T = TypeVar("_T")
 
 
-class Simulator(Service):
+class Simulator(Service, Endpoint):
     """Listens from construction until close(). Every method is safe from any thread.
 
     Methods that take `**which` pick requests by the fields of faults.Selector, and what
@@ -165,18 +165,6 @@ class Simulator(Service):
             self._max_lag = 0
             while self._holds:
                 self._holds.pop().release()
-
-    def stop_listening(self, keep_connections: bool = False) -> None:
-        """Refuses new connections until listen(), and closes the open ones."""
-        self._server.stop_listening()
-        if not keep_connections:
-            self._server.drop_connections()
-
-    def listen(self) -> None:
-        self._server.listen()
-
-    def drop_connections(self) -> None:
-        self._server.drop_connections()
 
     # Hooks, which run on the request's thread with no lock held
 

@@ -15,9 +15,10 @@ FLEETS = pytest.mark.parametrize("others", [0, 250, 1400], ids=["one page", "pag
 DOUBTS = pytest.mark.parametrize("count", [2, 90], ids=["few", "many"])
 
 
-def test_an_open_file_keeps_its_version_when_the_sandbox_changes_or_ends(api, e2bfs):
+@pytest.mark.parametrize("ctl", [None, "all"], ids=["no open call", "real open"])
+def test_an_open_file_keeps_its_version_when_the_sandbox_changes_or_ends(api, e2bfs, ctl):
     sandbox = api.add_sandbox(metadata={"text": "a" * 600_000})
-    mount = e2bfs.mount()
+    mount = e2bfs.mount(ctl=ctl)
     path = mount / "sandboxes" / sandbox.id / "metadata.json"
     old = promised_files(sandbox)["metadata.json"].encode()
 

@@ -1,6 +1,5 @@
 """The main promises hold on a kernel that has to ask the daemon at every open()."""
 
-import mmap
 import os
 import re
 
@@ -89,24 +88,6 @@ def test_tail_sees_each_log_entry_once(api, make_mount):
         follower.wait_for("first")
         sandbox.log("second")
         assert messages(follower.wait_for("second")) == ["first", "second"]
-
-
-def test_an_open_file_keeps_its_version_when_the_sandbox_changes_or_ends(api, make_mount):
-    sandbox = api.add_sandbox(metadata={"text": "a" * 600_000})
-    path = make_mount() / "sandboxes" / sandbox.id / "metadata.json"
-    old = promised_files(sandbox)["metadata.json"].encode()
-
-    with path.open("rb", buffering=0) as file, \
-            mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as mapped:
-        start = file.read(10)
-        sandbox.metadata = {"text": "b" * 300_000}
-        wait_until(lambda: b"b" in path.read_bytes())
-        middle = file.read(200_000)
-        sandbox.kill()
-        wait_until(lambda: not path.exists())
-
-        assert start + middle + file.read() == old
-        assert mapped[:] == old
 
 
 def test_opening_for_writing_gets_erofs(api, make_mount):

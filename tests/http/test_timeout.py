@@ -1,7 +1,5 @@
 """timeout bounds silence and retries, but not work."""
 
-import threading
-
 import pytest
 
 from promised import loaded_and_old
@@ -28,12 +26,10 @@ def test_reply_that_stalls_halfway_ends_at_timeout(api, make_mount):
 def test_reader_outlasts_refused_connections(api, e2bfs):
     mount = loaded_and_old(e2bfs, api, max_stale=0)
     sandbox = api.add_sandbox()
-    api.stop_listening()
-    recovery = threading.Timer(0.5, api.listen)
-    recovery.start()
+    outage = api.refuse_connections(0.5)
 
     assert mount.ids() == [sandbox.id]
-    recovery.join()
+    outage.join()
 
 
 def test_resets_are_retried_until_timeout_however_many_they_are(api, make_mount):

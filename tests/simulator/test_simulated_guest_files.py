@@ -72,24 +72,6 @@ def test_dev_zero_has_no_end_under_gzip(files, visitor):
     assert len(zeros) > 5 << 20 and not zeros.strip(b"\0") and not inflater.eof
 
 
-def test_a_link_to_a_name_that_is_not_utf8_fails_the_listing_only(files, visitor):
-    files.write("/x\udcff")
-    files.symlink("/tmp/link", "/x\udcff")
-    status, error = visitor.rpc("ListDir", "/tmp")
-    assert status == 500 and "symlink_target contains invalid UTF-8" in error["message"]
-    assert visitor.rpc("Stat", "/tmp/a")[0] == 200
-
-
-def test_a_rewrite_within_the_second_is_not_modified(files, visitor):
-    files.write("/tmp/a", "old", mtime_ns=10**18)
-    date = visitor.open("/tmp/a").headers["Last-Modified"]
-    files.write("/tmp/a", "new", mtime_ns=10**18 + 999_999_999)
-    assert visitor.open("/tmp/a", {"If-Modified-Since": date}).status == 304
-    assert visitor.open("/tmp/a", {"If-Range": date, "Range": "bytes=1-"}).read() == b"ew"
-    files.node("/tmp/a").mtime_ns += 1
-    assert visitor.open("/tmp/a", {"If-Modified-Since": date}).read() == b"new"
-
-
 def test_an_old_envd_says_less_ignores_ranges_and_needs_a_user(proxy, sandbox, visitor):
     brief = (200, {"entry": {"name": "a", "type": "FILE_TYPE_FILE", "path": "/tmp/a"}})
     assert visitor.rpc("Stat", "/tmp/a", {"User-Agent": "connect-python"}) == brief

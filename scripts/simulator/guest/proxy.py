@@ -13,7 +13,7 @@ from typing import Any
 from ..faults import Hold, Selector
 from ..messages import Delivery, Reply, Request
 from ..sandbox import Sandbox
-from ..server import HOST
+from ..server import HOST, Endpoint
 from ..simulator import Simulator
 from ..wire import SECOND
 from . import routing
@@ -28,7 +28,7 @@ from .transfer import Verbatim, VerbatimServer, framed, hang_up
 _POLL = 0.01  # seconds; a wait can end for several causes, and no one event covers them
 
 
-class SandboxProxy:
+class SandboxProxy(Endpoint):
     """Serves the sandboxes of `api` at `url`, from construction until close(). Every method is
     safe from any thread. Tracebacks from hooks and from its own bugs go to `api.errors`.
 
@@ -125,27 +125,6 @@ class SandboxProxy:
             self._faults.clear()
             while self._holds:
                 self._holds.pop().release()
-
-    def stop_listening(self) -> None:
-        """Closes the open connections, and refuses new ones until listen()."""
-        self._server.stop_listening()
-        self._server.drop_connections()
-
-    def listen(self) -> None:
-        with self._lock:
-            if not self._closed:
-                self._server.listen()
-
-    def refuse_connections(self, seconds: float) -> threading.Thread:
-        """Stops listening, and returns at once. Join the result to wait for the outage's end."""
-        self.stop_listening()
-        outage = threading.Timer(seconds, self.listen)
-        outage.daemon = True
-        outage.start()
-        return outage
-
-    def drop_connections(self) -> None:
-        self._server.drop_connections()
 
     # The request log
 
