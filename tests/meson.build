@@ -9,7 +9,7 @@ unit_tests = {
   'fleet': ['events', 'listing', 'routes', 'store'],
   'sandboxes': ['index'],
   'records': ['history', 'journal', 'logs'],
-  'fs': ['listing'],
+  'fs': ['envd', 'listing'],
   'ctl': ['command'],
 }
 fuzz_targets = [

@@ -5,6 +5,7 @@
  * - After two directories below a listed one are listed, so are the others below it.
  * - After a second file is opened in a directory, its other small files are fetched. After a few
  *   more, so are those of the directories around it that the reader has listed its way through.
+ * - A tool that looks into a directory above its own has those between listed.
  * - What is asked of neighbouring sandboxes in turn is fetched from the next ones.
  *
  * Each guess is a line in the sandbox's log, so it is paid from a credit that readers earn. There

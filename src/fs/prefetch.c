@@ -183,9 +183,11 @@ static void take_step(struct walk *walk, enum kind kind, struct query *here, con
 	/* The jobs above pass over a directory in which the reader has been. */
 	if (in_walk ? steps_here == 1 || miss : kind == FILES && steps_here >= 2 && miss)
 		add_job(plan, TAILQ_FIRST(&plan->jobs), here->question.path, place, in_walk);
-	while (plan->count > MOST_JOBS)
-		end_job(plan,
-			TAILQ_LAST(&plan->jobs, jobs)); /* NOLINT(*.Malloc): it misreads TAILQ */
+	for (struct job *job = TAILQ_LAST(&plan->jobs, jobs), *newer; plan->count > MOST_JOBS;
+	     job = newer) {
+		newer = TAILQ_PREV(job, jobs, link);
+		end_job(plan, job);
+	}
 }
 
 /* Credits the reader for a step that needs @query. A slow reader earns less, as what is fetched far
@@ -197,8 +199,7 @@ static void note_step(struct walk *walk, enum kind kind, const struct query *que
 	struct plan *plan = &walk->plans[kind];
 	bool waits = !served || query->resource.freshness.busy;
 
-	/* To need again what has expired since it was used is to start over, as a second grep does.
-	 */
+	/* A reader who needs again what it has used is starting over, as a second grep does. */
 	if (!served && query->used >= walk->began)
 		begin_walk(walk, now);
 	nanos gain = MIN(remote->lifetime / MAX(now - plan->stepped, 1) + 1, MOST_GAIN);
@@ -224,8 +225,7 @@ void prefetch_note_list(struct remote *remote, const char *path, const struct de
 	note_listed(walk, query_use(remote, listing_of(path)), demand);
 }
 
-/* Whether @query has an answer that will still be fresh when a reader gets to it, or is hopeless.
- */
+/* Whether @query is under way, has failed, or will still be fresh when a reader gets to it. */
 static bool needs_no_guess(const struct remote *remote, const struct query *query, nanos now)
 {
 	return query && (query->resource.freshness.busy || query->resource.freshness.failures ||

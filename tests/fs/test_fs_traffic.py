@@ -8,6 +8,7 @@ import pytest
 from following import tail
 from harness import wait_until
 from inside import LONG_TTL, errno_of
+from simulator.guest import pattern
 
 MIB = 1 << 20
 
@@ -114,7 +115,8 @@ def test_a_second_file_in_any_order_has_the_others_fetched_ahead_and_once(inside
     wait_until(lambda: len(inside.asked("read")) == 10)
     assert sorted(settled(inside, "read")) == [f"/w/0/{number}" for number in range(10)]
     inside.proxy.reset_requests()
-    assert inside.mount.shell(f"grep -rh --exclude=large . {project}").stdout.split() == list(map(str, range(30)))
+    found = inside.mount.shell(f"grep -rh --exclude=large . {project}").stdout
+    assert found.split() == list(map(str, range(30)))
     assert len(inside.asked("read")) == 20 and len(inside.asked("list")) == 3
 
 
@@ -195,3 +197,12 @@ def test_a_sandbox_that_could_be_woken_is_never_read_ahead(inside):
         (inside.fs(sandbox) / "tmp/log").read_text()
 
     assert contacted(inside) == {sandbox.id for sandbox in fleet[:4]}
+
+
+def test_a_reader_who_keeps_seeking_in_a_file_of_a_few_megabytes_gets_it_whole(inside):
+    inside.files.huge("/pack", 3 * MIB)
+
+    with open(inside.enter(ttl=LONG_TTL) / "pack", "rb") as file:
+        for offset in range(3 * MIB - 10, 0, -MIB // 4):
+            assert os.pread(file.fileno(), 10, offset) == pattern(offset, 10)
+    assert len(inside.asked("read")) == 4

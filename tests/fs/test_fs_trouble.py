@@ -79,7 +79,8 @@ def test_a_file_that_grows_in_mid_read_is_read_on(inside, half_read):
     assert half_read.read()[:SIZE - 100] == pattern(100, SIZE - 100)
 
 
-@pytest.mark.parametrize("new, rest", [("old and more", b" and more"), ("another file", errno.ESTALE)])
+@pytest.mark.parametrize("new, rest", [("old and more", b" and more"),
+                                       ("another file", errno.ESTALE)])
 def test_reading_on_at_the_end_gives_an_append_but_no_part_of_another_file(inside, new, rest):
     inside.files.write("/a", "old")
     path = inside.enter() / "a"

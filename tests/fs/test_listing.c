@@ -11,7 +11,7 @@ static int decode(int (*decoder)(const struct buffer *, struct file_list **), co
 	struct buffer body = { 0 };
 
 	for (; *text; text++)
-		buffer_add_char(&body, *text == '\'' ? '"' : *text);
+		buffer_add(&body, *text == '\'' ? "\"" : text, 1);
 	int error = decoder(&body, list);
 
 	buffer_free(&body);
