@@ -6,8 +6,7 @@
 
 /* Lends the path in the sandbox of @node, which is fs/ or below it. */
 const char *path_in_sandbox(const struct node *node);
-/* As node_entry() for a file that the sandbox describes, but the owner may always read and enter.
- */
+/* As node_entry() for a file in a sandbox, but the owner may always read and enter. */
 struct entry entry_of_file(const struct node *node, const struct file_info *info, nanos lease);
 
 /* Completes @op, the lookup of the file that was @found at @path in @remote, which has been

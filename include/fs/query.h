@@ -37,12 +37,10 @@ struct found {
 	bool listed; /* it comes from a listing */
 };
 
-/* Both lend a query however old it is. The first gives NULL if there is none, the second adds it.
- */
+/* Both lend a query, however old. If there is none, only the second adds it. */
 struct query *query_find(struct remote *remote, struct envd_query question);
 struct query *query_use(struct remote *remote, struct envd_query question);
-/* Whether @query, which may be NULL, has an answer that is fresh enough for a call made at @since.
- */
+/* Whether @query, which may be NULL, is fresh enough for a call made at @since. */
 bool query_is_fresh(const struct query *query, nanos since);
 /* Answers @demand with a reply to a request that was made at @after or later. Metadata must be
  * fresh as well, but a range never gets too old by itself. That a file is missing is a result. */
@@ -62,6 +60,5 @@ const struct file_info *query_known_info(struct remote *remote, const char *path
 bool file_is_unsized(const char *path, const struct file_info *info);
 /* The first question about a file's bytes. For a large file it is small, so `head` stays cheap. */
 struct envd_query query_first_bytes(const char *path, const struct file_info *info);
-/* Whether @query, which may be NULL, has or is fetching first bytes that serve the version @info.
- */
+/* Whether @query, which may be NULL, has or is fetching the first bytes of the version @info. */
 bool query_serves(const struct query *query, const struct file_info *info, nanos since);

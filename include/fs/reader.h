@@ -19,7 +19,8 @@ enum reader_state {
 	READER_REPLACED,
 };
 
-/* Set the first three, and leave the rest as zeroes. Others may read the first five. */
+/* The owner sets the first three, and may set .checked, .heard and .due from the entry that gave
+ * .version. The rest start as zeroes. Others may read the fields. */
 struct reader {
 	struct remote *remote;
 	const char *path;
@@ -27,18 +28,17 @@ struct reader {
 	enum reader_state state;
 	struct file_info seen; /* a shorter version, or a longer one that is being examined */
 
-	struct found
-		sighting;     /* when .seen was asked for and came; all zeroes once it is settled */
-	nanos doubted;	      /* when first bytes came that do not fit the entry; or 0 */
-	nanos since, checked; /* the file was this version, or grew, between these times */
-	nanos heard;	  /* when its latest entry came. One asked for earlier may be the older. */
+	struct found sighting; /* the times of .seen, while it is examined */
+	nanos doubted;	       /* when first bytes came that do not fit the entry; or 0 */
+	nanos since, checked;  /* the file was this version, or grew, between these times */
+	nanos heard;	  /* when its latest entry came; only a later request is surely newer */
 	nanos due;	  /* when it has to be looked at again */
 	uint64_t longest; /* the size that it is known to have grown to */
 	struct envd_result piece; /* the first bytes, or those that came with the last growth */
 	struct sample first, last;
-	uint64_t run_start; /* where the reads that led up to .last without a gap began */
-	unsigned seeks;	    /* the blocks that it has waited for */
-	struct buffer joined;
+	uint64_t run_start;   /* where the reads that led up to .last without a gap began */
+	unsigned seeks;	      /* the blocks that it has waited for */
+	struct buffer joined; /* the latest read, if it came in several parts */
 };
 
 /* Settles .version, which may differ from the one that was set. */

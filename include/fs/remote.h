@@ -11,9 +11,8 @@
 struct remote {
 	struct remotes *remotes;
 	struct envd envd;
-	/* It is emptied, and its requests are cancelled, between two turns of the loop: when the
-	 * sandbox may no longer be contacted, begins a new run, or has not been read for a while.
-	 */
+	/* It is emptied, which cancels its requests, when the sandbox may no longer be contacted,
+	 * begins a new run, or has not been read for a while. */
 	struct pool pool;
 	struct fault fault; /* of the latest request that failed */
 	nanos lifetime;	    /* how long an answer counts as fresh */
@@ -22,9 +21,9 @@ struct remote {
 	/* Each of these belongs to one of the modules above this one. */
 	size_t guesses, guessed_bytes;	  /* query: those in flight */
 	unsigned streams;		  /* stream */
-	VECTOR(struct envd_query) wishes; /* prefetch: what its neighbours were asked; owns paths */
+	VECTOR(struct envd_query) wishes; /* prefetch: guesses that wait for the detail */
 	LIST_HEAD(, file) open_files;	  /* file */
-	struct map generations;		  /* file: a count, by the hash of a path */
+	struct map generations;		  /* file: what is added to a path's inode number */
 	VECTOR(node_id) file_nodes;	  /* file: a ring, whose oldest is at .files_made */
 	size_t files_made;
 
@@ -51,13 +50,12 @@ struct remotes {
 /* Returns a reference, which the caller ends with remote_unref(). */
 struct remote *remote_get(struct remotes *remotes, const char *id);
 void remote_unref(struct remote *remote);
+void remote_drop_wishes(struct remote *remote);
 /* Every reference must have ended. */
 void remotes_destroy(struct remotes *remotes);
 /* Opens, closes and empties each remote as its detail demands. Call it both before and after the
  * queue runs. Returns when to call it again. */
 nanos remotes_enforce(struct remotes *remotes, nanos now);
-
-void remote_drop_wishes(struct remote *remote);
 
 /* 0 if the sandbox may be contacted and the pool be used, PENDING, or an errno: EHOSTDOWN if it is
  * paused, EPERM if it could be woken, ESTALE if it has ended. */

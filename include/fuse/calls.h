@@ -17,11 +17,9 @@ struct call {
 struct calls {
 	struct tree *tree;
 	LIST_HEAD(, parked) parked;
-	/* The latest call was parked, or got so many bytes that its caller will not be back soon.
-	 */
+	/* The latest call was parked or got many bytes, so its caller will not be back soon. */
 	bool caller_is_away;
-	bool maps_uncached_files; /* the kernel lets mmap() work on a file that bypasses its cache
-				   */
+	bool maps_uncached_files; /* mmap() works on a file that bypasses the page cache */
 };
 
 /* Answers @call, now or later. It is copied, with the name or the bytes in its op. The caller has

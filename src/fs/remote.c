@@ -207,8 +207,7 @@ static int demand_detail(struct remote *remote, struct demand *demand)
 	struct demand lane = demand_new(demand->now, demand->now);
 	int answer = resource_demand(&remote->detail->resource, &policy, demand);
 
-	/* A reader may go on with the detail that it waited for, but its requests need a fresh one.
-	 */
+	/* A reader goes on with the detail that it waited for, but its requests need a new one. */
 	if (!answer && demand->repeated && !demand->passive)
 		resource_demand(&remote->detail->resource, &policy, &lane);
 	return answer;
