@@ -47,8 +47,7 @@ struct service {
 	/* Fills in @reply from its .response. True if the service has just mended the cause of a
 	 * fault, so that the request should be sent again. */
 	bool (*decode)(const struct request *request, struct reply *reply);
-	unsigned in_flight; /* without those sent only once, which are slow and keep to their lanes
-			     */
+	unsigned in_flight; /* not counting .once requests, which only their lanes limit */
 	uint64_t sent;	    /* retries included */
 	nanos heard;	    /* when it last sent us anything */
 };
@@ -61,8 +60,8 @@ struct lane {
 	unsigned ceiling; /* it sends nothing while the service has this many in flight */
 	bool closed;	  /* its service lets nothing go out for now, not even a retry or a hedge */
 	unsigned in_flight;
-	/* Where retries did not help last time there are none: for the same request, and for all
-	 * once several different ones have failed in a row. */
+	/* A request whose retries did not help last time gets none. Once several different ones
+	 * have failed in a row, no request of the lane gets any, until one succeeds. */
 	uint64_t last_failed; /* a hash of its URL and body */
 	unsigned failures;
 };
@@ -75,7 +74,8 @@ struct request {
 	size_t largest_reply;			 /* in bytes; 0 for HTTP_MAX_BODY */
 	bool identity; /* ask for no compression, as a range of bytes needs */
 	nanos timeout; /* bounds silence and retries, but never a transfer that keeps moving */
-	bool costly;   /* the server works hard on it and cannot cancel it, so it is not hedged */
+	bool costly;   /* the server works hard on it and cannot cancel it, so it is never run twice
+			*/
 	bool once;     /* it changes something, so once sent it is neither repeated nor cancelled */
 	struct handler handler;
 	/* If set, the request is a stream: the body of a 2xx is lent to this function as it
@@ -89,7 +89,7 @@ struct request {
 	TAILQ_ENTRY(request) link;
 	struct queue *queue;
 	struct http_transfer *transfer; /* NULL while queued */
-	struct http_transfer *hedge;	/* the same request, on a new connection */
+	struct http_transfer *hedge;	/* a copy on a new connection, if the first stays silent */
 	nanos asked, not_before, hedge_at, deadline;
 	unsigned retries;
 	bool streaming, paused; /* the first is set once .on_data has been called */

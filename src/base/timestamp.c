@@ -52,11 +52,11 @@ bool timestamp_parse(const char *text, struct timespec *time)
 	    !take_one_of(&text, ":") || !take_number(&text, 2, NULL, &second) ||
 	    !take_fraction(&text, &fraction))
 		return false;
-	int sign = *text == '-' ? -1 : 1;
+	bool is_west = *text == '-';
 	bool has_zone = take_one_of(&text, "Zz") ||
 			(take_one_of(&text, "+-") && take_hours_and_minutes(&text, &offset));
 	struct tm date = { .tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day };
-	time_t utc = timegm(&date) + clock + second - sign * offset;
+	time_t utc = timegm(&date) + clock + second - (is_west ? -offset : offset);
 
 	/* timegm() turns 30 February into March. */
 	if (!has_zone || *text || date.tm_mon != month - 1 || second > 60)

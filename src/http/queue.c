@@ -72,7 +72,7 @@ static void end_transfers(struct request *request)
 	request->transfer = request->hedge = NULL;
 }
 
-/* The other one of the two goes on. */
+/* Ends a request's first transfer or its hedge. The other one goes on. */
 static void end_one_transfer(struct request *request, struct http_transfer *transfer)
 {
 	if (transfer == request->transfer)
@@ -116,6 +116,7 @@ static uint64_t identity_of(const struct request *request)
 	return hash_string(request->url) ^ hash_string(request->body ? request->body : "");
 }
 
+/* Whether retries have lately failed for this request, for its lane or for its host. */
 static bool is_known_to_fail(const struct request *request)
 {
 	const struct lane *lane = request->lane;
@@ -331,16 +332,14 @@ static void expire(struct request *request, nanos now)
 	struct reply reply = { .transient = request->streaming && !request->transfer };
 
 	if (reply.transient)
-		fault_set(&reply.fault, ECONNRESET, "a suspend cut %s's reply off; try again",
-			  name);
+		fault_set(&reply.fault, ECONNRESET, "a suspend cut a reply off; try again");
 	else if (!request->transfer && now < request->lane->throttle.closed_until)
 		throttle_explain(&reply.fault, name);
 	else if (last_heard(request))
-		fault_set(
-			&reply.fault, ETIMEDOUT,
-			"%s's reply stalled for longer than the time limit (timeout=%g); check the "
-			"network, or raise timeout",
-			name, timeout);
+		fault_set(&reply.fault, ETIMEDOUT,
+			  "%s's reply stalled past the time limit (timeout=%g); check the network, "
+			  "or raise timeout",
+			  name, timeout);
 	else
 		fault_set(&reply.fault, ETIMEDOUT,
 			  "the request timed out: no reply from %s (timeout=%g); check the network "
@@ -356,10 +355,10 @@ static void expire(struct request *request, nanos now)
  * has lost its transfer in a suspend. */
 static nanos expiry_time(const struct request *request)
 {
+	if (request->transfer && request->paused)
+		return FOREVER;
 	if (request->transfer)
-		return request->paused
-			       ? FOREVER
-			       : MAX(request->deadline, last_heard(request) + request->timeout);
+		return MAX(request->deadline, last_heard(request) + request->timeout);
 	nanos deadline = queued_deadline(request);
 	bool hopeless = request->streaming || request->lane->throttle.closed_until >= deadline;
 

@@ -145,13 +145,10 @@ void http_free(struct http *http)
 
 static void refuse_size(struct http_transfer *transfer)
 {
-	size_t limit = transfer->response.largest_body;
-	bool large = limit >= 1 << 20;
-
 	transfer->response.too_large = true;
 	fault_set(&transfer->response.fault, EIO,
-		  "%s's reply is past the size limit of %zu %s; check %s's URL", transfer->peer,
-		  large ? limit >> 20 : limit, large ? "MiB" : "bytes", transfer->peer);
+		  "%s's reply is past the size limit of %zu MiB; check %s's URL", transfer->peer,
+		  transfer->response.largest_body >> 20, transfer->peer);
 }
 
 /* This is the one allocation whose size a server decides, and so the one that may fail. */
@@ -283,7 +280,8 @@ struct http_transfer *http_start(struct http *http, const struct http_request *r
 	curl_easy_setopt(easy, CURLOPT_URL, request->url);
 	curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->headers);
 	curl_easy_setopt(easy, CURLOPT_USERAGENT, "e2bfs/" E2BFS_VERSION);
-	/* With HTTP/2, requests that overlap would keep a dead connection in use for ever. */
+	/* libcurl retires only an idle connection, so with HTTP/2 requests that overlap would keep
+	 * a dead one in use for ever. */
 	curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
 	curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, request->identity ? "identity" : "gzip");
 	if (request->on_data)

@@ -58,7 +58,7 @@ class SandboxProxy(Endpoint):
         self._holds: list[GuestHold] = []
         self._before: list[tuple[Selector, Callable[[GuestRequest], object]]] = []
         self._closed = False
-        self._server = VerbatimServer(port, tls, self._handle, self._finish)
+        self._server: VerbatimServer = VerbatimServer(port, tls, self._handle, self._finish)
         self.port = self._server.port
         self.url = f"{'https' if tls else 'http'}://{HOST}:{self.port}"
         self.listen()
