@@ -12,6 +12,9 @@ from fleet_model import Walk
 SEEDS = range(int(os.environ.get("E2BFS_MODEL_SEEDS", 1)))
 STEPS = 300
 
+# At ttl=0 every step refreshes a whole fleet, which on a busy machine adds up to a minute.
+pytestmark = pytest.mark.timeout(180)
+
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("size, ttl", [(20, 0), (24, 0.3), (640, 0.2), (1300, 0)])

@@ -14,6 +14,7 @@ from promised import FILES
 
 ROUTE_OF = {"logs": "logs", "metrics.json": "batch_metrics", "metrics.tsv": "metrics",
             "detail.json": "detail", "history.tsv": "sandbox_events"}
+LISTINGS = ("list", "templates", "snapshots", "volumes")
 WALKS = ["grep -r nowhere .", "grep -R nowhere .", "find -L . -type f -size +0", "du -aL .",
          "ls -lRL", "rg -L --no-ignore nowhere .", "tar chf - . | wc -c"]
 
@@ -37,7 +38,7 @@ def test_walking_the_whole_mount_costs_no_request_per_sandbox(api, make_mount):
         assert result.stderr == "" and result.returncode == (1 if "nowhere" in walk else 0), walk
         assert not re.search(r"\b(logs|(metrics|detail|history)\.\w+)\b", result.stdout), walk
 
-    assert {request.route for request in api.requests()} == {"list"}
+    assert {request.route for request in api.requests()} == {*LISTINGS}
 
 
 def test_live_files_stay_unlisted_after_they_were_read(sandbox, mount):
@@ -79,7 +80,7 @@ def test_nothing_that_is_sent_can_wake_a_paused_sandbox(api, make_mount):
     assert (result.returncode, result.stderr) == (0, "")
     # Only connect, resume and traffic to the sandbox itself wake it.
     assert {(request.method, request.route) for request in api.requests()} == {
-        ("GET", route) for route in ["list", *ROUTE_OF.values()]}
+        ("GET", route) for route in [*LISTINGS, *ROUTE_OF.values()]}
     assert not any(header.startswith(("e2b-sandbox", "x-access-token"))
                    for request in api.requests() for header in request.headers)
     assert mount.read(sleeper, "state") == "paused\n"

@@ -1,6 +1,7 @@
 """scripts/run as a new user meets it, without a key and with one."""
 
 import os
+import shlex
 import signal
 import subprocess
 
@@ -53,7 +54,7 @@ def test_the_demo_says_what_it_is_and_its_suggestions_work(api, e2bfs, demo):
 
     for command in commands:
         # The fleet lives, so a sandbox may end under a command; tail -f never ends.
-        script = f"{enter} && head -n 1 <(timeout 30 {command})"
+        script = f"{enter} && head -n 1 <(timeout 30 bash -c {shlex.quote(command)})"
         result = subprocess.run(["bash", "-c", script], env=e2bfs.environment(), text=True,
                                 stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
         assert result.stdout, command
