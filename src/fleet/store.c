@@ -219,28 +219,29 @@ static bool is_progress(const struct store *store, const struct finding *finding
 static void replace(struct store *store, struct sandbox *old, const struct finding *finding,
 		    struct batch *batch)
 {
-	const char *id = finding->sandbox->id;
-	struct sandbox *new = finding->presence == IS_PRESENT ? finding->sandbox : NULL;
+	struct sandbox *found = finding->sandbox;
+	const char *id = found->id;
+	bool present = finding->presence == IS_PRESENT;
 	struct sandbox *before = old && is_in(store->filter->states, old) ? old : NULL;
-	struct sandbox *after = new &&is_in(store->filter->states, new) ? new : NULL;
+	struct sandbox *after = present && is_in(store->filter->states, found) ? found : NULL;
 
 	if (finding->presence == IS_GONE) {
 		add_tombstone(store, id, EVERY_RUN, finding->asked)->seen_to_end = true;
 		add_ended(store, &store->gone, old, batch->time);
-	} else if (old && (!new || is_step_back(old, new))) {
+	} else if (old && (!present || is_step_back(old, found))) {
 		add_tombstone(store, id, sandbox_start_micros(old), finding->asked);
 	}
-	if (new) {
-		new->seen = finding->asked;
-		new->withdrawn = false;
+	if (present) {
+		found->seen = finding->asked;
+		found->withdrawn = false;
 	}
 	if (!old) {
 		remove_from(&store->gone, id);
 		remove_from(&store->recalled, id);
-	} else if (new &&new != old) {
-		sandbox_succeed(new, old, batch->time);
+	} else if (present && found != old) {
+		sandbox_succeed(found, old, batch->time);
 	}
-	VECTOR_PUSH(&batch->kept, ((struct edit){ id, new }));
+	VECTOR_PUSH(&batch->kept, ((struct edit){ id, present ? found : NULL }));
 	if (before || after)
 		VECTOR_PUSH(&batch->shown, ((struct edit){ id, after }));
 	if (store->loaded)

@@ -23,7 +23,8 @@ def test_a_fleet_that_fits_one_page_costs_one_request(api, e2bfs):
     api.populate(running=60, paused=40)
     mount = e2bfs.mount(ttl=600)
 
-    assert mount.shell("ls -lR sandboxes* by-* gone && grep -r alice sandboxes* by-*").returncode == 0
+    walk = mount.shell("ls -lR sandboxes* by-* gone && grep -r alice sandboxes* by-*")
+    assert walk.returncode == 0
     request, = api.requests()
     assert (request.route, request.headers["x-api-key"]) == ("list", api.key)
 
