@@ -111,7 +111,8 @@ static enum presence weigh_404(struct doubts *doubts, struct sandbox *kept, nano
 	if (!kept->withdrawn) {
 		doubt = find_or_add(doubts, &(struct finding){ "", kept, IS_WITHDRAWN, asked },
 				    now);
-		doubt->gone_from = now + LONGEST_EXPIRY;
+		/* The reply may have come after this turn of the loop read the clock. */
+		doubt->gone_from = clock_now() + LONGEST_EXPIRY;
 	}
 	if (doubt->queue != &doubts->expiring)
 		enqueue(doubt, &doubts->expiring);
