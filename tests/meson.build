@@ -1,11 +1,10 @@
 cmocka = dependency('cmocka', required: get_option('tests'), include_type: 'system')
 
 unit_tests = {
-  'base': ['content', 'json', 'json_print', 'map', 'secret', 'text', 'timestamp'],
+  'base': ['content', 'json', 'json_print', 'map', 'secret', 'text', 'text_name', 'timestamp'],
   'config': ['arguments', 'keyfile', 'url', 'values'],
   'http': ['queue', 'throttle'],
   'cache': ['freshness', 'lru'],
-  'vfs': ['name'],
   'fleet': ['events', 'listing', 'routes', 'store'],
   'sandboxes': ['index'],
   'records': ['history', 'journal', 'logs'],

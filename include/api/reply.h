@@ -1,7 +1,28 @@
-/* Turns a response of the API into a checked body without secrets, or into a fault. */
+/* Turns a response of the API into a checked body, or into a fault. Secrets are cut out of the body
+ * by allowlist, before any feature sees it. */
 #pragma once
 #include "config/credentials.h"
 #include "http/queue.h"
+
+enum keep {
+	KEEP_SCALAR, /* not a container, as a field that has become one may have gained a secret */
+	KEEP_WHOLE,
+	KEEP_EITHER, /* a scalar, or what the rules within allow */
+	KEEP_NAME,   /* the value becomes "[redacted]" */
+	KEEP_HOST,   /* without any "user:password@" */
+};
+
+/* A list of rules ends in an empty one, which drops whatever reaches it. */
+struct rule {
+	const char *key; /* "*" is any member or element */
+	enum keep action;
+	const struct rule *within;
+};
+
+/* clang-format off */
+#define KEEP(name) { .key = (name) }
+#define WITHIN(...) .within = (const struct rule[]){ __VA_ARGS__, { 0 } }
+/* clang-format on */
 
 /* How one route of the API is asked, limited and decoded. Each route has its own pace, as the
  * service limits each separately. A field that is left out gets the default named here. */
@@ -31,3 +52,8 @@ struct route {
 /* Fills in @reply from its .response, in which it masks the key. The caller deletes the body. */
 void reply_decode(struct reply *reply, const struct route *route,
 		  const struct credentials *credentials);
+
+/* Drops from @container all that @rules do not allow. */
+void redact_by_rules(cJSON *container, const struct rule *rules);
+/* The redaction of a route whose replies are shown whole, or only through named columns. */
+void redact_nothing(cJSON *body);

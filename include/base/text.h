@@ -27,6 +27,10 @@ void text_add_control(struct buffer *out, unsigned code);
 void text_add_line(struct buffer *out, const char *text);
 /* Appends @text with every byte outside A-Za-z0-9-._~ as %XX. */
 void text_add_url_encoded(struct buffer *out, const char *text);
+/* Appends a file name for @text that is valid, safe on a terminal, and that no other text
+ * has: '/', '%', control characters and the dots of "." and ".." become %XX, "" becomes "%", and a
+ * name past NAME_MAX is cut and ends in "%~" and a hash. */
+void text_add_name(struct buffer *out, const char *text);
 /* Turns each byte that is not valid UTF-8 into '?'. */
 void text_repair_utf8(char *text);
 /* Repairs @text in the same way, and turns control characters into spaces. */

@@ -1,5 +1,4 @@
 sources += files(
   'e2b.c',
-  'redact.c',
   'reply.c',
 )

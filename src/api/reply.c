@@ -8,7 +8,54 @@
 #include "base/json.h"
 #include "base/secret.h"
 
+#define REDACTED "[redacted]"
 #define URL_ADVICE "check the API's URL, and on a public network sign in to it first"
+
+static const struct rule *find_rule(const struct rule *rules, const char *key)
+{
+	for (; rules->key; rules++)
+		if (strcmp(rules->key, "*") == 0 || (key && strcmp(rules->key, key) == 0))
+			return rules;
+	return NULL;
+}
+
+/* Whether anything of @value stays. */
+static bool apply_rule(const struct rule *rule, cJSON *value)
+{
+	bool container = cJSON_IsObject(value) || cJSON_IsArray(value);
+
+	if (rule->within) {
+		redact_by_rules(value, rule->within);
+		return container || cJSON_IsNull(value) || rule->action == KEEP_EITHER;
+	}
+	if (rule->action == KEEP_SCALAR || rule->action == KEEP_WHOLE)
+		return !container || rule->action == KEEP_WHOLE;
+	if (!cJSON_IsString(value))
+		return false;
+	const char *user_end = strrchr(value->valuestring, '@');
+
+	if (rule->action == KEEP_NAME)
+		replace_string(&value->valuestring, xstrdup(REDACTED));
+	else if (user_end)
+		replace_string(&value->valuestring, xstrdup(user_end + 1));
+	return true;
+}
+
+void redact_by_rules(cJSON *container, const struct rule *rules)
+{
+	for (cJSON *child = container->child, *next; child; child = next) {
+		const struct rule *rule = find_rule(rules, child->string);
+
+		next = child->next;
+		if (!rule || !apply_rule(rule, child))
+			cJSON_Delete(cJSON_DetachItemViaPointer(container, child));
+	}
+}
+
+void redact_nothing(cJSON *body)
+{
+	(void)body;
+}
 
 static void explain_refusal(struct fault *fault, long status, const char *said,
 			    const struct credentials *credentials)

@@ -1,6 +1,12 @@
 #include "base/text.h"
 
+#include <inttypes.h>
+#include <limits.h>
 #include <string.h>
+
+#include "base/map.h"
+
+#define CUT_NAME_SUFFIX (sizeof("%~0123456789abcdef") - 1)
 
 size_t text_measure_utf8(const char *data, size_t size, bool *valid)
 {
@@ -126,4 +132,42 @@ void text_blank_unprintable(char *text)
 	text_repair_utf8(text);
 	for (; *text; text++)
 		memset(text, ' ', text_control(text, &code));
+}
+
+/* Appends the character that starts @text, and returns its length there. */
+static size_t add_name_character(struct buffer *out, const char *text, bool escape_dots)
+{
+	unsigned code = 1;
+	bool valid;
+	size_t length = text_control(text, &code);
+
+	if (!length && !strchr(escape_dots ? "/%." : "/%", *text)) {
+		length = text_measure_utf8(text, strnlen(text, 4), &valid);
+		buffer_add(out, text, length);
+	} else if (!code) {
+		buffer_add_string(out, "%00");
+	} else {
+		length = length ? length : 1;
+		for (size_t i = 0; i < length; i++)
+			buffer_format(out, "%%%02X", (unsigned char)text[i]);
+	}
+	return length;
+}
+
+void text_add_name(struct buffer *out, const char *text)
+{
+	bool dots = strcmp(text, ".") == 0 || strcmp(text, "..") == 0;
+	size_t start = out->size, cut = start;
+
+	if (!*text)
+		buffer_add_char(out, '%');
+	for (const char *at = text; *at && out->size - start <= NAME_MAX;) {
+		at += add_name_character(out, at, dots);
+		if (out->size - start <= NAME_MAX - CUT_NAME_SUFFIX)
+			cut = out->size;
+	}
+	if (out->size - start > NAME_MAX) {
+		buffer_cut(out, cut);
+		buffer_format(out, "%%~%016" PRIx64, hash_string(text));
+	}
 }

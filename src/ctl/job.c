@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/redact.h"
+#include "api/reply.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/timestamp.h"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "api/redact.h"
+#include "api/reply.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "base/timestamp.h"
@@ -38,12 +38,12 @@ static const struct rule row_rules[] = { ROW_RULES, { 0 } };
 
 static void redact_detail(cJSON *detail)
 {
-	redact(detail, detail_rules);
+	redact_by_rules(detail, detail_rules);
 }
 
 void redact_detail_to_row(cJSON *detail)
 {
-	redact(detail, row_rules);
+	redact_by_rules(detail, row_rules);
 }
 
 /* A row keeps the fields that we do not know, but not the secrets of a detail, should a server list
@@ -56,7 +56,7 @@ static void redact_rows(cJSON *rows)
 		cJSON *network = json_get(row, "network");
 
 		if (network)
-			redact(network, network_rules);
+			redact_by_rules(network, network_rules);
 		cJSON_DeleteItemFromObjectCaseSensitive(row, "envdAccessToken");
 		cJSON_DeleteItemFromObjectCaseSensitive(row, "trafficAccessToken");
 	}

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/redact.h"
+#include "api/reply.h"
 #include "base/json.h"
 #include "base/json_print.h"
 #include "base/text.h"

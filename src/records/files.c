@@ -11,7 +11,6 @@
 #include "records/metrics.h"
 #include "sandboxes/directory.h"
 #include "sandboxes/readahead.h"
-#include "vfs/generated.h"
 
 #define METRICS_POOL_LIMIT ((size_t)64 << 20)
 

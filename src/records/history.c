@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "api/redact.h"
+#include "api/reply.h"
 #include "base/json.h"
 #include "base/json_print.h"
 #include "base/timestamp.h"

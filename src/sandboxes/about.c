@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "base/json_print.h"
 #include "base/secret.h"
-#include "vfs/generated.h"
+#include "vfs/row.h"
 
 /* clang-format off */
 static const char readme[] =

@@ -5,7 +5,6 @@
 #include "fleet/component.h"
 #include "fleet/detail.h"
 #include "sandboxes/fields.h"
-#include "vfs/generated.h"
 
 /* The node's .time is when the leases that READDIRPLUS gave to its files end. */
 

@@ -3,7 +3,7 @@
 #include "base/json_print.h"
 #include "base/text.h"
 #include "fleet/component.h"
-#include "vfs/generated.h"
+#include "vfs/row.h"
 
 /* The columns between the state and the metadata. Those two need no parsing. */
 static const char *const columns[] = {

@@ -7,18 +7,18 @@
 
 #include "base/json.h"
 #include "base/json_print.h"
+#include "base/text.h"
 #include "fleet/component.h"
 #include "fleet/detail.h"
 #include "sandboxes/directory.h"
 #include "sandboxes/fields.h"
 #include "sandboxes/readahead.h"
-#include "vfs/name.h"
 
 #define SANDBOXES "sandboxes"
 
 static void add_step(struct buffer *out, const char *text)
 {
-	name_add(out, text);
+	text_add_name(out, text);
 	buffer_add_char(out, '/');
 }
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/redact.h"
+#include "api/reply.h"
 #include "base/json.h"
 #include "base/json_print.h"
 #include "base/text.h"
@@ -14,7 +14,7 @@
 #include "records/logs.h"
 #include "sandboxes/readahead.h"
 #include "templates/list.h"
-#include "vfs/generated.h"
+#include "vfs/row.h"
 
 #define POOL_LIMIT ((size_t)64 << 20)
 

@@ -1,6 +1,4 @@
 sources += files(
-  'generated.c',
-  'name.c',
   'node.c',
   'row.c',
   'tree.c',

@@ -1,6 +1,7 @@
 #include "vfs/row.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 void rows_add(struct tree *tree, const struct node_type *parent, const struct row *rows)
@@ -43,6 +44,129 @@ bool rows_next(const struct directory *directory, uint64_t *position, struct chi
 	}
 	return false;
 }
+
+/* One reader's file. */
+struct reading {
+	const struct row *row;
+	const struct node_type *parent_type;
+	struct content *content; /* NULL until the first stat() */
+	uint64_t origin;	 /* where in the content this reader's file begins */
+	int error;		 /* in place of content */
+};
+
+static mode_t mode_of(const struct row *row)
+{
+	return row->flags & ROW_PRIVATE ? S_IFREG | S_IRUSR : FILE_MODE;
+}
+
+/* A follower outlasts an outage: its file just stops growing for a while. */
+static int follow(struct op *op, struct reading *reading)
+{
+	struct content *content = NULL;
+
+	op->demand.following = true;
+	int answer = reading->row->produce(op, reading->row, &content);
+
+	if (answer == PENDING || answer == EFBIG)
+		return answer;
+	if (answer || content == reading->content)
+		return 0;
+	/* The cache has dropped the reader's copy, and fetched the file again. */
+	if (!content_continues(content, reading->content))
+		return ESTALE;
+	content_unref(reading->content);
+	reading->content = content_ref(content);
+	return 0;
+}
+
+static int bind_content(struct op *op, struct reading *reading)
+{
+	struct content *content;
+	int answer = reading->row->produce(op, reading->row, &content);
+
+	if (!answer) {
+		reading->content = content_ref(content);
+		reading->origin = content->base;
+	}
+	/* If stat() failed, a glob would skip this file without a word. So read() fails instead. */
+	if (answer > 0 && answer != ENOENT && reading->row->flags & ROW_LIVE) {
+		reading->error = answer;
+		return 0;
+	}
+	return answer;
+}
+
+static int generated_stat(struct op *op)
+{
+	struct reading *reading = op->node->state;
+	bool grows = reading->row->flags & ROW_GROWS;
+	int answer = 0;
+
+	if (!reading->content && !reading->error)
+		answer = bind_content(op, reading);
+	else if (reading->content && grows)
+		answer = follow(op, reading);
+	if (answer)
+		return answer;
+
+	if (!reading->content) {
+		op->entry = node_entry(op->node, mode_of(reading->row), op->tree->mounted, 0);
+		op->entry.size = NOMINAL_SIZE;
+		return op->about_to_read ? reading->error : 0;
+	}
+	op->entry = node_entry(op->node, mode_of(reading->row), reading->content->modified,
+			       grows ? op->demand.lease : LONGEST_LEASE);
+	op->entry.size = content_end(reading->content) - reading->origin;
+	return 0;
+}
+
+static int generated_read(struct op *op)
+{
+	const struct reading *reading = op->node->state;
+	const struct content *content = reading->content;
+	uint64_t offset = reading->origin + op->offset;
+
+	if (!content)
+		return reading->error ? reading->error : ESTALE;
+	/* A preface is only for the readers who began at it. */
+	if (reading->origin != content->base && offset < content->base + content->preface)
+		return ESTALE;
+	return content_read(content, offset, &op->bytes) ? 0 : ESTALE;
+}
+
+static bool generated_is_alive(struct tree *tree, const struct node *node)
+{
+	const struct node_type *parent = ((const struct reading *)node->state)->parent_type;
+
+	return !parent->child_is_alive || parent->child_is_alive(tree, node);
+}
+
+static void generated_release(struct node *node)
+{
+	struct reading *reading = node->state;
+
+	content_unref(reading->content);
+	free(reading);
+}
+
+static int generated_enter(struct op *op, const struct row *row)
+{
+	struct node *node = node_add(op->tree, &generated_type, op->node, row->name);
+	struct reading *reading = node->state = xmalloc(sizeof(*reading));
+
+	*reading = (struct reading){ .row = row, .parent_type = op->node->type };
+	op->entry = node_entry(node, mode_of(row), op->tree->mounted, 0);
+	return 0;
+}
+
+const struct node_type generated_type = {
+	.format = S_IFREG,
+	.enter = generated_enter,
+	.stat = generated_stat,
+	.read = generated_read,
+	.is_alive = generated_is_alive,
+	.release = generated_release,
+};
 
 static int root_stat(struct op *op)
 {

@@ -6,7 +6,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "fuzz.h"
-#include "vfs/name.h"
 
 static char *unescape(const char *name, size_t size)
 {
@@ -37,7 +36,7 @@ static void check_cut_name(const char *name, const char *mark, const char *text)
 	/* A text that differs only past the cut. */
 	char *longer = xformat("%s.", text);
 
-	name_add(&other, longer);
+	text_add_name(&other, longer);
 	REQUIRE(strcmp(other.data, name) != 0);
 	buffer_free(&other);
 	free(longer);
@@ -50,7 +49,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct buffer path = { 0 };
 
 	buffer_add_string(&path, "parent/");
-	name_add(&path, text);
+	text_add_name(&path, text);
 	const char *name = path.data + strlen("parent/"), *mark = strstr(name, "%~");
 
 	REQUIRE(text_starts_with(path.data, "parent/") && strlen(path.data) == path.size);

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/redact.h"
 #include "api/reply.h"
 #include "base/json.h"
 #include "base/timestamp.h"

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "support.h"
-#include "vfs/name.h"
 
 TEST(only_what_a_name_cannot_hold_is_escaped)
 {
@@ -25,7 +24,7 @@ TEST(only_what_a_name_cannot_hold_is_escaped)
 	EACH (row, cases) {
 		struct buffer name = { 0 };
 
-		name_add(&name, row->text);
+		text_add_name(&name, row->text);
 		assert_text(&name, row->name);
 	}
 }
@@ -46,11 +45,11 @@ TEST(a_name_is_cut_only_past_name_max_and_between_characters)
 			buffer_add_string(&text, row->character);
 			buffer_add_string(&whole, row->spelled);
 		}
-		name_add(&name, text.data);
+		text_add_name(&name, text.data);
 		assert_text(&name, whole.data);
 
 		buffer_add_string(&text, row->character);
-		name_add(&name, text.data);
+		text_add_name(&name, text.data);
 		size_t kept = name.size - strlen("%~0123456789abcdef");
 
 		assert_in_range(name.size, NAME_MAX + 1 - strlen(row->spelled), NAME_MAX);
