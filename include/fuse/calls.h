@@ -7,7 +7,8 @@
 
 struct call {
 	fuse_req_t request;
-	/* Replies and returns 0; or returns an errno or PENDING without replying. */
+	/* Gets an op with its .node set. It replies and returns 0, or returns an errno or PENDING
+	 * without replying. */
 	int (*attempt)(struct call *call);
 	struct op op;
 	bool with_attributes; /* a READDIRPLUS */

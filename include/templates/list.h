@@ -23,7 +23,7 @@ struct list {
 	/* As of the last fetch that succeeded, or NULL. It is an object that has each row under its
 	 * .sort_by, or else an array. */
 	cJSON *rows;
-	struct map by_key;
+	VECTOR(const cJSON *) sorted; /* the members of such an object, for a binary search */
 	cJSON *incoming;
 	size_t incoming_size, pages;
 	bool uses_older_path;
@@ -44,5 +44,7 @@ int list_take(struct resource *resource, struct reply *reply, size_t token_hash,
 int list_take_fault(struct resource *resource, struct reply *reply, size_t token_hash, nanos now);
 void list_release(struct resource *resource);
 
-/* Lends the row whose .sort_by is @key, or gives NULL. */
-const cJSON *list_find(const struct list *list, const char *key);
+/* Returns the place of the row whose .sort_by is @key, or -1. */
+long list_place_of(const struct list *list, const char *key);
+/* Lends the row at @place, or gives NULL. */
+const cJSON *list_row_at(const struct list *list, long place);

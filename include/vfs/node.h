@@ -112,7 +112,9 @@ struct op {
 struct node_type {
 	mode_t format;	 /* S_IFDIR or S_IFREG, for a type that a row names */
 	bool is_foreign; /* it lies on another machine's disk, whose size we do not know */
-	/* Completes the lookup of @row, which has this type, in the directory .node. */
+	/* Completes the lookup of @row, which has this type, in the directory .node. NULL is for a
+	 * directory that always exists and whose .stat never waits. Its node's .constant is @row.
+	 */
 	int (*enter)(struct op *op, const struct row *row);
 	int (*stat)(struct op *op);
 
@@ -124,7 +126,7 @@ struct node_type {
 	int (*list)(struct op *op);
 	/* Sets the name and the type. Positions start at 0, without "." and "..". */
 	bool (*next)(const struct directory *directory, uint64_t *position, struct child *child);
-	void (*unlist)(struct directory *directory); /* frees its .state, which is not NULL */
+	void (*unlist)(struct directory *directory); /* frees its .state; the default is free() */
 
 	/* Only a mount with files or ctl makes these two calls. A type that has them may change a
 	 * node's bytes, so its reads bypass the page cache where the kernel can. */
@@ -164,6 +166,7 @@ struct component {
 struct tree {
 	const struct config *config;
 	struct cache cache;
+	struct pool printed; /* the last text of each file that a row prints */
 	struct timespec mounted;
 	nanos longest_lease; /* a component may lower it */
 	VECTOR(struct instance {
@@ -211,4 +214,11 @@ uint64_t inode_of_child(uint64_t parent_inode, const char *name);
 /* Returns an entry for member 0 of @node, empty, with both leases as given. */
 struct entry node_entry(const struct node *node, mode_t mode, struct timespec modified,
 			nanos lease);
+/* Answers the stat() of a directory, with the lease of the op's demand. Returns 0. */
+int op_describe_directory(struct op *op, struct timespec modified);
+/* Answers the lookup of a directory that is known to exist, which becomes .node. Returns 0. If
+ * @answer, that of the op's demand, is not 0, there is no lease. The kernel then asks for the
+ * attributes before it goes in, and the waiting happens there. */
+int op_enter_directory(struct op *op, const struct node_type *type, struct timespec modified,
+		       int answer);
 void child_set(struct child *child, const char *name, size_t length, mode_t type);

@@ -12,16 +12,25 @@ enum {
 	ROW_PRIVATE = 8,  /* only the owner may read it */
 };
 
+/* What a row's .print fills in. */
+struct printout {
+	struct buffer text; /* without the final newline */
+	/* The file's mtime until its text is seen to change. It starts as the present. */
+	struct timespec created;
+};
+
 /* A table of rows ends in one without a name. */
 struct row {
 	const char *name;
 	const struct node_type *type;
-	const void *data; /* for the type, or for .produce */
+	const void *data; /* for the type, or for the functions below */
 	unsigned flags;
 
-	/* This is for generated_type. It answers the demand of @op, whose node is the file. With 0,
-	 * *@content is on loan until the next turn of the loop. */
+	/* A row of generated_type has one of these two. Each answers the demand of @op, whose node
+	 * is the file. With 0, the first lends *@content until the next turn of the loop. The
+	 * second prints the file anew for each reader, and adds no text unless it returns 0. */
 	int (*produce)(struct op *op, const struct row *row, struct content **content);
+	int (*print)(struct op *op, const struct row *row, struct printout *out);
 };
 
 /* A file whose content comes from its row. Each lookup gets a node of its own at once, and the
@@ -40,3 +49,5 @@ const struct row *rows_find(const struct op *op);
 /* The .lookup and .next of a directory that has nothing but rows. */
 int rows_lookup(struct op *op);
 bool rows_next(const struct directory *directory, uint64_t *position, struct child *child);
+/* The .stat of a directory whose attributes never change. */
+int constant_directory_stat(struct op *op);

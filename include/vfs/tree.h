@@ -1,5 +1,5 @@
-/* The file system as the FUSE layer sees it. This module finds an operation's node, and hands the
- * operation to that node's type. It knows neither FUSE nor any feature.
+/* The file system as the FUSE layer sees it. This module finds an operation's node, counts the
+ * kernel's lookups, and keeps the open directories. It knows neither FUSE nor any feature.
  *
  * A function that takes an op returns 0, an errno, or PENDING. After PENDING it is called again
  * with the same arguments in each turn of the loop. */
@@ -13,17 +13,16 @@ void tree_free(struct tree *tree);
 /* Frees the nodes that have been dead for a while. */
 void tree_collect(struct tree *tree, nanos now);
 
+/* Sets the op's .node, which its type's functions and those below need. For a node that has been
+ * dropped while its file may still exist, the answer is ESTALE, which makes the kernel look the
+ * path up again. */
+int tree_resolve(struct op *op);
 /* A success keeps the node alive, until tree_forget() has counted it off. */
 int tree_lookup(struct op *op);
 void tree_forget(struct tree *tree, node_id id, uint64_t lookups);
-int tree_stat(struct op *op);
-/* The caller ends a success with tree_close(). */
-int tree_open(struct op *op);
+/* Calls the .close of the node's type, if the node still exists. */
 void tree_close(struct tree *tree, node_id id);
-int tree_read(struct op *op);
-int tree_read_link(struct op *op);
 bool tree_is_writable(const struct tree *tree, node_id id);
-int tree_write(struct op *op);
 
 /* Sets the op's .directory, which the caller ends with tree_close_directory(). */
 int tree_open_directory(struct op *op);

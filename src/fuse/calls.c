@@ -68,6 +68,14 @@ static void abandon(struct parked *parked, int error)
 	unpark(parked, error);
 }
 
+/* An open directory can be read to its end even after its node has been dropped. */
+static int attempt(struct call *call)
+{
+	int answer = tree_resolve(&call->op);
+
+	return answer && !(call->op.directory && call->op.offset) ? answer : call->attempt(call);
+}
+
 void calls_serve(struct calls *calls, struct call *call)
 {
 	const struct fuse_ctx *caller = fuse_req_ctx(call->request);
@@ -79,7 +87,7 @@ void calls_serve(struct calls *calls, struct call *call)
 	op->demand = demand_new(now, now);
 	op->uid = caller->uid;
 	op->pid = caller->pid;
-	int answer = call->attempt(call);
+	int answer = attempt(call);
 
 	calls->caller_is_away = answer == PENDING || MIN(op->bytes.size, op->size) >= MANY_BYTES;
 	if (answer == PENDING)
@@ -137,7 +145,7 @@ nanos calls_retry(struct calls *calls, nanos now)
 
 	for (struct parked *parked = LIST_FIRST(&calls->parked), *next; parked; parked = next) {
 		demand_repeat(&parked->call.op.demand, now);
-		int answer = parked->call.attempt(&parked->call);
+		int answer = attempt(&parked->call);
 
 		next = LIST_NEXT(parked, link);
 		if (answer != PENDING)

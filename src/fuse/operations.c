@@ -99,7 +99,7 @@ static void on_forget(fuse_req_t request, fuse_ino_t node, uint64_t lookups)
 
 static int attempt_getattr(struct call *call)
 {
-	int answer = tree_stat(&call->op);
+	int answer = call->op.node->type->stat(&call->op);
 
 	if (answer)
 		return answer;
@@ -132,7 +132,8 @@ static void on_setattr(fuse_req_t request, fuse_ino_t node, struct stat *attribu
 
 static int attempt_readlink(struct call *call)
 {
-	int answer = tree_read_link(&call->op);
+	const struct node_type *type = call->op.node->type;
+	int answer = type->read_link ? type->read_link(&call->op) : EINVAL;
 
 	if (!answer)
 		fuse_reply_readlink(call->request, call->op.bytes.data);
@@ -147,11 +148,11 @@ static void on_readlink(fuse_req_t request, fuse_ino_t node)
 static int attempt_open(struct call *call)
 {
 	const struct calls *calls = fuse_req_userdata(call->request);
-	int answer = tree_open(&call->op);
+	const struct node_type *type = call->op.node->type;
+	int answer = type->open ? type->open(&call->op) : 0;
 
 	if (answer)
 		return answer;
-	const struct node_type *type = call->op.node->type;
 	/* Through the page cache, a write would be cut in two where it crosses into a new page. */
 	struct fuse_file_info file = {
 		.keep_cache = true,
@@ -185,7 +186,7 @@ static void on_release(fuse_req_t request, fuse_ino_t node, struct fuse_file_inf
 static int attempt_read(struct call *call)
 {
 	const struct op *op = &call->op;
-	int answer = tree_read(&call->op);
+	int answer = op->node->type->read ? op->node->type->read(&call->op) : EISDIR;
 
 	if (!answer)
 		fuse_reply_buf(call->request, op->bytes.data, MIN(op->bytes.size, op->size));
@@ -206,7 +207,8 @@ static void on_read(fuse_req_t request, fuse_ino_t node, size_t size, off_t offs
 
 static int attempt_write(struct call *call)
 {
-	int answer = tree_write(&call->op);
+	const struct node_type *type = call->op.node->type;
+	int answer = type->write ? type->write(&call->op) : EROFS;
 
 	if (!answer)
 		fuse_reply_write(call->request, call->op.bytes.size);
@@ -259,7 +261,7 @@ static struct fuse_entry_param peek(const struct call *call, const struct child 
 			 .name = child->name };
 
 	op.demand.passive = true;
-	if (call->with_attributes && !is_dot && !tree_lookup(&op)) {
+	if (call->with_attributes && !is_dot && !tree_resolve(&op) && !tree_lookup(&op)) {
 		if (op.entry.name_lease)
 			return parameters_of(&op.entry);
 		tree_forget(op.tree, op.entry.node, 1);

@@ -109,21 +109,23 @@ static int produce_team_history(struct op *op, const struct row *row, struct con
 }
 
 const struct row lasting_rows[] = {
-	{ "logs", &generated_type, &sandbox_log, ROW_LIVE | ROW_GROWS, produce },
-	{ "metrics.tsv", &generated_type, &samples_type, ROW_LIVE, produce },
-	{ "history.tsv", &generated_type, &sandbox_history, ROW_LIVE | ROW_GROWS, produce },
+	{ "logs", &generated_type, &sandbox_log, ROW_LIVE | ROW_GROWS, .produce = produce },
+	{ "metrics.tsv", &generated_type, &samples_type, ROW_LIVE, .produce = produce },
+	{ "history.tsv", &generated_type, &sandbox_history, ROW_LIVE | ROW_GROWS,
+	  .produce = produce },
 	{ 0 },
 };
 
 static const struct row present_rows[] = {
-	{ "detail.json", &generated_type, &detail_type, ROW_LIVE, produce },
-	{ "metrics.json", &generated_type, &latest_sample_type, ROW_LIVE, produce_latest },
+	{ "detail.json", &generated_type, &detail_type, ROW_LIVE, .produce = produce },
+	{ "metrics.json", &generated_type, &latest_sample_type, ROW_LIVE,
+	  .produce = produce_latest },
 	{ 0 },
 };
 
 static const struct row team_rows[] = {
 	{ "history.tsv", &generated_type, &team_history, ROW_LIVE | ROW_UNLISTED | ROW_GROWS,
-	  produce_team_history },
+	  .produce = produce_team_history },
 	{ 0 },
 };
 

@@ -78,18 +78,11 @@ static struct sandbox *find_ended(struct op *op, const char *id)
 	return store_find_ended(&fleet_of(op->tree)->store, id);
 }
 
-static int describe_ended(struct op *op, const struct node *node, const struct sandbox *sandbox)
-{
-	op->entry = node_entry(node, DIRECTORY_MODE, sandbox_changed(sandbox, "state"),
-			       op->demand.lease);
-	return 0;
-}
-
 static int ended_stat(struct op *op)
 {
 	const struct sandbox *sandbox = find_ended(op, node_name(op->node));
 
-	return sandbox ? describe_ended(op, op->node, sandbox) : ENOENT;
+	return sandbox ? op_describe_directory(op, sandbox_changed(sandbox, "state")) : ENOENT;
 }
 
 static int ended_lookup(struct op *op)
@@ -134,29 +127,15 @@ static int top_lookup(struct op *op)
 	/* A sandbox that has ended hardly ever returns, so it does not wait for the refresh. */
 	if (!sandbox)
 		return answer ? answer : ENOENT;
-	struct node *node = node_share(op->tree, &seen_type, op->node, op->name);
-
-	node->type = listing_find(fleet->store.gone, op->name) ? &seen_type : &recalled_type;
-	return describe_ended(op, node, sandbox);
-}
-
-static struct entry top_entry(const struct op *op, const struct node *node)
-{
-	return node_entry(node, DIRECTORY_MODE, fleet_of(op->tree)->store.gone->modified,
-			  TOP_LEASE);
-}
-
-static int top_enter(struct op *op, const struct row *row)
-{
-	op->entry = top_entry(op, node_share(op->tree, row->type, op->node, row->name));
-	op->entry.name_lease = LONGEST_LEASE;
+	op_enter_directory(op, &seen_type, sandbox_changed(sandbox, "state"), 0);
+	op->node->type = listing_find(fleet->store.gone, op->name) ? &seen_type : &recalled_type;
 	return 0;
 }
 
 static int top_stat(struct op *op)
 {
-	op->entry = top_entry(op, op->node);
-	return 0;
+	op->demand.lease = TOP_LEASE;
+	return op_describe_directory(op, fleet_of(op->tree)->store.gone->modified);
 }
 
 static int top_list(struct op *op)
@@ -175,7 +154,6 @@ static int top_list(struct op *op)
 
 static const struct node_type top_type = {
 	.format = S_IFDIR,
-	.enter = top_enter,
 	.stat = top_stat,
 	.lookup = top_lookup,
 	.list = top_list,

@@ -32,17 +32,14 @@ static const char readme[] =
 	"  column -ts \"$(printf '\\t')\" sandboxes.tsv\n"
 	"  grep -r alice by-state/running/*/\n"
 	"  grep ERROR by-metadata/user/alice/*/logs\n"
-	"  tail -f history.tsv\n";
+	"  tail -f history.tsv";
 /* clang-format on */
 
-struct about {
-	struct content *readme, *status;
-};
-
-static int produce_readme(struct op *op, const struct row *row, struct content **content)
+static int print_readme(struct op *op, const struct row *row, struct printout *out)
 {
 	(void)row;
-	*content = ((struct about *)component_state(op->tree, &about_component))->readme;
+	buffer_add_string(&out->text, readme);
+	out->created = op->tree->mounted;
 	return 0;
 }
 
@@ -93,43 +90,27 @@ static cJSON *describe(const struct tree *tree, nanos now)
 	return status;
 }
 
-static int produce_status(struct op *op, const struct row *row, struct content **content)
+static int print_status(struct op *op, const struct row *row, struct printout *out)
 {
-	struct about *about = component_state(op->tree, &about_component);
 	cJSON *status = describe(op->tree, op->demand.now);
-	struct buffer text = { 0 };
 
 	(void)row;
-	json_print_pretty(&text, status);
-	buffer_add_char(&text, '\n');
-	secret_mask(text.data, text.size, op->tree->config->credentials.secret);
-	content_replace(&about->status, &text);
+	json_print_pretty(&out->text, status);
+	secret_mask(out->text.data, out->text.size, op->tree->config->credentials.secret);
 	cJSON_Delete(status);
-	*content = about->status;
 	return 0;
 }
 
 static const struct row rows[] = {
-	{ "README", &generated_type, .produce = produce_readme },
-	{ "status.json", &generated_type, .produce = produce_status },
+	{ "README", &generated_type, .print = print_readme },
+	{ "status.json", &generated_type, .print = print_status },
 	{ 0 },
 };
 
 static void start(void *state, struct tree *tree)
 {
-	struct about *about = state;
-	struct buffer text = { 0 };
-
-	buffer_add_string(&text, readme);
-	about->readme = content_new(&text);
-	about->readme->modified = tree->mounted;
+	(void)state;
 	rows_add(tree, &root_type, rows);
 }
 
-static void stop(void *state)
-{
-	content_unref(((struct about *)state)->readme);
-	content_unref(((struct about *)state)->status);
-}
-
-const struct component about_component = { sizeof(struct about), start, .stop = stop };
+const struct component about_component = { .start = start };

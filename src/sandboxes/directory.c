@@ -20,7 +20,7 @@ static int directory_lookup(struct op *op)
 
 	/* Rows of other types go by what the API answers them, however old the listing is. */
 	if (!row || (row->type != &field_type && row->type != &generated_type))
-		return row ? row->type->enter(op, row) : ENOENT;
+		return rows_lookup(op);
 	op->demand.parent_triggers_refresh = true;
 	int answer = find_sandbox(op, &sandbox);
 
@@ -39,10 +39,7 @@ static int directory_stat(struct op *op)
 	struct sandbox *sandbox;
 	int answer = find_sandbox(op, &sandbox);
 
-	if (answer == PENDING || !sandbox)
-		return answer;
-	op->entry = node_entry(op->node, DIRECTORY_MODE, sandbox->started, op->demand.lease);
-	return 0;
+	return answer == PENDING || !sandbox ? answer : op_describe_directory(op, sandbox->started);
 }
 
 static int directory_list(struct op *op)
@@ -76,16 +73,12 @@ const struct node_type sandbox_directory_type = {
 	.child_is_alive = is_in_a_known_sandbox,
 };
 
-/* A sandbox that we know is found at once, however old the listing is, but then without a lease.
- * The kernel asks for its attributes before it goes in, and the waiting happens there. */
+/* A sandbox that we know is found at once, however old the listing is. */
 int sandbox_directory_enter(struct op *op)
 {
 	struct sandbox *sandbox;
 	int answer = detail_discover(fleet_of(op->tree), op->name, &op->demand, &sandbox);
 
-	if (!sandbox)
-		return answer;
-	op->entry = node_entry(node_share(op->tree, &sandbox_directory_type, op->node, op->name),
-			       DIRECTORY_MODE, sandbox->started, answer ? 0 : op->demand.lease);
-	return 0;
+	return sandbox ? op_enter_directory(op, &sandbox_directory_type, sandbox->started, answer)
+		       : answer;
 }

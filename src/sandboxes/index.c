@@ -5,26 +5,16 @@
 
 #include "base/alloc.h"
 
-/* The bytes of paths. Each index adds a block for the paths that it is the first to have. */
-struct block {
-	unsigned refs;
-	struct block *older;
-	char *text;
+struct path_list {
+	struct buffer text; /* the paths, each with its NUL */
+	VECTOR(const char *) paths;
 };
 
 struct index {
 	unsigned refs;
 	const struct view *view;
-	struct listing *listing; /* holds the bytes of the paths that are just an ID */
-	struct block *blocks;	 /* hold the others */
-	size_t dropped;		 /* paths that are in the blocks, but not in the index any more */
-	VECTOR(const char *) paths;
-};
-
-/* Paths with their bytes. */
-struct path_list {
-	struct buffer text;
-	VECTOR(const char *) paths;
+	struct listing *listing;
+	struct path_list list; /* where the paths are just IDs, they point into the listing */
 };
 
 const struct view ungrouped;
@@ -34,11 +24,22 @@ static int compare_paths(const void *left, const void *right)
 	return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-static void sort_paths(struct path_list *list)
+/* Points .paths at those in .text. */
+static void find_paths(struct path_list *list)
 {
 	for (size_t at = 0; at < list->text.size; at += strlen(list->text.data + at) + 1)
 		VECTOR_PUSH(&list->paths, list->text.data + at);
-	VECTOR_SORT(&list->paths, compare_paths);
+}
+
+static void path_list_free(struct path_list *list)
+{
+	buffer_free(&list->text);
+	free(list->paths.items);
+}
+
+static void add_path(struct buffer *text, const char *path)
+{
+	buffer_add(text, path, strlen(path) + 1);
 }
 
 /* Lists the paths of the versions that @listing has and @other lacks. @other may be NULL. */
@@ -48,7 +49,7 @@ static struct path_list paths_only_in(const struct view *view, const struct list
 	struct path_list list = { 0 };
 
 	for (size_t i = 0; !other && i < COUNT_OF(view->permanent) && view->permanent[i]; i++)
-		buffer_add(&list.text, view->permanent[i], strlen(view->permanent[i]) + 1);
+		add_path(&list.text, view->permanent[i]);
 	for (size_t i = 0, at = 0; i < listing->count; i++) {
 		const struct sandbox *sandbox = listing->sandboxes[i];
 
@@ -59,7 +60,8 @@ static struct path_list paths_only_in(const struct view *view, const struct list
 		else
 			view->add_paths(&list.text, sandbox);
 	}
-	sort_paths(&list);
+	find_paths(&list);
+	VECTOR_SORT(&list.paths, compare_paths);
 	return list;
 }
 
@@ -70,8 +72,8 @@ static size_t search(const struct group *group, const char *key, size_t length, 
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		int order = strncmp(group->index->paths.items[middle] + group->prefix_length, key,
-				    length);
+		int order = strncmp(group->index->list.paths.items[middle] + group->prefix_length,
+				    key, length);
 
 		if (order < 0 || (past && order == 0))
 			low = middle + 1;
@@ -81,77 +83,31 @@ static size_t search(const struct group *group, const char *key, size_t length, 
 	return low;
 }
 
-/* Moves the paths of @rest that sort before @path, or with NULL all, to the end of @index. */
-static void take_paths_before(struct index *index, struct group *rest, const char *path)
+/* Returns the paths of @index, in order. Parsing and sorting all of a large fleet's metadata takes
+ * seconds, so they are merged from those of @old and from what has changed since. */
+static struct path_list derive(const struct index *index, const struct index *old)
 {
-	size_t stop = path ? search(rest, path, strlen(path) + 1, false) : rest->end;
-
-	for (; rest->first < stop; rest->first++)
-		index->paths.items[index->paths.count++] = rest->index->paths.items[rest->first];
-}
-
-/* Parsing and sorting all of a large fleet's metadata takes seconds, so an index is made from the
- * one before it, which may be NULL. */
-static void derive(struct index *index, struct index *old)
-{
-	struct path_list added =
-		paths_only_in(index->view, index->listing, old ? old->listing : NULL);
-
-	index->blocks = xmalloc(sizeof(*index->blocks));
-	*index->blocks = (struct block){ 1, old ? old->blocks : NULL, added.text.data };
-	if (!old) {
-		index->paths.items = added.paths.items;
-		index->paths.count = added.paths.count;
-		return;
-	}
+	struct path_list added = paths_only_in(index->view, index->listing, old->listing);
 	struct path_list removed = paths_only_in(index->view, old->listing, index->listing);
-	struct group rest = { .index = old, .end = old->paths.count };
+	struct path_list list = { 0 };
+	size_t a = 0, r = 0;
 
-	old->blocks->refs++;
-	index->dropped = old->dropped + removed.paths.count + 1;
-	index->paths.items = xmalloc((old->paths.count + added.paths.count) * sizeof(char *));
-	for (size_t a = 0, r = 0; a < added.paths.count || r < removed.paths.count;) {
-		bool adding = r == removed.paths.count ||
-			      (a < added.paths.count &&
-			       strcmp(added.paths.items[a], removed.paths.items[r]) < 0);
-		const char *path = adding ? added.paths.items[a++] : removed.paths.items[r++];
+	for (size_t i = 0; i < old->list.paths.count; i++) {
+		const char *path = old->list.paths.items[i];
 
-		take_paths_before(index, &rest, path);
-		if (adding)
-			index->paths.items[index->paths.count++] = path;
+		while (a < added.paths.count && strcmp(added.paths.items[a], path) < 0)
+			add_path(&list.text, added.paths.items[a++]);
+		if (r < removed.paths.count && strcmp(removed.paths.items[r], path) == 0)
+			r++;
 		else
-			rest.first++;
+			add_path(&list.text, path);
 	}
-	take_paths_before(index, &rest, NULL);
-	free(added.paths.items);
-	free(removed.paths.items);
-	buffer_free(&removed.text);
-}
-
-static void blocks_unref(struct block *block)
-{
-	while (block && !--block->refs) {
-		struct block *older = block->older;
-
-		free(block->text);
-		free(block);
-		block = older;
-	}
-}
-
-/* Copies the paths that are still in use into one block. */
-static void compact(struct index *index)
-{
-	struct buffer text = { 0 };
-
-	for (size_t i = 0; i < index->paths.count; i++)
-		buffer_add(&text, index->paths.items[i], strlen(index->paths.items[i]) + 1);
-	for (size_t i = 0, at = 0; i < index->paths.count; at += strlen(text.data + at) + 1)
-		index->paths.items[i++] = text.data + at;
-	blocks_unref(index->blocks);
-	index->blocks = xmalloc(sizeof(*index->blocks));
-	*index->blocks = (struct block){ .refs = 1, .text = text.data };
-	index->dropped = 0;
+	while (a < added.paths.count)
+		add_path(&list.text, added.paths.items[a++]);
+	path_list_free(&added);
+	path_list_free(&removed);
+	find_paths(&list);
+	return list;
 }
 
 void index_unref(struct index *index)
@@ -159,8 +115,7 @@ void index_unref(struct index *index)
 	if (!index || --index->refs)
 		return;
 	listing_unref(index->listing);
-	blocks_unref(index->blocks);
-	free(index->paths.items);
+	path_list_free(&index->list);
 	free(index);
 }
 
@@ -174,19 +129,17 @@ struct index *index_update(struct index **slot, const struct view *view, struct 
 
 	*index = (struct index){ .refs = 1, .view = view, .listing = listing_ref(listing) };
 	if (view->add_paths)
-		derive(index, old);
+		index->list = old ? derive(index, old) : paths_only_in(view, listing, NULL);
 	for (size_t i = 0; !view->add_paths && i < listing->count; i++)
-		VECTOR_PUSH(&index->paths, listing->sandboxes[i]->id);
+		VECTOR_PUSH(&index->list.paths, listing->sandboxes[i]->id);
 	index_unref(old);
-	if (index->dropped > index->paths.count)
-		compact(index);
 	return index;
 }
 
 /* The paths that begin with @path and then @ending. The result holds no reference. */
 static struct group narrow(struct index *index, const char *path, char ending)
 {
-	struct group all = { .index = index, .end = index->paths.count };
+	struct group all = { .index = index, .end = index->list.paths.count };
 	struct buffer key = { 0 };
 
 	if (!*path)
@@ -227,7 +180,7 @@ void group_set(struct group *group, struct index *index, const char *path)
 		depth++;
 	found.of_sandboxes = depth == index->view->depth;
 	/* A permanent directory's own path sorts before those in it. */
-	if (found.first < found.end && !index->paths.items[found.first][found.prefix_length])
+	if (found.first < found.end && !index->list.paths.items[found.first][found.prefix_length])
 		found.first++;
 	group_copy(group, &found);
 }
@@ -242,7 +195,8 @@ bool group_next(const struct group *group, uint64_t *position, struct span *name
 {
 	if (*position >= group->end - group->first)
 		return false;
-	name->data = group->index->paths.items[group->first + *position] + group->prefix_length;
+	name->data =
+		group->index->list.paths.items[group->first + *position] + group->prefix_length;
 	name->size = strcspn(name->data, "/");
 	if (group->of_sandboxes)
 		++*position;
@@ -255,7 +209,7 @@ const char *group_id_at(const struct group *group, long place)
 {
 	if (place < 0 || (size_t)place >= group->end - group->first)
 		return NULL;
-	return group->index->paths.items[group->first + (size_t)place] + group->prefix_length;
+	return group->index->list.paths.items[group->first + (size_t)place] + group->prefix_length;
 }
 
 long group_place_of(const struct group *group, const char *id)

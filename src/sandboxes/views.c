@@ -271,26 +271,6 @@ static int lookup_link(struct op *op)
 	return 0;
 }
 
-static struct entry group_entry(const struct op *op, const struct node *node, nanos lease)
-{
-	return node_entry(node, DIRECTORY_MODE, fleet_of(op->tree)->store.shown->modified, lease);
-}
-
-static void share_group(struct op *op, const struct row *view_row, nanos lease)
-{
-	struct node *node = node_share(op->tree, &group_type, op->node, op->name);
-
-	node->constant = view_row;
-	op->entry = group_entry(op, node, lease);
-}
-
-static int group_enter(struct op *op, const struct row *row)
-{
-	share_group(op, row, TOP_LEASE);
-	op->entry.name_lease = LONGEST_LEASE;
-	return 0;
-}
-
 /* A group that we know is found at once, and its stat() waits. */
 static int group_lookup(struct op *op)
 {
@@ -306,7 +286,10 @@ static int group_lookup(struct op *op)
 	free(path);
 	if (!has_child(op, true))
 		return answer ? answer : ENOENT;
-	share_group(op, op->node->constant, answer ? 0 : op->demand.lease);
+	const struct row *view_row = op->node->constant;
+
+	op_enter_directory(op, &group_type, fleet_of(op->tree)->store.shown->modified, answer);
+	op->node->constant = view_row;
 	return 0;
 }
 
@@ -317,8 +300,8 @@ static int group_stat(struct op *op)
 
 	if (answer == PENDING || !group_is_alive(op->tree, op->node))
 		return answer ? answer : ENOENT;
-	op->entry = group_entry(op, op->node, top ? TOP_LEASE : op->demand.lease);
-	return 0;
+	op->demand.lease = top ? TOP_LEASE : op->demand.lease;
+	return op_describe_directory(op, fleet_of(op->tree)->store.shown->modified);
 }
 
 /* The state of an open directory. */
@@ -375,7 +358,6 @@ static int group_list(struct op *op)
 
 static const struct node_type group_type = {
 	.format = S_IFDIR,
-	.enter = group_enter,
 	.stat = group_stat,
 	.lookup = group_lookup,
 	.list = group_list,

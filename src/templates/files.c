@@ -101,17 +101,16 @@ static int get_of_template(struct op *op, const struct list_type *type, struct l
 					 .growth = 4, .most = 8 };
 	char id[NAME_MAX + 1];
 	int answer = get(op, type, node_name_at(op->node, TEMPLATE_DEPTH, id), list);
-	const cJSON *next = all->rows ? all->rows->child : NULL;
-	long place = 0;
+	long place = list_place_of(all, id);
+	long reach = place < 0 ? 0 : readahead_note_place(op, &pattern, place);
 
-	for (; next && strcmp(next->string, id) != 0; next = next->next)
-		place++;
-	long reach = next ? readahead_note_place(op, &pattern, place) : 0;
+	for (long i = 1; i <= labs(reach); i++) {
+		const cJSON *next = list_row_at(all, reach < 0 ? place - i : place + i);
 
-	/* cJSON's .prev leads from the first to the last, so it must not be followed that far. */
-	for (long left = reach < 0 ? MIN(-reach, place) : reach;
-	     left-- && (next = reach < 0 ? next->prev : next->next);)
-		resource_prefetch(pool_of(op), &type->resource, next->string, op->demand.now);
+		if (next)
+			resource_prefetch(pool_of(op), &type->resource, next->string,
+					  op->demand.now);
+	}
 	return answer;
 }
 
@@ -138,7 +137,8 @@ static int find_item(struct op *op, const char *id, const cJSON **item)
 	char name[NAME_MAX + 1];
 	struct list *list;
 	int answer = get_siblings(op, &list);
-	const cJSON *found = list_find(list, id ? id : node_name_at(op->node, depth, name));
+	long place = list_place_of(list, id ? id : node_name_at(op->node, depth, name));
+	const cJSON *found = list_row_at(list, place);
 
 	/* People watch a build that is running, and look for one that has only just begun. */
 	if (!answer && depth == BUILD_DEPTH && !json_has_string(found, "status", "ready") &&
@@ -156,27 +156,8 @@ static struct timespec created_at(const struct op *op, const cJSON *item)
 	return time;
 }
 
-/* Ends @text with a newline unless it is empty, and makes it the content of @op's file. The pool
- * keeps that, so that its mtime starts at the creation of @item, if there is one, and moves only
- * when the text changes. */
-static int publish(struct op *op, struct buffer *text, const cJSON *item, struct content **content)
+static int print_field(struct op *op, const struct row *row, struct printout *out)
 {
-	static const struct resource_type never_fetched;
-	struct resource *file = resource_use(pool_of(op), &never_fetched, op->node->path);
-	bool is_new = !file->content;
-
-	buffer_add_string(text, text->size ? "\n" : "");
-	content_replace(&file->content, text);
-	if (is_new && item)
-		file->content->modified = created_at(op, item);
-	resource_weigh(file);
-	*content = file->content;
-	return 0;
-}
-
-static int produce_field(struct op *op, const struct row *row, struct content **content)
-{
-	struct buffer text = { 0 };
 	const cJSON *item;
 	int answer = find_item(op, NULL, &item);
 
@@ -184,11 +165,12 @@ static int produce_field(struct op *op, const struct row *row, struct content **
 		return answer;
 	const cJSON *value = json_get(item, row->name);
 
+	out->created = created_at(op, item);
 	if (cJSON_IsArray(value))
-		json_print_joined(&text, value, '\n');
+		json_print_joined(&out->text, value, '\n');
 	else
-		json_print_bare(&text, value);
-	return publish(op, &text, item, content);
+		json_print_bare(&out->text, value);
+	return 0;
 }
 
 /* Lends "ID/builds/ID", for a file of a build. */
@@ -202,9 +184,8 @@ static const char *build_key(const struct node *file, char key[static PATH_MAX])
 
 /* Only a failed build is asked about. So a reason that was read while the build ran cannot stay
  * empty once its status says "error". */
-static int produce_reason(struct op *op, const struct row *row, struct content **content)
+static int print_reason(struct op *op, const struct row *row, struct printout *out)
 {
-	struct buffer text = { 0 };
 	struct list *status = NULL;
 	char key[PATH_MAX];
 	const cJSON *build;
@@ -217,12 +198,13 @@ static int produce_reason(struct op *op, const struct row *row, struct content *
 	const cJSON *reason = status ? json_get(status->rows->child, row->name) : NULL;
 
 	if (!json_is_blank(json_get(reason, "step"))) {
-		buffer_add_string(&text, "step ");
-		json_print_line(&text, json_get(reason, "step"));
-		buffer_add_string(&text, ": ");
+		buffer_add_string(&out->text, "step ");
+		json_print_line(&out->text, json_get(reason, "step"));
+		buffer_add_string(&out->text, ": ");
 	}
-	json_print_line(&text, json_get(reason, "message"));
-	return publish(op, &text, build, content);
+	json_print_line(&out->text, json_get(reason, "message"));
+	out->created = created_at(op, build);
+	return 0;
 }
 
 static int produce_logs(struct op *op, const struct row *row, struct content **content)
@@ -253,10 +235,9 @@ static int get_metrics(struct op *op, struct list **list)
 	return answer;
 }
 
-static int produce_table(struct op *op, const struct row *row, struct content **content)
+static int print_table(struct op *op, const struct row *row, struct printout *out)
 {
 	const struct list_type *type = row->data;
-	struct buffer text = { 0 };
 	struct list *list;
 	int answer = type == &metrics ? get_metrics(op, &list)
 		     : type == &tags  ? get_of_template(op, type, &list)
@@ -264,12 +245,12 @@ static int produce_table(struct op *op, const struct row *row, struct content **
 
 	if (answer)
 		return answer;
-	json_print_header(&text, type->columns);
+	json_print_header(&out->text, type->columns);
 	for (const cJSON *item = list->rows->child; item; item = item->next) {
-		buffer_add_char(&text, '\n');
-		json_print_cells(&text, type->columns, item);
+		buffer_add_char(&out->text, '\n');
+		json_print_cells(&out->text, type->columns, item);
 	}
-	return publish(op, &text, NULL, content);
+	return 0;
 }
 
 static int alias_stat(struct op *op)
@@ -327,10 +308,8 @@ static int item_stat(struct op *op)
 	const cJSON *item;
 	int answer = find_item(op, NULL, &item);
 
-	if (answer == PENDING || !item)
-		return answer;
-	op->entry = node_entry(op->node, DIRECTORY_MODE, created_at(op, item), op->demand.lease);
-	return 0;
+	return answer == PENDING || !item ? answer
+					  : op_describe_directory(op, created_at(op, item));
 }
 
 /* They differ only in their rows. Listing one, like its stat(), fails once the item is gone. */
@@ -338,20 +317,6 @@ static const struct node_type template_type = {
 	.stat = item_stat, rows_lookup, item_stat, rows_next
 };
 static const struct node_type build_type = { .stat = item_stat, rows_lookup, item_stat, rows_next };
-
-static const struct node_type list_directory_type;
-
-static int list_directory_stat(struct op *op)
-{
-	op->entry = node_entry(op->node, DIRECTORY_MODE, op->tree->mounted, LONGEST_LEASE);
-	return 0;
-}
-
-static int list_directory_enter(struct op *op, const struct row *row)
-{
-	op->node = node_share(op->tree, &list_directory_type, op->node, row->name);
-	return list_directory_stat(op);
-}
 
 /* An item that we know is found at once, and its stat() waits. */
 static int list_directory_lookup(struct op *op)
@@ -362,10 +327,8 @@ static int list_directory_lookup(struct op *op)
 
 	if (!item)
 		return answer == ENOENT && !is_build ? lookup_alias(op) : answer;
-	op->entry = node_entry(
-		node_share(op->tree, is_build ? &build_type : &template_type, op->node, op->name),
-		DIRECTORY_MODE, created_at(op, item), answer ? 0 : op->demand.lease);
-	return 0;
+	return op_enter_directory(op, is_build ? &build_type : &template_type, created_at(op, item),
+				  answer);
 }
 
 /* The directory's .state is its IDs, each with its NUL, and then an empty one. */
@@ -394,30 +357,23 @@ static bool list_directory_next(const struct directory *directory, uint64_t *pos
 	return *id;
 }
 
-static void list_directory_unlist(struct directory *directory)
-{
-	free(directory->state);
-}
-
 static const struct node_type list_directory_type = {
 	.format = S_IFDIR,
-	.enter = list_directory_enter,
-	.stat = list_directory_stat,
+	.stat = constant_directory_stat,
 	.lookup = list_directory_lookup,
 	.list = list_directory_list,
 	.next = list_directory_next,
-	.unlist = list_directory_unlist,
 };
 
 /* clang-format off */
-#define FIELD(name) { name, &generated_type, .produce = produce_field }
+#define FIELD(name) { name, &generated_type, .print = print_field }
 
 static const struct row team_rows[] = {
 	{ "templates", .type = &list_directory_type },
-	{ "templates.tsv", &generated_type, &templates, .produce = produce_table },
-	{ "snapshots.tsv", &generated_type, &snapshots, .produce = produce_table },
-	{ "volumes.tsv", &generated_type, &volumes, .produce = produce_table },
-	{ "metrics.tsv", &generated_type, &metrics, ROW_LIVE, produce_table },
+	{ "templates.tsv", &generated_type, &templates, .print = print_table },
+	{ "snapshots.tsv", &generated_type, &snapshots, .print = print_table },
+	{ "volumes.tsv", &generated_type, &volumes, .print = print_table },
+	{ "metrics.tsv", &generated_type, &metrics, ROW_LIVE, .print = print_table },
 	{ 0 },
 };
 
@@ -426,7 +382,7 @@ static const struct row template_rows[] = {
 	FIELD("createdAt"), FIELD("diskSizeMB"), FIELD("envdVersion"), FIELD("lastSpawnedAt"),
 	FIELD("memoryMB"), FIELD("names"), FIELD("public"), FIELD("spawnCount"),
 	FIELD("templateID"), FIELD("updatedAt"),
-	{ "tags.tsv", &generated_type, &tags, ROW_LIVE, produce_table },
+	{ "tags.tsv", &generated_type, &tags, ROW_LIVE, .print = print_table },
 	{ "builds", &list_directory_type, .flags = ROW_LIVE },
 	{ 0 },
 };
@@ -435,8 +391,9 @@ static const struct row template_rows[] = {
 static const struct row build_rows[] = {
 	FIELD("buildID"), FIELD("cpuCount"), FIELD("createdAt"), FIELD("diskSizeMB"),
 	FIELD("envdVersion"), FIELD("finishedAt"), FIELD("memoryMB"), FIELD("status"),
-	{ "logs", &generated_type, &build_log, ROW_LIVE | ROW_PRIVATE | ROW_GROWS, produce_logs },
-	{ "reason", &generated_type, .flags = ROW_LIVE | ROW_PRIVATE, produce_reason },
+	{ "logs", &generated_type, &build_log, ROW_LIVE | ROW_PRIVATE | ROW_GROWS,
+	  .produce = produce_logs },
+	{ "reason", &generated_type, .flags = ROW_LIVE | ROW_PRIVATE, .print = print_reason },
 	{ 0 },
 };
 /* clang-format on */

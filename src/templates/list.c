@@ -48,14 +48,14 @@ void list_ask(struct resource *resource, nanos now)
 static void replace_rows(struct list *list)
 {
 	cJSON_Delete(list->rows);
-	map_free(&list->by_key);
+	list->sorted.count = 0;
 	list->rows = list->incoming;
 	list->resource.memory = TREE_OVERHEAD * list->incoming_size;
 	if (!cJSON_IsObject(list->rows))
 		return;
 	json_sort(list->rows);
 	for (cJSON *row = list->rows->child; row; row = row->next)
-		map_add(&list->by_key, hash_string(row->string), row);
+		VECTOR_PUSH(&list->sorted, row);
 }
 
 /* Ends the fetch. Its rows replace the old ones, unless there is a @fault. */
@@ -137,17 +137,26 @@ int list_take_fault(struct resource *resource, struct reply *reply, size_t token
 
 void list_release(struct resource *resource)
 {
-	map_free(&((struct list *)resource)->by_key);
+	free(((struct list *)resource)->sorted.items);
 	cJSON_Delete(((struct list *)resource)->rows);
 	cJSON_Delete(((struct list *)resource)->incoming);
 }
 
-static bool has_key(const void *row, const void *key)
+static int compare_key(const void *key, const void *row)
 {
-	return strcmp(((const cJSON *)row)->string, key) == 0;
+	return text_compare(key, (*(const cJSON *const *)row)->string);
 }
 
-const cJSON *list_find(const struct list *list, const char *key)
+long list_place_of(const struct list *list, const char *key)
 {
-	return map_find(&list->by_key, hash_string(key), has_key, key);
+	const cJSON **rows = list->sorted.items;
+	const cJSON **found =
+		rows ? bsearch(key, rows, list->sorted.count, sizeof(cJSON *), compare_key) : NULL;
+
+	return found ? found - rows : -1;
+}
+
+const cJSON *list_row_at(const struct list *list, long place)
+{
+	return place >= 0 && (size_t)place < list->sorted.count ? list->sorted.items[place] : NULL;
 }

@@ -117,6 +117,20 @@ struct entry node_entry(const struct node *node, mode_t mode, struct timespec mo
 	};
 }
 
+int op_describe_directory(struct op *op, struct timespec modified)
+{
+	op->entry = node_entry(op->node, DIRECTORY_MODE, modified, op->demand.lease);
+	return 0;
+}
+
+int op_enter_directory(struct op *op, const struct node_type *type, struct timespec modified,
+		       int answer)
+{
+	op->node = node_share(op->tree, type, op->node, op->name);
+	op->demand.lease = answer ? 0 : op->demand.lease;
+	return op_describe_directory(op, modified);
+}
+
 void child_set(struct child *child, const char *name, size_t length, mode_t type)
 {
 	*(char *)mempcpy(child->name, name, MIN(length, NAME_MAX)) = '\0';

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/timestamp.h"
+
 void rows_add(struct tree *tree, const struct node_type *parent, const struct row *rows)
 {
 	for (; rows->name; rows++)
@@ -25,7 +27,14 @@ int rows_lookup(struct op *op)
 {
 	const struct row *row = rows_find(op);
 
-	return row ? row->type->enter(op, row) : ENOENT;
+	if (!row || row->type->enter)
+		return row ? row->type->enter(op, row) : ENOENT;
+	op->node = node_share(op->tree, row->type, op->node, row->name);
+	op->node->constant = row;
+	int answer = row->type->stat(op);
+
+	op->entry.name_lease = LONGEST_LEASE;
+	return answer;
 }
 
 bool rows_next(const struct directory *directory, uint64_t *position, struct child *child)
@@ -79,17 +88,46 @@ static int follow(struct op *op, struct reading *reading)
 	return 0;
 }
 
+/* Takes the content away from the pool, which would otherwise take it from its readers. */
+static void release_printed(struct resource *file)
+{
+	content_unref(file->content);
+	file->content = NULL;
+}
+
+/* The last text of each path is kept, so that its mtime moves only when the text changes. */
+static int produce_printed(struct op *op, const struct row *row, struct content **content)
+{
+	static const struct resource_type printed = { .release = release_printed };
+	struct printout out = { .created = timestamp_now() };
+	int answer = row->print(op, row, &out);
+
+	if (answer)
+		return answer;
+	struct resource *file = resource_use(&op->tree->printed, &printed, op->node->path);
+	bool is_new = !file->content;
+
+	buffer_add_string(&out.text, out.text.size ? "\n" : "");
+	content_replace(&file->content, &out.text);
+	if (is_new)
+		file->content->modified = out.created;
+	resource_weigh(file);
+	*content = file->content;
+	return 0;
+}
+
 static int bind_content(struct op *op, struct reading *reading)
 {
+	const struct row *row = reading->row;
 	struct content *content;
-	int answer = reading->row->produce(op, reading->row, &content);
+	int answer = (row->print ? produce_printed : row->produce)(op, row, &content);
 
 	if (!answer) {
 		reading->content = content_ref(content);
 		reading->origin = content->base;
 	}
 	/* If stat() failed, a glob would skip this file without a word. So read() fails instead. */
-	if (answer > 0 && answer != ENOENT && reading->row->flags & ROW_LIVE) {
+	if (answer > 0 && answer != ENOENT && row->flags & ROW_LIVE) {
 		reading->error = answer;
 		return 0;
 	}
@@ -168,9 +206,15 @@ const struct node_type generated_type = {
 	.release = generated_release,
 };
 
-static int root_stat(struct op *op)
+int constant_directory_stat(struct op *op)
 {
 	op->entry = node_entry(op->node, DIRECTORY_MODE, op->tree->mounted, LONGEST_LEASE);
+	return 0;
+}
+
+static int root_stat(struct op *op)
+{
+	constant_directory_stat(op);
 	/* For allow_root the kernel admits everyone and libfuse turns the others away, but libfuse
 	 * never hears of what the kernel serves from its cache. */
 	if (op->tree->config->allow_root)

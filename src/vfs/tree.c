@@ -12,6 +12,7 @@
 #define DEAD_NODE_GRACE (60 * SECOND)
 #define MOST_DEAD 4096
 #define COLLECT_EVERY (30 * SECOND)
+#define PRINTED_POOL_LIMIT ((size_t)32 << 20)
 
 struct tree *tree_new(struct e2b *api, const struct component *const *components)
 {
@@ -23,6 +24,7 @@ struct tree *tree_new(struct e2b *api, const struct component *const *components
 		.mounted = timestamp_now(),
 		.longest_lease = LONGEST_LEASE,
 	};
+	pool_init(&tree->printed, &tree->cache, PRINTED_POOL_LIMIT, NULL);
 	node_add(tree, &root_type, NULL, "");
 	for (; *components; components++) {
 		struct instance instance = { *components, xzalloc((*components)->size) };
@@ -66,6 +68,7 @@ void tree_free(struct tree *tree)
 			instance->component->stop(instance->state);
 		free(instance->state);
 	}
+	pool_destroy(&tree->printed);
 	cache_destroy(&tree->cache);
 	map_free(&tree->by_serial);
 	map_free(&tree->by_path);
@@ -107,9 +110,7 @@ void tree_collect(struct tree *tree, nanos now)
 	last->nodes = tree->by_serial.count;
 }
 
-/* Finds the node of @op. For one that has been dropped while its file may still exist, the answer
- * is ESTALE, which makes the kernel look the path up again. */
-static int resolve(struct op *op)
+int tree_resolve(struct op *op)
 {
 	op->node = node_find(op->tree, op->id);
 	op->member = (unsigned)(op->id & ((1U << MEMBER_BITS) - 1));
@@ -121,10 +122,8 @@ static int resolve(struct op *op)
 
 int tree_lookup(struct op *op)
 {
-	int answer = resolve(op);
-
-	if (answer || strlen(op->name) > NAME_MAX)
-		return answer ? answer : ENAMETOOLONG;
+	if (strlen(op->name) > NAME_MAX)
+		return ENAMETOOLONG;
 	return op->node->type->lookup ? op->node->type->lookup(op) : ENOTDIR;
 }
 
@@ -139,20 +138,6 @@ void tree_forget(struct tree *tree, node_id id, uint64_t lookups)
 		node_drop(tree, node);
 }
 
-int tree_stat(struct op *op)
-{
-	int answer = resolve(op);
-
-	return answer ? answer : op->node->type->stat(op);
-}
-
-int tree_open(struct op *op)
-{
-	int answer = resolve(op);
-
-	return answer || !op->node->type->open ? answer : op->node->type->open(op);
-}
-
 void tree_close(struct tree *tree, node_id id)
 {
 	struct node *node = node_find(tree, id);
@@ -161,32 +146,11 @@ void tree_close(struct tree *tree, node_id id)
 		node->type->close(node);
 }
 
-int tree_read(struct op *op)
-{
-	int answer = resolve(op);
-
-	return answer ? answer : op->node->type->read ? op->node->type->read(op) : EISDIR;
-}
-
-int tree_read_link(struct op *op)
-{
-	int answer = resolve(op);
-
-	return answer ? answer : op->node->type->read_link ? op->node->type->read_link(op) : EINVAL;
-}
-
 bool tree_is_writable(const struct tree *tree, node_id id)
 {
 	const struct node *node = node_find(tree, id);
 
 	return node && node->type->write;
-}
-
-int tree_write(struct op *op)
-{
-	int answer = resolve(op);
-
-	return answer ? answer : op->node->type->write ? op->node->type->write(op) : EROFS;
 }
 
 static int list(struct op *op)
@@ -202,10 +166,8 @@ static int list(struct op *op)
 
 int tree_open_directory(struct op *op)
 {
-	int answer = resolve(op);
-
-	if (answer || !op->node->type->next)
-		return answer ? answer : ENOTDIR;
+	if (!op->node->type->next)
+		return ENOTDIR;
 	const struct node *node = op->node;
 	size_t parent_length = (size_t)MAX(node_name(node) - node->path - 1, 0);
 
@@ -218,7 +180,8 @@ int tree_open_directory(struct op *op)
 		.parent_inode = hash_append(hash_string(""), node->path, parent_length),
 	};
 	LIST_INSERT_HEAD(&op->tree->open_directories, op->directory, link);
-	answer = list(op);
+	int answer = list(op);
+
 	if (answer)
 		tree_close_directory(op->directory);
 	return answer;
@@ -226,11 +189,7 @@ int tree_open_directory(struct op *op)
 
 int tree_rewind(struct op *op)
 {
-	if (!op->directory->used && op->demand.since < op->directory->fresh_until)
-		return 0;
-	int answer = resolve(op);
-
-	return answer ? answer : list(op);
+	return !op->directory->used && op->demand.since < op->directory->fresh_until ? 0 : list(op);
 }
 
 bool tree_next(struct directory *directory, uint64_t *position, struct child *child)
@@ -253,7 +212,9 @@ bool tree_next(struct directory *directory, uint64_t *position, struct child *ch
 void tree_close_directory(struct directory *directory)
 {
 	LIST_REMOVE(directory, link);
-	if (directory->state)
+	if (directory->state && directory->type->unlist)
 		directory->type->unlist(directory);
+	else
+		free(directory->state);
 	free(directory);
 }
