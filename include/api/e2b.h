@@ -14,7 +14,7 @@ struct e2b {
 	struct config *config;
 	struct queue *queue;
 	struct map lanes;   /* one for each route that has been used */
-	nanos clock_offset; /* from clock_now() to the service's time since 1970 */
+	nanos clock_offset; /* the service's time since 1970, minus clock_now() */
 	unsigned rotations; /* how often the key file has given a new key */
 };
 

@@ -5,7 +5,7 @@
 #include "http/queue.h"
 
 enum keep {
-	KEEP_SCALAR, /* not a container, as a field that has become one may have gained a secret */
+	KEEP_SCALAR, /* dropped if it has become a container, which may hide a secret */
 	KEEP_WHOLE,
 	KEEP_EITHER, /* a scalar, or what the rules within allow */
 	KEEP_NAME,   /* the value becomes "[redacted]" */
@@ -24,8 +24,8 @@ struct rule {
 #define WITHIN(...) .within = (const struct rule[]){ __VA_ARGS__, { 0 } }
 /* clang-format on */
 
-/* How one route of the API is asked, limited and decoded. Each route has its own pace, as the
- * service limits each separately. A field that is left out gets the default named here. */
+/* How one route of the API is requested, limited and decoded. Each route has its own throttle, as
+ * the service limits each separately. A field that is left out gets the default named here. */
 struct route {
 	const char *name;
 	/* Cuts the secrets out of a body. There is no default, so that nobody forgets to decide. */
@@ -42,8 +42,8 @@ struct route {
 	const char *method;	     /* default: GET. Any other request is sent only once. */
 	long accepted;		     /* the status of a success, beside 200 */
 	unsigned limit;		     /* of its requests in flight; default: all */
-	/* How many of the last two places in flight it may take. They are kept for a refresh of the
-	 * listing, which needs two at once, so that stuck logs cannot hold it up. */
+	/* Two of the requests in flight are reserved for a refresh of the listing, so that stuck
+	 * logs cannot hold it up. This is how many of those two the route may use. */
 	unsigned priority;
 	bool costly;   /* the server works hard on it, so a slow request is not sent twice */
 	nanos timeout; /* default: the timeout option */
@@ -55,5 +55,5 @@ void reply_decode(struct reply *reply, const struct route *route,
 
 /* Drops from @container all that @rules do not allow. */
 void redact_by_rules(cJSON *container, const struct rule *rules);
-/* The redaction of a route whose replies are shown whole, or only through named columns. */
+/* The .redact of a route whose replies hold no secret, or are shown only by named fields. */
 void redact_nothing(cJSON *body);

@@ -21,12 +21,12 @@ double clock_seconds(nanos duration);
  * random jitter then takes off up to half. */
 nanos clock_backoff(unsigned failures, nanos first, nanos most);
 
-/* Spaces events an interval apart on average, and lets several go at once after a rest. All zeroes
- * is a pacer that has rested. */
+/* Spaces events an interval apart on average, and lets several go at once after an idle time. All
+ * zeroes is an idle pacer. */
 struct pacer {
 	nanos busy_until; /* when the events so far would end if each took its whole interval */
 };
 
-/* When the next event may happen, if a @burst of time's worth of them may happen at once. */
+/* Returns when the next event may happen. Up to @burst / @interval of them may happen at once. */
 nanos pacer_next(const struct pacer *pacer, nanos interval, nanos burst);
 void pacer_charge(struct pacer *pacer, nanos interval, nanos now);

@@ -16,7 +16,7 @@ struct content {
 	struct timespec modified;
 	uint64_t base;	    /* where .held begins */
 	struct buffer held; /* from .base to the end of the stream */
-	size_t preface;	    /* how many bytes from .base on only stand for what was dropped */
+	size_t preface;	    /* the size of the note at .base that replaces the dropped bytes */
 	uint64_t digest;    /* the hash of the bytes that content_discard() freed */
 };
 

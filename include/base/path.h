@@ -1,5 +1,5 @@
-/* Paths on the host must stay valid after the daemon changes directory, and must be usable even
- * when they name a dead mount. */
+/* Helpers for paths on this machine, which must stay valid after the daemon changes directory, and
+ * must be usable even when they name a dead mount. */
 #pragma once
 #include <stdbool.h>
 

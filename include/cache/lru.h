@@ -6,10 +6,10 @@
 #include "base/clock.h"
 #include "base/map.h"
 
-/* The most recently used stay whatever their size, so that a reader can finish. */
+/* This many of the most recently used items stay whatever their size, so a reader can finish. */
 #define LRU_SPARED 32
-/* Items up to this size stay while they take a quarter of the limit. Dropping one frees little, and
- * still costs its reader a request. */
+/* Items up to this size stay as long as they take at most a quarter of the limit together. Dropping
+ * one frees little, and still costs its reader a request. */
 #define LRU_SMALL_ITEM ((size_t)16 << 10)
 
 /* The first member of whatever an LRU holds. Others may read the fields, and change .pins. */
@@ -19,7 +19,7 @@ struct lru_item {
 	const char *key;
 	size_t cost;
 	unsigned pins;	/* lru_trim() spares it while there are any */
-	nanos followed; /* when a reader was last back for more; 0 if none has been */
+	nanos followed; /* when a reader such as tail -f last polled it, or 0 */
 };
 
 /* It owns its items, and must not move once initialised. */
@@ -40,8 +40,8 @@ void *lru_find(const struct lru *lru, const void *kind, const char *key);
 void *lru_use(struct lru *lru, const void *kind, const char *key, size_t size);
 /* Says that @item now holds @bytes of memory. */
 void lru_weigh(struct lru *lru, struct lru_item *item, size_t bytes);
-/* Followed items stay while they take half of the limit. Otherwise a grep would push out the log of
- * a tail -f between two of its reads. */
+/* Followed items stay as long as they take at most half of the limit together. Otherwise a grep
+ * would push out the log of a tail -f between two of its reads. */
 void lru_note_followed(struct lru *lru, struct lru_item *item, nanos now);
 
 void lru_drop(struct lru *lru, struct lru_item *item);

@@ -25,10 +25,11 @@ struct resource_type {
 	/* A type that has members of its own puts them in a struct that begins with the resource,
 	 * and gives the size of that here. They start as zeroes. */
 	size_t size;
-	/* NULL if it does not come from the API. Its failures are then the owner's to report. */
+	/* NULL if the resource does not come from the API. The pool's owner then reports
+	 * failures. */
 	const struct route *route;
 	nanos lifetime;	      /* how long it stays fresh; 0 for ttl */
-	nanos least_lifetime; /* where that is ttl: the least that it may be */
+	nanos least_lifetime; /* a lower bound, if the lifetime is ttl */
 };
 
 /* Others may read the fields. The type writes .content and .memory. */
@@ -37,13 +38,13 @@ struct resource {
 	const struct resource_type *type;
 	struct pool *pool;
 	struct freshness freshness;
-	struct content
-		*content; /* may be NULL; whoever has it open gets ESTALE once it is dropped */
-	size_t memory;	  /* the bytes that the type's own members point to */
+	/* It may be NULL. Whoever has it open gets ESTALE once the resource is dropped. */
+	struct content *content;
+	size_t memory; /* the bytes that the type's own members point to */
 
 	/* The rest is the module's own. */
 	nanos valid_from; /* a fetch that began before this does not count */
-	nanos lost_time;  /* the queue's, when the fetch began */
+	nanos lost_time;  /* queue_lost_time() when the fetch began */
 	LIST_HEAD(, expected) expected;
 	TAILQ_ENTRY(resource) first_try;
 	bool is_first_try;
@@ -57,7 +58,7 @@ struct pool {
 	LIST_ENTRY(pool) link;
 };
 
-/* What all pools share. All zeroes but the first two is ready for use. */
+/* What all pools share. It is ready for use once .config and .api are set. */
 struct cache {
 	const struct config *config;
 	struct e2b *api;
@@ -66,7 +67,7 @@ struct cache {
 	 * will then probably time out too, so their readers do not wait for long. */
 	nanos timed_out;
 	LIST_HEAD(, pool) pools;
-	struct map records; /* how the fetches of each type have gone */
+	struct map stats; /* how the fetches of each type have gone */
 };
 
 /* Every pool must have been destroyed. */

@@ -14,7 +14,7 @@ struct call {
 	bool with_attributes; /* a READDIRPLUS */
 };
 
-/* All zeroes but .tree is ready for use. */
+/* It is ready for use once .tree is set. */
 struct calls {
 	struct tree *tree;
 	LIST_HEAD(, parked) parked;

@@ -10,7 +10,7 @@ extern const struct component fields_component;
 extern const struct node_type field_type;
 
 extern const struct row field_rows[];
-/* The two of them that are known of a sandbox which ended without our seeing it. */
+/* The two fields that are known of a sandbox which ended before we saw it. */
 extern const struct row identity_rows[];
 
 /* Completes the lookup of the field @row, for this version of @sandbox. */

@@ -5,12 +5,12 @@
 #include "sandboxes/index.h"
 #include "vfs/node.h"
 
-/* What is read in each sandbox, and how boldly to read ahead. */
+/* What is read in each sandbox, and how far to read ahead. */
 struct pattern {
 	uint64_t key;	   /* the same for the same thing in any sandbox */
 	nanos lifetime;	   /* how long a fetch stays fresh */
 	long longest_step; /* how far apart two sandboxes may be and still count as neighbours */
-	long growth, most; /* how many are fetched ahead: more with each step, and at most */
+	long growth, most; /* how many more to fetch ahead with each step, and the limit */
 	bool only_listed;  /* stay within the directory of sandboxes that was listed last */
 	void (*prefetch)(void *context, const char *id, nanos now);
 	void *context;
@@ -18,7 +18,7 @@ struct pattern {
 
 extern const struct component readahead_component;
 
-/* Call it when a directory of sandboxes is opened, as a reader goes by the names that it got. */
+/* Call it when a directory of sandboxes is opened, as a reader will visit the names it got. */
 void readahead_note_listed(struct tree *tree, const struct group *group, nanos now);
 /* Call it each time that @op, which reads @pattern in the sandbox @id, is tried. */
 void readahead_note_read(const struct op *op, const struct pattern *pattern, const char *id);

@@ -3,7 +3,8 @@
 #include "sandboxes/index.h"
 #include "vfs/row.h"
 
-/* The mtime of such a directory's top moves with its names, and asking for it never waits. */
+/* The lease of sandboxes/, gone/ and each by-* itself. Their mtime moves when their names change,
+ * and a stat() of them never waits. */
 #define TOP_LEASE SECOND
 
 extern const struct component views_component;

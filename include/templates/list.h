@@ -12,7 +12,7 @@ struct list_type {
 	const char *prefix, *suffix;
 	const char *older_path; /* for a server without that route; may be NULL */
 	const char *sort_by;	/* a string that each row must have; NULL keeps the order as sent */
-	bool sorts_by_id;	/* that string goes into file names and URLs as it is */
+	bool sorts_by_id;	/* that string must be safe as a file name and in a URL */
 	bool optional;		/* a server without the route has no rows, which is no error */
 	const char *if_empty;	/* makes it an error to have no rows, with this message */
 	const char *columns[10]; /* of its table, up to a NULL */

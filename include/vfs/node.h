@@ -12,12 +12,13 @@
 
 #include "cache/resource.h"
 
-/* Never reused. It is a node's serial number, followed by MEMBER_BITS that number a member. A node
- * may stand for several files, its members, which then share its memory and its lookup count. */
+/* The kernel's number for a file, which is never reused. It is a node's serial number, followed by
+ * MEMBER_BITS for a member. One node may stand for several files, its members, which then share its
+ * memory and its lookup count. */
 typedef uint64_t node_id;
 #define ROOT_NODE ((node_id)1)
 #define MEMBER_BITS 5
-/* The member of a node that may be dropped while its file still exists. */
+/* This member number marks a node that may be dropped while its file still exists. */
 #define DROPPABLE_MEMBER ((1U << MEMBER_BITS) - 1)
 
 #define DIRECTORY_MODE (S_IFDIR | 0555)
@@ -62,8 +63,8 @@ struct child {
 
 /* How the kernel may cache a directory's names. */
 enum caching {
-	CACHE_NOTHING, /* the names change */
-	CACHE_ANEW,    /* they do not, but reading them again renews their leases in one go */
+	CACHE_NOTHING, /* its names can change */
+	CACHE_ANEW,    /* the names are fixed, but are read again to renew all leases */
 	CACHE_ALL,
 };
 
@@ -71,7 +72,7 @@ enum caching {
 struct directory {
 	void *state; /* for its type to use; it starts as NULL */
 	enum caching caching;
-	uint64_t child_inode_base; /* .inode, unless the children are in other directories too */
+	uint64_t child_inode_base; /* children's inode numbers derive from it; default: .inode */
 
 	/* The tree writes the rest. */
 	LIST_ENTRY(directory) link;
@@ -93,15 +94,15 @@ struct op {
 	pid_t pid;
 
 	const char *name; /* to look up */
-	/* A stat() on behalf of read() or lseek(), which must hear of a failure that a plain stat()
-	 * is spared. */
+	/* The stat() is on behalf of read() or lseek(). It reports a failed fetch, which a plain
+	 * stat() hides so that a glob does not skip the file. */
 	bool about_to_read;
 	bool uncached; /* a read that has its caller's own offset, and is not for the page cache */
 	uint64_t offset; /* to read or write at */
 	size_t size;	 /* to read */
-	/* Those to write; or those that were read, or a link's target with a NUL after it. These
-	 * are on loan until the next operation. A read gives fewer than .size only at the end of
-	 * the file, and may give more. */
+	/* The bytes to write. As a result: the bytes that were read, or a link's target with a NUL
+	 * after it, on loan until the next operation. A read gives fewer than .size only at the end
+	 * of the file, and may give more. */
 	struct span bytes;
 	struct directory *directory;
 	struct entry entry; /* the result of a lookup or a stat */
@@ -118,9 +119,9 @@ struct node_type {
 	int (*enter)(struct op *op, const struct row *row);
 	int (*stat)(struct op *op);
 
-	/* A second lookup of a name that is being looked up cannot even be killed. So a lookup
-	 * should answer at once, without a lease, and leave the waiting to the stat that
-	 * follows. */
+	/* While a name is being looked up, a second process that wants it waits in the kernel,
+	 * where it cannot even be killed. So a lookup should answer at once, without a lease, and
+	 * leave the waiting to the stat that follows. */
 	int (*lookup)(struct op *op);
 	/* Makes .directory hold the present names. A rewind calls it again. May be NULL. */
 	int (*list)(struct op *op);
@@ -150,8 +151,8 @@ struct component {
 	size_t size;
 	void (*start)(void *state, struct tree *tree); /* adds its rows, and fetches nothing */
 	void (*stop)(void *state);		       /* comes after all nodes are gone */
-	/* In each turn of the loop, the first comes before replies are taken and requests go out,
-	 * and the second after that. It returns when to run again if nothing happens. */
+	/* In each turn of the loop, .prepare comes before replies are taken and requests go out,
+	 * and .run after that. It returns when to run again if nothing happens. */
 	void (*prepare)(void *state, nanos now);
 	nanos (*run)(void *state, nanos now);
 	/* Reads everything anew, for mounting and for SIGUSR1. */

@@ -1,5 +1,6 @@
-/* A row declares one fixed name in every directory of one type. Lookup and readdir both go by the
- * rows, so a feature can add names to a directory that knows nothing of it. */
+/* A row declares one fixed name in every directory of one type, and for most files how to make
+ * their content. Lookup and readdir both go by the rows, so a feature can add names to a directory
+ * that knows nothing of it. */
 #pragma once
 #include "vfs/node.h"
 
@@ -7,7 +8,7 @@ enum {
 	/* It costs a request of its own. So that a walk of the mount stays free, it is opened by
 	 * name, and listed only with list_live. */
 	ROW_LIVE = 1,
-	ROW_UNLISTED = 2, /* not even then */
+	ROW_UNLISTED = 2, /* it is not listed even with list_live */
 	ROW_GROWS = 4,	  /* its content is appended to, and can be followed */
 	ROW_PRIVATE = 8,  /* only the owner may read it */
 };

@@ -9,7 +9,7 @@
 #include "base/secret.h"
 #include "base/timestamp.h"
 
-/* The year 2200, which is safe to count in nanoseconds. */
+/* The year 2200. A much later date would overflow when counted in nanoseconds. */
 #define LATEST_DATE 7258118400
 
 /* The places in flight that only routes with a priority may take. */
@@ -41,7 +41,7 @@ static void sign(struct request *request)
 			config->credentials.secret);
 }
 
-/* Whether there is a newer key than the one that was refused. */
+/* Reads the key file again, and tells whether it has another key than the refused one. */
 static bool renew_key(const struct request *request, struct reply *reply)
 {
 	struct e2b *api = api_of(request);
@@ -58,7 +58,8 @@ static bool renew_key(const struct request *request, struct reply *reply)
 	return strcmp(strrchr(request->headers[0], ' ') + 1, credentials->secret) != 0;
 }
 
-/* The server read its clock between our asking and now, and cut the fraction off. */
+/* The server read its clock between our request and now, and cut the fraction off. That gives a
+ * range for the offset, which is moved only as far as it takes to lie within it. */
 static void follow_clock(struct e2b *api, const struct request *request, const struct reply *reply)
 {
 	time_t date = http_header_date(reply->response, "Date");

@@ -12,7 +12,8 @@
 void alloc_tune(void)
 {
 #ifdef M_MMAP_THRESHOLD
-	/* By default glibc raises this after one large reply, and then keeps such memory. */
+	/* By default glibc raises this threshold after one large reply, and from then on does not
+	 * give such memory back to the system. */
 	mallopt(M_MMAP_THRESHOLD, 256 << 10);
 #endif
 }

@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 
-/* A whole row fits at once, because growing by small steps costs more than printing does. */
+/* A whole line of a table fits at once, because growing by small steps costs more than printing. */
 #define FIRST_CAPACITY 1000
 
 /* Lengthens @buffer by @size bytes and returns where they go. */

@@ -77,7 +77,8 @@ int freshness_answer(const struct freshness *freshness, const struct policy *pol
 	bool usable = age < policy->max_stale; /* false if nothing was ever fetched */
 
 	if (age < at_least_a_moment(policy->ttl, demand) || is_served(freshness, policy, demand)) {
-		/* A longer first lease would hide from us the moment to refresh ahead. */
+		/* The lease ends at half of ttl, so that the kernel asks again in time for the
+		 * background refresh. */
 		bool early =
 			policy->ahead && !demand->parent_triggers_refresh && age < policy->ttl / 2;
 

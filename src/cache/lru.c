@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 
-/* An estimate of an item's own size, and of its share of the map and of the allocator's words. */
+/* An estimate of an item's own size, with its slot in the map and the allocator's overhead. */
 #define OVERHEAD 512
 
 static uint64_t hash_of(const void *kind, const char *key)

@@ -10,11 +10,12 @@
 /* For this long, a missing route is not asked for again, and one resource's error stays in
  * status.json even though the others work. */
 #define ROUTE_MEMORY (5 * SECOND)
-/* How many resources are fetched for a follower before it has shown that it follows them. */
+/* In the first round of a tail -f, this many resources are fetched on the guess that it follows
+ * them too. */
 #define MOST_GUESSES 64
 
 /* How the fetches of one type have gone. */
-struct record {
+struct type_stats {
 	const struct resource_type *type;
 	struct activity activity;
 	uint64_t failed_keys[FAILURES_THAT_BLAME_ROUTE]; /* their hashes */
@@ -33,63 +34,62 @@ struct expected {
 	size_t tag;
 };
 
-static struct record *record_of(struct cache *cache, const struct resource_type *type)
+static struct type_stats *stats_of(struct cache *cache, const struct resource_type *type)
 {
-	struct record *record = map_find(&cache->records, (uintptr_t)type, NULL, NULL);
+	struct type_stats *stats = map_find(&cache->stats, (uintptr_t)type, NULL, NULL);
 
-	if (!record) {
-		record = xzalloc(sizeof(*record));
-		record->type = type;
-		TAILQ_INIT(&record->first_tries);
-		health_add(&cache->health, &record->activity);
-		map_add(&cache->records, (uintptr_t)type, record);
+	if (!stats) {
+		stats = xzalloc(sizeof(*stats));
+		stats->type = type;
+		TAILQ_INIT(&stats->first_tries);
+		health_add(&cache->health, &stats->activity);
+		map_add(&cache->stats, (uintptr_t)type, stats);
 	}
-	return record;
+	return stats;
 }
 
 /* Returns the errno that the route itself keeps failing with, or 0. */
-static int route_error(const struct record *record, nanos now)
+static int route_error(const struct type_stats *stats, nanos now)
 {
-	return record->failures == FAILURES_THAT_BLAME_ROUTE &&
-			       now - record->failed < FAILURE_MEMORY
-		       ? record->error
+	return stats->failures == FAILURES_THAT_BLAME_ROUTE && now - stats->failed < FAILURE_MEMORY
+		       ? stats->error
 		       : 0;
 }
 
-static void record_failure(struct record *record, const struct resource *resource, int error,
-			   nanos now)
+static void count_failure(struct type_stats *stats, const struct resource *resource, int error,
+			  nanos now)
 {
 	uint64_t key = hash_string(resource->item.key);
 
-	if (error != record->error || now - record->failed >= FAILURE_MEMORY)
-		record->failures = 0;
-	record->error = error;
-	record->failed = now;
+	if (error != stats->error || now - stats->failed >= FAILURE_MEMORY)
+		stats->failures = 0;
+	stats->error = error;
+	stats->failed = now;
 	/* The route has worked for another resource while this one waited. */
-	if (resource->freshness.started < record->succeeded)
+	if (resource->freshness.started < stats->succeeded)
 		return;
-	for (unsigned i = 0; i < record->failures; i++)
-		if (record->failed_keys[i] == key)
+	for (unsigned i = 0; i < stats->failures; i++)
+		if (stats->failed_keys[i] == key)
 			return;
-	if (record->failures < FAILURES_THAT_BLAME_ROUTE)
-		record->failed_keys[record->failures++] = key;
+	if (stats->failures < FAILURES_THAT_BLAME_ROUTE)
+		stats->failed_keys[stats->failures++] = key;
 }
 
-static void record_outcome(const struct resource *resource, const struct fault *fault, nanos now)
+static void count_outcome(const struct resource *resource, const struct fault *fault, nanos now)
 {
 	struct cache *cache = resource->pool->cache;
-	struct record *record = record_of(cache, resource->type);
+	struct type_stats *stats = stats_of(cache, resource->type);
 
 	if (fault && fault->code != ENOENT) {
-		record_failure(record, resource, fault->code, now);
-		health_report(&cache->health, &record->activity, fault);
+		count_failure(stats, resource, fault->code, now);
+		health_report(&cache->health, &stats->activity, fault);
 		return;
 	}
-	if (resource->freshness.failures || route_error(record, now) ||
-	    now - record->failed >= ROUTE_MEMORY)
-		health_clear(&cache->health, &record->activity);
-	record->succeeded = now;
-	record->failures = 0;
+	if (resource->freshness.failures || route_error(stats, now) ||
+	    now - stats->failed >= ROUTE_MEMORY)
+		health_clear(&cache->health, &stats->activity);
+	stats->succeeded = now;
+	stats->failures = 0;
 }
 
 static void cancel_requests(struct resource *resource)
@@ -102,7 +102,7 @@ static void cancel_requests(struct resource *resource)
 	}
 	LIST_INIT(&resource->expected);
 	if (resource->is_first_try)
-		TAILQ_REMOVE(&record_of(resource->pool->cache, resource->type)->first_tries,
+		TAILQ_REMOVE(&stats_of(resource->pool->cache, resource->type)->first_tries,
 			     resource, first_try);
 	resource->is_first_try = false;
 }
@@ -135,11 +135,11 @@ void pool_destroy(struct pool *pool)
 
 void cache_destroy(struct cache *cache)
 {
-	struct record *record;
+	struct type_stats *stats;
 
-	MAP_FOREACH (record, &cache->records)
-		free(record);
-	map_free(&cache->records);
+	MAP_FOREACH (stats, &cache->stats)
+		free(stats);
+	map_free(&cache->stats);
 }
 
 void cache_trim(struct cache *cache)
@@ -152,12 +152,12 @@ void cache_trim(struct cache *cache)
 
 void cache_invalidate(struct cache *cache, const char *key, nanos now)
 {
-	const struct record *record;
+	const struct type_stats *stats;
 	const struct pool *pool;
 
 	LIST_FOREACH (pool, &cache->pools, link) {
-		MAP_FOREACH (record, &cache->records) {
-			struct resource *resource = resource_find(pool, record->type, key);
+		MAP_FOREACH (stats, &cache->stats) {
+			struct resource *resource = resource_find(pool, stats->type, key);
 
 			if (resource)
 				resource_invalidate(resource, now);
@@ -207,7 +207,7 @@ void resource_begin(struct resource *resource, nanos now)
 	freshness_begin(&resource->freshness, now);
 }
 
-/* Time in which the daemon did not run counts toward the age of the pages read before it. */
+/* If the daemon was suspended during the fetch, the data is older by that much. */
 void resource_end(struct resource *resource, int error, nanos now)
 {
 	struct freshness *freshness = &resource->freshness;
@@ -243,7 +243,7 @@ static void on_reply(void *context, struct reply *reply, nanos now)
 		return;
 	}
 	if (type->route)
-		record_outcome(resource, answer ? &reply->fault : NULL, now);
+		count_outcome(resource, answer ? &reply->fault : NULL, now);
 	resource_end(resource, answer, now);
 }
 
@@ -270,7 +270,7 @@ void resource_fetch(struct resource *resource, nanos now)
 {
 	resource->is_first_try = resource->type->route && !resource->freshness.failures;
 	if (resource->is_first_try)
-		TAILQ_INSERT_TAIL(&record_of(resource->pool->cache, resource->type)->first_tries,
+		TAILQ_INSERT_TAIL(&stats_of(resource->pool->cache, resource->type)->first_tries,
 				  resource, first_try);
 	resource_begin(resource, now);
 	resource->type->ask(resource, now);
@@ -303,15 +303,14 @@ nanos resource_lifetime(const struct pool *pool, const struct resource_type *typ
 static struct policy policy_for(struct pool *pool, const struct resource_type *type, nanos now)
 {
 	struct cache *cache = pool->cache;
-	int error = route_error(record_of(cache, type), now);
+	int error = route_error(stats_of(cache, type), now);
 	struct policy policy = {
 		.ttl = resource_lifetime(pool, type),
 		.max_stale = cache->config->max_stale,
 		.held = throttle_is_closed(e2b_throttle(cache->api, type->route), now),
 	};
 
-	/* Only slow or lasting failures are worth predicting. For the others, each can simply ask.
-	 */
+	/* Only slow or lasting failures are worth predicting. Others cost a reader little. */
 	if (cache->timed_out && now - cache->timed_out < FAILURE_MEMORY)
 		policy.expected_error = ETIMEDOUT;
 	else if (error == ETIMEDOUT || error == EOPNOTSUPP)
@@ -333,7 +332,7 @@ bool resource_is_worth_fetching(struct pool *pool, const struct resource_type *t
 static bool may_prefetch(struct pool *pool, const struct resource_type *type, const char *key,
 			 nanos now)
 {
-	return !route_error(record_of(pool->cache, type), now) &&
+	return !route_error(stats_of(pool->cache, type), now) &&
 	       !policy_for(pool, type, now).expected_error &&
 	       !throttle_is_scarce(e2b_throttle(pool->cache->api, type->route), now) &&
 	       resource_is_worth_fetching(pool, type, key, now);
@@ -357,8 +356,8 @@ static bool is_any_followed(const struct pool *pool, const struct resource_type 
 }
 
 /* One tail -f over many logs polls them one at a time, always in the same order, and would wait for
- * each in turn. So when @due is fetched, so are those that were followed since its last turn. In
- * the tail's first round we can only guess at them: they were opened after it. */
+ * each in turn. So when @due is fetched, so are all that were polled since @due last was. In the
+ * first round none has been polled yet, so we guess: those that were opened after @due. */
 static void fetch_for_follower(const struct resource *due, nanos now)
 {
 	nanos last_turn = due->item.followed;
@@ -379,12 +378,12 @@ static void fetch_for_follower(const struct resource *due, nanos now)
 
 /* Whether a route that is expected to fail has just shown that it does, so that a glob over a
  * thousand files need not find that out for each. */
-static bool is_futile(const struct record *record, int expected_error, nanos now)
+static bool is_futile(const struct type_stats *stats, int expected_error, nanos now)
 {
-	const struct resource *oldest = TAILQ_FIRST(&record->first_tries);
+	const struct resource *oldest = TAILQ_FIRST(&stats->first_tries);
 
 	if (expected_error == EOPNOTSUPP)
-		return now - record->failed < ROUTE_MEMORY;
+		return now - stats->failed < ROUTE_MEMORY;
 	return expected_error && oldest && now - oldest->freshness.started >= GRACE;
 }
 
@@ -394,10 +393,10 @@ int resource_get(struct pool *pool, const struct resource_type *type, const char
 	struct resource *resource = resource_find(pool, type, key);
 	struct policy policy = policy_for(pool, type, demand->now);
 
-	/* A follower's other files are found by their place in the LRU, so the use comes later. */
+	/* fetch_for_follower() goes by the order of the LRU, so the use is counted after it. */
 	*found = resource = resource ? resource : resource_use(pool, type, key);
 	if (!demand->passive && freshness_is_due(&resource->freshness, &policy, demand) &&
-	    !is_futile(record_of(pool->cache, type), policy.expected_error, demand->now)) {
+	    !is_futile(stats_of(pool->cache, type), policy.expected_error, demand->now)) {
 		resource_fetch(resource, demand->now);
 		if (demand->following)
 			fetch_for_follower(resource, demand->now);

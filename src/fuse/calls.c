@@ -13,7 +13,7 @@
 #define WATCH_EVERY (SECOND / 10)
 #define MANY_BYTES ((size_t)64 << 10)
 #define BIT(signal) (1ULL << ((signal)-1))
-/* The signals that end a wait. Any other that is fatal shows as KILL. */
+/* The signals that end a wait. The kernel turns any other fatal signal into a pending SIGKILL. */
 #define STOPPING (BIT(SIGKILL) | BIT(SIGINT) | BIT(SIGTERM) | BIT(SIGHUP) | BIT(SIGQUIT))
 /* A caller that we cannot see, as in an outer PID namespace, waits this long after any signal. Most
  * replies come sooner, and Ctrl-C still works. */
@@ -37,7 +37,7 @@ static void on_interrupt(fuse_req_t request, void *context)
 	parked->signalled = clock_now();
 }
 
-/* @given has the name or the bytes that libfuse has lent for this call alone. */
+/* @given is the op's name or bytes. libfuse only lends them, so they are copied. */
 static void park(struct calls *calls, const struct call *call, struct span given)
 {
 	struct parked *parked = xmalloc(sizeof(*parked) + given.size);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -30,12 +29,11 @@ int loop_catch_signals(struct fault *fault)
 
 	if (fd < 0)
 		fault_set(fault, errno,
-			  "cannot watch for signals: %s; raise the limit on open files",
-			  strerror(errno));
+			  "cannot watch for signals: %m; raise the limit on open files");
 	return fd;
 }
 
-/* Declares "instance". */
+/* A loop over the started components, each of which is called "instance" in its body. */
 #define EACH_INSTANCE(tree)                                                                        \
 	for (const struct instance *instance = (tree)->instances.items;                            \
 	     instance < (tree)->instances.items + (tree)->instances.count; instance++)
@@ -52,7 +50,8 @@ static nanos take_turn(const struct loop *loop, nanos now)
 {
 	nanos wake = FOREVER;
 
-	/* This comes before the replies, so that a reader gets its file before that is dropped. */
+	/* Trimming comes before the replies, so that a reader who waits for one gets its file even
+	 * if that is over the limit. */
 	cache_trim(&loop->tree->cache);
 	EACH_INSTANCE (loop->tree)
 		if (instance->component->prepare)

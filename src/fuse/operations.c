@@ -8,7 +8,7 @@
 
 _Static_assert(ROOT_NODE == FUSE_ROOT_ID, "node IDs go to the kernel as they are");
 
-static bool skips_open; /* settled once, at INIT */
+static bool skips_open; /* see on_open(); it is set once, at INIT */
 
 static struct {
 	uid_t uid;
@@ -109,7 +109,7 @@ static int attempt_getattr(struct call *call)
 	return 0;
 }
 
-/* The kernel names a file only when it asks on behalf of read() or lseek(). */
+/* The kernel passes @file only when it asks on behalf of read() or lseek(). */
 static void on_getattr(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)
 {
 	serve((struct call){ request, attempt_getattr,
@@ -252,8 +252,8 @@ static void on_opendir(fuse_req_t request, fuse_ino_t node, struct fuse_file_inf
 	serve((struct call){ request, attempt_opendir, .op.id = node });
 }
 
-/* An open directory keeps its names, but their attributes and leases are those of the present. A
- * child for which that would mean waiting goes without. */
+/* Returns the attributes of a child for READDIRPLUS. They are looked up now, even if the directory
+ * was opened long ago. If that would mean waiting, the child is listed without them. */
 static struct fuse_entry_param peek(const struct call *call, const struct child *child, bool is_dot)
 {
 	nanos now = call->op.demand.now;
@@ -340,8 +340,9 @@ static void on_releasedir(fuse_req_t request, fuse_ino_t node, struct fuse_file_
 	fuse_reply_err(request, 0);
 }
 
-/* df hides a file system without blocks, and a monitor takes one without free blocks for full.
- * But inside a sandbox, any figure would pass for that of its disk. */
+/* df hides a file system without blocks, and a monitor takes one without free blocks for full, so
+ * the mount claims some. Inside a sandbox it claims none, as any figure would pass for that of the
+ * sandbox's disk. */
 static void on_statfs(fuse_req_t request, fuse_ino_t node)
 {
 	static const struct statvfs empty = {
@@ -360,8 +361,8 @@ static void on_statfs(fuse_req_t request, fuse_ino_t node)
 	fuse_reply_statfs(request, asked && asked->type->is_foreign ? &unknown : &empty);
 }
 
-/* Left unanswered, this would be EOPNOTSUPP, and tar --xattrs would warn of every file. Asking for
- * one attribute does stay unanswered, so that the kernel stops sending that. */
+/* Without this, listing attributes would give EOPNOTSUPP, and tar --xattrs would warn of every
+ * file. getxattr is left out on purpose, as the kernel then stops sending it. */
 static void on_listxattr(fuse_req_t request, fuse_ino_t node, size_t size)
 {
 	(void)node;

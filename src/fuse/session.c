@@ -89,14 +89,14 @@ static ssize_t write_reply(int fd, struct iovec *parts, int count, void *calls)
 	return writev(fd, parts, count);
 }
 
-static void ask_for_parallel_lookups(struct fuse_session *fuse)
+static void intercept_messages(struct fuse_session *fuse)
 {
 	static const struct fuse_custom_io io = { .read = read_call, .writev = write_reply };
 
 	fuse_session_custom_io(fuse, &io, fuse_session_fd(fuse));
 }
 #else
-static void ask_for_parallel_lookups(struct fuse_session *fuse)
+static void intercept_messages(struct fuse_session *fuse)
 {
 	(void)fuse;
 }
@@ -187,7 +187,7 @@ struct session *session_mount(const struct config *config, struct tree *tree, st
 		fault_set(fault, EIO, "libfuse refused to start; reinstall the fuse3 package");
 	} else if (mount_quietly(session->fuse, config->mountpoint, fault)) {
 		fuse_set_log_func(on_log);
-		ask_for_parallel_lookups(session->fuse);
+		intercept_messages(session->fuse);
 		fcntl(session_fd(session), F_SETFL, O_NONBLOCK);
 		return session;
 	} else {

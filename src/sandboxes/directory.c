@@ -6,7 +6,7 @@
 #include "fleet/detail.h"
 #include "sandboxes/fields.h"
 
-/* The node's .time is when the leases that READDIRPLUS gave to its files end. */
+/* A directory's node has in .time when the leases end that READDIRPLUS gave to its files. */
 
 static int find_sandbox(struct op *op, struct sandbox **sandbox)
 {
@@ -18,7 +18,8 @@ static int directory_lookup(struct op *op)
 	const struct row *row = rows_find(op);
 	struct sandbox *sandbox;
 
-	/* Rows of other types go by what the API answers them, however old the listing is. */
+	/* fs/ and ctl ask the API about the sandbox themselves, so they do not wait for the
+	 * listing. */
 	if (!row || (row->type != &field_type && row->type != &generated_type))
 		return rows_lookup(op);
 	op->demand.parent_triggers_refresh = true;
@@ -45,7 +46,8 @@ static int directory_stat(struct op *op)
 static int directory_list(struct op *op)
 {
 	struct sandbox *sandbox;
-	/* With less of the lease left, each file would soon be looked up on its own. */
+	/* The kernel may list from its cache only while the files' leases last. After that each
+	 * would be looked up on its own, where one READDIRPLUS renews them all. */
 	bool leased = op->demand.now + SHORTEST_LEASE / 10 < op->node->time;
 
 	op->directory->caching = leased ? CACHE_ALL : CACHE_ANEW;

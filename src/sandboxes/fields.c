@@ -78,8 +78,8 @@ const struct row identity_rows[] = {
 #define FIELD_COUNT (COUNT_OF(field_rows) - 1)
 _Static_assert(FIELD_COUNT < DROPPABLE_MEMBER, "each file needs a member number");
 
-/* Files up to this size together are printed again when they are read. The kernel then keeps the
- * pages, and we need not hold a large fleet twice. */
+/* If a sandbox's files together are no larger, their text is not kept, but printed again when they
+ * are read. The kernel caches the pages, so we need not hold a large fleet twice. */
 #define LARGEST_REPRINTED 4096
 
 /* The state of a node. */
@@ -89,7 +89,7 @@ struct fields {
 	uint32_t offsets[FIELD_COUNT + 1]; /* the limits on a reply keep them in range */
 };
 
-/* A reader wants the files of one sandbox in a row, so the text that was printed last is kept. */
+/* A reader wants a sandbox's files one after another, so the text printed last is kept. */
 struct last_printed {
 	uint64_t serial; /* of the node; 0 for none */
 	struct buffer text;
@@ -196,7 +196,8 @@ const struct node_type field_type = {
 	.release = field_release,
 };
 
-/* The node's own name is "", so its path is what each member's path begins with. */
+/* The node is filed under the empty name, so its path ends in a slash. A member's inode number is
+ * then the hash of that path continued with the member's name. */
 int fields_enter(struct op *op, const struct row *row, struct sandbox *sandbox)
 {
 	struct node *node = node_find_child(op->tree, op->node, "");

@@ -65,7 +65,8 @@ static struct path_list paths_only_in(const struct view *view, const struct list
 	return list;
 }
 
-/* The first path of @group whose next @length bytes are not below @key; with @past, above it. */
+/* Returns the place of the first path in @group that does not sort before @key, or with @past the
+ * first that sorts after it. Only @length bytes after the group's prefix are compared. */
 static size_t search(const struct group *group, const char *key, size_t length, bool past)
 {
 	size_t low = group->first, high = group->end;

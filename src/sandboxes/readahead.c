@@ -9,7 +9,7 @@
 /* The kernel asks for each directory on the way to a file, so one glob can make several walks. */
 #define MOST_WALKS 24
 
-/* One pattern's way from sandbox to sandbox. */
+/* A reader's progress from sandbox to sandbox, for one pattern. */
 struct walk {
 	uint64_t key;
 	char last_id[NAME_MAX + 1];
@@ -20,7 +20,7 @@ struct walk {
 };
 
 struct readahead {
-	/* As last opened: a directory in a view, and sandboxes/ or gone/. */
+	/* The directories that were opened last: one in a view, and one of sandboxes/ and gone/. */
 	struct group in_view, at_top;
 	const struct group *listed; /* the later of the two */
 	nanos listed_at;
@@ -49,7 +49,7 @@ void readahead_note_listed(struct tree *tree, const struct group *group, nanos n
 	readahead->listed_at = now;
 }
 
-/* A new walk takes the place of the one that has rested longest. */
+/* A new walk takes the place of the least recently used. */
 static struct walk *walk_for(struct readahead *readahead, const struct pattern *pattern)
 {
 	struct walk *walk = readahead->walks, *oldest = walk, *end = walk + MOST_WALKS;
@@ -74,9 +74,8 @@ static long step_in(const struct group *group, const struct pattern *pattern, co
 	return after - before;
 }
 
-/* Counts a step in @direction, or a jump if that is 0, by a reader that has been @away for so long
- * for each place.
- * Returns how many to fetch ahead. */
+/* Counts a step in @direction, or a jump if that is 0. @away is the time that the reader took for
+ * each place. Returns how many to fetch ahead. */
 static long take_step(struct walk *walk, const struct pattern *pattern, long direction, nanos away)
 {
 	walk->steps = !direction ? 0 : direction == walk->direction ? walk->steps + 1 : 1;

@@ -5,7 +5,7 @@
 #include "fleet/component.h"
 #include "vfs/row.h"
 
-/* The columns between the state and the metadata. Those two need no parsing. */
+/* The columns between the state and the metadata, both of which a sandbox holds as text. */
 static const char *const columns[] = {
 	"template", "startedAt", "endAt", "cpuCount", "memoryMB", "diskSizeMB", NULL,
 };

@@ -53,7 +53,7 @@ static void add_by_metadata(struct buffer *out, const struct sandbox *sandbox)
 	cJSON_Delete(metadata);
 }
 
-/* A volume can be mounted at several paths, and only the last of those counts. */
+/* A sandbox can mount one volume at several paths. Only the last adds a link, so there is one. */
 static void add_by_volume(struct buffer *out, const struct sandbox *sandbox)
 {
 	cJSON *row = sandbox_parse_row(sandbox);
@@ -221,8 +221,8 @@ static bool has_running_member(const struct op *op, const char *group)
 	return found;
 }
 
-/* As fleet_demand(), for the directory @path in the view of @op. Whoever only passes through it
- * need not wait until the paused have been read anew, if it exists without them. */
+/* As fleet_demand(), for the directory @path in the view of @op. A lookup or a stat need not wait
+ * until the paused have been read anew, if the directory exists without them. */
 static int demand_group(struct op *op, const char *path)
 {
 	struct fleet *fleet = fleet_of(op->tree);

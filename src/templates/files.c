@@ -44,7 +44,7 @@ static const struct list_type tags = {
 	LIST_RESOURCE(ROWS("tags"), OF_A_TEMPLATE), "/templates/", "/tags",
 	.sort_by = "tag", .columns = { "tag", "buildID", "createdAt" },
 };
-/* The reply begins the build's log too, and the limit keeps that short. */
+/* The reply also has the first lines of the build's log, and the limit keeps it short. */
 static const struct list_type build_status = {
 	LIST_RESOURCE("build status", redact_nothing, cJSON_IsObject, "a build", .costly = true,
 		      OF_A_TEMPLATE), "/templates/", .suffix = "/status?limit=1",
@@ -312,7 +312,8 @@ static int item_stat(struct op *op)
 					  : op_describe_directory(op, created_at(op, item));
 }
 
-/* They differ only in their rows. Listing one, like its stat(), fails once the item is gone. */
+/* The two types differ only in their rows. Listing one fails, like its stat(), once the template or
+ * the build is gone. */
 static const struct node_type template_type = {
 	.stat = item_stat, rows_lookup, item_stat, rows_next
 };

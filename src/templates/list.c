@@ -19,7 +19,7 @@ static const struct list_type *type_of(const struct list *list)
 	return (const struct list_type *)list->resource.type; /* its first member */
 }
 
-/* The default page is the largest, so no limit is sent. @token is NULL for the first. */
+/* No limit is sent, as the default is the largest. @token is NULL for the first page. */
 static int ask_for_page(struct list *list, const char *token, nanos now)
 {
 	const struct list_type *type = type_of(list);

@@ -68,7 +68,8 @@ static mode_t mode_of(const struct row *row)
 	return row->flags & ROW_PRIVATE ? S_IFREG | S_IRUSR : FILE_MODE;
 }
 
-/* A follower outlasts an outage: its file just stops growing for a while. */
+/* Looks for more of a growing file. In an outage the file just stops growing, so tail -f goes
+ * on. */
 static int follow(struct op *op, struct reading *reading)
 {
 	struct content *content = NULL;
@@ -88,7 +89,8 @@ static int follow(struct op *op, struct reading *reading)
 	return 0;
 }
 
-/* Takes the content away from the pool, which would otherwise take it from its readers. */
+/* A resource that is dropped with its content gives ESTALE to those who have it open. A printed
+ * file is small, so they may keep theirs. */
 static void release_printed(struct resource *file)
 {
 	content_unref(file->content);
@@ -166,7 +168,7 @@ static int generated_read(struct op *op)
 
 	if (!content)
 		return reading->error ? reading->error : ESTALE;
-	/* A preface is only for the readers who began at it. */
+	/* The note that replaces dropped bytes is only for the readers who began at it. */
 	if (reading->origin != content->base && offset < content->base + content->preface)
 		return ESTALE;
 	return content_read(content, offset, &op->bytes) ? 0 : ESTALE;

@@ -36,8 +36,7 @@ struct tree *tree_new(struct e2b *api, const struct component *const *components
 	return tree;
 }
 
-/* Frees each node for which @is_due. They are gathered first, as the map must not change meanwhile.
- */
+/* Frees each node that @is_due, or with NULL all. The map must not change during the search. */
 static void drop_nodes(struct tree *tree, bool (*is_due)(struct tree *tree, struct node *node))
 {
 	VECTOR(struct node *) due = { 0 };
