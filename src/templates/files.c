@@ -169,7 +169,7 @@ static int print_field(struct op *op, const struct row *row, struct printout *ou
 	if (cJSON_IsArray(value))
 		json_print_joined(&out->text, value, '\n');
 	else
-		json_print_bare(&out->text, value);
+		json_print_line(&out->text, value);
 	return 0;
 }
 

@@ -78,6 +78,13 @@ def test_text_from_the_api_stays_text(api, mount):
     assert line.count("\t") == header.count("\t") and api.key not in line
 
 
+def test_a_field_is_one_line_that_is_safe_on_a_terminal(api, mount):
+    odd = api.catalog.add_template(overrides={"envdVersion": "1\n\x1b[2J\0"})
+
+    assert (mount / "templates" / odd.id / "envdVersion").read_bytes() == (
+        b"1\\n\\u001b[2J\\u0000\n")
+
+
 def test_tags_are_opened_by_name(api, mount):
     web = api.catalog.add_template("web", created_ns=CREATED)
     newer = web.add_build(tag="canary", created_ns=CREATED + 10**9)
