@@ -169,10 +169,13 @@ static void succeed(struct fleet *fleet, struct set *set, struct refresh *refres
 
 	fleet->observed = MAX(fleet->observed, fetched);
 	set->covered = fleet->paused_known ? set->freshness.asked : set->freshness.started;
-	set->pages = refresh->pages;
 	freshness_succeed(&set->freshness, fetched);
 	if (refresh->scope != SCOPE_NEWEST_PAUSED)
 		note_whole_reading(fleet, set, refresh, now);
+	/* A whole reading of a large fleet says nothing of what its next refresh will take. */
+	set->pages = refresh->scope == SCOPE_PAUSED_ANEW && fleet_sweep_period(fleet)
+			     ? 1
+			     : refresh->pages;
 	if (set == &fleet->running)
 		doubts_review(&fleet->doubts, now);
 	if (set == &fleet->paused || !has_paused_set(fleet))
