@@ -149,7 +149,7 @@ struct node_type {
  * function gets that state, which starts as .size bytes of zeroes, and any of them may be NULL. */
 struct component {
 	size_t size;
-	void (*start)(void *state, struct tree *tree); /* adds its rows, and fetches nothing */
+	void (*start)(void *state, struct tree *tree); /* may add rows, and fetches nothing */
 	void (*stop)(void *state);		       /* comes after all nodes are gone */
 	/* In each turn of the loop, .prepare comes before replies are taken and requests go out,
 	 * and .run after that. It returns when to run again if nothing happens. */
@@ -162,6 +162,7 @@ struct component {
 	int (*check_access)(void *state, struct fault *fault);
 	bool (*is_busy)(void *state); /* the daemon does not exit while this is true */
 	void (*describe)(void *state, cJSON *status, nanos now); /* adds to status.json */
+	const struct row *top_rows; /* its names in the top directory; may be NULL */
 };
 
 struct tree {

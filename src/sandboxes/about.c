@@ -107,10 +107,4 @@ static const struct row rows[] = {
 	{ 0 },
 };
 
-static void start(void *state, struct tree *tree)
-{
-	(void)state;
-	rows_add(tree, &root_type, rows);
-}
-
-const struct component about_component = { .start = start };
+const struct component about_component = { .top_rows = rows };

@@ -8,64 +8,32 @@
 #include "base/text.h"
 #include "fleet/component.h"
 
-/* Each printer appends a file's content without the final newline; nothing makes an empty file. */
-
-static void print_field(struct buffer *out, const struct sandbox *sandbox, const cJSON *value)
-{
-	(void)sandbox;
-	json_print_line(out, value);
-}
-
-static void print_state(struct buffer *out, const struct sandbox *sandbox, const cJSON *value)
-{
-	(void)value;
-	text_add_line(out, sandbox->state);
-}
-
-static void print_json_or(struct buffer *out, const cJSON *value, const char *fallback)
-{
-	if (value && !cJSON_IsNull(value))
-		json_print_pretty(out, value);
-	else
-		buffer_add_string(out, fallback);
-}
-
-static void print_object(struct buffer *out, const struct sandbox *sandbox, const cJSON *value)
-{
-	(void)sandbox;
-	print_json_or(out, value, "{}");
-}
-
-static void print_array(struct buffer *out, const struct sandbox *sandbox, const cJSON *value)
-{
-	(void)sandbox;
-	print_json_or(out, value, "[]");
-}
-
 struct field {
-	const char *key; /* in the sandbox's row: the printer's @value, and what moves the mtime */
-	void (*print)(struct buffer *out, const struct sandbox *sandbox, const cJSON *value);
+	const char *key;  /* in the sandbox's row */
+	const char *none; /* for a JSON file: what it holds if the row lacks the key */
 };
 
 /* clang-format off */
-#define FIELD(name, key, print) { name, &field_type, .data = &(const struct field){ key, print } }
+#define FIELD(name) { name, &field_type, .data = &(const struct field){ .key = (name) } }
+#define JSON_FIELD(key, none) \
+	{ key ".json", &field_type, .data = &(const struct field){ key, none } }
 /* clang-format on */
 
 const struct row field_rows[] = {
-	FIELD("alias", "alias", print_field),
-	FIELD("clientID", "clientID", print_field),
-	FIELD("cpuCount", "cpuCount", print_field),
-	FIELD("diskSizeMB", "diskSizeMB", print_field),
-	FIELD("endAt", "endAt", print_field),
-	FIELD("envdVersion", "envdVersion", print_field),
-	FIELD("memoryMB", "memoryMB", print_field),
-	FIELD("metadata.json", "metadata", print_object),
-	FIELD("sandboxID", "sandboxID", print_field),
-	FIELD("startedAt", "startedAt", print_field),
-	FIELD("state", "state", print_state),
-	FIELD("template", "template", print_field),
-	FIELD("templateID", "templateID", print_field),
-	FIELD("volumeMounts.json", "volumeMounts", print_array),
+	FIELD("alias"),
+	FIELD("clientID"),
+	FIELD("cpuCount"),
+	FIELD("diskSizeMB"),
+	FIELD("endAt"),
+	FIELD("envdVersion"),
+	FIELD("memoryMB"),
+	JSON_FIELD("metadata", "{}"),
+	FIELD("sandboxID"),
+	FIELD("startedAt"),
+	FIELD("state"),
+	FIELD("template"),
+	FIELD("templateID"),
+	JSON_FIELD("volumeMounts", "[]"),
 	{ 0 },
 };
 
@@ -107,6 +75,22 @@ static struct fields *fields_of(const struct node *node)
 	return node->state;
 }
 
+/* Appends a file's content without the final newline. */
+static void print_field(struct buffer *out, const struct field *field,
+			const struct sandbox *sandbox, const cJSON *row)
+{
+	const cJSON *value = json_get(row, field->key);
+
+	if (strcmp(field->key, "state") == 0) /* an older server's row has none */
+		text_add_line(out, sandbox->state);
+	else if (!field->none)
+		json_print_line(out, value);
+	else if (value && !cJSON_IsNull(value))
+		json_print_pretty(out, value);
+	else
+		buffer_add_string(out, field->none);
+}
+
 static struct last_printed *print_fields(struct tree *tree, const struct node *node)
 {
 	struct last_printed *last = component_state(tree, &fields_component);
@@ -118,9 +102,7 @@ static struct last_printed *print_fields(struct tree *tree, const struct node *n
 
 	buffer_cut(&last->text, 0);
 	for (size_t i = 0; i < FIELD_COUNT; i++) {
-		const struct field *field = field_rows[i].data;
-
-		field->print(&last->text, fields->sandbox, json_get(row, field->key));
+		print_field(&last->text, field_rows[i].data, fields->sandbox, row);
 		buffer_add_string(&last->text, last->text.size > fields->offsets[i] ? "\n" : "");
 		fields->offsets[i + 1] = (uint32_t)last->text.size;
 	}

@@ -96,12 +96,6 @@ static const struct row rows[] = {
 	{ 0 },
 };
 
-static void start(void *tables, struct tree *tree)
-{
-	(void)tables;
-	rows_add(tree, &root_type, rows);
-}
-
 static void stop(void *tables)
 {
 	for (size_t i = 0; i < COUNT_OF(layouts); i++)
@@ -110,6 +104,6 @@ static void stop(void *tables)
 
 const struct component tables_component = {
 	.size = COUNT_OF(layouts) * sizeof(struct table),
-	.start = start,
 	.stop = stop,
+	.top_rows = rows,
 };

@@ -101,7 +101,6 @@ struct views {
 static void start(void *state, struct tree *tree)
 {
 	(void)state;
-	rows_add(tree, &root_type, view_rows);
 	rows_add(tree, &sandbox_directory_type, field_rows);
 }
 
@@ -111,7 +110,8 @@ static void stop(void *state)
 		index_unref(((struct views *)state)->indexes[i]);
 }
 
-const struct component views_component = { sizeof(struct views), start, .stop = stop };
+const struct component views_component = { sizeof(struct views), start, .stop = stop,
+					   .top_rows = view_rows };
 
 /* Lends the target of a link to the sandbox @id from @depth levels below the top of a view. With
  * no @id, it is the way to sandboxes/. */

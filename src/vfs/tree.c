@@ -30,6 +30,8 @@ struct tree *tree_new(struct e2b *api, const struct component *const *components
 		struct instance instance = { *components, xzalloc((*components)->size) };
 
 		VECTOR_PUSH(&tree->instances, instance);
+		if (instance.component->top_rows)
+			rows_add(tree, &root_type, instance.component->top_rows);
 		if (instance.component->start)
 			instance.component->start(instance.state, tree);
 	}
