@@ -154,23 +154,6 @@ static bool check_files_outside(const struct config *config, struct fault *fault
 	return true;
 }
 
-/* libfuse looks for fusermount3 in the directory that it was built for, and then on PATH. */
-static bool has_fusermount(void)
-{
-	const char *search = getenv("PATH");
-	char *directories = xformat("/usr/bin:/bin:/usr/local/bin:%s", search ? search : "");
-	bool found = false;
-
-	for (char *rest = directories; rest && !found;) {
-		char *program = xformat("%s/" FUSERMOUNT, strsep(&rest, ":"));
-
-		found = access(program, X_OK) == 0;
-		free(program);
-	}
-	free(directories);
-	return found;
-}
-
 static bool check_fuse(struct fault *fault)
 {
 	struct stat status;
@@ -180,11 +163,8 @@ static bool check_fuse(struct fault *fault)
 			fault, ENODEV,
 			"there is no /dev/fuse; run `modprobe fuse`, or start the container with "
 			"--device /dev/fuse");
-	if (access("/dev/fuse", R_OK | W_OK) != 0)
-		return fail(fault, errno,
-			    "cannot open /dev/fuse: %m; as root, run `chmod 666 /dev/fuse`");
-	return geteuid() == 0 || has_fusermount() ||
-	       fail(fault, ENOENT, FUSERMOUNT " is not installed; install the fuse3 package");
+	return access("/dev/fuse", R_OK | W_OK) == 0 ||
+	       fail(fault, errno, "cannot open /dev/fuse: %m; as root, run `chmod 666 /dev/fuse`");
 }
 
 bool mountpoint_prepare(struct config *config, struct fault *fault)
