@@ -23,6 +23,9 @@ struct index;
 /* Makes *@slot, which is NULL or an index of @view, the index for @listing, and lends that. The
  * owner of the slot ends it with index_unref(). */
 struct index *index_update(struct index **slot, const struct view *view, struct listing *listing);
+/* Returns an index that is not made from a listing, but of @paths, each of which ends in a NUL. It
+ * takes them over. The caller owns the one reference. */
+struct index *index_of_paths(struct buffer *paths);
 /* NULL is fine. */
 void index_unref(struct index *index);
 /* Whether @index has @path, as a directory or else as a sandbox. */

@@ -1,6 +1,7 @@
 /* A glob asks for the same thing in sandbox after sandbox: bash backwards, other shells and then
  * grep forwards. Each would cost a round trip or more. This module notices a reader that goes from
- * neighbour to neighbour, and has the next sandboxes fetched ahead of it. */
+ * neighbour to neighbour, and has the next sandboxes fetched ahead of it. A glob over templates
+ * is served in the same way. */
 #pragma once
 #include "sandboxes/index.h"
 #include "vfs/node.h"
@@ -22,6 +23,5 @@ extern const struct component readahead_component;
 void readahead_note_listed(struct tree *tree, const struct group *group, nanos now);
 /* Call it each time that @op, which reads @pattern in the sandbox @id, is tried. */
 void readahead_note_read(const struct op *op, const struct pattern *pattern, const char *id);
-/* The same for a reader at @place in some other list, from which the caller itself fetches. Returns
- * how many places to fetch ahead, negative for backwards. */
-long readahead_note_place(const struct op *op, const struct pattern *pattern, long place);
+/* The same for a @resource of the API whose key is the ID. At most @most are fetched ahead. */
+void readahead_note_resource(const struct op *op, const struct resource *resource, long most);

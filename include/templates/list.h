@@ -44,7 +44,5 @@ int list_take(struct resource *resource, struct reply *reply, size_t token_hash,
 int list_take_fault(struct resource *resource, struct reply *reply, size_t token_hash, nanos now);
 void list_release(struct resource *resource);
 
-/* Returns the place of the row whose .sort_by is @key, or -1. */
-long list_place_of(const struct list *list, const char *key);
-/* Lends the row at @place, or gives NULL. */
-const cJSON *list_row_at(const struct list *list, long place);
+/* Lends the row whose .sort_by is @key, or gives NULL. */
+const cJSON *list_find(const struct list *list, const char *key);

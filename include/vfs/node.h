@@ -127,7 +127,7 @@ struct node_type {
 	int (*list)(struct op *op);
 	/* Sets the name and the type. Positions start at 0, without "." and "..". */
 	bool (*next)(const struct directory *directory, uint64_t *position, struct child *child);
-	void (*unlist)(struct directory *directory); /* frees its .state; the default is free() */
+	void (*unlist)(struct directory *directory); /* frees its .state, which is not NULL */
 
 	/* Only a mount with files or ctl makes these two calls. A type that has them may change a
 	 * node's bytes, so its reads bypass the page cache where the kernel can. */

@@ -13,6 +13,8 @@
 #include "sandboxes/readahead.h"
 
 #define METRICS_POOL_LIMIT ((size_t)64 << 20)
+/* As many as may be in flight beside a refresh of the listing. */
+#define MOST_AHEAD 14
 
 struct records {
 	struct pool journals, metrics;
@@ -58,36 +60,14 @@ static int get_content(struct op *op, const struct row *row, const char *key,
 	return answer;
 }
 
-struct prefetch {
-	struct pool *pool;
-	const struct resource_type *type;
-};
-
-static void prefetch(void *context, const char *id, nanos now)
-{
-	const struct prefetch *what = context;
-
-	resource_prefetch(what->pool, what->type, id, now);
-}
-
 static int produce(struct op *op, const struct row *row, struct content **content)
 {
-	struct prefetch what = { pool_for(op, row->data), row->data };
-	/* Readers in parallel, as with xargs -P, arrive a little out of step. */
-	struct pattern pattern = {
-		.key = (uintptr_t)row->data,
-		.lifetime = resource_lifetime(what.pool, what.type),
-		.longest_step = 2,
-		.growth = 4,
-		.most = 14,
-		.prefetch = prefetch,
-		.context = &what,
-	};
+	struct resource *resource;
 	char id[NAME_MAX + 1];
-	int answer = get_content(op, row, node_name_at(op->node, 1, id), content);
+	int answer = records_get(op, row->data, node_name_at(op->node, 1, id), &resource);
 
-	if (!op->demand.following)
-		readahead_note_read(op, &pattern, id);
+	*content = resource->content;
+	readahead_note_resource(op, resource, MOST_AHEAD);
 	return answer;
 }
 

@@ -137,6 +137,16 @@ struct index *index_update(struct index **slot, const struct view *view, struct 
 	return index;
 }
 
+struct index *index_of_paths(struct buffer *paths)
+{
+	struct index *index = xmalloc(sizeof(*index));
+
+	*index = (struct index){ .refs = 1, .view = &ungrouped, .list.text = *paths };
+	find_paths(&index->list);
+	VECTOR_SORT(&index->list.paths, compare_paths);
+	return index;
+}
+
 /* The paths that begin with @path and then @ending. The result holds no reference. */
 static struct group narrow(struct index *index, const char *path, char ending)
 {

@@ -13,14 +13,13 @@
 struct walk {
 	uint64_t key;
 	char last_id[NAME_MAX + 1];
-	long last_place; /* instead, for a walk that is not among sandboxes */
 	nanos last_served;
 	long direction;
 	long steps; /* in a row, from neighbour to neighbour */
 };
 
 struct readahead {
-	/* The directories that were opened last: one in a view, and one of sandboxes/ and gone/. */
+	/* The directories that were opened last: one in a view, and one at the top of the mount. */
 	struct group in_view, at_top;
 	const struct group *listed; /* the later of the two */
 	nanos listed_at;
@@ -88,20 +87,6 @@ static long take_step(struct walk *walk, const struct pattern *pattern, long dir
 	return MIN(pattern->growth * MAX(walk->steps - 1, 0), (long)within_reach);
 }
 
-long readahead_note_place(const struct op *op, const struct pattern *pattern, long place)
-{
-	struct walk *walk = walk_for(component_state(op->tree, &readahead_component), pattern);
-	nanos away = op->demand.now - walk->last_served;
-	long step = place - walk->last_place;
-	long direction = labs(step) > pattern->longest_step ? 0 : step > 0 ? 1 : -1;
-
-	walk->last_served = op->demand.now;
-	if (op->demand.passive || op->demand.repeated || !step)
-		return 0;
-	walk->last_place = place;
-	return direction * take_step(walk, pattern, direction, away);
-}
-
 void readahead_note_read(const struct op *op, const struct pattern *pattern, const char *id)
 {
 	struct readahead *readahead = component_state(op->tree, &readahead_component);
@@ -139,4 +124,32 @@ void readahead_note_read(const struct op *op, const struct pattern *pattern, con
 			pattern->prefetch(pattern->context, next, op->demand.now);
 	}
 	group_release(&all);
+}
+
+struct resources {
+	struct pool *pool;
+	const struct resource_type *type;
+};
+
+static void prefetch_resource(void *context, const char *id, nanos now)
+{
+	const struct resources *resources = context;
+
+	resource_prefetch(resources->pool, resources->type, id, now);
+}
+
+void readahead_note_resource(const struct op *op, const struct resource *resource, long most)
+{
+	const struct pattern pattern = {
+		.key = (uintptr_t)resource->type,
+		.lifetime = resource_lifetime(resource->pool, resource->type),
+		.longest_step = 2, /* readers in parallel, as with xargs -P, arrive out of step */
+		.growth = 4,
+		.most = most,
+		.prefetch = prefetch_resource,
+		.context = &(struct resources){ resource->pool, resource->type },
+	};
+
+	if (!op->demand.following)
+		readahead_note_read(op, &pattern, resource->item.key);
 }

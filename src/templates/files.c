@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "api/reply.h"
@@ -13,10 +12,13 @@
 #include "records/files.h"
 #include "records/logs.h"
 #include "sandboxes/readahead.h"
+#include "sandboxes/views.h"
 #include "templates/list.h"
 #include "vfs/row.h"
 
 #define POOL_LIMIT ((size_t)64 << 20)
+/* The routes allow 10 requests a second, which this many in flight can use up. */
+#define MOST_AHEAD 8
 
 /* The depths of the names in /templates/ID/builds/ID/FILE. */
 enum {
@@ -95,22 +97,10 @@ static int get(struct op *op, const struct list_type *type, const char *key, str
 /* The same for a list of the template that @op is in. It reads ahead of a glob over templates. */
 static int get_of_template(struct op *op, const struct list_type *type, struct list **list)
 {
-	const struct list *all = resource_use(pool_of(op), &templates.resource, "");
-	/* The routes allow 10 requests a second, which this many in flight can use up. */
-	const struct pattern pattern = { (uintptr_t)type, LIST_LIFETIME, .longest_step = 2,
-					 .growth = 4, .most = 8 };
 	char id[NAME_MAX + 1];
 	int answer = get(op, type, node_name_at(op->node, TEMPLATE_DEPTH, id), list);
-	long place = list_place_of(all, id);
-	long reach = place < 0 ? 0 : readahead_note_place(op, &pattern, place);
 
-	for (long i = 1; i <= labs(reach); i++) {
-		const cJSON *next = list_row_at(all, reach < 0 ? place - i : place + i);
-
-		if (next)
-			resource_prefetch(pool_of(op), &type->resource, next->string,
-					  op->demand.now);
-	}
+	readahead_note_resource(op, &(*list)->resource, MOST_AHEAD);
 	return answer;
 }
 
@@ -137,8 +127,7 @@ static int find_item(struct op *op, const char *id, const cJSON **item)
 	char name[NAME_MAX + 1];
 	struct list *list;
 	int answer = get_siblings(op, &list);
-	long place = list_place_of(list, id ? id : node_name_at(op->node, depth, name));
-	const cJSON *found = list_row_at(list, place);
+	const cJSON *found = list_find(list, id ? id : node_name_at(op->node, depth, name));
 
 	/* People watch a build that is running, and look for one that has only just begun. */
 	if (!answer && depth == BUILD_DEPTH && !json_has_string(found, "status", "ready") &&
@@ -332,30 +321,24 @@ static int list_directory_lookup(struct op *op)
 				  answer);
 }
 
-/* The directory's .state is its IDs, each with its NUL, and then an empty one. */
+/* The builds go into a directory of their index, or reading ahead would follow them and not the
+ * templates. */
 static int list_directory_list(struct op *op)
 {
-	struct buffer ids = { 0 };
+	const char *within = is_in_builds(op->node) ? "builds" : "";
+	struct buffer paths = { 0 };
 	struct list *list;
 	int answer = get_siblings(op, &list);
 
 	if (answer)
 		return answer;
 	for (const cJSON *item = list->rows->child; item; item = item->next)
-		buffer_add(&ids, item->string, strlen(item->string) + 1);
-	free(op->directory->state);
-	op->directory->state = buffer_take(&ids);
+		buffer_format(&paths, "%s%s%s%c", within, *within ? "/" : "", item->string, '\0');
+	struct index *index = index_of_paths(&paths);
+
+	views_list(op, index, within, S_IFDIR);
+	index_unref(index);
 	return 0;
-}
-
-static bool list_directory_next(const struct directory *directory, uint64_t *position,
-				struct child *child)
-{
-	const char *id = (const char *)directory->state + *position;
-
-	child_set(child, id, strlen(id), S_IFDIR);
-	*position += strlen(id) + 1;
-	return *id;
 }
 
 static const struct node_type list_directory_type = {
@@ -363,7 +346,8 @@ static const struct node_type list_directory_type = {
 	.stat = constant_directory_stat,
 	.lookup = list_directory_lookup,
 	.list = list_directory_list,
-	.next = list_directory_next,
+	.next = views_next,
+	.unlist = views_unlist,
 };
 
 /* clang-format off */

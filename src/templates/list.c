@@ -147,16 +147,11 @@ static int compare_key(const void *key, const void *row)
 	return text_compare(key, (*(const cJSON *const *)row)->string);
 }
 
-long list_place_of(const struct list *list, const char *key)
+const cJSON *list_find(const struct list *list, const char *key)
 {
 	const cJSON **rows = list->sorted.items;
 	const cJSON **found =
 		rows ? bsearch(key, rows, list->sorted.count, sizeof(cJSON *), compare_key) : NULL;
 
-	return found ? found - rows : -1;
-}
-
-const cJSON *list_row_at(const struct list *list, long place)
-{
-	return place >= 0 && (size_t)place < list->sorted.count ? list->sorted.items[place] : NULL;
+	return found ? *found : NULL;
 }

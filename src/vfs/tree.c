@@ -213,9 +213,7 @@ bool tree_next(struct directory *directory, uint64_t *position, struct child *ch
 void tree_close_directory(struct directory *directory)
 {
 	LIST_REMOVE(directory, link);
-	if (directory->state && directory->type->unlist)
+	if (directory->state)
 		directory->type->unlist(directory);
-	else
-		free(directory->state);
 	free(directory);
 }
