@@ -1,6 +1,6 @@
 /* fs/, the files inside a sandbox, and the directories in it. Everyone shares a directory's node,
  * and it stays until the kernel forgets it, so a working directory lasts through a pause and
- * through any walk.
+ * however many other files are looked up.
  *
  * Nothing can be written. envd cannot replace a file both atomically and with its mode, and its
  * Remove is recursive. */

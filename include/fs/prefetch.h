@@ -8,8 +8,10 @@
  * - A tool that looks into a directory above its own has those between listed.
  * - What is asked of neighbouring sandboxes in turn is fetched from the next ones.
  *
- * Each guess is a line in the sandbox's log, so it is paid from a credit that readers earn. There
- * is no deep ListDir: envd can neither page nor cancel one, and fails it all for one bad name. */
+ * A visit is the listing of a directory or the opening of a small file. A directory is covered once
+ * the reader seems to go through all of it. Each guess leaves a line in the sandbox's log, so their
+ * number is tied to the visits. There is no recursive ListDir: envd can neither page nor cancel
+ * one, and fails it all for one bad name. */
 #pragma once
 #include "fs/query.h"
 

@@ -19,11 +19,11 @@ struct query {
 
 	/* For a listing: how its directory is being read. prefetch.c owns these. */
 	struct usage {
-		nanos walk;	    /* when the walk that .steps count for began */
-		unsigned steps[2];  /* the directories listed and the files opened, here or below */
-		bool walked;	    /* the reader has read its names, or goes through it by name */
+		nanos began;	    /* the traversal that the next two belong to */
+		unsigned visits[2]; /* the directories listed and the files opened, here or below */
+		bool is_covered;    /* the reader seems to go through all of it */
 		unsigned lookups;   /* of different names, since the listing was last fetched */
-		uint64_t last_name; /* its hash */
+		uint64_t last_name; /* the hash of the name that was looked up last */
 	} usage;
 
 	/* The rest is the module's own. */

@@ -19,21 +19,21 @@ struct remote {
 	unsigned refs;
 
 	/* Each of these belongs to one of the modules above this one. */
-	size_t guesses, guessed_bytes;	  /* query: those in flight */
-	unsigned streams;		  /* stream */
-	VECTOR(struct envd_query) wishes; /* prefetch: guesses that wait for the detail */
-	LIST_HEAD(, file) open_files;	  /* file */
-	struct map generations;		  /* file: what is added to a path's inode number */
-	VECTOR(node_id) file_nodes;	  /* file: a ring, whose oldest is at .files_made */
-	size_t files_made;
+	size_t guesses, guessed_bytes;	    /* query: those in flight */
+	unsigned streams;		    /* stream: how many there are */
+	VECTOR(struct envd_query) deferred; /* prefetch: guesses that wait for the detail */
+	LIST_HEAD(, file) open_files;	    /* file */
+	struct map generations;		    /* file: what is added to a path's inode number */
+	VECTOR(node_id) file_nodes;	    /* file: a ring of the latest nodes */
+	size_t files_made;		    /* file: how many have been replaced in that ring */
 
 	/* The rest is the module's own. */
 	LIST_ENTRY(remote) link;
-	struct detail *detail; /* pinned while the remote is in use, and otherwise NULL */
-	nanos judged;	       /* when the detail that the next three come from was fetched */
-	struct fault refusal;
+	struct detail *detail;	 /* pinned while the remote is in use, and otherwise NULL */
+	nanos judged;		 /* when the detail that gave the next three was fetched */
+	struct fault refusal;	 /* why the sandbox may not be contacted; its code is 0 if it may */
 	nanos until;		 /* when a wakeable one comes too close to its expiry */
-	struct timespec started; /* the run that the pool is of */
+	struct timespec started; /* when the run began that the pool was filled in */
 	nanos used;
 	char id[];
 };
@@ -50,7 +50,7 @@ struct remotes {
 /* Returns a reference, which the caller ends with remote_unref(). */
 struct remote *remote_get(struct remotes *remotes, const char *id);
 void remote_unref(struct remote *remote);
-void remote_drop_wishes(struct remote *remote);
+void remote_drop_deferred(struct remote *remote);
 /* Every reference must have ended. */
 void remotes_destroy(struct remotes *remotes);
 /* Opens, closes and empties each remote as its detail demands. Call it both before and after the

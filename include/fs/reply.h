@@ -21,6 +21,9 @@ struct envd_query {
 	uint64_t offset, size; /* for ENVD_READ_RANGE */
 };
 
+#define STAT_OF(file) ((struct envd_query){ ENVD_STAT, .path = (file) })
+#define LISTING_OF(directory) ((struct envd_query){ ENVD_LIST, .path = (directory) })
+
 /* All that a read tells of the version that it came from. envd has no ETag. */
 struct stamp {
 	uint64_t size;

@@ -27,13 +27,14 @@ struct stream {
 	struct request *request;
 	struct envd_query question;
 	char *path, *ring;
-	uint64_t start, end; /* of all that has been in the ring */
+	uint64_t start, end; /* the part of the file that has been in the ring */
 	uint64_t received;   /* how far the request has come; less than .end while it repeats */
 	uint64_t needed;     /* the reader's offset, from which on nothing may be overwritten */
 	uint64_t size;	     /* where the stream ends */
 	int error;
 	unsigned breaks; /* of the connection, since the last new byte */
-	nanos advanced, retry_at;
+	nanos advanced;	 /* when the latest new byte came, or the transfer was resumed */
+	nanos retry_at;
 };
 
 /* Lends the stream that @owner has started, or gives NULL. */

@@ -12,12 +12,12 @@
 
 /* Only the owner may enter, even with allow_other. */
 #define TOP_MODE (S_IFDIR | 0500)
-/* For each sandbox, which could nest huge directories for a walk to hold them all open. */
+/* For each sandbox, which could nest huge directories for find to hold them all open. */
 #define OPEN_LISTINGS_LIMIT ((size_t)64 << 20)
 
 static const struct node_type directory_type;
 
-/* Enters the remote of the directory in @op, whose reader is about to ask @question. */
+/* Enters the remote of the directory in @op, whose reader is about to make @call for @path. */
 static int enter_remote(struct op *op, enum envd_call call, const char *path)
 {
 	prefetch_note_sandbox(op, op->node->state, (struct envd_query){ call, .path = path });
@@ -25,7 +25,7 @@ static int enter_remote(struct op *op, enum envd_call call, const char *path)
 }
 
 /* Without @info the entry has no lease, so the kernel asks for the attributes before it goes on. */
-static int share(struct op *op, const char *name, const struct file_info *info)
+static int share_node(struct op *op, const char *name, const struct file_info *info)
 {
 	struct node *node = node_share(op->tree, &directory_type, op->node, name);
 	const struct file_info unknown = { TOP_MODE, .modified = op->tree->mounted };
@@ -40,12 +40,12 @@ static int share(struct op *op, const char *name, const struct file_info *info)
 
 static int directory_enter(struct op *op, const struct row *row)
 {
-	share(op, row->name, NULL);
+	share_node(op, row->name, NULL);
 	op->entry.name_lease = LONGEST_LEASE;
 	return 0;
 }
 
-/* The kernel would take a change of a node's type for a broken file system. */
+/* A directory that has become a file gives ESTALE, as a node must never change its type. */
 static int directory_stat(struct op *op)
 {
 	struct remote *remote = op->node->state;
@@ -90,13 +90,13 @@ static int directory_lookup(struct op *op)
 	if (!answer)
 		answer = query_entry(remote, path, LONG_AGO, &op->demand, &found);
 	if (!answer && S_ISDIR(found.entry->info.mode))
-		answer = share(op, op->name, &found.entry->info);
+		answer = share_node(op, op->name, &found.entry->info);
 	else if (!answer)
 		answer = file_enter(op, remote, path, &found);
 	/* A directory that we know is found at once, and its stat() waits or fails. A failed lookup
 	 * would cut it off from the tree, along with whoever is in it. */
 	else if (answer != ENOENT && node_find_child(op->tree, op->node, op->name))
-		answer = share(op, op->name, NULL);
+		answer = share_node(op, op->name, NULL);
 	return remote_report(remote, answer, op->demand.now);
 }
 
@@ -105,7 +105,7 @@ static void directory_unlist(struct directory *directory)
 	file_list_unref(directory->state);
 }
 
-/* Each holder of a listing has its part of that listing's memory, so none counts twice. */
+/* A listing's memory is divided among its references, so that none counts twice. */
 static size_t memory_held_open(const struct tree *tree, const struct remote *remote)
 {
 	const struct directory *open;
@@ -128,7 +128,7 @@ static int directory_list(struct op *op)
 	if (answer)
 		return remote_report(remote, answer, op->demand.now);
 	prefetch_note_list(remote, path, &op->demand);
-	struct query *query = query_use(remote, (struct envd_query){ ENVD_LIST, .path = path });
+	struct query *query = query_use(remote, LISTING_OF(path));
 
 	op->demand.strict = true;
 	answer = query_demand(query, LONG_AGO, &op->demand);

@@ -17,12 +17,12 @@
 struct file {
 	struct remote *remote;
 	struct file_info info; /* as the kernel was told of it before it was opened */
-	nanos asked, due;      /* when that was asked for, and when it gets too old */
+	nanos asked, fetched;  /* when the request for that began and ended */
 	nanos looked_up;
 	uint64_t path_hash, generation;
 	struct reader *reader; /* from the first attempt to open it until the last close */
 	unsigned opens;
-	bool shortening_shown;
+	bool shortening_shown; /* a stat has reported that the file has become shorter */
 	LIST_ENTRY(file) link; /* while it is open */
 	char link_text[];
 };
@@ -119,11 +119,12 @@ static int open_version(const struct op *op, struct file *file, struct demand *d
 		end_reading(file);
 	if (!file->reader) {
 		file->reader = xmalloc(sizeof(*file->reader));
-		*file->reader = (struct reader){
-			file->remote,	  path,
-			file->info,	  .checked = file->asked,
-			.due = file->due, .heard = file->due - file->remote->lifetime
-		};
+		*file->reader = (struct reader){ file->remote,
+						 path,
+						 file->info,
+						 file->asked,
+						 file->fetched + file->remote->lifetime,
+						 .last_reply = file->fetched };
 	}
 	if (retry) {
 		*file->reader = retry->reader;
@@ -169,15 +170,15 @@ static void file_close(struct node *node)
 }
 
 /* As on a disk, an open file outlives its name, so fstat() goes on describing a version that has
- * been replaced. On a kernel that reads through its page cache, a stat before each read is the only
- * chance to refuse the cached pages. There the old size of a shortened file makes the read reach
- * us, where the new size could pass for a clean end. */
+ * been replaced. A kernel that reads through its page cache makes a stat before each read, which is
+ * the only chance to refuse the cached pages. That stat gets the old size of a shortened file: with
+ * the new one, the kernel could report the end of the file without asking us. */
 static int stat_open_file(struct op *op, struct file *file)
 {
 	const struct reader *reader = file->reader;
 	/* A shortening is shown once as it was found, even if the file has grown again since. */
 	int answer = reader->state == READER_SHORTENED && file->shortening_shown
-			     ? reader_follow_shortened(file->reader, &op->demand)
+			     ? reader_recheck(file->reader, LONG_AGO, &op->demand)
 			     : reader_refresh(file->reader, LONG_AGO, &op->demand);
 	bool shortened = reader->state == READER_SHORTENED;
 
@@ -191,7 +192,8 @@ static int stat_open_file(struct op *op, struct file *file)
 			shortened && !op->about_to_read ? &reader->seen : &reader->version);
 }
 
-/* A node that is not open is asked about long after its lookup only through O_PATH. */
+/* A stat just after the lookup gets the lookup's answer. A later one comes from an O_PATH
+ * descriptor, and needs a fresh entry. */
 static int stat_closed_file(struct op *op, struct file *file)
 {
 	const char *path = path_in_sandbox(op->node);
@@ -205,7 +207,7 @@ static int stat_closed_file(struct op *op, struct file *file)
 		return answer && answer != ENOENT ? answer : ESTALE;
 	file->info = found.entry->info;
 	file->asked = found.asked;
-	file->due = found.fetched + file->remote->lifetime;
+	file->fetched = found.fetched;
 	return describe(op, op->node, &file->info);
 }
 
@@ -337,8 +339,8 @@ static int settle_regular(struct op *op, struct file *new, const char *path, boo
 
 	if (retry) {
 		new->info = retry->reader.version;
-		new->asked = retry->reader.checked;
-		new->due = retry->reader.heard + new->remote->lifetime;
+		new->asked = retry->reader.confirmed;
+		new->fetched = retry->reader.last_reply;
 	}
 	return answer ? answer : settle_generation(new, &op->demand);
 }
@@ -359,9 +361,8 @@ static void keep_node(struct tree *tree, struct remote *remote, node_id id)
 
 int file_enter(struct op *op, struct remote *remote, const char *path, const struct found *found)
 {
-	struct file new = { remote,	    found->entry->info,
-			    found->asked,   found->fetched + remote->lifetime,
-			    op->demand.now, .path_hash = hash_string(path) };
+	struct file new = { remote,	    found->entry->info, found->asked,
+			    found->fetched, op->demand.now,	.path_hash = hash_string(path) };
 	bool regular = S_ISREG(new.info.mode);
 	int answer = !regular		  ? 0
 		     : op->demand.passive ? PENDING

@@ -59,7 +59,7 @@ static mode_t mode_of(const cJSON *json, const char *permissions)
 	return mode | (directory ? S_IFDIR : regular ? S_IFREG : S_IFSOCK);
 }
 
-/* Protobuf's JSON has it as a string or a number, and leaves out a zero. */
+/* Protobuf's JSON has a size as a string or a number, and leaves out a zero. */
 static bool parse_size(const cJSON *json, uint64_t *size)
 {
 	if (!json)
@@ -266,9 +266,9 @@ bool file_is_same_version(const struct file_info *left, const struct file_info *
 	       left->modified.tv_nsec == right->modified.tv_nsec;
 }
 
-/* Walks @names from @place, which is "" or "/a/b". As in the sandbox, the root's parent is the
- * root. False if a name is too long. */
-static bool walk(struct buffer *place, const char *names)
+/* Follows the path @names from @place, which is "" or "/a/b". As in the sandbox, the root's parent
+ * is the root. False if a name is too long. */
+static bool follow(struct buffer *place, const char *names)
 {
 	for (size_t length; *names; names += length + (names[length] == '/')) {
 		length = strcspn(names, "/");
@@ -309,7 +309,7 @@ void file_link_text(const char *path, const char *target, char text[static PATH_
 	struct buffer place = { 0 }, relative = { 0 };
 
 	buffer_add(&place, path, target && *target != '/' ? directory_length : 0);
-	if (target && walk(&place, target) && strcmp(place.data, path) != 0)
+	if (target && follow(&place, target) && strcmp(place.data, path) != 0)
 		print_relative(&relative, path, directory_length, place.data);
 	snprintf(text, PATH_MAX, "%s",
 		 relative.size && relative.size <= PATH_MAX ? relative.data + 1 : BROKEN_LINK_TEXT);

@@ -13,15 +13,15 @@
 /* More guesses than these in flight would hold up the requests that a reader waits for. */
 #define MOST_GUESSES 64
 #define MOST_GUESSED_BYTES ((size_t)2 << 20)
-/* A guess costs one credit, and one more for each of this many bytes. A guess that is used earns
- * its cost back. A reader who has to wait earns up to this many times as much. */
+/* Credit limits how far the guesses get ahead of the reader, and so how many can be wasted. A guess
+ * costs one credit, and one more for each BYTES_PER_CREDIT. See earn_credit() for the income. */
 #define BYTES_PER_CREDIT ((uint64_t)32 << 10)
 #define MOST_GAIN 16
 #define FIRST_CREDIT 128
 #define MOST_CREDIT 160
-#define MOST_JOBS 256
-/* A walk is over once its reader has been away for this long. */
-#define LONGEST_REST (2 * SECOND)
+#define MOST_SCANS 256
+/* A traversal is over once its reader has made no call for this long. */
+#define LONGEST_IDLE (2 * SECOND)
 
 enum kind {
 	DIRECTORIES,
@@ -29,80 +29,78 @@ enum kind {
 	KINDS,
 };
 
-/* How many steps in or below a directory show that a reader who has read it is going through all
- * of it. Its own listing is one of them. */
-static const unsigned enough_steps[KINDS] = { [DIRECTORIES] = 3, [FILES] = 4 };
+/* After this many visits in or below a covered directory, the rest of it is fetched. The listing of
+ * the directory itself is one of them. */
+static const unsigned enough_visits[KINDS] = { [DIRECTORIES] = 3, [FILES] = 4 };
 
-/* One round through the entries of a directory, which begins where the reader is. */
-struct job {
-	TAILQ_ENTRY(job) link;
+/* A scan guesses at each entry of one directory. It begins at the reader's, and wraps around. */
+struct scan {
+	TAILQ_ENTRY(scan) link;
 	size_t start, done;
-	bool deep; /* it makes a job for each subdirectory */
+	bool deep; /* it starts a scan of each subdirectory */
 	char path[];
 };
 
-/* How a sandbox is being read. It lives in the remote's pool, and is emptied with that. */
-struct walk {
+/* The reading of one sandbox by a tool such as grep -r. It is kept in the remote's pool. */
+struct traversal {
 	struct resource resource;
-	nanos began, latest;
-	char trail[PATH_MAX]; /* the latest path that was looked up */
+	nanos began, last_call;
+	char last_lookup[PATH_MAX];
 	struct plan {
-		TAILQ_HEAD(jobs, job) jobs; /* nearest to the reader first */
+		TAILQ_HEAD(scans, scan) scans; /* nearest to the reader first */
 		size_t count;
 		long credit;
-		nanos stepped;
+		nanos last_visit;
 	} plans[KINDS];
 };
 
-static void end_job(struct plan *plan, struct job *job)
+static void end_scan(struct plan *plan, struct scan *scan)
 {
-	TAILQ_REMOVE(&plan->jobs, job, link);
+	TAILQ_REMOVE(&plan->scans, scan, link); /* NOLINT(*.Malloc): it misreads TAILQ_LAST */
 	plan->count--;
-	free(job);
+	free(scan);
 }
 
-static void end_jobs(struct resource *resource)
+static void limit_scans(struct plan *plan, size_t most)
 {
-	struct walk *walk = (struct walk *)resource;
-
-	for (struct plan *plan = walk->plans; plan < walk->plans + KINDS; plan++)
-		for (struct job *job = TAILQ_FIRST(&plan->jobs), *next; job; job = next) {
-			next = TAILQ_NEXT(job, link);
-			end_job(plan, job);
-		}
+	while (plan->count > most)
+		end_scan(plan, TAILQ_LAST(&plan->scans, scans)); /* NOLINT(*.Malloc): as above */
 }
 
-static const struct resource_type walk_type = { .release = end_jobs, .size = sizeof(struct walk) };
-
-static void begin_walk(struct walk *walk, nanos now)
+static void end_scans(struct resource *resource)
 {
-	end_jobs(&walk->resource);
-	walk->began = now;
-	for (struct plan *plan = walk->plans; plan < walk->plans + KINDS; plan++) {
-		*plan = (struct plan){ .credit = FIRST_CREDIT, .stepped = now };
-		TAILQ_INIT(&plan->jobs);
+	for (enum kind kind = 0; kind < KINDS; kind++)
+		limit_scans(&((struct traversal *)resource)->plans[kind], 0);
+}
+
+static const struct resource_type traversal_type = { .release = end_scans,
+						     .size = sizeof(struct traversal) };
+
+static void begin_traversal(struct traversal *traversal, nanos now)
+{
+	end_scans(&traversal->resource);
+	traversal->began = now;
+	for (struct plan *plan = traversal->plans; plan < traversal->plans + KINDS; plan++) {
+		*plan = (struct plan){ .credit = FIRST_CREDIT, .last_visit = now };
+		TAILQ_INIT(&plan->scans);
 	}
 }
 
-static struct walk *continue_walk(struct remote *remote, nanos now)
+static struct traversal *continue_traversal(struct remote *remote, nanos now)
 {
-	struct walk *walk = resource_use(&remote->pool, &walk_type, "");
+	struct traversal *traversal = resource_use(&remote->pool, &traversal_type, "");
 
-	walk->resource.item.pins = 1;
-	if (!walk->began || now - walk->latest > LONGEST_REST)
-		begin_walk(walk, now);
-	walk->latest = now;
-	return walk;
+	traversal->resource.item.pins = 1;
+	if (!traversal->began || now - traversal->last_call > LONGEST_IDLE)
+		begin_traversal(traversal, now);
+	traversal->last_call = now;
+	return traversal;
 }
 
-static struct envd_query listing_of(const char *path)
+static unsigned visits_in(const struct traversal *traversal, const struct query *list,
+			  enum kind kind)
 {
-	return (struct envd_query){ ENVD_LIST, .path = path };
-}
-
-static unsigned steps_in(const struct walk *walk, const struct query *list, enum kind kind)
-{
-	return list && list->usage.walk == walk->began ? list->usage.steps[kind] : 0;
+	return list && list->usage.began == traversal->began ? list->usage.visits[kind] : 0;
 }
 
 static bool may_guess_listing(struct remote *remote, const char *path)
@@ -113,34 +111,35 @@ static bool may_guess_listing(struct remote *remote, const char *path)
 			  info->size <= LARGEST_GUESSED_DIRECTORY && !envd_is_kernel_path(path));
 }
 
-/* Puts a new job in front of @next, or last if that is NULL. */
-static struct job *add_job(struct plan *plan, struct job *next, const char *path, size_t start,
-			   bool deep)
+/* Puts a new scan in front of @next, or last if that is NULL. */
+static struct scan *add_scan(struct plan *plan, struct scan *next, const char *path, size_t start,
+			     bool deep)
 {
-	struct job *job = xmalloc(sizeof(*job) + strlen(path) + 1);
+	struct scan *scan = xmalloc(sizeof(*scan) + strlen(path) + 1);
 
-	*job = (struct job){ .start = start, .deep = deep };
-	memcpy(job->path, path, strlen(path) + 1);
+	*scan = (struct scan){ .start = start, .deep = deep };
+	memcpy(scan->path, path, strlen(path) + 1);
 	if (next)
-		TAILQ_INSERT_BEFORE(next, job, link);
+		TAILQ_INSERT_BEFORE(next, scan, link);
 	else
-		TAILQ_INSERT_TAIL(&plan->jobs, job, link);
+		TAILQ_INSERT_TAIL(&plan->scans, scan, link);
 	plan->count++;
-	return job;
+	return scan;
 }
 
-static struct usage *usage_of(const struct walk *walk, struct query *list)
+/* Lends the counts of the directory @list, without those of earlier traversals. */
+static struct usage *usage_of(const struct traversal *traversal, struct query *list)
 {
-	if (list->usage.walk != walk->began) {
-		list->usage.steps[DIRECTORIES] = list->usage.steps[FILES] = 0;
-		list->usage.walked = false;
+	if (list->usage.began != traversal->began) {
+		list->usage.visits[DIRECTORIES] = list->usage.visits[FILES] = 0;
+		list->usage.is_covered = false;
 	}
-	list->usage.walk = walk->began;
-	list->usage.walked |= list->result.list && list->result.list->was_read;
+	list->usage.began = traversal->began;
+	list->usage.is_covered |= list->result.list && list->result.list->was_read;
 	return &list->usage;
 }
 
-static size_t place_of(const struct query *list, const char *name)
+static size_t index_of(const struct query *list, const char *name)
 {
 	const struct file_list *files = list->result.list;
 	const struct file_entry *entry = files ? file_list_find(files, name) : NULL;
@@ -148,94 +147,109 @@ static size_t place_of(const struct query *list, const char *name)
 	return entry ? (size_t)(entry - files->entries) : 0;
 }
 
-/* Counts a step at @name in the directory @here, and in the walked ones above it. One that has had
- * enough gets a job, and gets it anew after a @miss. Many tools look at a few names in each
- * directory above their own, so one that was not read counts as walked only after three of its
- * own subdirectories. */
-static void take_step(struct walk *walk, enum kind kind, struct query *here, const char *name,
-		      bool miss)
+static bool deserves_scan(const struct usage *usage, enum kind kind)
 {
-	struct plan *plan = &walk->plans[kind];
-	struct job *older = TAILQ_FIRST(&plan->jobs);
-	unsigned steps_here = usage_of(walk, here)->steps[kind] + 1;
-	size_t place = place_of(here, name);
-	bool in_walk = false;
+	return usage->is_covered && usage->visits[kind] >= enough_visits[kind];
+}
+
+/* Counts a visit @depth levels below a directory. Many tools look at a few names in each directory
+ * above their own. So until one is covered, only its own files and subdirectories count, and
+ * without a readdir() it takes three of those subdirectories to cover it. */
+static void count_visit(struct usage *usage, enum kind kind, unsigned depth)
+{
+	if (usage->is_covered || depth == 0 || (depth == 1 && kind == DIRECTORIES))
+		usage->visits[kind]++;
+	usage->is_covered |= usage->visits[DIRECTORIES] > enough_visits[DIRECTORIES];
+}
+
+/* Counts a visit to @name in the directory @list and in the listed ones above it. Each gets a deep
+ * scan when it first deserves one, and again after a @miss. Returns whether any deserves one. */
+static bool scan_upward(struct traversal *traversal, enum kind kind, struct query *list,
+			const char *name, bool miss)
+{
+	struct plan *plan = &traversal->plans[kind];
+	struct scan *older = TAILQ_FIRST(&plan->scans);
+	bool any = false;
 	char above[PATH_MAX];
-	struct query *list = here;
 
-	for (unsigned height = 0; !height || steps_in(walk, list, DIRECTORIES); height++) {
-		struct usage *usage = usage_of(walk, list);
-		bool was_enough = usage->walked && usage->steps[kind] >= enough_steps[kind];
+	for (unsigned depth = 0; !depth || visits_in(traversal, list, DIRECTORIES); depth++) {
+		struct usage *usage = usage_of(traversal, list);
+		bool was_scanned = deserves_scan(usage, kind);
 
-		usage->steps[kind] += usage->walked || height <= (kind == DIRECTORIES);
-		usage->walked |= usage->steps[DIRECTORIES] > enough_steps[DIRECTORIES];
-		if (usage->walked && usage->steps[kind] >= enough_steps[kind]) {
-			in_walk = true;
-			if (!was_enough || miss)
-				add_job(plan, older, list->question.path, place_of(list, name),
-					true);
-		}
+		count_visit(usage, kind, depth);
+		any |= deserves_scan(usage, kind);
+		if (deserves_scan(usage, kind) && (!was_scanned || miss))
+			add_scan(plan, older, list->question.path, index_of(list, name), true);
 		if (!*list->question.path)
 			break;
 		name = path_split(list->question.path, above);
-		list = query_find(walk->resource.pool->owner, listing_of(above));
+		list = query_find(traversal->resource.pool->owner, LISTING_OF(above));
 	}
-	/* The jobs above pass over a directory in which the reader has been. */
-	if (in_walk ? steps_here == 1 || miss : kind == FILES && steps_here >= 2 && miss)
-		add_job(plan, TAILQ_FIRST(&plan->jobs), here->question.path, place, in_walk);
-	for (struct job *job = TAILQ_LAST(&plan->jobs, jobs), *newer; plan->count > MOST_JOBS;
-	     job = newer) {
-		newer = TAILQ_PREV(job, jobs, link);
-		end_job(plan, job);
-	}
+	return any;
 }
 
-/* Credits the reader for a step that needs @query. A slow reader earns less, as what is fetched far
- * ahead of it would be old when it got there. */
-static void note_step(struct walk *walk, enum kind kind, const struct query *query, bool served,
-		      long cost, nanos now)
+/* Starts the scans that a visit to @name in the directory @here calls for. It is a @miss if no
+ * guess has fetched what it needs. Deep scans skip the directories that the reader has visited, so
+ * @here needs one of its own. With no deep scan, that takes a miss after its first file. */
+static void note_visit(struct traversal *traversal, enum kind kind, struct query *here,
+		       const char *name, bool miss)
 {
-	const struct remote *remote = walk->resource.pool->owner;
-	struct plan *plan = &walk->plans[kind];
+	struct plan *plan = &traversal->plans[kind];
+	bool deep = scan_upward(traversal, kind, here, name, miss);
+	bool is_first = here->usage.visits[kind] == 1;
+
+	if (deep ? is_first || miss : kind == FILES && !is_first && miss)
+		add_scan(plan, TAILQ_FIRST(&plan->scans), here->question.path, index_of(here, name),
+			 deep);
+	limit_scans(plan, MOST_SCANS);
+}
+
+/* A visit that finds @query ready earns back the @cost of that guess, so the guesses stay as far
+ * ahead as they are. One that has to wait earns the cost once more for each visit that fits into
+ * ttl at the reader's pace: whatever is fetched further ahead would be too old when it is read. */
+static void earn_credit(struct traversal *traversal, enum kind kind, const struct query *query,
+			bool served, long cost, nanos now)
+{
+	const struct remote *remote = traversal->resource.pool->owner;
+	struct plan *plan = &traversal->plans[kind];
 	bool waits = !served || query->resource.freshness.busy;
 
 	/* A reader who needs again what it has used is starting over, as a second grep does. */
-	if (!served && query->used >= walk->began)
-		begin_walk(walk, now);
-	nanos gain = MIN(remote->lifetime / MAX(now - plan->stepped, 1) + 1, MOST_GAIN);
+	if (!served && query->used >= traversal->began)
+		begin_traversal(traversal, now);
+	nanos visits_per_ttl = remote->lifetime / MAX(now - plan->last_visit, 1);
+	long gain = waits ? (long)MIN(1 + visits_per_ttl, MOST_GAIN) : 1;
 
-	plan->credit = MIN(plan->credit + cost * (waits ? (long)gain : 1), MOST_CREDIT);
-	plan->stepped = now;
+	plan->credit = MIN(plan->credit + cost * gain, MOST_CREDIT);
+	plan->last_visit = now;
 }
 
-static void note_listed(struct walk *walk, struct query *list, const struct demand *demand)
+static void note_listed(struct traversal *traversal, struct query *list,
+			const struct demand *demand)
 {
 	bool served = list->resource.freshness.busy || query_is_fresh(list, demand->since);
 
-	if (steps_in(walk, list, DIRECTORIES) && (served || demand->repeated))
+	if (visits_in(traversal, list, DIRECTORIES) && (served || demand->repeated))
 		return;
-	note_step(walk, DIRECTORIES, list, served, 1, demand->now);
-	take_step(walk, DIRECTORIES, list, "", !served);
+	earn_credit(traversal, DIRECTORIES, list, served, 1, demand->now);
+	note_visit(traversal, DIRECTORIES, list, "", !served);
 }
 
 void prefetch_note_list(struct remote *remote, const char *path, const struct demand *demand)
 {
-	struct walk *walk = continue_walk(remote, demand->now);
+	struct traversal *traversal = continue_traversal(remote, demand->now);
 
-	note_listed(walk, query_use(remote, listing_of(path)), demand);
+	note_listed(traversal, query_use(remote, LISTING_OF(path)), demand);
 }
 
-/* Whether @query is under way, has failed, or will still be fresh when a reader gets to it. */
-static bool needs_no_guess(const struct remote *remote, const struct query *query, nanos now)
-{
-	return query && (query->resource.freshness.busy || query->resource.freshness.failures ||
-			 query_is_fresh(query, now + remote->lifetime / 4));
-}
-
-/* Returns the credit that it has spent, as guess_bytes() does. */
+/* Sends a guess, unless it is under way, has failed, or will still be fresh when a reader gets to
+ * it. Returns its cost, as guess_bytes() does. */
 static long guess_metadata(struct remote *remote, struct envd_query question, nanos now)
 {
-	if (needs_no_guess(remote, query_find(remote, question), now))
+	const struct query *query = query_find(remote, question);
+
+	if (query && (query->resource.freshness.busy || query->resource.freshness.failures ||
+		      query_is_fresh(query, now + remote->lifetime / 4)))
 		return 0;
 	query_guess(query_use(remote, question), now);
 	return 1;
@@ -243,27 +257,28 @@ static long guess_metadata(struct remote *remote, struct envd_query question, na
 
 /* A tool that comes back to a directory above its own is looking for a file such as .gitignore, and
  * will look in each one on the way down. */
-static void list_trail(struct walk *walk, const char *directory, nanos now)
+static void list_down_to_last_lookup(struct traversal *traversal, const char *directory, nanos now)
 {
-	struct remote *remote = walk->resource.pool->owner;
+	struct remote *remote = traversal->resource.pool->owner;
 	size_t length = strlen(directory);
-	char *trail = walk->trail;
+	char *below = traversal->last_lookup;
 
-	if (strncmp(trail, directory, length) != 0 || trail[length] != '/')
+	if (strncmp(below, directory, length) != 0 || below[length] != '/')
 		return;
-	for (; strlen(trail) > length; *strrchr(trail, '/') = '\0')
-		if (may_guess_listing(remote, trail))
-			guess_metadata(remote, listing_of(trail), now);
+	for (; strlen(below) > length; *strrchr(below, '/') = '\0')
+		if (may_guess_listing(remote, below))
+			guess_metadata(remote, LISTING_OF(below), now);
 }
 
-/* A reader who goes from name to name is served best by a listing, and one who follows a single
- * file is not. A large directory is listed again for a reader who has made much use of it. */
+/* One listing answers the lookups of many names, but a Stat is cheaper for a single name. So a
+ * directory is listed at the second name, and listed again once it has had as many lookups as its
+ * listing costs in Stats. The lookup waits for that listing, unless its answer is already here. */
 int prefetch_note_lookup(struct remote *remote, const char *path, struct demand *demand)
 {
 	char directory[PATH_MAX];
 	uint64_t name = hash_string(path_split(path, directory));
-	struct walk *walk = continue_walk(remote, demand->now);
-	struct query *list = query_use(remote, listing_of(directory));
+	struct traversal *traversal = continue_traversal(remote, demand->now);
+	struct query *list = query_use(remote, LISTING_OF(directory));
 	const struct freshness *freshness = &list->resource.freshness;
 	const struct file_list *files = list->result.list;
 	bool is_other = list->usage.last_name != name && !demand->repeated;
@@ -274,17 +289,16 @@ int prefetch_note_lookup(struct remote *remote, const char *path, struct demand 
 		      !freshness->failures && !envd_is_kernel_path(directory) &&
 		      (files || may_guess_listing(remote, directory));
 
-	if (wanted && !steps_in(walk, list, DIRECTORIES)) {
-		note_listed(walk, list, demand);
+	if (wanted && !visits_in(traversal, list, DIRECTORIES)) {
+		note_listed(traversal, list, demand);
 		if (!files && !freshness->busy)
 			query_guess(list, demand->now);
-		list_trail(walk, directory, demand->now);
+		list_down_to_last_lookup(traversal, directory, demand->now);
 	}
-	snprintf(walk->trail, sizeof(walk->trail), "%s", path);
+	snprintf(traversal->last_lookup, sizeof(traversal->last_lookup), "%s", path);
 	if (!(wanted || (freshness->busy && list->guessed)) ||
 	    query_is_fresh(list, demand->since) ||
-	    query_is_fresh(query_find(remote, (struct envd_query){ ENVD_STAT, .path = path }),
-			   demand->since))
+	    query_is_fresh(query_find(remote, STAT_OF(path)), demand->since))
 		return 0;
 	return query_demand(list, LONG_AGO, demand) == PENDING ? PENDING : 0;
 }
@@ -307,7 +321,7 @@ static bool is_small_file(const char *path, const struct file_info *info)
 void prefetch_note_open(struct remote *remote, const char *path, const struct file_info *info,
 			const struct demand *demand)
 {
-	struct walk *walk = continue_walk(remote, demand->now);
+	struct traversal *traversal = continue_traversal(remote, demand->now);
 	char directory[PATH_MAX];
 
 	if (demand->repeated || !is_small_file(path, info))
@@ -315,12 +329,12 @@ void prefetch_note_open(struct remote *remote, const char *path, const struct fi
 	const struct query *bytes = query_use(remote, query_first_bytes(path, info));
 	bool served = query_serves(bytes, info, demand->since);
 
-	if (served && bytes->used >= walk->began)
+	if (served && bytes->used >= traversal->began)
 		return;
 	const char *name = path_split(path, directory);
 
-	note_step(walk, FILES, bytes, served, cost_of(info), demand->now);
-	take_step(walk, FILES, query_use(remote, listing_of(directory)), name, !served);
+	earn_credit(traversal, FILES, bytes, served, cost_of(info), demand->now);
+	note_visit(traversal, FILES, query_use(remote, LISTING_OF(directory)), name, !served);
 }
 
 static long guess_bytes(struct remote *remote, const char *path, const struct file_info *info,
@@ -343,79 +357,82 @@ static bool has_room(const struct remote *remote, const struct plan *plan)
 	       remote->guessed_bytes < MOST_GUESSED_BYTES;
 }
 
-/* Goes on with @job, and returns the one to go on with next: a new one for a subdirectory, or the
- * following one if @job has ended or has to wait for its listing. A directory in which the reader
- * has been is left to the reader's own steps. */
-static struct job *advance(struct walk *walk, enum kind kind, struct job *job, nanos now)
+/* Goes on with @scan, and returns the one to go on with next: a new one for a subdirectory, or the
+ * following one if @scan has ended or has to wait for its listing. A directory in which the reader
+ * has been is left to note_visit(). */
+static struct scan *advance_scan(struct traversal *traversal, enum kind kind, struct scan *scan,
+				 nanos now)
 {
-	struct remote *remote = walk->resource.pool->owner;
-	struct plan *plan = &walk->plans[kind];
-	struct job *next = TAILQ_NEXT(job, link);
-	const struct query *list = query_find(remote, listing_of(job->path));
-	bool usable = query_is_fresh(list, job->done ? now - remote->lifetime : now);
+	struct remote *remote = traversal->resource.pool->owner;
+	struct plan *plan = &traversal->plans[kind];
+	struct scan *next = TAILQ_NEXT(scan, link);
+	const struct query *list = query_find(remote, LISTING_OF(scan->path));
+	bool usable = query_is_fresh(list, scan->done ? now - remote->lifetime : now);
 	const struct file_list *files = usable ? list->result.list : NULL;
 	char path[PATH_MAX];
 
-	if (!usable && may_guess_listing(remote, job->path))
-		plan->credit -= guess_metadata(remote, listing_of(job->path), now);
-	while (files && job->done < files->count && has_room(remote, plan)) {
+	if (!usable && may_guess_listing(remote, scan->path))
+		plan->credit -= guess_metadata(remote, LISTING_OF(scan->path), now);
+	while (files && scan->done < files->count && has_room(remote, plan)) {
 		const struct file_entry *entry =
-			&files->entries[(job->start + job->done++) % files->count];
+			&files->entries[(scan->start + scan->done++) % files->count];
 
-		if (snprintf(path, sizeof(path), "%s/%s", job->path, entry->name) >= PATH_MAX)
+		if (snprintf(path, sizeof(path), "%s/%s", scan->path, entry->name) >= PATH_MAX)
 			continue;
 		if (kind == FILES && is_small_file(path, &entry->info))
-			plan->credit -= guess_bytes(remote, path, &entry->info, walk->began, now);
-		else if (S_ISDIR(entry->info.mode) && job->deep &&
-			 !steps_in(walk, query_find(remote, listing_of(path)), kind))
-			return add_job(plan, job, path, 0, true);
+			plan->credit -=
+				guess_bytes(remote, path, &entry->info, traversal->began, now);
+		else if (S_ISDIR(entry->info.mode) && scan->deep &&
+			 !visits_in(traversal, query_find(remote, LISTING_OF(path)), kind))
+			return add_scan(plan, scan, path, 0, true);
 	}
-	list = query_find(remote, listing_of(job->path));
-	if (files ? job->done >= files->count : !list || !list->resource.freshness.busy)
-		end_job(plan, job);
+	list = query_find(remote, LISTING_OF(scan->path));
+	if (files ? scan->done >= files->count : !list || !list->resource.freshness.busy)
+		end_scan(plan, scan);
 	return next;
 }
 
-static void run_walk(struct remote *remote, nanos now)
+static void run_scans(struct remote *remote, nanos now)
 {
-	struct walk *walk = resource_find(&remote->pool, &walk_type, "");
+	struct traversal *traversal = resource_find(&remote->pool, &traversal_type, "");
 
-	for (enum kind kind = 0; walk && kind < KINDS && now - walk->latest < LONGEST_REST; kind++)
-		for (struct job *job = TAILQ_FIRST(&walk->plans[kind].jobs);
-		     job && has_room(remote, &walk->plans[kind]);)
-			job = advance(walk, kind, job, now);
+	for (enum kind kind = 0;
+	     traversal && kind < KINDS && now - traversal->last_call < LONGEST_IDLE; kind++)
+		for (struct scan *scan = TAILQ_FIRST(&traversal->plans[kind].scans);
+		     scan && has_room(remote, &traversal->plans[kind]);)
+			scan = advance_scan(traversal, kind, scan, now);
 }
 
 /* What a reader asks of one sandbox after another. */
-struct errand {
+struct repeated_question {
 	struct remotes *remotes;
 	struct envd_query question;
 };
 
-/* The question has to wait for the sandbox's detail. */
-static void add_wish(void *context, const char *id, nanos now)
+/* Fetches the detail of the sandbox @id, and keeps the question until that has come. */
+static void defer_guess(void *context, const char *id, nanos now)
 {
-	const struct errand *errand = context;
-	struct fleet *fleet = errand->remotes->fleet;
+	const struct repeated_question *repeated = context;
+	struct fleet *fleet = repeated->remotes->fleet;
 	const struct sandbox *sandbox = listing_find(fleet->store.shown, id);
-	struct envd_query wish = errand->question;
+	struct envd_query guess = repeated->question;
 	struct demand demand = demand_new(now, now);
 
 	if (!sandbox || sandbox->paused)
 		return;
-	struct remote *remote = remote_get(errand->remotes, id);
+	struct remote *remote = remote_get(repeated->remotes, id);
 
 	demand.passive = true;
 	bool needless =
-		remote_enter(remote, &demand) > 0 || (!*wish.path && wish.call == ENVD_STAT);
+		remote_enter(remote, &demand) > 0 || (!*guess.path && guess.call == ENVD_STAT);
 
 	resource_prefetch(&fleet->details, &detail_type, id, now);
-	for (size_t i = 0; i < remote->wishes.count; i++)
-		needless |= remote->wishes.items[i].call == wish.call &&
-			    strcmp(remote->wishes.items[i].path, wish.path) == 0;
+	for (size_t i = 0; i < remote->deferred.count; i++)
+		needless |= remote->deferred.items[i].call == guess.call &&
+			    strcmp(remote->deferred.items[i].path, guess.path) == 0;
 	if (!needless) {
-		wish.path = xstrdup(wish.path);
-		VECTOR_PUSH(&remote->wishes, wish);
+		guess.path = xstrdup(guess.path);
+		VECTOR_PUSH(&remote->deferred, guess);
 	}
 	remote_unref(remote);
 }
@@ -431,30 +448,31 @@ void prefetch_note_sandbox(const struct op *op, struct remote *remote, struct en
 		.growth = 48,
 		.most = 96,
 		.only_listed = true,
-		.prefetch = add_wish,
-		.context = &(struct errand){ remote->remotes, question },
+		.prefetch = defer_guess,
+		.context = &(struct repeated_question){ remote->remotes, question },
 	};
 
 	readahead_note_read(op, &pattern, remote->id);
 }
 
-/* Only a regular file may be opened, so its bytes wait for its entry. */
-static void grant_wishes(struct remote *remote, nanos now)
+/* Reading a FIFO or a device has effects, so bytes are guessed only once their entry is known. */
+static void send_deferred(struct remote *remote, nanos now)
 {
-	for (size_t i = 0; i < remote->wishes.count; i++) {
-		struct envd_query wish = remote->wishes.items[i];
+	for (size_t i = 0; i < remote->deferred.count; i++) {
+		struct envd_query guess = remote->deferred.items[i];
 		const struct file_info *info =
-			*wish.path ? query_known_info(remote, wish.path) : NULL;
+			*guess.path ? query_known_info(remote, guess.path) : NULL;
 
-		if (wish.call == ENVD_STAT ||
-		    (wish.call == ENVD_LIST && may_guess_listing(remote, wish.path)))
-			guess_metadata(remote, wish, now);
-		else if (wish.call == ENVD_READ_RANGE && info && is_plain_file(wish.path, info))
-			guess_bytes(remote, wish.path, info, FOREVER, now);
+		if (guess.call == ENVD_STAT ||
+		    (guess.call == ENVD_LIST && may_guess_listing(remote, guess.path)))
+			guess_metadata(remote, guess, now);
+		else if (guess.call == ENVD_READ_RANGE && info && is_plain_file(guess.path, info))
+			guess_bytes(remote, guess.path, info, FOREVER, now);
 	}
 }
 
-/* A sandbox that could be woken is never contacted on a guess about its neighbours. */
+/* A sandbox that could be woken is never contacted because its neighbours were read. Deferred
+ * guesses stay while any guess is in flight, as its reply may be the entry that one needs. */
 void prefetch_run(struct remotes *remotes, nanos now)
 {
 	struct remote *remote;
@@ -462,10 +480,10 @@ void prefetch_run(struct remotes *remotes, nanos now)
 	LIST_FOREACH (remote, &remotes->in_use, link) {
 		if (remote->envd.lane.closed)
 			continue;
-		run_walk(remote, now);
+		run_scans(remote, now);
 		if (!remote->detail->wakeable)
-			grant_wishes(remote, now);
+			send_deferred(remote, now);
 		if (!remote->guesses)
-			remote_drop_wishes(remote);
+			remote_drop_deferred(remote);
 	}
 }

@@ -163,9 +163,8 @@ static struct query *latest_about(struct remote *remote, const char *path)
 	char directory[PATH_MAX];
 
 	path_split(path, directory);
-	struct query *list =
-		query_find(remote, (struct envd_query){ ENVD_LIST, .path = directory });
-	struct query *stat = query_find(remote, (struct envd_query){ ENVD_STAT, .path = path });
+	struct query *list = query_find(remote, LISTING_OF(directory));
+	struct query *stat = query_find(remote, STAT_OF(path));
 
 	if (!list || !list->result.list)
 		return stat;
@@ -195,7 +194,7 @@ int query_entry(struct remote *remote, const char *path, nanos after, struct dem
 	} else if (demand->passive) {
 		return PENDING;
 	} else {
-		query = query_use(remote, (struct envd_query){ ENVD_STAT, .path = path });
+		query = query_use(remote, STAT_OF(path));
 		int answer = query_demand(query, after, demand);
 
 		if (answer)

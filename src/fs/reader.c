@@ -28,7 +28,7 @@ static void keep_piece(struct reader *reader, const struct query *query)
 	reader->piece = query->result;
 	if (reader->piece.content)
 		content_ref(reader->piece.content);
-	reader->since = query->resource.freshness.asked;
+	reader->piece_asked = query->resource.freshness.asked;
 	struct span start = bytes_at(&reader->piece, 0);
 
 	if (start.size) {
@@ -43,7 +43,7 @@ static bool fits(const struct stamp *stamp, const struct file_info *version)
 	       (stamp->date == -1 || stamp->date == version->modified.tv_sec);
 }
 
-static int contradiction(struct reader *reader)
+static int fail_on_size(struct reader *reader)
 {
 	fault_set(&reader->remote->fault, EIO,
 		  "envd sent a file of another size than it says the file has; try again");
@@ -65,23 +65,24 @@ static int fetch_first_bytes(struct reader *reader, struct demand *demand)
 	if (answer)
 		return answer;
 	keep_piece(reader, query);
-	reader->checked = MAX(reader->checked, freshness->fetched);
-	reader->heard = MAX(reader->heard, freshness->fetched);
-	reader->due = MAX(reader->due, freshness->fetched + reader->remote->lifetime);
+	reader->confirmed = MAX(reader->confirmed, freshness->fetched);
+	reader->last_reply = MAX(reader->last_reply, freshness->fetched);
+	reader->recheck_at = MAX(reader->recheck_at, freshness->fetched + reader->remote->lifetime);
 	if (unsized && query->result.content)
 		reader->version.size = query->result.stamp.size;
 	else if (!query->result.content || !fits(&query->result.stamp, &reader->version))
-		reader->doubted = demand->now;
+		reader->mismatch_found = demand->now;
 	return 0;
 }
 
 /* The first bytes are not of the version that the entry described, so a new entry has to agree that
  * the file has changed. If it has changed yet again, the mtime is known only to the second. */
-static int resolve_doubt(struct reader *reader, struct demand *demand)
+static int resolve_mismatch(struct reader *reader, struct demand *demand)
 {
 	const struct stamp *stamp = &reader->piece.stamp;
 	struct found found;
-	int answer = query_entry(reader->remote, reader->path, reader->doubted, demand, &found);
+	int answer =
+		query_entry(reader->remote, reader->path, reader->mismatch_found, demand, &found);
 
 	if (answer)
 		return answer;
@@ -89,26 +90,26 @@ static int resolve_doubt(struct reader *reader, struct demand *demand)
 
 	if (S_ISREG(info->mode) && file_is_same_version(info, &reader->version))
 		return reader->piece.content && stamp->size == info->size ? 0
-									  : contradiction(reader);
+									  : fail_on_size(reader);
 	if (!S_ISREG(info->mode) || !reader->piece.content)
 		return ESTALE;
 	reader->version = *info;
-	reader->heard = found.fetched;
+	reader->last_reply = found.fetched;
 	if (!fits(stamp, info)) {
 		reader->version.size = stamp->size;
 		reader->version.modified = (struct timespec){ .tv_sec = MAX(stamp->date, 0) };
 	}
-	reader->due = demand->now + reader->remote->lifetime;
+	reader->recheck_at = demand->now + reader->remote->lifetime;
 	return 0;
 }
 
 int reader_open(struct reader *reader, struct demand *demand)
 {
 	bool has_bytes = reader->version.size || file_is_unsized(reader->path, &reader->version);
-	int answer = has_bytes && !reader->doubted ? fetch_first_bytes(reader, demand) : 0;
+	int answer = has_bytes && !reader->mismatch_found ? fetch_first_bytes(reader, demand) : 0;
 
-	if (!answer && reader->doubted)
-		answer = resolve_doubt(reader, demand);
+	if (!answer && reader->mismatch_found)
+		answer = resolve_mismatch(reader, demand);
 	if (answer)
 		return answer;
 	reader->last = reader->first;
@@ -117,7 +118,7 @@ int reader_open(struct reader *reader, struct demand *demand)
 	return 0;
 }
 
-static int give_up(struct reader *reader, enum reader_state state)
+static int lose_version(struct reader *reader, enum reader_state state)
 {
 	reader->state = state;
 	reader_close(reader);
@@ -144,7 +145,7 @@ static int examine_growth(struct reader *reader, struct demand *demand)
 {
 	bool streaming =
 		stream_find(reader->remote, reader) && end_of(&reader->last) < reader->version.size;
-	bool grow = reader->due <= demand->since && !streaming;
+	bool grow = reader->recheck_at <= demand->since && !streaming;
 	uint64_t from = reader->last.offset <= NEARBY ? 0 : reader->last.offset;
 	uint64_t size = MAX(end_of(&reader->last) - from, SAMPLE_SIZE) + (grow ? BLOCK : 0);
 	struct envd_query question = { ENVD_READ_RANGE, reader->path, from, size };
@@ -154,23 +155,23 @@ static int examine_growth(struct reader *reader, struct demand *demand)
 		first = query_use(
 			reader->remote,
 			(struct envd_query){ ENVD_READ_RANGE, reader->path, 0, SAMPLE_SIZE });
-	int answer = query_demand(last, reader->sighting.fetched, demand);
-	int other = query_demand(first, reader->sighting.fetched, demand);
+	int answer = query_demand(last, reader->last_reply, demand);
+	int other = query_demand(first, reader->last_reply, demand);
 
 	if (answer || other)
 		return answer ? answer : other;
 	if (last->result.content && last->result.stamp.size < reader->version.size) {
 		reader->seen.size = last->result.stamp.size;
-		return give_up(reader, READER_SHORTENED);
+		return lose_version(reader, READER_SHORTENED);
 	}
 	if (last->result.stamp.size < reader->seen.size || !has_sample(first, &reader->first) ||
 	    !has_sample(last, &reader->last))
-		return give_up(reader, READER_REPLACED);
+		return lose_version(reader, READER_REPLACED);
 	reader->longest = MAX(reader->longest, reader->seen.size);
-	reader->checked = reader->sighting.asked;
-	reader->sighting = (struct found){ 0 };
+	reader->confirmed = reader->growth_asked;
+	reader->growth_asked = 0;
 	if (grow || streaming)
-		reader->due = demand->now + reader->remote->lifetime;
+		reader->recheck_at = demand->now + reader->remote->lifetime;
 	if (grow) {
 		stream_stop(reader->remote, reader);
 		keep_piece(reader, last);
@@ -179,27 +180,29 @@ static int examine_growth(struct reader *reader, struct demand *demand)
 	return 0;
 }
 
-static int look_again(struct reader *reader, nanos after, struct demand *demand)
+int reader_recheck(struct reader *reader, nanos after, struct demand *demand)
 {
 	struct found found;
-	int answer = query_entry(reader->remote, reader->path, MAX(after, reader->heard), demand,
-				 &found);
+	int answer = query_entry(reader->remote, reader->path, MAX(after, reader->last_reply),
+				 demand, &found);
 
 	if (answer == ENOENT || (!answer && !S_ISREG(found.entry->info.mode)))
-		return give_up(reader, READER_REPLACED);
+		return lose_version(reader, READER_REPLACED);
 	if (answer)
 		return answer;
 	reader->seen = found.entry->info;
-	reader->heard = found.fetched;
+	reader->last_reply = found.fetched;
+	if (reader->state != READER_CURRENT)
+		return 0;
 	if (reader->seen.size < reader->version.size)
-		return give_up(reader, READER_SHORTENED);
+		return lose_version(reader, READER_SHORTENED);
 	if (reader->seen.size > reader->version.size) {
-		reader->sighting = found;
+		reader->growth_asked = found.asked;
 	} else if (file_is_same_version(&reader->seen, &reader->version)) {
-		reader->checked = found.asked;
-		reader->due = found.fetched + reader->remote->lifetime;
+		reader->confirmed = found.asked;
+		reader->recheck_at = found.fetched + reader->remote->lifetime;
 	} else {
-		give_up(reader, READER_REPLACED);
+		lose_version(reader, READER_REPLACED);
 	}
 	return 0;
 }
@@ -209,10 +212,10 @@ int reader_refresh(struct reader *reader, nanos after, struct demand *demand)
 	int answer = 0;
 
 	while (!answer && reader->state == READER_CURRENT &&
-	       (reader->checked < after || reader->due <= demand->since) &&
+	       (reader->confirmed < after || reader->recheck_at <= demand->since) &&
 	       !file_is_unsized(reader->path, &reader->version))
-		answer = reader->sighting.fetched ? examine_growth(reader, demand)
-						  : look_again(reader, after, demand);
+		answer = reader->growth_asked ? examine_growth(reader, demand)
+					      : reader_recheck(reader, after, demand);
 	return answer;
 }
 
@@ -226,7 +229,7 @@ static int confirm(struct reader *reader, const struct stamp *stamp, nanos after
 		return answer ? answer : ESTALE;
 	return stamp->size >= reader->version.size && stamp->size <= reader->longest
 		       ? 0
-		       : contradiction(reader);
+		       : fail_on_size(reader);
 }
 
 static int read_block(struct reader *reader, uint64_t offset, uint64_t end, struct demand *demand,
@@ -237,7 +240,7 @@ static int read_block(struct reader *reader, uint64_t offset, uint64_t end, stru
 	struct envd_query question = { ENVD_READ_RANGE, reader->path, from,
 				       roundup(end, block) - from };
 	struct query *query = query_use(reader->remote, question);
-	int answer = query_demand(query, reader->since, demand);
+	int answer = query_demand(query, reader->piece_asked, demand);
 
 	if (!answer)
 		answer = confirm(reader, &query->result.stamp, query->resource.freshness.fetched,
@@ -252,8 +255,8 @@ static int read_block(struct reader *reader, uint64_t offset, uint64_t end, stru
 static int read_stream(struct reader *reader, struct stream *stream, uint64_t offset, uint64_t end,
 		       struct demand *demand, struct span *bytes)
 {
-	bool doubtful = stream->answered && !fits(&stream->stamp, &reader->version);
-	int answer = doubtful ? confirm(reader, &stream->stamp, stream->answered, demand) : 0;
+	bool differs = stream->answered && !fits(&stream->stamp, &reader->version);
+	int answer = differs ? confirm(reader, &stream->stamp, stream->answered, demand) : 0;
 
 	if (!answer)
 		answer = stream_read(stream, offset, end, demand, bytes);
@@ -262,7 +265,7 @@ static int read_stream(struct reader *reader, struct stream *stream, uint64_t of
 	if (answer == ESTALE && reader->state == READER_CURRENT) {
 		answer = reader_refresh(reader, MAX(stream->heard, demand->since), demand);
 		if (!answer && reader->state == READER_CURRENT)
-			give_up(reader, READER_REPLACED);
+			lose_version(reader, READER_REPLACED);
 		answer = answer ? answer : ESTALE;
 	}
 	if (answer > 0)
@@ -303,28 +306,14 @@ static void note_read(struct reader *reader, uint64_t offset, struct span bytes)
 	last->offset = offset + bytes.size - last->size;
 }
 
-int reader_follow_shortened(struct reader *reader, struct demand *demand)
-{
-	struct found found;
-	int answer = query_entry(reader->remote, reader->path, reader->heard, demand, &found);
-
-	if (answer == ENOENT || (!answer && !S_ISREG(found.entry->info.mode)))
-		return give_up(reader, READER_REPLACED);
-	if (!answer) {
-		reader->seen = found.entry->info;
-		reader->heard = found.fetched;
-	}
-	return answer;
-}
-
 static int restart(struct reader *reader, struct demand *demand)
 {
 	int answer =
-		reader->state == READER_SHORTENED ? reader_follow_shortened(reader, demand) : 0;
+		reader->state == READER_SHORTENED ? reader_recheck(reader, LONG_AGO, demand) : 0;
 
 	if (!answer && reader->state == READER_SHORTENED)
 		*reader = (struct reader){ reader->remote, reader->path, reader->seen,
-					   .heard = reader->heard };
+					   .last_reply = reader->last_reply };
 	return answer || reader->state != READER_OPENING ? answer : reader_open(reader, demand);
 }
 

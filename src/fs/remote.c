@@ -48,14 +48,14 @@ void remote_unref(struct remote *remote)
 	envd_destroy(&remote->envd);
 	map_free(&remote->generations);
 	free(remote->file_nodes.items);
-	free(remote->wishes.items);
+	free(remote->deferred.items);
 	free(remote);
 }
 
-void remote_drop_wishes(struct remote *remote)
+void remote_drop_deferred(struct remote *remote)
 {
-	while (remote->wishes.count)
-		free((void *)remote->wishes.items[--remote->wishes.count].path);
+	while (remote->deferred.count)
+		free((void *)remote->deferred.items[--remote->deferred.count].path);
 }
 
 static void begin_use(struct remote *remote)
@@ -73,7 +73,7 @@ static void begin_use(struct remote *remote)
 static void end_use(struct remote *remote)
 {
 	LIST_REMOVE(remote, link);
-	remote_drop_wishes(remote);
+	remote_drop_deferred(remote);
 	pool_destroy(&remote->pool);
 	remote->detail->lane = NULL;
 	remote->detail->resource.item.pins--;
@@ -204,12 +204,13 @@ static int demand_detail(struct remote *remote, struct demand *demand)
 	bool has_room =
 		throttle_send_time(e2b_throttle(fleet->api, &detail_route), true) <= demand->now;
 	struct policy policy = { fleet->config->ttl, .ahead = has_room && !remote->refusal.code };
-	struct demand lane = demand_new(demand->now, demand->now);
+	struct demand for_lane = demand_new(demand->now, demand->now);
 	int answer = resource_demand(&remote->detail->resource, &policy, demand);
 
-	/* A reader goes on with the detail that it waited for, but its requests need a new one. */
+	/* A reader that has waited long may go on with a detail that is older than ttl by now. The
+	 * lane stays closed on such a one, so another is fetched. */
 	if (!answer && demand->repeated && !demand->passive)
-		resource_demand(&remote->detail->resource, &policy, &lane);
+		resource_demand(&remote->detail->resource, &policy, &for_lane);
 	return answer;
 }
 
