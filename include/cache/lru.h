@@ -25,7 +25,7 @@ struct lru_item {
 /* It owns its items, and must not move once initialised. */
 struct lru {
 	size_t limit;
-	void (*release)(struct lru_item *item); /* frees what an item points to */
+	void (*release)(struct lru_item *item); /* frees what an item points to; may be NULL */
 	struct map by_key;
 	TAILQ_HEAD(lru_items, lru_item) by_use; /* latest first */
 	size_t cost, followed_cost, small_cost;

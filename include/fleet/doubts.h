@@ -8,29 +8,23 @@
 #include "cache/resource.h"
 #include "fleet/store.h"
 
-TAILQ_HEAD(doubt_queue, doubt);
-
-/* Others may read the first four fields. */
 struct doubt {
-	struct finding suspect;	 /* what the list last said */
-	nanos raised;		 /* when it first said so */
-	struct request *request; /* NULL unless a question is under way */
-	int error;		 /* of the last question, or 0 */
-
+	struct lru_item item; /* its key is the ID */
 	struct doubts *doubts;
-	nanos questioned;	   /* when the last question was made */
-	nanos gone_from;	   /* a 404 counts only if it is asked for at this time or later */
-	struct doubt_queue *queue; /* in which it waits, or NULL */
-	TAILQ_ENTRY(doubt) link;
+	struct finding suspect;	 /* what the list last said */
+	nanos raised;		 /* when the doubt began */
+	struct request *request; /* NULL unless a detail request is under way */
+	nanos requested;	 /* when the last one was made */
+	int error;		 /* of the last one, or 0 */
+	nanos gone_from;	 /* a 404 counts only if it is asked for at this time or later */
+	bool scheduled;		 /* doubts_run() is to make a request, from .gone_from on */
 };
 
 /* It must not move once initialised. */
 struct doubts {
 	struct cache *cache;
 	struct store *store;
-	struct map by_id;
-	/* The questions that no reader waits for. The first queue goes first. */
-	struct doubt_queue expiring, deferred;
+	struct lru all; /* never trimmed */
 	size_t in_flight;
 	struct activity asking;
 	const struct doubt *reported; /* the one whose failure .asking has */
@@ -46,7 +40,7 @@ const struct doubt *doubts_ask(struct doubts *doubts, const struct finding *susp
  * Returns the presence to commit it with. */
 enum presence doubts_defer(struct doubts *doubts, const struct finding *suspect, nanos now);
 /* Lends the doubt about @id until the next reply, or gives NULL. */
-const struct doubt *doubts_find(const struct doubts *doubts, const char *id);
+struct doubt *doubts_find(const struct doubts *doubts, const char *id);
 /* Takes the detail route's @reply about @id, whoever has asked for it. A body is used up. A reply
  * with any fault but ENOENT changes nothing. */
 void doubts_learn(struct doubts *doubts, const char *id, struct reply *reply, nanos now);

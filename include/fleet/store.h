@@ -8,7 +8,7 @@
  * before that step cannot pass for a step forward. */
 #pragma once
 #include "base/alloc.h"
-#include "base/map.h"
+#include "cache/lru.h"
 #include "config/config.h"
 #include "fleet/listing.h"
 
@@ -32,10 +32,7 @@ struct store {
 	struct listing *recalled; /* those that were asked for by ID; they have no other field */
 	nanos endings;		  /* a count, which each of them takes as its .seen */
 	struct content *events;
-
-	struct map tombstones;
-	struct tombstone *ring[MOST_TOMBSTONES]; /* the same, to drop the oldest */
-	size_t tombstones_made;
+	struct lru tombstones;
 };
 
 enum presence {
@@ -47,7 +44,6 @@ enum presence {
 
 /* What one request has said of one sandbox. */
 struct finding {
-	char prefix[8];		 /* of the ID, so that sorting does not chase pointers */
 	struct sandbox *sandbox; /* unless it is IS_PRESENT, the last version that we knew */
 	enum presence presence;
 	nanos asked;

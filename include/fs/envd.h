@@ -2,8 +2,8 @@
  * delays no other. This is the only module that sends a sandbox's token, and it never sees the key.
  *
  * Any request can wake a paused sandbox, and a queued request or a retry leaves long after its
- * reader asked. So the check is on the lane: it is closed unless its owner has opened it, and any
- * sign that the sandbox may have paused closes it again. */
+ * reader asked. So the check is on the lane: it is closed unless its owner has opened it. A
+ * broken connection or an error from the proxy may mean a pause, and so closes it again. */
 #pragma once
 #include "fs/reply.h"
 #include "http/queue.h"

@@ -6,6 +6,8 @@
 
 /* Lends the path in the sandbox of @node, which is fs/ or below it. */
 const char *path_in_sandbox(const struct node *node);
+/* The .is_alive of fs/ and of every node below it. */
+bool is_in_a_listed_sandbox(struct tree *tree, const struct node *node);
 /* As node_entry() for a file in a sandbox, but the owner may always read and enter. */
 struct entry entry_of_file(const struct node *node, const struct file_info *info, nanos lease);
 

@@ -38,7 +38,8 @@ void lru_drop(struct lru *lru, struct lru_item *item)
 	map_remove(&lru->by_key, hash_of(item->kind, item->key), item);
 	TAILQ_REMOVE(&lru->by_use, item, link);
 	set_cost(lru, item, 0);
-	lru->release(item);
+	if (lru->release)
+		lru->release(item);
 	free(item);
 }
 

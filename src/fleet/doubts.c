@@ -1,8 +1,6 @@
 #include "fleet/doubts.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/json.h"
 #include "fleet/routes.h"
@@ -15,34 +13,18 @@
 #define MOST_DOUBTS 5000
 #define LONGEST_DOUBT (600 * SECOND)
 
-static const char *id_of(const struct doubt *doubt)
+struct doubt *doubts_find(const struct doubts *doubts, const char *id)
 {
-	return doubt->suspect.sandbox->id;
-}
-
-static bool is_about(const void *doubt, const void *id)
-{
-	return strcmp(id_of(doubt), id) == 0;
-}
-
-static struct doubt *find(const struct doubts *doubts, const char *id)
-{
-	return map_find(&doubts->by_id, hash_string(id), is_about, id);
-}
-
-const struct doubt *doubts_find(const struct doubts *doubts, const char *id)
-{
-	return find(doubts, id);
+	return lru_find(&doubts->all, NULL, id);
 }
 
 static struct doubt *find_or_add(struct doubts *doubts, const struct finding *suspect, nanos now)
 {
-	struct doubt *doubt = find(doubts, suspect->sandbox->id);
+	struct doubt *doubt = lru_use(&doubts->all, NULL, suspect->sandbox->id, sizeof(*doubt));
 
-	if (!doubt) {
-		doubt = xmalloc(sizeof(*doubt));
-		*doubt = (struct doubt){ .doubts = doubts, .raised = now };
-		map_add(&doubts->by_id, hash_string(suspect->sandbox->id), doubt);
+	if (!doubt->doubts) {
+		doubt->doubts = doubts;
+		doubt->raised = now;
 	}
 	sandbox_ref(suspect->sandbox);
 	sandbox_unref(doubt->suspect.sandbox);
@@ -50,18 +32,9 @@ static struct doubt *find_or_add(struct doubts *doubts, const struct finding *su
 	return doubt;
 }
 
-/* Moves @doubt to the end of @queue, or with NULL out of any. */
-static void enqueue(struct doubt *doubt, struct doubt_queue *queue)
+static void release(struct lru_item *item)
 {
-	if (doubt->queue)
-		TAILQ_REMOVE(doubt->queue, doubt, link);
-	doubt->queue = queue;
-	if (queue)
-		TAILQ_INSERT_TAIL(queue, doubt, link);
-}
-
-static void drop(struct doubt *doubt)
-{
+	struct doubt *doubt = (struct doubt *)item;
 	struct doubts *doubts = doubt->doubts;
 
 	if (doubts->reported == doubt) {
@@ -70,26 +43,20 @@ static void drop(struct doubt *doubt)
 	}
 	doubts->in_flight -= doubt->request != NULL;
 	queue_cancel(doubt->request);
-	enqueue(doubt, NULL);
-	map_remove(&doubts->by_id, hash_string(id_of(doubt)), doubt);
 	sandbox_unref(doubt->suspect.sandbox);
-	free(doubt);
 }
 
 void doubts_init(struct doubts *doubts, struct cache *cache, struct store *store)
 {
 	*doubts = (struct doubts){ .cache = cache, .store = store };
-	TAILQ_INIT(&doubts->expiring);
-	TAILQ_INIT(&doubts->deferred);
+	lru_init(&doubts->all, SIZE_MAX, release);
 	health_add(&cache->health, &doubts->asking);
 }
 
 void doubts_destroy(struct doubts *doubts)
 {
 	doubts->reported = NULL; /* the health's other activities may have been freed */
-	for (struct doubt *doubt; (doubt = map_next(&doubts->by_id, &(size_t){ 0 }));)
-		drop(doubt);
-	map_free(&doubts->by_id);
+	lru_destroy(&doubts->all);
 }
 
 /* One that is known to have a snapshot counts at any time, because its timeout may have been cut
@@ -104,25 +71,23 @@ static bool may_be_expiring(const struct doubts *doubts, const struct sandbox *s
 /* Returns what a 404 that was @asked for means for the sandbox that we have @kept. */
 static enum presence weigh_404(struct doubts *doubts, struct sandbox *kept, nanos asked, nanos now)
 {
-	struct doubt *doubt = find(doubts, kept->id);
+	struct doubt *doubt = doubts_find(doubts, kept->id);
 
 	if (kept->withdrawn ? asked >= doubt->gone_from : !may_be_expiring(doubts, kept, now))
 		return IS_GONE;
 	if (!kept->withdrawn) {
-		doubt = find_or_add(doubts, &(struct finding){ "", kept, IS_WITHDRAWN, asked },
-				    now);
+		doubt = find_or_add(doubts, &(struct finding){ kept, IS_WITHDRAWN, asked }, now);
 		/* The reply may have come after this turn of the loop read the clock. */
 		doubt->gone_from = clock_now() + LONGEST_EXPIRY;
 	}
-	if (doubt->queue != &doubts->expiring)
-		enqueue(doubt, &doubts->expiring);
+	doubt->scheduled = true;
 	return IS_WITHDRAWN;
 }
 
 /* Whether the store has had no word since the list's, or has withdrawn the sandbox. */
 static bool is_open(const struct doubt *doubt)
 {
-	const struct sandbox *kept = listing_find(doubt->doubts->store->kept, id_of(doubt));
+	const struct sandbox *kept = listing_find(doubt->doubts->store->kept, doubt->item.key);
 
 	return kept && (kept->withdrawn || kept->seen < doubt->suspect.asked);
 }
@@ -130,7 +95,7 @@ static bool is_open(const struct doubt *doubt)
 void doubts_learn(struct doubts *doubts, const char *id, struct reply *reply, nanos now)
 {
 	struct sandbox *kept = listing_find(doubts->store->kept, id);
-	struct doubt *doubt = find(doubts, id);
+	struct doubt *doubt = doubts_find(doubts, id);
 	bool is_listed = doubt && doubt->suspect.presence == IS_PRESENT;
 
 	if (json_has_string(reply->body, "sandboxID", id))
@@ -141,7 +106,7 @@ void doubts_learn(struct doubts *doubts, const char *id, struct reply *reply, na
 				     kept ? weigh_404(doubts, kept, reply->asked, now) : IS_GONE,
 				     reply->asked);
 	if (doubt && !is_open(doubt))
-		drop(doubt);
+		lru_drop(&doubts->all, &doubt->item);
 }
 
 static void report(struct doubt *doubt, const struct fault *cause)
@@ -152,7 +117,7 @@ static void report(struct doubt *doubt, const struct fault *cause)
 	if (doubts->reported && doubts->reported != doubt)
 		return;
 	doubts->reported = doubt;
-	fault_set(&fault, cause->code, "the state of %s is in doubt: %s", id_of(doubt),
+	fault_set(&fault, cause->code, "the state of %s is in doubt: %s", doubt->item.key,
 		  cause->message);
 	health_report(&doubts->cache->health, &doubts->asking, &fault);
 }
@@ -167,7 +132,7 @@ static void on_answer(void *context, struct reply *reply, nanos now)
 
 	doubt->request = NULL;
 	doubts->in_flight--;
-	if (reply->body && !json_has_string(reply->body, "sandboxID", id_of(doubt)))
+	if (reply->body && !json_has_string(reply->body, "sandboxID", doubt->item.key))
 		fault_set(&reply->fault, EIO,
 			  "the API answered about another sandbox; check the API's URL");
 	doubt->error = reply->fault.code == ENOENT ? 0 : reply->fault.code;
@@ -186,8 +151,8 @@ static void ask(struct doubt *doubt, bool background, nanos now)
 
 	if (doubt->request)
 		return;
-	doubt->questioned = now;
-	doubt->request = request_detail(doubt->doubts->cache->api, id_of(doubt), handler, now);
+	doubt->requested = now;
+	doubt->request = request_detail(doubt->doubts->cache->api, doubt->item.key, handler, now);
 	doubt->doubts->in_flight++;
 }
 
@@ -195,7 +160,7 @@ const struct doubt *doubts_ask(struct doubts *doubts, const struct finding *susp
 {
 	struct doubt *doubt = find_or_add(doubts, suspect, now);
 
-	if (!doubt->error || doubt->questioned < suspect->asked)
+	if (!doubt->error || doubt->requested < suspect->asked)
 		ask(doubt, false, now);
 	return doubt;
 }
@@ -208,54 +173,49 @@ enum presence doubts_defer(struct doubts *doubts, const struct finding *suspect,
 
 	if (!kept || (kept->paused && suspect->presence != IS_WITHDRAWN))
 		return suspect->presence;
-	if (doubts->by_id.count >= MOST_DOUBTS)
+	if (doubts->all.by_key.count >= MOST_DOUBTS)
 		return suspect->presence == IS_WITHDRAWN ? HAS_LEFT : suspect->presence;
 	struct doubt *doubt = find_or_add(doubts, suspect, now);
 
 	doubt->gone_from = now + (may_be_expiring(doubts, kept, now) ? LONGEST_EXPIRY : 0);
-	enqueue(doubt, &doubts->deferred);
+	doubt->scheduled = true;
 	return suspect->presence;
 }
 
 void doubts_review(struct doubts *doubts, nanos now)
 {
-	VECTOR(struct doubt *) idle = { 0 };
-	struct doubt *doubt;
+	for (struct lru_item *item = TAILQ_FIRST(&doubts->all.by_use), *next; item; item = next) {
+		struct doubt *doubt = (struct doubt *)item;
 
-	MAP_FOREACH (doubt, &doubts->by_id)
-		if (!doubt->request && !doubt->queue)
-			VECTOR_PUSH(&idle, doubt);
-	while (idle.count) {
-		doubt = idle.items[--idle.count];
-		const struct sandbox *kept = listing_find(doubts->store->kept, id_of(doubt));
+		next = TAILQ_NEXT(item, link);
+		if (doubt->request || doubt->scheduled)
+			continue;
+		const struct sandbox *kept = listing_find(doubts->store->kept, item->key);
 
 		if (kept && kept->withdrawn && now - doubt->raised < LONGEST_DOUBT)
-			enqueue(doubt, &doubts->deferred);
+			doubt->scheduled = true;
 		else if (kept && kept->withdrawn)
 			store_commit_absence(doubts->store, kept->id, HAS_LEFT, now);
 		if (!is_open(doubt))
-			drop(doubt);
+			lru_drop(&doubts->all, item);
 	}
-	free(idle.items);
 }
 
-static nanos ask_those_due(struct doubts *doubts, struct doubt_queue *queue, nanos now)
-{
-	struct doubt *doubt;
-
-	while ((doubt = TAILQ_FIRST(queue)) && doubts->in_flight < MOST_IN_BACKGROUND) {
-		if (now < doubt->gone_from)
-			return doubt->gone_from;
-		enqueue(doubt, NULL);
-		ask(doubt, true, now);
-	}
-	return FOREVER;
-}
-
+/* The newest go first, so that one expiry does not wait behind thousands that ended before it. */
 nanos doubts_run(struct doubts *doubts, nanos now)
 {
-	nanos expiring = ask_those_due(doubts, &doubts->expiring, now);
-	nanos deferred = ask_those_due(doubts, &doubts->deferred, now);
+	struct lru_item *item = TAILQ_FIRST(&doubts->all.by_use);
+	nanos wake = FOREVER;
 
-	return MIN(expiring, deferred);
+	for (; item && doubts->in_flight < MOST_IN_BACKGROUND; item = TAILQ_NEXT(item, link)) {
+		struct doubt *doubt = (struct doubt *)item;
+
+		if (doubt->scheduled && now < doubt->gone_from) {
+			wake = MIN(wake, doubt->gone_from);
+		} else if (doubt->scheduled) {
+			doubt->scheduled = false;
+			ask(doubt, true, now);
+		}
+	}
+	return wake;
 }

@@ -375,7 +375,7 @@ nanos fleet_run(struct fleet *fleet, nanos now)
 /* Answers @demand for @kept by the detail route, unless what we know is younger than @ttl. */
 static int demand_by_id(struct fleet *fleet, struct sandbox *kept, nanos ttl, struct demand *demand)
 {
-	struct finding suspect = { "", kept, kept->withdrawn ? IS_WITHDRAWN : IS_PRESENT,
+	struct finding suspect = { kept, kept->withdrawn ? IS_WITHDRAWN : IS_PRESENT,
 				   demand->since };
 	nanos left = kept->seen + ttl - demand->now;
 

@@ -15,10 +15,10 @@
 #define EVERY_RUN INT64_MAX
 
 struct tombstone {
+	struct lru_item item;
 	int64_t run;	  /* the startedAt, in microseconds, up to which rows are out of date */
 	nanos asked;	  /* when the request that showed it went out */
 	bool seen_to_end; /* as opposed to an ID that may be yet to come */
-	char id[];
 };
 
 /* The changes of one commit. */
@@ -31,10 +31,7 @@ struct batch {
 void findings_add(struct findings *findings, struct sandbox *sandbox, enum presence presence,
 		  nanos asked)
 {
-	struct finding finding = { "", sandbox_ref(sandbox), presence, asked };
-
-	memcpy(finding.prefix, sandbox->id, strnlen(sandbox->id, sizeof(finding.prefix)));
-	VECTOR_PUSH(findings, finding);
+	VECTOR_PUSH(findings, ((struct finding){ sandbox_ref(sandbox), presence, asked }));
 }
 
 void findings_clear(struct findings *findings)
@@ -71,13 +68,12 @@ void store_init(struct store *store, const struct filter *filter)
 		.recalled = listing_new_empty(),
 		.events = content_new(&(struct buffer){ 0 }),
 	};
+	lru_init(&store->tombstones, SIZE_MAX, NULL);
 }
 
 void store_destroy(struct store *store)
 {
-	for (size_t i = 0; i < MOST_TOMBSTONES; i++)
-		free(store->ring[i]);
-	map_free(&store->tombstones);
+	lru_destroy(&store->tombstones);
 	listing_unref(store->kept);
 	listing_unref(store->shown);
 	listing_unref(store->gone);
@@ -85,32 +81,14 @@ void store_destroy(struct store *store)
 	content_unref(store->events);
 }
 
-static bool is_tombstone_of(const void *tombstone, const void *id)
-{
-	return strcmp(((const struct tombstone *)tombstone)->id, id) == 0;
-}
-
-static struct tombstone *find_tombstone(const struct store *store, const char *id)
-{
-	return map_find(&store->tombstones, hash_string(id), is_tombstone_of, id);
-}
-
 static struct tombstone *add_tombstone(struct store *store, const char *id, int64_t run,
 				       nanos asked)
 {
-	struct tombstone *tombstone = find_tombstone(store, id);
+	struct lru *all = &store->tombstones;
+	struct tombstone *tombstone = lru_use(all, NULL, id, sizeof(*tombstone));
 
-	if (!tombstone) {
-		struct tombstone **oldest =
-			&store->ring[store->tombstones_made++ % MOST_TOMBSTONES];
-
-		if (*oldest)
-			map_remove(&store->tombstones, hash_string((*oldest)->id), *oldest);
-		free(*oldest);
-		tombstone = *oldest = xzalloc(sizeof(*tombstone) + strlen(id) + 1);
-		memcpy(tombstone->id, id, strlen(id) + 1);
-		map_add(&store->tombstones, hash_string(id), tombstone);
-	}
+	if (all->by_key.count > MOST_TOMBSTONES)
+		lru_drop(all, TAILQ_LAST(&all->by_use, lru_items));
 	tombstone->run = run;
 	tombstone->asked = MAX(tombstone->asked, asked);
 	return tombstone;
@@ -120,7 +98,7 @@ bool store_outdates(const struct store *store, const struct finding *finding)
 {
 	const struct sandbox *kept = listing_find(store->kept, finding->sandbox->id);
 	const struct tombstone *tombstone =
-		kept ? NULL : find_tombstone(store, finding->sandbox->id);
+		kept ? NULL : lru_find(&store->tombstones, NULL, finding->sandbox->id);
 
 	return finding->asked < (kept ? kept->seen : tombstone ? tombstone->asked : LONG_AGO);
 }
@@ -128,7 +106,7 @@ bool store_outdates(const struct store *store, const struct finding *finding)
 bool store_refutes(const struct store *store, const struct finding *finding)
 {
 	const struct sandbox *row = finding->sandbox;
-	const struct tombstone *tombstone = find_tombstone(store, row->id);
+	const struct tombstone *tombstone = lru_find(&store->tombstones, NULL, row->id);
 
 	if (finding->presence != IS_PRESENT || !tombstone ||
 	    sandbox_start_micros(row) > tombstone->run ||
@@ -141,7 +119,7 @@ bool store_refutes(const struct store *store, const struct finding *finding)
 
 bool store_knows_gone(const struct store *store, const char *id, nanos now)
 {
-	const struct tombstone *tombstone = find_tombstone(store, id);
+	const struct tombstone *tombstone = lru_find(&store->tombstones, NULL, id);
 
 	return tombstone && tombstone->seen_to_end && now - tombstone->asked <= LONGEST_LAG &&
 	       !listing_find(store->kept, id);
@@ -266,19 +244,12 @@ static void apply(struct store *store, const struct finding *finding, struct bat
 	}
 }
 
-static int compare_ids(const struct finding *left, const struct finding *right)
-{
-	int order = memcmp(left->prefix, right->prefix, sizeof(left->prefix));
-
-	return order ? order : strcmp(left->sandbox->id, right->sandbox->id);
-}
-
 /* Of one sandbox's findings, the one that counts goes last. Pages that were asked for together have
  * no order in time, so among those a row beats an absence, and the later run wins. */
 static int compare_findings(const void *a, const void *b)
 {
 	const struct finding *left = a, *right = b;
-	int order = compare_ids(left, right);
+	int order = strcmp(left->sandbox->id, right->sandbox->id);
 
 	if (order || left->asked != right->asked)
 		return order ? order : COMPARE(left->asked, right->asked);
@@ -298,9 +269,10 @@ static void commit(struct store *store, struct findings *findings, bool only_pro
 	VECTOR_SORT(findings, compare_findings);
 	for (size_t i = 0; i < findings->count; i++) {
 		const struct finding *finding = &findings->items[i];
+		bool superseded = i + 1 < findings->count &&
+				  strcmp(finding->sandbox->id, finding[1].sandbox->id) == 0;
 
-		if ((i + 1 < findings->count && compare_ids(finding, finding + 1) == 0) ||
-		    store_outdates(store, finding))
+		if (superseded || store_outdates(store, finding))
 			continue;
 		if (only_progress && !is_progress(store, finding))
 			findings_add(&suspects, finding->sandbox, finding->presence,

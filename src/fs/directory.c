@@ -156,11 +156,6 @@ static bool directory_next(const struct directory *directory, uint64_t *position
 	return true;
 }
 
-static bool directory_is_alive(struct tree *tree, const struct node *node)
-{
-	return fleet_has(fleet_of(tree), ((const struct remote *)node->state)->id);
-}
-
 static void directory_release(struct node *node)
 {
 	remote_unref(node->state);
@@ -175,7 +170,7 @@ static const struct node_type directory_type = {
 	.list = directory_list,
 	.next = directory_next,
 	.unlist = directory_unlist,
-	.is_alive = directory_is_alive,
+	.is_alive = is_in_a_listed_sandbox,
 	.release = directory_release,
 };
 

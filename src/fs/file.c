@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fleet/component.h"
 #include "fs/reader.h"
 
 /* The kernel forgets nodes only when it runs short of memory, and a sandbox can make up names
@@ -41,6 +42,13 @@ const char *path_in_sandbox(const struct node *node)
 	const char *id = node->path + strlen("/sandboxes/");
 
 	return strchr(id, '/') + strlen("/fs");
+}
+
+bool is_in_a_listed_sandbox(struct tree *tree, const struct node *node)
+{
+	char id[NAME_MAX + 1];
+
+	return fleet_has(fleet_of(tree), node_name_at(node, 1, id));
 }
 
 struct entry entry_of_file(const struct node *node, const struct file_info *info, nanos lease)
@@ -249,14 +257,6 @@ static int fixed_read_link(struct op *op)
 	return S_ISLNK(file->info.mode) ? 0 : EINVAL;
 }
 
-static bool file_is_alive(struct tree *tree, const struct node *node)
-{
-	const struct remote *remote = ((const struct file *)node->state)->remote;
-
-	(void)tree;
-	return fleet_has(remote->remotes->fleet, remote->id);
-}
-
 static void file_release(struct node *node)
 {
 	struct file *file = node->state;
@@ -272,7 +272,7 @@ static const struct node_type regular_type = {
 	.open = file_open,
 	.close = file_close,
 	.read = file_read,
-	.is_alive = file_is_alive,
+	.is_alive = is_in_a_listed_sandbox,
 	.release = file_release,
 };
 
@@ -281,7 +281,7 @@ static const struct node_type fixed_type = {
 	.is_foreign = true,
 	.stat = fixed_stat,
 	.read_link = fixed_read_link,
-	.is_alive = file_is_alive,
+	.is_alive = is_in_a_listed_sandbox,
 	.release = file_release,
 };
 

@@ -1,16 +1,17 @@
 #include "fs/reply.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/json.h"
-#include "base/text.h"
 
 #define LARGEST_ERROR ((size_t)32 << 10)
+#define LONGEST_RANGE 80
 #define URL_ADVICE "check sandbox_url, and that envd runs in the sandbox"
 
 /* The first row that fits counts. Compatible servers word their messages differently, so a message
@@ -136,29 +137,23 @@ static bool is_encoded(const struct http_response *response)
 	return encoded;
 }
 
-/* Reads the number after @prefix, and moves *@text past both. */
-static bool take_number(const char **text, const char *prefix, uint64_t *number)
-{
-	char *end;
-
-	if (!text_starts_with(*text, prefix) || !isdigit((unsigned char)(*text)[strlen(prefix)]))
-		return false;
-	*number = strtoull(*text + strlen(prefix), &end, 10);
-	*text = end;
-	return *number <= LARGEST_FILE;
-}
-
+/* Once the file's size is known, only one status and one Content-Range are right. */
 static bool is_range_of(const struct envd_query *query, long status, const char *range,
 			uint64_t *total)
 {
-	uint64_t first, last;
+	const char *slash = strchr(range, '/');
+	char expected[LONGEST_RANGE];
 
-	if (status == 416)
-		return take_number(&range, "bytes */", total) && *total <= query->offset;
-	return status == 206 && take_number(&range, "bytes ", &first) &&
-	       take_number(&range, "-", &last) && take_number(&range, "/", total) &&
-	       first == query->offset && last >= first &&
-	       last + 1 == MIN(first + query->size, *total);
+	*total = slash ? strtoull(slash + 1, NULL, 10) : 0;
+	bool past_end = *total <= query->offset;
+
+	if (past_end)
+		snprintf(expected, sizeof(expected), "bytes */%" PRIu64, *total);
+	else
+		snprintf(expected, sizeof(expected), "bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64,
+			 query->offset, MIN(query->offset + query->size, *total) - 1, *total);
+	return *total <= LARGEST_FILE && status == (past_end ? 416 : 206) &&
+	       strcmp(range, expected) == 0;
 }
 
 bool envd_check_range(const struct envd_query *query, const struct http_response *response,

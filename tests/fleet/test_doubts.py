@@ -125,6 +125,21 @@ def test_a_snapshot_that_the_mount_has_seen_counts_though_the_timeout_was_cut_un
     assert changes(mount) == [("resumed", sandbox.id), ("paused", sandbox.id)]
 
 
+def test_a_later_start_shows_a_snapshot_though_the_pause_went_unseen(api, e2bfs):
+    api.populate(paused=1400)
+    sandbox = api.add_sandbox()
+    mount = loaded_and_old(e2bfs, api, ttl=0)
+    sandbox.pause()
+    sandbox.resume()
+    assert mount.ids("by-state/running") == [sandbox.id]
+
+    sandbox.begin_expiry()
+    api.after(lambda request: sandbox.expire(), route="detail")
+
+    wait_until(lambda: mount.ids("by-state/running") == [] and len(changes(mount)) >= 2)
+    assert changes(mount) == [("resumed", sandbox.id), ("paused", sandbox.id)]
+
+
 def test_amid_a_mass_ending_nobody_is_called_gone_who_is_not(api, e2bfs):
     api.populate(paused=1400)
     snapshotting, veteran, *killed = [api.add_sandbox() for _ in range(100)]

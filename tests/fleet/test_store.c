@@ -87,10 +87,12 @@ TEST(only_the_newest_tombstones_are_kept)
 		char *id = xformat("n%d", i);
 
 		commit_absence(&store, id, 1);
+		commit_absence(&store, "n0", 1); /* one that is renewed counts as new */
 		free(id);
 	}
-	assert_false(doubts(&store, "n0:running@1", 2));
-	assert_true(doubts(&store, "n1:running@1", 2));
+	assert_true(doubts(&store, "n0:running@1", 2));
+	assert_false(doubts(&store, "n1:running@1", 2));
+	assert_true(doubts(&store, "n2:running@1", 2));
 	store_destroy(&store);
 }
 

@@ -3,7 +3,6 @@
 #include "sandboxes.h"
 #include "sandboxes/views.h"
 
-
 /* The keys sort around '/', which parts the steps of a path. */
 static void stock(struct store *store)
 {

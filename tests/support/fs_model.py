@@ -14,6 +14,7 @@ import zlib
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from fs_readers import HOLD_SECONDS
 from simulator.guest.download import PIECE
 from simulator.wire import SECOND
 
@@ -151,6 +152,9 @@ class ModelFile:
             # A transfer may finish with its version, so only later reads are held to `ttl`.
             late = session.transfer_over is not None and read.began > session.transfer_over
             since = (read.began if late else session.began) - age
+            # Those make a transfer too, which may end at the size that the file had when it began.
+            if late and not read.length:
+                since = session.transfer_over + HOLD_SECONDS - age
             possible = [version for version in possible
                         if _fits_read(version, read, since, session.ended)]
             require(possible, "no one fresh version has all that was read",
