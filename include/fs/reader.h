@@ -15,6 +15,7 @@
 enum reader_state {
 	READER_OPENING,
 	READER_CURRENT,
+	READER_TOUCHED,	  /* only its mtime differs, so it is unreadable until it is seen to grow */
 	READER_SHORTENED, /* a read at offset 0 takes up the new version */
 	READER_REPLACED,
 };
@@ -52,6 +53,8 @@ int reader_open(struct reader *reader, struct demand *demand);
 int reader_refresh(struct reader *reader, nanos after, struct demand *demand);
 /* Sets .seen, and .state by it, from an entry that was asked for at @after or later. */
 int reader_recheck(struct reader *reader, nanos after, struct demand *demand);
+/* Whether the path now has another file, as far as we can tell. */
+bool reader_is_replaced(const struct reader *reader);
 /* Lends @size bytes from @offset on, or fewer at the end of the file, until the next call. A
  * shortened file is taken up only if the caller @may_restart. */
 int reader_read(struct reader *reader, uint64_t offset, size_t size, bool may_restart,

@@ -193,7 +193,7 @@ static int stat_open_file(struct op *op, struct file *file)
 	if (answer)
 		return answer;
 	if (op->about_to_read &&
-	    (reader->state == READER_REPLACED || (shortened && !file->shortening_shown)))
+	    (reader_is_replaced(reader) || (shortened && !file->shortening_shown)))
 		return ESTALE;
 	file->shortening_shown = shortened;
 	return describe(op, op->node,
@@ -303,7 +303,7 @@ static int settle_generation(struct file *new, struct demand *demand)
 
 		if (answer)
 			return answer;
-		if (open->reader->state == READER_REPLACED) {
+		if (reader_is_replaced(open->reader)) {
 			map_remove(&remote->generations, new->path_hash, stored);
 			/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
 			map_add(&remote->generations, new->path_hash, (void *)++new->generation);

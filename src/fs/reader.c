@@ -125,6 +125,16 @@ static int lose_version(struct reader *reader, enum reader_state state)
 	return 0;
 }
 
+static bool may_grow(const struct reader *reader)
+{
+	return reader->state == READER_CURRENT || reader->state == READER_TOUCHED;
+}
+
+bool reader_is_replaced(const struct reader *reader)
+{
+	return reader->state == READER_REPLACED || reader->state == READER_TOUCHED;
+}
+
 static uint64_t end_of(const struct sample *sample)
 {
 	return sample->offset + sample->size;
@@ -176,6 +186,7 @@ static int examine_growth(struct reader *reader, struct demand *demand)
 		stream_stop(reader->remote, reader);
 		keep_piece(reader, last);
 		reader->version = reader->seen;
+		reader->state = READER_CURRENT;
 	}
 	return 0;
 }
@@ -192,26 +203,28 @@ int reader_recheck(struct reader *reader, nanos after, struct demand *demand)
 		return answer;
 	reader->seen = found.entry->info;
 	reader->last_reply = found.fetched;
-	if (reader->state != READER_CURRENT)
+	if (!may_grow(reader))
 		return 0;
 	if (reader->seen.size < reader->version.size)
 		return lose_version(reader, READER_SHORTENED);
 	if (reader->seen.size > reader->version.size) {
 		reader->growth_asked = found.asked;
-	} else if (file_is_same_version(&reader->seen, &reader->version)) {
-		reader->confirmed = found.asked;
-		reader->recheck_at = found.fetched + reader->remote->lifetime;
-	} else {
-		lose_version(reader, READER_REPLACED);
+		return 0;
 	}
-	return 0;
+	reader->confirmed = found.asked;
+	reader->recheck_at = found.fetched + reader->remote->lifetime;
+	/* A new mtime alone may be a rewrite. But it may be touch(1), or an append that has yet to
+	 * move the size, and tail -f has to outlast those. */
+	return file_is_same_version(&reader->seen, &reader->version)
+		       ? 0
+		       : lose_version(reader, READER_TOUCHED);
 }
 
 int reader_refresh(struct reader *reader, nanos after, struct demand *demand)
 {
 	int answer = 0;
 
-	while (!answer && reader->state == READER_CURRENT &&
+	while (!answer && may_grow(reader) &&
 	       (reader->confirmed < after || reader->recheck_at <= demand->since) &&
 	       !file_is_unsized(reader->path, &reader->version))
 		answer = reader->growth_asked ? examine_growth(reader, demand)

@@ -172,3 +172,28 @@ def test_tail_follows_a_log_that_is_emptied_and_written_again(inside):
         inside.files.append("/log", "a longer line\n")
 
         assert follower.wait_for("longer") == "older\na longer line\n"
+
+
+@pytest.mark.parametrize("same_bytes", [True, False], ids=["touched", "rewritten"])
+def test_a_file_with_a_new_mtime_reads_on_only_if_it_grows_from_the_same_bytes(inside, same_bytes):
+    def is_stale():
+        try:
+            return not os.pread(file.fileno(), 100, 0)
+        except OSError as error:
+            return error.errno == errno.ESTALE
+
+    inside.files.write("/log", "older\n")
+    path = inside.enter() / "log"
+
+    with open(path, "rb", buffering=0) as file:
+        assert file.read() == b"older\n"
+        inside.files.overwrite("/log", b"older\n" if same_bytes else b"other\n", 0)
+        wait_until(is_stale)
+        inside.files.append("/log", "next\n")
+        wait_until(lambda: path.stat().st_size == 11)
+
+        if same_bytes:
+            wait_until(lambda: os.fstat(file.fileno()).st_size == 11)
+            assert file.read() == b"next\n"
+        else:
+            assert errno_of(file.read) == errno.ESTALE
