@@ -1,8 +1,11 @@
 /* Reads the service's lifecycle events as a journal, the file history.tsv.
  *
  * The routes list the newest first and page by offset, so each new event shifts every page. A round
- * asks for several overlapping pages at once, and a page counts only if it shares an event with
- * those before it. Where a shift has left a gap, the next round begins. */
+ * asks for several overlapping pages at once. A page joins, and is used, only if it shares an event
+ * with the pages before it. The next round begins at the first page that did not join.
+ *
+ * A pass takes no event that is newer than its first page, and fails if its rounds make no
+ * progress. So it ends however busy the team is. */
 #pragma once
 #include "records/journal.h"
 

@@ -2,9 +2,10 @@
  * It holds all that the service has, or reading it fails. Its format knows how the pages join,
  * and this module does the rest: it sends the requests, and enforces the limits.
  *
- * A pass brings a journal up to date, in rounds of requests that go out together. A pass that fails
- * keeps its pages, and the next fetch goes on with it. Most passes read only the newest entries.
- * But an entry can arrive late, and no route lists by arrival, so now and then a pass reads all.
+ * A pass is one update of a journal. It consists of rounds, each a set of requests that go out
+ * together. A pass that fails keeps its pages, and the next fetch goes on with it. Most passes read
+ * only the newest entries. But an entry can arrive late, and no route lists by arrival, so now and
+ * then a pass reads the whole journal again.
  *
  * Times of the type int64_t are microseconds since 1970, by the service's clock. */
 #pragma once

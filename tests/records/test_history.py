@@ -109,7 +109,9 @@ def test_long_history_is_whole_and_then_costs_one_request(api, mount):
 def test_history_is_whole_and_without_repeats_while_events_pour_in(api, mount, pairs):
     api.populate(ended=1000)
 
-    with api.before(lambda request: come_and_go(api, pairs), route="events"):
+    # The events come with the requests. If they never stopped, each read would make more work for
+    # the next one than it had itself.
+    with api.before(lambda request: come_and_go(api, pairs), route="events", times=100):
         first_read = team_history(mount)
         read_after_refresh(api, "events", mount / "history.tsv")
 
