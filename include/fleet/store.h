@@ -33,6 +33,7 @@ struct store {
 	nanos endings;		  /* a count, which each of them takes as its .seen */
 	struct content *events;
 	struct lru tombstones;
+	struct lru template_ids; /* as keys: the IDs that the template filter's aliases stand for */
 };
 
 enum presence {
@@ -76,6 +77,10 @@ void store_commit_detail(struct store *store, cJSON *detail, struct sandbox *lis
 void store_commit_absence(struct store *store, const char *id, enum presence presence, nanos asked);
 /* Adds a sandbox that we never saw, and that ended at @time. */
 void store_recall(struct store *store, const char *id, struct timespec time);
+
+/* Notes that an alias in the template filter stands for the templateID of @object, if it has one.
+ */
+void store_note_template(struct store *store, const cJSON *object);
 
 /* Lends @id from .gone or .recalled, or gives NULL. */
 struct sandbox *store_find_ended(const struct store *store, const char *id);

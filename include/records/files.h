@@ -10,5 +10,5 @@ extern const struct row lasting_rows[];
 /* As resource_get(), in the pool that @type belongs in. Any journal may be read with it. */
 int records_get(struct op *op, const struct resource_type *type, const char *key,
 		struct resource **found);
-/* As event_filter_demand(). Call it before reading the history of a sandbox that is not known. */
+/* As event_demand_filter(). Call it before reading the history of a sandbox that is not known. */
 int records_demand_filter(struct op *op);

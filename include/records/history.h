@@ -9,5 +9,5 @@
 #pragma once
 #include "records/journal.h"
 
-/* Their keys are a sandbox's ID, and "". The owner of their pool is a struct event_filter. */
+/* Their keys are a sandbox's ID, and "". The owner of their pool is the fleet. */
 extern const struct journal_type sandbox_history, team_history;

@@ -42,13 +42,26 @@ void findings_clear(struct findings *findings)
 	*findings = (struct findings){ 0 };
 }
 
-static bool admits_row(const struct filter *filter, const cJSON *row)
+void store_note_template(struct store *store, const cJSON *object)
 {
+	const char *id = json_get_string(object, "templateID");
+
+	if (id && !filter_names_template(store->filter, id))
+		lru_use(&store->template_ids, NULL, id, sizeof(struct lru_item));
+}
+
+/* It also notes the template of a row that passes by its alias. */
+static bool admits_row(struct store *store, const cJSON *row)
+{
+	const struct filter *filter = store->filter;
+
 	if (!filter_admits_metadata(filter, json_get(row, "metadata")))
 		return false;
-	return !filter->templates.count ||
-	       filter_names_template(filter, json_get_string(row, "alias")) ||
-	       filter_names_template(filter, json_get_string(row, "templateID"));
+	if (!filter_names_template(filter, json_get_string(row, "alias")))
+		return !filter->templates.count ||
+		       filter_names_template(filter, json_get_string(row, "templateID"));
+	store_note_template(store, row);
+	return true;
 }
 
 static bool is_in(enum states states, const struct sandbox *sandbox)
@@ -69,11 +82,13 @@ void store_init(struct store *store, const struct filter *filter)
 		.events = content_new(&(struct buffer){ 0 }),
 	};
 	lru_init(&store->tombstones, SIZE_MAX, NULL);
+	lru_init(&store->template_ids, SIZE_MAX, NULL);
 }
 
 void store_destroy(struct store *store)
 {
 	lru_destroy(&store->tombstones);
+	lru_destroy(&store->template_ids);
 	listing_unref(store->kept);
 	listing_unref(store->shown);
 	listing_unref(store->gone);
@@ -322,7 +337,7 @@ void store_commit_absence(struct store *store, const char *id, enum presence pre
 /* Most rows of a refresh are what we have. They only renew its age, and so take no memory. */
 void store_read_row(struct store *store, cJSON *row, nanos asked, struct findings *findings)
 {
-	if (!admits_row(store->filter, row))
+	if (!admits_row(store, row))
 		return;
 	struct sandbox *listed = sandbox_new(row), *kept = listing_find(store->kept, listed->id);
 
@@ -359,7 +374,7 @@ void store_commit_detail(struct store *store, cJSON *detail, struct sandbox *lis
 	struct sandbox *told = sandbox_new(row);
 
 	/* A paused one that the server cannot list would be missing again at the next refresh. */
-	if (!admits_row(store->filter, row) || !is_in(store->states, told) ||
+	if (!admits_row(store, row) || !is_in(store->states, told) ||
 	    (told->paused && store->lacks_paused))
 		commit_one(store, told, HAS_LEFT, asked);
 	else

@@ -65,41 +65,6 @@ void event_print(struct buffer *out, const cJSON *event)
 	}
 }
 
-static bool admits_template(const struct event_filter *filter, const char *id)
-{
-	const struct filter *wanted = &filter->fleet->config->filter;
-
-	for (size_t i = 0; id && i < filter->template_ids.count; i++)
-		if (strcmp(filter->template_ids.items[i], id) == 0)
-			return true;
-	return !wanted->templates.count || filter_names_template(wanted, id);
-}
-
-static void note_template(struct event_filter *filter, const cJSON *object)
-{
-	const char *id = json_get_string(object, "templateID");
-
-	if (id && !admits_template(filter, id))
-		VECTOR_PUSH(&filter->template_ids, xstrdup(id));
-}
-
-/* Only the sandboxes that *@known lacks are parsed, as a listing can be large. */
-static void note_templates(struct event_filter *filter, struct listing **known,
-			   struct listing *listing)
-{
-	for (size_t i = 0; listing != *known && i < listing->count; i++) {
-		if (*known && listing_find(*known, listing->sandboxes[i]->id))
-			continue;
-		cJSON *row = sandbox_parse_row(listing->sandboxes[i]);
-
-		note_template(filter, row);
-		cJSON_Delete(row);
-	}
-	listing_ref(listing);
-	listing_unref(*known);
-	*known = listing;
-}
-
 static void ask_alias(struct resource *resource, nanos now)
 {
 	char *path = xformat("/templates/aliases/%s", resource->item.key);
@@ -112,12 +77,12 @@ static void ask_alias(struct resource *resource, nanos now)
 /* The route has no answer for an unknown name, or for another team's template such as "base". */
 static int take_alias(struct resource *resource, struct reply *reply, size_t tag, nanos now)
 {
+	struct fleet *fleet = resource->pool->owner;
+	bool is_unknown = reply->status == 400 || reply->status == 403 || reply->status == 404;
+
 	(void)tag, (void)now;
-	note_template(resource->pool->owner, reply->body);
-	return reply->fault.code == EOPNOTSUPP || reply->status == 400 || reply->status == 403 ||
-			       reply->status == 404
-		       ? 0
-		       : reply->fault.code;
+	store_note_template(&fleet->store, reply->body);
+	return is_unknown || reply->fault.code == EOPNOTSUPP ? 0 : reply->fault.code;
 }
 
 static const struct route alias_route = {
@@ -128,53 +93,35 @@ static const struct resource_type alias_type = {
 	ask_alias, take_alias, take_alias, .route = &alias_route, .lifetime = ALIAS_LIFETIME,
 };
 
-void event_filter_init(struct event_filter *filter, struct fleet *fleet)
+int event_demand_filter(struct pool *pool, struct demand *demand)
 {
-	*filter = (struct event_filter){ .fleet = fleet };
-	pool_init(&filter->aliases, fleet->cache, SIZE_MAX, filter);
-}
+	const struct filter *filter = &pool->cache->config->filter;
+	int answer = filter_may_hide_rows(filter) ? fleet_demand(pool->owner, demand) : 0;
 
-void event_filter_destroy(struct event_filter *filter)
-{
-	pool_destroy(&filter->aliases);
-	for (size_t i = 0; i < filter->template_ids.count; i++)
-		free(filter->template_ids.items[i]);
-	free(filter->template_ids.items);
-	listing_unref(filter->existing);
-	listing_unref(filter->ended);
-}
-
-int event_filter_demand(struct event_filter *filter, struct demand *demand)
-{
-	const struct filter *wanted = &filter->fleet->config->filter;
-	int answer = filter_may_hide_rows(wanted) ? fleet_demand(filter->fleet, demand) : 0;
-
-	for (size_t i = 0; i < wanted->templates.count; i++) {
-		const char *name = wanted->templates.items[i];
+	for (size_t i = 0; i < filter->templates.count; i++) {
+		const char *name = filter->templates.items[i];
 		struct resource *alias;
-		int found =
-			text_consists_of(name, TEXT_ALPHANUMERIC "_-")
-				? resource_get(&filter->aliases, &alias_type, name, demand, &alias)
-				: 0;
+
+		if (!text_consists_of(name, TEXT_ALPHANUMERIC "_-"))
+			continue;
+		int found = resource_get(pool, &alias_type, name, demand, &alias);
 
 		answer = answer ? answer : found;
-	}
-	if (wanted->templates.count) {
-		note_templates(filter, &filter->existing, filter->fleet->store.kept);
-		note_templates(filter, &filter->ended, filter->fleet->store.gone);
 	}
 	return answer;
 }
 
-enum verdict event_filter_judge(const struct event_filter *filter, const cJSON *event)
+enum verdict event_judge(const struct fleet *fleet, const cJSON *event)
 {
-	const struct fleet *fleet = filter->fleet;
+	const struct filter *filter = &fleet->config->filter;
 	const cJSON *metadata = json_get(json_get(event, "eventData"), "sandbox_metadata");
 	const char *id = json_get_string(event, "sandboxId");
 	const char *template = json_get_string(event, "sandboxTemplateId");
+	bool template_passes = !filter->templates.count ||
+			       filter_names_template(filter, template) ||
+			       (template && lru_find(&fleet->store.template_ids, NULL, template));
 
-	if ((filter_admits_metadata(&fleet->config->filter, metadata) &&
-	     admits_template(filter, template)) ||
+	if ((template_passes && filter_admits_metadata(filter, metadata)) ||
 	    (id && (listing_find(fleet->store.kept, id) || listing_find(fleet->store.gone, id))))
 		return EVENT_ADMITTED;
 	return cJSON_IsObject(metadata) && template ? EVENT_HIDDEN : EVENT_UNDECIDED;

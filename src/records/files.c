@@ -12,13 +12,12 @@
 #include "sandboxes/directory.h"
 #include "sandboxes/readahead.h"
 
-#define METRICS_POOL_LIMIT ((size_t)64 << 20)
+#define OTHERS_POOL_LIMIT ((size_t)64 << 20)
 /* As many as may be in flight beside a refresh of the listing. */
 #define MOST_AHEAD 14
 
 struct records {
-	struct pool journals, metrics;
-	struct event_filter filter;
+	struct pool journals, others;
 	struct content *empty_object;
 };
 
@@ -31,7 +30,7 @@ static struct pool *pool_for(const struct op *op, const struct resource_type *ty
 {
 	if (type == &detail_type)
 		return &fleet_of(op->tree)->details;
-	return type->ask == journal_ask ? &records_of(op)->journals : &records_of(op)->metrics;
+	return type->ask == journal_ask ? &records_of(op)->journals : &records_of(op)->others;
 }
 
 int records_get(struct op *op, const struct resource_type *type, const char *key,
@@ -47,7 +46,7 @@ int records_get(struct op *op, const struct resource_type *type, const char *key
 
 int records_demand_filter(struct op *op)
 {
-	return event_filter_demand(&records_of(op)->filter, &op->demand);
+	return event_demand_filter(&records_of(op)->others, &op->demand);
 }
 
 static int get_content(struct op *op, const struct row *row, const char *key,
@@ -116,9 +115,8 @@ static void start(void *state, struct tree *tree)
 
 	buffer_add_string(&text, "{}\n");
 	records->empty_object = content_new(&text);
-	event_filter_init(&records->filter, fleet_of(tree));
-	pool_init(&records->journals, &tree->cache, JOURNAL_POOL_LIMIT, &records->filter);
-	pool_init(&records->metrics, &tree->cache, METRICS_POOL_LIMIT, fleet_of(tree));
+	pool_init(&records->journals, &tree->cache, JOURNAL_POOL_LIMIT, fleet_of(tree));
+	pool_init(&records->others, &tree->cache, OTHERS_POOL_LIMIT, fleet_of(tree));
 	rows_add(tree, &sandbox_directory_type, lasting_rows);
 	rows_add(tree, &sandbox_directory_type, present_rows);
 	rows_add(tree, &root_type, team_rows);
@@ -129,8 +127,7 @@ static void stop(void *state)
 	struct records *records = state;
 
 	pool_destroy(&records->journals);
-	pool_destroy(&records->metrics);
-	event_filter_destroy(&records->filter);
+	pool_destroy(&records->others);
 	content_unref(records->empty_object);
 }
 

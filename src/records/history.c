@@ -49,11 +49,6 @@ struct history {
 	struct pass pass;
 };
 
-static const struct event_filter *filter_of(const struct history *history)
-{
-	return history->journal->resource.pool->owner;
-}
-
 static void end_pass(struct history *history)
 {
 	buffer_free(&history->pass.text);
@@ -64,11 +59,13 @@ static void end_pass(struct history *history)
 static void begin_pass(struct journal *journal, int64_t now)
 {
 	struct history *history = journal->state;
+	const struct fleet *fleet = journal->resource.pool->owner;
+	size_t template_ids = fleet->store.template_ids.by_key.count;
 
 	history->journal = journal;
 	/* The filter has hidden the earlier events of a template that it has only now learnt of. */
-	journal->reads_all |= history->template_ids != filter_of(history)->template_ids.count;
-	history->template_ids = filter_of(history)->template_ids.count;
+	journal->reads_all |= history->template_ids != template_ids;
+	history->template_ids = template_ids;
 	history->passes++;
 	history->pass = (struct pass){ now, INT64_MAX, INT64_MAX, .width = 1 };
 }
@@ -120,7 +117,7 @@ static void judge(struct history *history, struct event *event, const cJSON *jso
 {
 	struct journal *journal = history->journal;
 	struct pass *pass = &history->pass;
-	enum verdict verdict = event_filter_judge(filter_of(history), json);
+	enum verdict verdict = event_judge(journal->resource.pool->owner, json);
 
 	if (verdict == EVENT_HIDDEN)
 		return;

@@ -8,8 +8,7 @@ struct journal *test_journal_new(const struct journal_type *type)
 {
 	static const struct config config;
 	static struct fleet fleet = { .config = &config };
-	static struct event_filter filter = { .fleet = &fleet };
-	static struct pool pool = { .owner = &filter };
+	static struct pool pool = { .owner = &fleet };
 	struct journal *journal = xzalloc(sizeof(*journal));
 
 	journal->state = xzalloc(type->format->state_size);
