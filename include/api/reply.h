@@ -49,7 +49,7 @@ struct route {
 	nanos timeout; /* default: the timeout option */
 };
 
-/* Fills in @reply from its .response, in which it masks the key. The caller deletes the body. */
+/* Completes @reply from its .response, in which it masks the key. The caller deletes the body. */
 void reply_decode(struct reply *reply, const struct route *route,
 		  const struct credentials *credentials);
 

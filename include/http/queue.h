@@ -10,7 +10,6 @@
 
 #include "http/throttle.h"
 
-#define REQUEST_MOST_HEADERS 8
 #define REPLY_SAID_SIZE 200
 
 struct queue;
@@ -44,8 +43,8 @@ struct service {
 	const char *name; /* for messages, as in "the API" */
 	/* Brings the headers up to date before each attempt. May be NULL. */
 	void (*sign)(struct request *request);
-	/* Fills in @reply from its .response. True if the service has just mended the cause of a
-	 * fault, so that the request should be sent again. */
+	/* Completes @reply from its .response, whose status and fault it already has. Returns true
+	 * if the service has just mended the cause of a fault, so that a retry should work. */
 	bool (*decode)(const struct request *request, struct reply *reply);
 	unsigned in_flight; /* not counting .once requests, which only their lanes limit */
 	uint64_t sent;	    /* retries included */
@@ -67,16 +66,12 @@ struct lane {
 };
 
 struct request {
+	/* The queue frees its URL and body, and wipes and frees its headers. It sets .peer and
+	 * .on_data, and takes a .largest_reply of 0 for HTTP_MAX_BODY. */
+	struct http_request http;
 	struct lane *lane; /* must outlive the request */
-	const char *method;
-	char *url, *body;			 /* the queue frees these; .body may be NULL */
-	char *headers[REQUEST_MOST_HEADERS + 1]; /* "Name: value"; it wipes and frees them too */
-	size_t largest_reply;			 /* in bytes; 0 for HTTP_MAX_BODY */
-	bool identity; /* ask for no compression, as a range of bytes needs */
-	nanos timeout; /* bounds silence and retries, but never a transfer that keeps moving */
-	bool costly;   /* the server works hard on it and cannot cancel it, so it is never run twice
-			*/
-	bool once;     /* it changes something, so once sent it is neither repeated nor cancelled */
+	nanos timeout;	   /* bounds silence and retries, but never a transfer that keeps moving */
+	bool costly; /* the server works hard on it and cannot cancel it, so it never runs twice */
 	struct handler handler;
 	/* If set, the request is a stream: the body of a 2xx is lent to this function as it
 	 * arrives, with the handler's context, and .on_reply follows. It may pause or cancel any

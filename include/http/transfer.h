@@ -10,35 +10,34 @@
 #include "base/fault.h"
 
 #define HTTP_MAX_BODY ((size_t)256 << 20)
+#define HTTP_MAX_HEADERS 8 /* of a request */
 #define HTTP_MAX_WATCHED 4
 
 struct http;
-struct http_transfer;
+struct http_response;
 
-/* Belongs to its transfer. */
-struct http_response {
-	struct http_transfer *transfer;
-	void *owner;
-	struct fault fault; /* set if no whole reply came */
-	bool transient;	    /* that fault may not happen twice */
-	bool too_large;	    /* that fault is a body past .largest_body */
-	long status;	    /* 0 with a fault */
-	struct buffer headers, body;
-	size_t largest_body;
-	nanos heard; /* when the latest bytes came; 0 until the first */
-};
-
-/* Copied by http_start(). */
 struct http_request {
-	const char *method, *url, *body; /* .body may be NULL */
-	char *const *headers;		 /* "Name: value", ending in NULL */
-	size_t largest_body;		 /* of the response, decoded; 0 for HTTP_MAX_BODY */
-	bool once;			 /* libcurl must not repeat it either */
-	bool identity;			 /* ask for no compression, as a range of bytes needs */
-	void *owner;			 /* comes back in the response */
-	const char *peer;		 /* the server's name in messages; it is not copied */
+	const char *method;
+	char *url, *body;		     /* .body may be NULL */
+	char *headers[HTTP_MAX_HEADERS + 1]; /* "Name: value", up to a NULL */
+	size_t largest_reply;		     /* in bytes, once it is decompressed */
+	bool identity;			     /* ask for no compression, as a range of bytes needs */
+	bool once; /* it changes something, so once sent it is neither repeated nor cancelled */
+	const char *peer; /* the server's name in messages */
 	/* If set, the body of a 2xx is not collected. http_work() passes it here as it arrives. */
 	void (*on_data)(const struct http_response *response, const char *data, size_t size);
+};
+
+/* A response belongs to its transfer. */
+struct http_response {
+	struct http_transfer *transfer;
+	struct http_request *request;
+	struct fault fault; /* set if no whole response came */
+	bool transient;	    /* that fault may not happen twice */
+	bool too_large;	    /* that fault is a body past the request's .largest_reply */
+	long status;	    /* 0 with a fault */
+	struct buffer headers, body;
+	nanos heard; /* when the latest bytes came; 0 until the first */
 };
 
 /* Call it after any fork. @ca_file must outlive the result. Without one, the certificates to
@@ -47,8 +46,9 @@ struct http *http_new(const char *ca_file, struct fault *fault);
 /* Every transfer must have been ended. */
 void http_free(struct http *http);
 
-/* The caller ends the result with http_end(). It follows no redirect and has no deadline. */
-struct http_transfer *http_start(struct http *http, const struct http_request *request, nanos now);
+/* The caller ends the result with http_end(), and @request must last until then. A transfer follows
+ * no redirect and has no deadline. */
+struct http_transfer *http_start(struct http *http, struct http_request *request, nanos now);
 /* Gives up @transfer and its response, cancelling it if need be. It never waits. NULL is fine. */
 void http_end(struct http_transfer *transfer);
 /* While @paused, .on_data is not called and the socket is not read. */

@@ -35,8 +35,8 @@ static void sign(struct request *request)
 {
 	const struct config *config = api_of(request)->config;
 
-	secret_free(request->headers[0]);
-	request->headers[0] =
+	secret_free(request->http.headers[0]);
+	request->http.headers[0] =
 		xformat("%s %s", has_token(config) ? "Authorization: Bearer" : "X-API-Key:",
 			config->credentials.secret);
 }
@@ -55,7 +55,7 @@ static bool renew_key(const struct request *request, struct reply *reply)
 		fault_set(&reply->fault, EACCES, "the API refuses access (HTTP %ld), and %s",
 			  reply->status, unusable.message);
 	}
-	return strcmp(strrchr(request->headers[0], ' ') + 1, credentials->secret) != 0;
+	return strcmp(strrchr(request->http.headers[0], ' ') + 1, credentials->secret) != 0;
 }
 
 /* The server read its clock between our request and now, and cut the fraction off. That gives a
@@ -132,15 +132,15 @@ struct request *e2b_send(struct e2b *api, const struct route *route, char *path,
 	const struct config *config = api->config;
 	struct request request = {
 		.lane = lane_for(api, route),
-		.method = route->method ? route->method : "GET",
-		.url = xformat("%s%s", config->api_url, path),
-		.body = body,
+		.http.method = route->method ? route->method : "GET",
+		.http.url = xformat("%s%s", config->api_url, path),
+		.http.body = body,
+		.http.once = route->method != NULL,
 		.timeout = MAX(route->timeout, config->timeout),
 		.costly = route->costly,
-		.once = route->method != NULL,
 		.handler = handler,
 	};
-	char **header = request.headers;
+	char **header = request.http.headers;
 
 	*header++ = xstrdup(""); /* sign() puts the key here when the request goes out */
 	*header++ = xstrdup("Accept: application/json");

@@ -164,8 +164,6 @@ void reply_decode(struct reply *reply, const struct route *route,
 	struct buffer *text = &reply->response->body;
 	struct fault syntax;
 
-	reply->fault = reply->response->fault;
-	reply->status = reply->response->status;
 	if (reply->response->too_large)
 		fault_set(&reply->fault, EIO, "%s, or narrow the mount with a filter",
 			  reply->response->fault.message);

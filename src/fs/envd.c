@@ -23,10 +23,9 @@ static const char *const shared_domains[] = { "e2b.app", "e2b.dev", "e2b.pro" };
 static bool decode(const struct request *request, struct reply *reply)
 {
 	struct envd *envd = (struct envd *)request->lane->service; /* its first member */
-	struct envd_outcome outcome = envd_classify(reply->response, !request->body);
+	struct envd_outcome outcome = envd_classify(reply->response, !request->http.body);
 
 	reply->fault = outcome.fault;
-	reply->status = reply->response->status;
 	reply->transient = outcome.transient; /* most of envd's 500s would only come again */
 	if (outcome.unreached)
 		envd->unreached = envd->lane.closed = true;
@@ -76,7 +75,7 @@ bool envd_locate(struct envd *envd, const char *base_url, const char *domain, co
 }
 
 static char **describe_rpc(const struct envd *envd, const struct envd_query *query,
-			   struct request *request)
+			   struct http_request *request)
 {
 	cJSON *body = cJSON_CreateObject();
 	struct buffer text = { 0 };
@@ -96,7 +95,7 @@ static char **describe_rpc(const struct envd *envd, const struct envd_query *que
 }
 
 static char **describe_read(const struct envd *envd, const struct envd_query *query,
-			    struct request *request)
+			    struct http_request *request)
 {
 	struct buffer url = { 0 };
 	char **header = request->headers;
@@ -117,13 +116,13 @@ struct request *envd_send(struct envd *envd, const struct envd_query *query, siz
 {
 	struct request request = {
 		.lane = &envd->lane,
-		.largest_reply = largest_reply,
+		.http.largest_reply = largest_reply,
 		.timeout = envd->timeout,
 		.costly = query->call == ENVD_LIST,
 		.handler = handler,
 	};
 	bool rpc = query->call == ENVD_STAT || query->call == ENVD_LIST;
-	char **header = (rpc ? describe_rpc : describe_read)(envd, query, &request);
+	char **header = (rpc ? describe_rpc : describe_read)(envd, query, &request.http);
 
 	*header++ = xformat("E2b-Sandbox-Id: %s", envd->id);
 	*header++ = xstrdup("E2b-Sandbox-Port: " PORT);

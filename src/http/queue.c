@@ -54,6 +54,9 @@ struct request *queue_add(struct queue *queue, const struct request *request, na
 
 	*queued = *request;
 	queued->queue = queue;
+	queued->http.peer = request->lane->service->name;
+	if (!request->http.largest_reply)
+		queued->http.largest_reply = HTTP_MAX_BODY;
 	queued->deadline = request->handler.background ? FOREVER : now + request->timeout;
 	if (TAILQ_EMPTY(&queue->requests))
 		queue->last_run = FOREVER;
@@ -65,7 +68,7 @@ static void end_transfers(struct request *request)
 {
 	if (request->transfer) {
 		request->lane->in_flight--;
-		request->lane->service->in_flight -= !request->once;
+		request->lane->service->in_flight -= !request->http.once;
 	}
 	http_end(request->transfer);
 	http_end(request->hedge);
@@ -85,16 +88,16 @@ static void request_free(struct request *request)
 {
 	end_transfers(request);
 	TAILQ_REMOVE(&request->queue->requests, request, link);
-	for (char **header = request->headers; *header; header++)
+	for (char **header = request->http.headers; *header; header++)
 		secret_free(*header);
-	free(request->url);
-	free(request->body);
+	free(request->http.url);
+	free(request->http.body);
 	free(request);
 }
 
 void queue_cancel(struct request *request)
 {
-	if (request && request->once && request->transfer)
+	if (request && request->http.once && request->transfer)
 		request->handler.on_reply = NULL;
 	else if (request)
 		request_free(request);
@@ -102,18 +105,19 @@ void queue_cancel(struct request *request)
 
 static const char *path_of(const struct request *request)
 {
-	return strchrnul(strstr(request->url, "://") + strlen("://"), '/');
+	return strchrnul(strstr(request->http.url, "://") + strlen("://"), '/');
 }
 
 static uint64_t host_of(const struct request *request)
 {
-	return hash_append(hash_string(""), request->url,
-			   (size_t)(path_of(request) - request->url));
+	return hash_append(hash_string(""), request->http.url,
+			   (size_t)(path_of(request) - request->http.url));
 }
 
 static uint64_t identity_of(const struct request *request)
 {
-	return hash_string(request->url) ^ hash_string(request->body ? request->body : "");
+	return hash_string(request->http.url) ^
+	       hash_string(request->http.body ? request->http.body : "");
 }
 
 /* Whether retries have lately failed for this request, for its lane or for its host. */
@@ -143,7 +147,7 @@ static void note_outcome(const struct request *request, const struct http_respon
 
 static void on_data(const struct http_response *response, const char *data, size_t size)
 {
-	struct request *request = response->owner;
+	struct request *request = (struct request *)response->request; /* its first member */
 	struct http_transfer *transfer = response->transfer;
 
 	if (request->hedge)
@@ -172,20 +176,8 @@ static struct http_transfer *transmit(struct request *request, nanos now)
 		service->sign(request);
 	service->sent++;
 	throttle_note_sent(&request->lane->throttle, now);
-	struct http_request attempt = {
-		.method = request->method,
-		.url = request->url,
-		.body = request->body,
-		.headers = request->headers,
-		.largest_body = request->largest_reply,
-		.once = request->once,
-		.identity = request->identity || request->on_data,
-		.owner = request,
-		.peer = service->name,
-		.on_data = request->on_data ? on_data : NULL,
-	};
-
-	return http_start(request->queue->http, &attempt, now);
+	request->http.on_data = request->on_data ? on_data : NULL;
+	return http_start(request->queue->http, &request->http, now);
 }
 
 /* When a queued request may go out; FOREVER while it waits for another one to end. */
@@ -194,7 +186,7 @@ static nanos send_time(const struct request *request)
 	const struct lane *lane = request->lane;
 
 	if (lane->closed || lane->in_flight >= lane->limit ||
-	    (lane->service->in_flight >= lane->ceiling && !request->once))
+	    (lane->service->in_flight >= lane->ceiling && !request->http.once))
 		return FOREVER;
 	return MAX(throttle_send_time(&lane->throttle, request->handler.background),
 		   request->not_before);
@@ -217,9 +209,9 @@ static void send_request(struct request *request, nanos now)
 	request->transfer = transmit(request, now);
 	request->asked = now;
 	request->hedge_at =
-		request->once ? FOREVER : now + MIN(request->timeout / 2, LONGEST_SILENCE);
+		request->http.once ? FOREVER : now + MIN(request->timeout / 2, LONGEST_SILENCE);
 	request->lane->in_flight++;
-	request->lane->service->in_flight += !request->once;
+	request->lane->service->in_flight += !request->http.once;
 }
 
 /* After a change of network, an old connection loses requests without any error. It may also be
@@ -272,7 +264,7 @@ static nanos retry_delay(const struct request *request, const struct http_respon
 /* Sets the time of another attempt, if one is worth making. */
 static bool plan_retry(struct request *request, const struct reply *reply, bool mended, nanos now)
 {
-	if (request->once || request->streaming)
+	if (request->http.once || request->streaming)
 		return false;
 	request->retries++;
 	if (mended || !reply->transient || is_known_to_fail(request))
@@ -293,15 +285,16 @@ static bool plan_retry(struct request *request, const struct reply *reply, bool 
 
 static void log_outcome(const struct request *request, const struct reply *reply)
 {
-	log_debug("%s %s: %s", request->method, path_of(request),
+	log_debug("%s %s: %s", request->http.method, path_of(request),
 		  reply->fault.code ? reply->fault.message : "ok");
 }
 
 static void receive(struct http_response *response, nanos now)
 {
-	struct request *request = response->owner;
+	struct request *request = (struct request *)response->request; /* its first member */
 	struct lane *lane = request->lane;
-	struct reply reply = { .response = response, .transient = is_transient(response) };
+	struct reply reply = { response->fault, .transient = is_transient(response),
+			       .status = response->status, .response = response };
 	bool mended = lane->service->decode(request, &reply);
 	bool transient = reply.fault.code && reply.transient;
 
@@ -313,7 +306,8 @@ static void receive(struct http_response *response, nanos now)
 	} else if (reply.fault.code && plan_retry(request, &reply, mended, now)) {
 		end_transfers(request);
 	} else {
-		note_outcome(request, response, transient && !request->streaming && !request->once);
+		note_outcome(request, response,
+			     transient && !request->streaming && !request->http.once);
 		deliver(request, &reply, now);
 	}
 	cJSON_Delete(reply.body);
@@ -327,7 +321,7 @@ static nanos last_heard(const struct request *request)
 
 static void expire(struct request *request, nanos now)
 {
-	const char *name = request->lane->service->name;
+	const char *name = request->http.peer;
 	double timeout = clock_seconds(request->timeout);
 	struct reply reply = { .transient = request->streaming && !request->transfer };
 
@@ -395,7 +389,7 @@ static void recover_from_suspend(struct queue *queue, nanos now)
 	queue->lost_time += lost;
 	http_distrust_connections(queue->http, now);
 	TAILQ_FOREACH (request, &queue->requests, link) {
-		if (!request->once)
+		if (!request->http.once)
 			end_transfers(request);
 		request->deadline = MAX(request->deadline, now + request->timeout);
 	}

@@ -16,8 +16,9 @@
 #include "http/failure.h"
 
 #define KEPT_CONNECTIONS 128L
-#define STREAM_BUFFER (256L << 10)	/* libcurl would read 16 KiB at a time */
-#define MAX_HEADERS ((size_t)128 << 10) /* below libcurl's own limit, which passes for a reset */
+#define STREAM_BUFFER (256L << 10) /* libcurl would read 16 KiB at a time */
+/* This is below libcurl's own limit, which libcurl would report as a reset. */
+#define MAX_HEADER_BYTES ((size_t)128 << 10)
 /* With TLS a read gives one record of 16 KiB, which is too little for a whole turn of the loop. */
 #define READS_PER_TURN 16
 
@@ -45,8 +46,6 @@ struct http_transfer {
 	struct http *http;
 	CURL *easy;
 	struct curl_slist *headers;
-	const char *peer;
-	void (*on_data)(const struct http_response *response, const char *data, size_t size);
 	int socket;
 	enum stage stage;
 	bool ended, paused;
@@ -143,22 +142,24 @@ void http_free(struct http *http)
 	free(http);
 }
 
-static void refuse_size(struct http_transfer *transfer)
+static void refuse_size(struct http_response *response)
 {
-	transfer->response.too_large = true;
-	fault_set(&transfer->response.fault, EIO,
-		  "%s's reply is past the size limit of %zu MiB; check %s's URL", transfer->peer,
-		  transfer->response.largest_body >> 20, transfer->peer);
+	const struct http_request *request = response->request;
+
+	response->too_large = true;
+	fault_set(&response->fault, EIO,
+		  "%s's reply is past the size limit of %zu MiB; check %s's URL", request->peer,
+		  request->largest_reply >> 20, request->peer);
 }
 
 /* This is the one allocation whose size a server decides, and so the one that may fail. */
-static size_t collect(struct http_transfer *transfer, const char *data, size_t size)
+static size_t collect(struct http_response *response, const char *data, size_t size)
 {
-	struct buffer *body = &transfer->response.body;
-	size_t limit = transfer->response.largest_body;
+	struct buffer *body = &response->body;
+	size_t limit = response->request->largest_reply;
 
 	if (size > limit - body->size) {
-		refuse_size(transfer);
+		refuse_size(response);
 		return 0;
 	}
 	if (body->size + size >= body->capacity) {
@@ -166,10 +167,10 @@ static size_t collect(struct http_transfer *transfer, const char *data, size_t s
 		char *moved = realloc(body->data, capacity);
 
 		if (!moved) {
-			fault_set(&transfer->response.fault, ENOMEM,
+			fault_set(&response->fault, ENOMEM,
 				  "no memory for %s's reply (the size limit is %zu MiB); give "
 				  "e2bfs more",
-				  transfer->peer, limit >> 20);
+				  response->request->peer, limit >> 20);
 			return 0;
 		}
 		*body = (struct buffer){ moved, body->size, capacity };
@@ -188,28 +189,31 @@ static size_t on_body(char *data, size_t unit, size_t count, void *context)
 		return 0;
 	response->heard = transfer->http->now;
 	curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &response->status);
-	if (!transfer->on_data || response->status / 100 != 2)
-		return collect(transfer, data, size);
+	if (!response->request->on_data || response->status / 100 != 2)
+		return collect(response, data, size);
 	transfer->held = transfer->paused;
 	if (transfer->held)
 		return CURL_WRITEFUNC_PAUSE; /* libcurl keeps these bytes, and offers them again */
-	transfer->on_data(response, data, size);
+	response->request->on_data(response, data, size);
 	return size;
 }
 
 static size_t on_header(char *line, size_t unit, size_t count, void *context)
 {
 	struct http_transfer *transfer = context;
+	struct http_response *response = &transfer->response;
 	size_t size = unit * count;
 
-	if (transfer->response.headers.size + size > MAX_HEADERS) {
-		fault_set(&transfer->response.fault, EIO,
+	if (transfer->ended)
+		return 0;
+	if (response->headers.size + size > MAX_HEADER_BYTES) {
+		fault_set(&response->fault, EIO,
 			  "%s's headers are past the size limit of %zu KiB; check %s's URL",
-			  transfer->peer, MAX_HEADERS >> 10, transfer->peer);
+			  response->request->peer, MAX_HEADER_BYTES >> 10, response->request->peer);
 		return 0;
 	}
-	transfer->response.heard = transfer->http->now;
-	buffer_add(&transfer->response.headers, line, size);
+	response->heard = transfer->http->now;
+	buffer_add(&response->headers, line, size);
 	return size;
 }
 
@@ -257,19 +261,15 @@ static void avoid_distrusted(CURL *easy, nanos since)
 #endif
 }
 
-struct http_transfer *http_start(struct http *http, const struct http_request *request, nanos now)
+struct http_transfer *http_start(struct http *http, struct http_request *request, nanos now)
 {
 	struct http_transfer *transfer = xzalloc(sizeof(*transfer));
 	CURL *easy = curl_easy_init();
 
 	transfer->http = http;
 	transfer->easy = easy;
-	transfer->peer = request->peer;
-	transfer->on_data = request->on_data;
 	transfer->response.transfer = transfer;
-	transfer->response.owner = request->owner;
-	transfer->response.largest_body =
-		request->largest_body ? request->largest_body : HTTP_MAX_BODY;
+	transfer->response.request = request;
 	buffer_add_string(&transfer->response.headers, "");
 	buffer_add_string(&transfer->response.body, "");
 	for (char *const *header = request->headers; *header; header++)
@@ -283,12 +283,13 @@ struct http_transfer *http_start(struct http *http, const struct http_request *r
 	/* libcurl retires only an idle connection, so with HTTP/2 requests that overlap would keep
 	 * a dead one in use for ever. */
 	curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-	curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, request->identity ? "identity" : "gzip");
+	curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING,
+			 request->identity || request->on_data ? "identity" : "gzip");
 	if (request->on_data)
 		curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, STREAM_BUFFER);
 	else
 		curl_easy_setopt(easy, CURLOPT_MAXFILESIZE_LARGE,
-				 (curl_off_t)transfer->response.largest_body);
+				 (curl_off_t)request->largest_reply);
 	curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
 	curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
 	curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
@@ -365,10 +366,10 @@ static void finish(struct http_transfer *transfer, CURLcode result)
 	if (result == CURLE_OK)
 		curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &response->status);
 	else if (result == CURLE_FILESIZE_EXCEEDED)
-		refuse_size(transfer);
+		refuse_size(response);
 	else if (!response->fault.code)
-		response->transient = http_failure_explain(transfer->easy, result, transfer->peer,
-							   &response->fault);
+		response->transient = http_failure_explain(
+			transfer->easy, result, response->request->peer, &response->fault);
 }
 
 struct http_response *http_next_response(struct http *http)

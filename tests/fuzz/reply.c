@@ -252,7 +252,7 @@ static void check_route(const struct route *route, void (*consume)(cJSON *body),
 			struct http_response *response)
 {
 	char source[] = "E2B_API_KEY";
-	struct reply reply = { .response = response };
+	struct reply reply = { .status = response->status, .response = response };
 	char *token = http_header(response, "X-Next-Token");
 
 	reply_decode(&reply, route, &(struct credentials){ .secret = KEY, .source = source });

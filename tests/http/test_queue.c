@@ -25,8 +25,6 @@ static struct {
 static bool decode(const struct request *request, struct reply *reply)
 {
 	(void)request;
-	reply->fault = reply->response->fault;
-	reply->status = reply->response->status;
 	reply->limits_one_object = strcmp(reply->response->body.data, "one") == 0;
 	if (reply->status >= 400)
 		fault_set(&reply->fault, EIO, "%s", reply->response->body.data);
@@ -89,9 +87,9 @@ static void ask(const char *body, nanos timeout)
 {
 	struct request request = {
 		.lane = &the.lane,
-		.method = "POST",
-		.url = xformat("http://127.0.0.1:%d/", the.port),
-		.body = xstrdup(body),
+		.http.method = "POST",
+		.http.url = xformat("http://127.0.0.1:%d/", the.port),
+		.http.body = xstrdup(body),
 		.timeout = timeout,
 		.handler = { .on_reply = on_reply },
 		.on_data = on_data,
