@@ -4,11 +4,14 @@
 #include "vfs/row.h"
 
 extern const struct component records_component;
-/* Those that a sandbox keeps after it has ended. */
+/* The live files that a sandbox still has after it has ended. */
 extern const struct row lasting_rows[];
 
 /* As resource_get(), in the pool that @type belongs in. Any journal may be read with it. */
 int records_get(struct op *op, const struct resource_type *type, const char *key,
 		struct resource **found);
+/* The same for the .produce of a @row whose .data is such a type. */
+int records_produce(struct op *op, const struct row *row, const char *key,
+		    struct content **content);
 /* As event_demand_filter(). Call it before reading the history of a sandbox that is not known. */
 int records_demand_filter(struct op *op);

@@ -23,7 +23,9 @@ struct list {
 	/* As of the last fetch that succeeded, or NULL. It is an object that has each row under its
 	 * .sort_by, or else an array. */
 	cJSON *rows;
-	VECTOR(const cJSON *) sorted; /* the members of such an object, for a binary search */
+	struct map by_key; /* the members of such an object, by the hash of their keys */
+
+	/* These are for the fetch under way. */
 	cJSON *incoming;
 	size_t incoming_size, pages;
 	bool uses_older_path;
@@ -32,7 +34,8 @@ struct list {
 /* Templates change slowly, and their routes count toward the team's rate limit. */
 #define LIST_LIFETIME (10 * SECOND)
 
-/* A reply on the route is an array of rows, or has one as its .member, or is itself the one row. */
+/* The arguments initialise the route. Its reply is an array of rows, or has such an array as its
+ * .member, or is itself the only row. */
 #define LIST_RESOURCE(...)                                                                         \
 	{                                                                                          \
 		.ask = list_ask, .take = list_take, .take_fault = list_take_fault,                 \

@@ -13,7 +13,7 @@
 #include "sandboxes/readahead.h"
 
 #define OTHERS_POOL_LIMIT ((size_t)64 << 20)
-/* As many as may be in flight beside a refresh of the listing. */
+/* How many files of a glob are fetched ahead: all the requests that the listing leaves free. */
 #define MOST_AHEAD 14
 
 struct records {
@@ -49,8 +49,7 @@ int records_demand_filter(struct op *op)
 	return event_demand_filter(&records_of(op)->others, &op->demand);
 }
 
-static int get_content(struct op *op, const struct row *row, const char *key,
-		       struct content **content)
+int records_produce(struct op *op, const struct row *row, const char *key, struct content **content)
 {
 	struct resource *resource;
 	int answer = records_get(op, row->data, key, &resource);
@@ -77,14 +76,14 @@ static int produce_latest(struct op *op, const struct row *row, struct content *
 		listing_find(fleet_of(op->tree)->store.shown, node_name_at(op->node, 1, id));
 
 	*content = records_of(op)->empty_object;
-	return sandbox && sandbox->running ? get_content(op, row, id, content) : 0;
+	return sandbox && sandbox->running ? records_produce(op, row, id, content) : 0;
 }
 
 static int produce_team_history(struct op *op, const struct row *row, struct content **content)
 {
 	int answer = records_demand_filter(op);
 
-	return answer ? answer : get_content(op, row, "", content);
+	return answer ? answer : records_produce(op, row, "", content);
 }
 
 const struct row lasting_rows[] = {
@@ -119,7 +118,6 @@ static void start(void *state, struct tree *tree)
 	pool_init(&records->others, &tree->cache, OTHERS_POOL_LIMIT, fleet_of(tree));
 	rows_add(tree, &sandbox_directory_type, lasting_rows);
 	rows_add(tree, &sandbox_directory_type, present_rows);
-	rows_add(tree, &root_type, team_rows);
 }
 
 static void stop(void *state)
@@ -145,4 +143,4 @@ static void describe(void *state, cJSON *status, nanos now)
 }
 
 const struct component records_component = { sizeof(struct records), start, stop,
-					     .describe = describe };
+					     .describe = describe, .top_rows = team_rows };

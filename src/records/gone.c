@@ -17,7 +17,8 @@ struct state {
 	struct pacer unknown_ids;
 };
 
-/* Past the rate for unknown IDs a reader waits its turn, as ENOENT would be untrue. */
+/* Unknown IDs are looked up at a limited rate. A reader that exceeds it has to wait, because
+ * ENOENT might be untrue. */
 static bool has_turn(struct op *op)
 {
 	struct pacer *pacer =
@@ -34,7 +35,7 @@ static bool has_turn(struct op *op)
 	return demand->rate_charged;
 }
 
-/* Adds the sandbox to the gone if its journal of @type has an entry. ENOENT if there is none. */
+/* Records that the sandbox has ended if its journal of @type has an entry, or returns ENOENT. */
 static int recall_from(struct op *op, const struct journal_type *type)
 {
 	struct resource *resource;
@@ -161,12 +162,11 @@ static const struct node_type top_type = {
 	.unlist = views_unlist,
 };
 
+static const struct row top_rows[] = { { "gone", .type = &top_type }, { 0 } };
+
 static void start(void *state, struct tree *tree)
 {
-	static const struct row top_rows[] = { { "gone", .type = &top_type }, { 0 } };
-
 	(void)state;
-	rows_add(tree, &root_type, top_rows);
 	rows_add(tree, &seen_type, field_rows);
 	rows_add(tree, &seen_type, lasting_rows);
 	rows_add(tree, &recalled_type, identity_rows);
@@ -178,4 +178,4 @@ static void stop(void *state)
 	index_unref(((struct state *)state)->index);
 }
 
-const struct component gone_component = { sizeof(struct state), start, .stop = stop };
+const struct component gone_component = { sizeof(struct state), start, stop, .top_rows = top_rows };

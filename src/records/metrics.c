@@ -1,7 +1,6 @@
 #include "records/metrics.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "api/reply.h"
 #include "base/alloc.h"
@@ -15,10 +14,10 @@
 /* The most sandboxes whose latest samples one request can ask for. */
 #define LARGEST_BATCH 100
 
-/* A sandbox's latest sample, and the others that its request is also for. */
+/* One request fetches the latest samples of a batch of sandboxes. */
 struct latest {
 	struct resource resource;
-	VECTOR(struct resource *) batch;
+	struct latest *next; /* in the batch that is being fetched, after the one that asked */
 };
 
 static bool sample_time(const cJSON *sample, struct timespec *time)
@@ -82,7 +81,7 @@ static const struct listing *listing_of(const struct resource *resource)
 /* A batch costs one request however full it is. A malformed ID would fail all of it. */
 static void ask_latest(struct resource *resource, nanos now)
 {
-	struct latest *latest = (struct latest *)resource;
+	struct latest *last = (struct latest *)resource;
 	const struct listing *listing = listing_of(resource);
 	size_t first = listing_position(listing, resource->item.key);
 	size_t room =
@@ -90,18 +89,18 @@ static void ask_latest(struct resource *resource, nanos now)
 	struct buffer path = { 0 };
 
 	buffer_format(&path, "/sandboxes/metrics?sandbox_ids=%s", resource->item.key);
-	for (size_t i = 1; i < listing->count && latest->batch.count < room; i++) {
+	for (size_t i = 1; i < listing->count && room; i++) {
 		const struct sandbox *sandbox = listing->sandboxes[(first + i) % listing->count];
 
 		if (!sandbox->running || !text_consists_of(sandbox->id, TEXT_ID_ALPHABET) ||
 		    !resource_is_worth_fetching(resource->pool, resource->type, sandbox->id, now))
 			continue;
-		struct resource *other = resource_use(resource->pool, resource->type, sandbox->id);
-
-		resource_begin(other, now);
-		VECTOR_PUSH(&latest->batch, other);
+		last = last->next = resource_use(resource->pool, resource->type, sandbox->id);
+		resource_begin(&last->resource, now);
+		room--;
 		buffer_format(&path, ",%s", sandbox->id);
 	}
+	last->next = NULL;
 	resource_ask(resource, buffer_take(&path), 0, now);
 }
 
@@ -117,23 +116,14 @@ static void print_latest(struct resource *resource, const struct reply *reply)
 	content_replace(&resource->content, &text);
 }
 
-static void release_latest(struct resource *resource)
-{
-	free(((struct latest *)resource)->batch.items);
-}
-
 static int take_latest(struct resource *resource, struct reply *reply, size_t tag, nanos now)
 {
-	struct latest *latest = (struct latest *)resource;
-
 	(void)tag;
 	print_latest(resource, reply);
-	for (size_t i = 0; i < latest->batch.count; i++) {
-		print_latest(latest->batch.items[i], reply);
-		resource_end(latest->batch.items[i], reply->fault.code, now);
+	for (struct latest *other = ((struct latest *)resource)->next; other; other = other->next) {
+		print_latest(&other->resource, reply);
+		resource_end(&other->resource, reply->fault.code, now);
 	}
-	release_latest(resource);
-	memset(&latest->batch, 0, sizeof(latest->batch));
 	return reply->fault.code;
 }
 
@@ -141,13 +131,10 @@ static const struct route latest_route = {
 	"metrics", redact_nothing, cJSON_IsObject, "a set of samples", .member = "sandboxes",
 };
 
-const struct resource_type latest_sample_type = { ask_latest,
-						  take_latest,
-						  take_latest,
-						  release_latest,
-						  sizeof(struct latest),
-						  &latest_route,
-						  .lifetime = SAMPLING_PERIOD };
+const struct resource_type latest_sample_type = {
+	ask_latest,    take_latest,	take_latest, .size = sizeof(struct latest),
+	&latest_route, SAMPLING_PERIOD,
+};
 
 static void ask_samples(struct resource *resource, nanos now)
 {

@@ -198,12 +198,9 @@ static int print_reason(struct op *op, const struct row *row, struct printout *o
 
 static int produce_logs(struct op *op, const struct row *row, struct content **content)
 {
-	struct resource *log;
 	char key[PATH_MAX];
-	int answer = records_get(op, row->data, build_key(op->node, key), &log);
 
-	*content = log->content;
-	return answer;
+	return records_produce(op, row, build_key(op->node, key), content);
 }
 
 static int get_metrics(struct op *op, struct list **list)
@@ -276,8 +273,8 @@ static const char *resolve_alias(const struct list *list, const char *alias)
 	return bare;
 }
 
-/* An alias can move and a node cannot change, so a link's node is named after its target. It is
- * filed under "/templates//ID", which is no file's path. */
+/* An alias can move to another template, but a node must not change. So a link's node is named
+ * after its target, under the path "/templates//ID", which no other file can have. */
 static int lookup_alias(struct op *op)
 {
 	const char *id =
@@ -291,7 +288,7 @@ static int lookup_alias(struct op *op)
 	return alias_stat(op);
 }
 
-/* In an outage it still answers, or a shell would lose its working directory. */
+/* An item's directory still answers in an outage, or a shell would lose its working directory. */
 static int item_stat(struct op *op)
 {
 	const cJSON *item;
@@ -321,8 +318,8 @@ static int list_directory_lookup(struct op *op)
 				  answer);
 }
 
-/* The builds go into a directory of their index, or reading ahead would follow them and not the
- * templates. */
+/* Read-ahead follows the last directory that was listed at the top of an index. A glob over builds
+ * should still read ahead over templates, so the paths of builds get a prefix. */
 static int list_directory_list(struct op *op)
 {
 	const char *within = is_in_builds(op->node) ? "builds" : "";

@@ -45,30 +45,27 @@ void list_ask(struct resource *resource, nanos now)
 	ask_for_page(list, NULL, now);
 }
 
-static void replace_rows(struct list *list)
-{
-	cJSON_Delete(list->rows);
-	list->sorted.count = 0;
-	list->rows = list->incoming;
-	list->resource.memory = TREE_OVERHEAD * list->incoming_size;
-	if (!cJSON_IsObject(list->rows))
-		return;
-	json_sort(list->rows);
-	for (cJSON *row = list->rows->child; row; row = row->next)
-		VECTOR_PUSH(&list->sorted, row);
-}
-
 /* Ends the fetch. Its rows replace the old ones, unless there is a @fault. */
 static int finish(struct list *list, struct fault *fault)
 {
-	if (!fault->code && type_of(list)->if_empty && !list->incoming->child)
-		fault_set(fault, ENODATA, "%s", type_of(list)->if_empty);
-	if (fault->code)
-		cJSON_Delete(list->incoming);
-	else
-		replace_rows(list);
+	cJSON *rows = list->incoming;
+
 	list->incoming = NULL;
-	return fault->code;
+	if (!fault->code && type_of(list)->if_empty && !rows->child)
+		fault_set(fault, ENODATA, "%s", type_of(list)->if_empty);
+	if (fault->code) {
+		cJSON_Delete(rows);
+		return fault->code;
+	}
+	list_release(&list->resource);
+	list->rows = rows;
+	list->resource.memory = TREE_OVERHEAD * list->incoming_size;
+	if (cJSON_IsObject(rows)) {
+		json_sort(rows);
+		for (cJSON *row = rows->child; row; row = row->next)
+			map_add(&list->by_key, hash_string(row->string), row);
+	}
+	return 0;
 }
 
 static bool add_row(struct list *list, cJSON *row, struct fault *fault)
@@ -137,21 +134,14 @@ int list_take_fault(struct resource *resource, struct reply *reply, size_t token
 
 void list_release(struct resource *resource)
 {
-	free(((struct list *)resource)->sorted.items);
+	map_free(&((struct list *)resource)->by_key);
 	cJSON_Delete(((struct list *)resource)->rows);
 	cJSON_Delete(((struct list *)resource)->incoming);
 }
 
-static int compare_key(const void *key, const void *row)
-{
-	return text_compare(key, (*(const cJSON *const *)row)->string);
-}
-
 const cJSON *list_find(const struct list *list, const char *key)
 {
-	const cJSON **rows = list->sorted.items;
-	const cJSON **found =
-		rows ? bsearch(key, rows, list->sorted.count, sizeof(cJSON *), compare_key) : NULL;
+	const cJSON *row = map_find(&list->by_key, hash_string(key), NULL, NULL);
 
-	return found ? *found : NULL;
+	return row && strcmp(row->string, key) == 0 ? row : NULL;
 }
