@@ -59,8 +59,8 @@ struct lane {
 	unsigned ceiling; /* it sends nothing while the service has this many in flight */
 	bool closed;	  /* its service lets nothing go out for now, not even a retry or a hedge */
 	unsigned in_flight;
-	/* A request whose retries did not help last time gets none. Once several different ones
-	 * have failed in a row, no request of the lane gets any, until one succeeds. */
+	/* A request that failed in spite of retries is not retried the next time. Once several
+	 * different ones have failed in a row, none in the lane is retried until one succeeds. */
 	uint64_t last_failed; /* a hash of its URL and body */
 	unsigned failures;
 };
@@ -104,7 +104,7 @@ void queue_cancel(struct request *request);
  * lane. */
 void queue_pause(struct request *request, bool paused);
 
-/* The time so far in which the daemon did not run, as in a suspend, while it had requests. */
+/* Returns for how long in all the daemon has been suspended while it had requests. */
 nanos queue_lost_time(const struct queue *queue);
 
 /* Delivers the replies that have come and sends what is due. */

@@ -9,9 +9,9 @@
 
 /* All zeroes is a throttle that holds nothing back. */
 struct throttle {
-	nanos closed_until;  /* no request at all */
-	nanos scarce_until;  /* no request that nobody waits for */
-	nanos guessed_until; /* for a server that refuses without naming its limit */
+	nanos closed_until;  /* until then no request goes out */
+	nanos scarce_until;  /* until then no background request goes out */
+	nanos guessed_until; /* until then a limit is assumed, as a 429 has named none */
 	struct pacer pacer;
 	double limit;	    /* the bucket's size; 0 while none is known */
 	double rate, share; /* of its refill, in requests a second, and the part that we take */

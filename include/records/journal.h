@@ -24,15 +24,15 @@ struct journal {
 	bool complete;	/* some pass has ended */
 
 	/* The format writes these. */
-	void *state;	/* its own; it starts as zeroes */
+	void *state;	/* .state_size bytes, which start as zeroes */
 	size_t lines;	/* how many count toward the limit */
-	size_t waiting; /* the bytes of those that it has yet to append */
+	size_t waiting; /* the bytes of the lines that it has yet to append */
 	int64_t newest; /* the time of the newest entry, even if it is before .begins; 0 for none */
 
 	/* The rest is private. */
 	nanos began, next_reading_of_all, refused_until;
 	size_t pages;	/* that this pass has asked for; 0 between passes */
-	size_t missing; /* of the replies of this round */
+	size_t missing; /* how many replies of this round have yet to come */
 	cJSON *round[JOURNAL_WIDEST_ROUND];
 };
 
@@ -66,5 +66,5 @@ int journal_take(struct resource *resource, struct reply *reply, size_t tag, nan
 void journal_release(struct resource *resource);
 
 const struct journal_type *journal_type_of(const struct journal *journal);
-/* Counts the lines so far of those in @pool that are being read for the first time. */
+/* Counts the lines fetched so far for the journals in @pool that are in their first pass. */
 size_t journal_count_loaded(const struct pool *pool);

@@ -12,8 +12,8 @@
 /* The year 2200. A much later date would overflow when counted in nanoseconds. */
 #define LATEST_DATE 7258118400
 
-/* The places in flight that only routes with a priority may take. */
-#define RESERVED_PLACES 2
+/* Of the requests in flight, this many are reserved for routes with a priority. */
+#define RESERVED_REQUESTS 2
 
 struct route_lane {
 	struct lane lane;
@@ -115,7 +115,7 @@ static struct lane *lane_for(struct e2b *api, const struct route *route)
 	found->lane = (struct lane){
 		.service = &api->service,
 		.limit = route->limit ? route->limit : API_MOST_IN_FLIGHT,
-		.ceiling = API_MOST_IN_FLIGHT - RESERVED_PLACES + route->priority,
+		.ceiling = API_MOST_IN_FLIGHT - RESERVED_REQUESTS + route->priority,
 	};
 	map_add(&api->lanes, (uintptr_t)route, found);
 	return &found->lane;

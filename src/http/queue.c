@@ -25,7 +25,7 @@ struct queue {
 	nanos last_run, last_cpu_time;	/* the first is FOREVER after a time without requests */
 	nanos lost_time;
 	bool has_heard;			       /* from any server */
-	uint64_t down_hosts[REMEMBERED_HOSTS]; /* hashes of those that retries did not reach */
+	uint64_t down_hosts[REMEMBERED_HOSTS]; /* hashes of hosts that no retry reached */
 };
 
 struct queue *queue_new(const char *ca_file, struct fault *fault)
@@ -197,10 +197,10 @@ static nanos send_time(const struct request *request)
 static nanos queued_deadline(const struct request *request)
 {
 	const struct lane *lane = request->lane;
-	nanos excused = MAX(request->asked ? LONG_AGO : lane->service->heard,
-			    request->handler.patient ? lane->throttle.closed_until : LONG_AGO);
+	nanos counts_from = MAX(request->asked ? LONG_AGO : lane->service->heard,
+				request->handler.patient ? lane->throttle.closed_until : LONG_AGO);
 
-	return MAX(request->deadline, excused + request->timeout);
+	return MAX(request->deadline, counts_from + request->timeout);
 }
 
 static void send_request(struct request *request, nanos now)
@@ -374,7 +374,7 @@ nanos queue_lost_time(const struct queue *queue)
 	return queue->lost_time;
 }
 
-/* After a suspend, a reply that has lain unread would pass for new, and the connections may be
+/* After a suspend, a reply that was waiting unread would look new, and the connections may be
  * dead. So the requests go out again, and the time does not count against their deadlines. */
 static void recover_from_suspend(struct queue *queue, nanos now)
 {

@@ -2,20 +2,20 @@
 
 #include <errno.h>
 
-/* A wild header must not silence the mount for days. */
+/* An absurd header must not silence the mount for days. */
 #define LONGEST_HOLD_SECONDS 3600
 #define GUESSED_LIMIT 10
 #define GUESS_LIFETIME (10 * SECOND)
 
-/* These are parts of the bucket. A burst leaves half of it to others. */
+/* These are fractions of the bucket's size. A burst leaves half of it to others. */
 #define BURST 0.5
 #define PLENTY_LEFT 0.6
 #define LITTLE_LEFT 0.4
-/* These are parts of its rate. */
+/* These are fractions of its rate of refill. */
 #define FIRST_SHARE 0.9
 #define LOWEST_SHARE 0.1
 #define SHARE_STEP 0.02
-/* These are factors. */
+/* The share and the estimated rate change by these factors. */
 #define SHARE_CUT 0.7
 #define RATE_STEP 1.1
 /* In requests a second. Below it, a 429 that names its wait serves readers better than a queue. */
@@ -52,8 +52,8 @@ static void learn_limit(struct throttle *throttle, long told, bool refused, nano
 	}
 }
 
-/* A bucket that takes seconds to fill shows its rate. One that is full though our requests wait
- * their turn is faster than we thought. */
+/* If the bucket takes several seconds to fill, that time gives its rate. If it stays full while our
+ * requests wait for their turn, its rate is higher than our estimate. */
 static double estimate_rate(const struct throttle *throttle, double remaining, long reset,
 			    nanos now)
 {

@@ -15,24 +15,24 @@
 #define STEP (PAGE - OVERLAP)
 /* A pass fails after this many rounds that bring it no closer to an event that it lacks. */
 #define MOST_STALLS 10
-/* Events show up a second or so after their time, and so in the middle of those that we know. Going
- * back for them in each pass would cost a busy team many pages. So once in this many microseconds,
- * a pass looks for those that are up to as late. */
+/* The service stores an event a second or so after it happens, so a new event can lie among those
+ * that we know. Looking for these in each pass would cost a busy team many pages. So a pass looks
+ * only once in this many microseconds, for the events that are at most that late. */
 #define LATENESS (10 * SECOND / MICROSECOND)
 
 struct event {
 	uint64_t sandbox; /* the hash of its ID */
 	int64_t time;
-	unsigned first_pass, last_pass; /* that have met it */
-	uint32_t line, length;		/* where it waits in the pass's text */
+	unsigned first_pass, last_pass; /* the numbers of the passes that have seen it */
+	uint32_t line, length;		/* where its line is in the pass's .text */
 	bool shown;
 };
 
 /* A pass goes from the newest event back. */
 struct pass {
-	int64_t began, oldest; /* .oldest is the time of the last event that it has met */
-	int64_t reached;       /* the time at which the last round's pages stopped joining */
-	size_t offset, width;  /* of the next round */
+	int64_t began, oldest; /* .oldest is the time of the last event that it has seen */
+	int64_t reached;       /* the time of the last event in the last page that joined */
+	size_t offset, width;  /* the next round's first offset, and its number of pages */
 	unsigned rounds, stalls;
 	bool had_gap, done;
 	struct buffer text; /* the lines to append at its end */
@@ -111,8 +111,8 @@ static int64_t time_of(const cJSON *json, int64_t otherwise)
 		       : otherwise;
 }
 
-/* Keeps the line of an event that is not shown yet, unless the filters are sure to hide it. One
- * event can show that a sandbox passes, and so that its others do. */
+/* Keeps the line of an event that is not shown yet, unless the filters are sure to hide it. If one
+ * event of a sandbox passes the filters, its undecided events are shown too. */
 static void judge(struct history *history, struct event *event, const cJSON *json)
 {
 	struct journal *journal = history->journal;
@@ -134,9 +134,9 @@ static void judge(struct history *history, struct event *event, const cJSON *jso
 	VECTOR_PUSH(&pass->waiting, event);
 }
 
-/* Counts an event, which is NULL if it is new, as one that this pass has got to. */
-static struct event *meet(struct history *history, struct event *event, uint64_t hash,
-			  const cJSON *json, int64_t time)
+/* Notes that this pass has seen an event, and returns its record. @event is NULL for a new one. */
+static struct event *note_seen(struct history *history, struct event *event, uint64_t hash,
+			       const cJSON *json, int64_t time)
 {
 	if (!event) {
 		event = xmalloc(sizeof(*event));
@@ -155,7 +155,7 @@ static struct event *meet(struct history *history, struct event *event, uint64_t
 	return event;
 }
 
-/* Whether a pass that has got to @event has met all the events that earlier passes lacked. */
+/* Whether a pass that has reached @event has seen all the events that earlier passes lacked. */
 static bool has_caught_up(const struct history *history, const struct event *event)
 {
 	return !history->journal->reads_all && event->first_pass < history->passes &&
@@ -163,8 +163,8 @@ static bool has_caught_up(const struct history *history, const struct event *eve
 		event->time <= history->searched - LATENESS);
 }
 
-/* Takes the events of @page from the first one on that this pass has met before. Returns false if
- * there may be a gap before the page. Else *@end is the time of its last event. */
+/* Takes the events of @page, beginning with the first that this pass has seen before. Returns false
+ * if there may be a gap before the page. Otherwise *@end is the time of its last event. */
 static bool join(struct history *history, const cJSON *page, int64_t *end)
 {
 	struct pass *pass = &history->pass;
@@ -179,7 +179,7 @@ static bool join(struct history *history, const cJSON *page, int64_t *end)
 		event = map_find(&history->events, hash, NULL, NULL);
 		joined = joined || (event && event->last_pass == history->passes);
 		if (joined)
-			event = meet(history, event, hash, json, time);
+			event = note_seen(history, event, hash, json, time);
 	}
 	/* A page of events that came during the pass leaves no gap. They are the next pass's. */
 	if (!joined && time <= pass->oldest)
@@ -192,9 +192,9 @@ static bool join(struct history *history, const cJSON *page, int64_t *end)
 	return true;
 }
 
-/* Sets up the round that follows one of which only the first pages, @joined of them, have joined.
- * The pages of a round are read in any order, which leaves gaps while events pour in. So after a
- * gap the rounds narrow, and widen again only slowly. */
+/* Sets up the next round, given how many pages of the last one have @joined. The server answers a
+ * round's requests in any order, which leaves gaps if many events arrive meanwhile. So after a gap
+ * the rounds get fewer pages, and grow again only slowly. */
 static void prepare_round(struct pass *pass, size_t joined, int64_t reached)
 {
 	bool left_gap = joined < pass->width;
@@ -239,7 +239,7 @@ static void finish(struct history *history)
 	end_pass(history);
 }
 
-/* A server that ignores the offset answers with a recent event, which shows nothing. */
+/* A server that ignores the offset answers the probe with a recent event, which proves nothing. */
 static bool is_past_limit(const struct history *history, const cJSON *json)
 {
 	int64_t time = time_of(json, INT64_MAX);

@@ -7,12 +7,12 @@
 #include "base/timestamp.h"
 
 #define MOST_BYTES ((size_t)256 << 20)
-/* A journal is read again from its beginning after this long for each page that it takes. So any
- * late entry is found, at a cost that does not depend on the length. */
+/* A journal of N pages is read again from its beginning after N times this interval. So any late
+ * entry is found, and the rate of requests does not depend on the journal's length. */
 #define REREADING_INTERVAL (60 * SECOND)
 /* A journal that nobody has asked for yet, as when a glob is read ahead, stops at this length. */
 #define MOST_PAGES_ON_A_GUESS 10
-/* Entries keep coming while all is read. If that takes this long, another pass follows at once. */
+/* If reading a whole journal takes this long, another pass follows for what came meanwhile. */
 #define LONG_PASS (5 * SECOND)
 /* A journal that is too long stays refused for this many times as long as it took to find out. */
 #define REFUSAL_FACTOR 10
@@ -45,7 +45,7 @@ void journal_release(struct resource *resource)
 	free(journal->state);
 }
 
-/* Makes @journal one that has never been read. Whoever has it open gets an error. */
+/* Empties @journal, as if it had never been read. Whoever has it open gets an error. */
 static void reset(struct journal *journal, nanos now)
 {
 	struct resource *resource = &journal->resource;
@@ -115,7 +115,7 @@ static int refuse(struct journal *journal, struct fault *fault, nanos now)
 	return EFBIG;
 }
 
-/* The LRU spares its latest items whatever their size, but this pool's limit is a promise. */
+/* lru_trim() spares recent items whatever their size, but this pool's limit is a strict one. */
 static bool make_room(struct lru *lru)
 {
 	lru_trim(lru);
@@ -137,8 +137,8 @@ static void end_pass(struct journal *journal, nanos now)
 	text->data = xrealloc(text->data, text->capacity);
 	if (journal->reads_all)
 		journal->next_reading_of_all = now + (nanos)journal->pages * REREADING_INTERVAL;
-	/* A pass that was resumed, or that took long to read all, is already out of date. No other
-	 * counts as such, or a reader of a slow API would wait for ever. */
+	/* A pass that was resumed, or that took long to read all, is already out of date. The pass
+	 * that follows it is neither, so a reader's wait has an end. */
 	if (journal->began < journal->resource.freshness.started ||
 	    (journal->reads_all && journal->pages > 1 && now - journal->began > LONG_PASS))
 		resource_invalidate(&journal->resource, now);

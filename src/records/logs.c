@@ -20,11 +20,12 @@
  * this must still be there, and a cursor that is younger still reaches the present. */
 #define RETENTION_MILLIS ((int64_t)(7 * 24 * 60 - 10) * 60 * 1000)
 
-/* Equal entries can be real. So each has a record, which matches only once in a page. */
+/* A log can have several entries that are exactly alike. So each has a record of its own, and a
+ * record matches only one entry of a page. */
 struct log_entry {
 	int64_t millis;
 	uint64_t hash;
-	unsigned page; /* the last that had it */
+	unsigned page; /* the number of the last page that had it */
 };
 
 struct log {
