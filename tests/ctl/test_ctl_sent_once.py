@@ -10,6 +10,7 @@ import pytest
 from blocked import wait_until_blocked
 from commanding import COMMANDS, add_target, changes, command, ctl_of, opened, send, writer
 from harness import is_mounted, wait_until
+from preload import build_library
 
 
 @pytest.fixture
@@ -42,14 +43,22 @@ def test_a_reply_slower_than_the_timeout_is_awaited_and_delays_no_reader(api, ma
     assert sorted(changes(api)) == sorted(COMMANDS)
 
 
-@pytest.mark.timeout(150)
-def test_a_command_that_is_never_answered_times_out_and_is_not_repeated(api, make_mount):
+def test_a_command_that_is_never_answered_times_out_and_is_not_repeated(
+        api, e2bfs, make_mount, tmp_path, tmp_path_factory):
     sandbox = api.add_sandbox()
-    mount = make_mount()
+    mount = make_mount(env={
+        "LD_PRELOAD": build_library("fast_clock", tmp_path_factory),
+        "FAST_CLOCK": tmp_path / "fast",
+        "ASAN_OPTIONS": e2bfs.environment()["ASAN_OPTIONS"] + ":verify_asan_link_order=0"})
     api.fail("silence", route="pause")
 
-    assert command(mount, sandbox, "pause") == "ETIMEDOUT"
-    assert "may have taken effect" in mount.read(sandbox, "ctl")
+    with ThreadPoolExecutor() as pool:
+        written = pool.submit(command, mount, sandbox, "pause")
+        wait_until(lambda: changes(api))
+        (tmp_path / "fast").touch()
+    assert written.result() == "ETIMEDOUT"
+    outcome = mount.read(sandbox, "ctl")
+    assert "may have taken effect" in outcome and "timeout=80" in outcome
     assert changes(api) == ["pause"]
 
 
