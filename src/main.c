@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "api/e2b.h"
 #include "base/log.h"
 #include "config/arguments.h"
 #include "config/options.h"
@@ -15,7 +14,6 @@
 #include "fuse/daemon.h"
 #include "fuse/loop.h"
 #include "fuse/mountpoint.h"
-#include "fuse/session.h"
 #include "records/files.h"
 #include "records/gone.h"
 #include "sandboxes/about.h"
@@ -24,10 +22,8 @@
 #include "sandboxes/tables.h"
 #include "sandboxes/views.h"
 #include "templates/files.h"
-#include "vfs/tree.h"
 
 #define EXIT_USAGE 2
-#define NO_CHANNEL (-1)
 
 /* They start in this order, so each may use those before it. */
 static const struct component *const components[] = {
@@ -45,69 +41,15 @@ static const struct component *const components[] = {
 	NULL,
 };
 
-static struct session *mount_tree(const struct config *config, const struct loop *loop,
-				  struct fault *fault)
+static bool run_daemon(struct config *config, struct fault *fault)
 {
-	if (!config->lazy && !loop_check_access(loop, fault))
-		return NULL;
-	int lock = mountpoint_lock(config->mountpoint, fault);
-
-	if (lock < 0)
-		return NULL;
-	struct session *session = session_mount(config, loop->tree, fault);
-
-	close(lock);
-	return session;
-}
-
-/* Mounts and serves. A parent that waits on @channel is told whether the mount succeeded. */
-static bool mount_and_serve(struct config *config, int channel, struct fault *fault)
-{
-	bool watched =
-		!config->auto_unmount || daemon_start_watcher(config->mountpoint, channel, fault);
-	struct loop loop = { .signals = watched ? loop_catch_signals(fault) : -1 };
-	struct e2b api = { 0 };
-	struct session *session = NULL;
-
-	loop.queue = loop.signals < 0 ? NULL : queue_new(config->ca_file, fault);
-	if (loop.queue) {
-		e2b_init(&api, config, loop.queue);
-		loop.tree = tree_new(&api, components);
-		session = mount_tree(config, &loop, fault);
-	}
-	bool mounted = session != NULL;
-	bool awaited = channel == NO_CHANNEL || daemon_report(channel, mounted ? NULL : fault);
-
-	if (mounted && awaited)
-		loop_serve(&loop, session);
-
-	session_unmount(session);
-	if (mounted)
-		loop_finish(&loop);
-	tree_free(loop.tree);
-	e2b_destroy(&api);
-	queue_free(loop.queue);
-	if (loop.signals >= 0)
-		close(loop.signals);
-	return mounted;
-}
-
-static bool start_daemon(struct config *config, struct fault *fault)
-{
-	int channel = NO_CHANNEL;
-
-	if (!config_require_key(config, fault) || !mountpoint_prepare(config, fault))
-		return false;
 	if (config->debug)
 		log_enable_debug();
-	/* Every path is absolute by now, and we must not keep a directory busy. */
-	if (chdir("/") != 0)
-		return fail(fault, errno, "cannot enter /: %m; check its permissions");
-	enum daemon_role role =
-		config->foreground ? DAEMON_CHILD : daemon_fork(config, &channel, fault);
-
-	return role == DAEMON_CHILD ? mount_and_serve(config, channel, fault)
-				    : role == DAEMON_PARENT;
+	if (config_require_key(config, fault) && mountpoint_prepare(config, fault) &&
+	    daemon_start(config, fault) && loop_run(config, components, fault))
+		return true;
+	daemon_report(fault);
+	return false;
 }
 
 static bool print(struct buffer *text, struct fault *fault)
@@ -132,7 +74,7 @@ static bool run_command(struct config *config, struct fault *fault)
 	else if (config->print_config)
 		options_print_settings(&text, config);
 	else
-		return start_daemon(config, fault);
+		return run_daemon(config, fault);
 	return print(&text, fault);
 }
 
@@ -148,7 +90,7 @@ static void fill_standard_descriptors(void)
 int main(int argc, char **argv)
 {
 	struct config config = { 0 };
-	struct fault fault;
+	struct fault fault = { 0 };
 	int status = EXIT_SUCCESS;
 
 	fill_standard_descriptors();

@@ -7,14 +7,14 @@
 
 struct call {
 	fuse_req_t request;
-	/* Gets an op with its .node set. It replies and returns 0, or returns an errno or PENDING
-	 * without replying. */
+	/* Tries to answer the call, once .op.node is set. It either replies and returns 0, or
+	 * returns an errno or PENDING without replying. */
 	int (*attempt)(struct call *call);
 	struct op op;
 	bool with_attributes; /* a READDIRPLUS */
 };
 
-/* It is ready for use once .tree is set. */
+/* The calls of one session. It is ready for use once .tree is set. */
 struct calls {
 	struct tree *tree;
 	LIST_HEAD(, parked) parked;

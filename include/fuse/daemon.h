@@ -6,19 +6,10 @@
 #include "base/fault.h"
 #include "config/config.h"
 
-enum daemon_role {
-	DAEMON_CHILD,  /* the caller goes on, and must call daemon_report() once */
-	DAEMON_PARENT, /* the child has mounted */
-	DAEMON_FAILED, /* @fault says why */
-};
-
-/* Forks. In the child it returns at once, with *@channel set and no inherited descriptor that
- * @config does not name. The parent waits for the report. */
-enum daemon_role daemon_fork(const struct config *config, int *channel, struct fault *fault);
-/* Sends @fault, or success for NULL, and closes @channel. False if nobody is waiting any more. */
-bool daemon_report(int channel, const struct fault *fault);
-
-/* Implements auto_unmount, which fusermount3 before 3.17 offers to root only. It starts a process
- * that clears @mountpoint when we end. That process closes its copy of @channel, which may be
- * -1. */
-bool daemon_start_watcher(const char *mountpoint, int channel, struct fault *fault);
+/* Leaves the working directory, and starts the processes that @config asks for. It returns true
+ * only in the process that is to mount. A parent waits for daemon_report(), and then either exits
+ * with 0 or returns the fault. */
+bool daemon_start(const struct config *config, struct fault *fault);
+/* Sends @fault, or success for NULL, to the parent if there is one that has had no report yet.
+ * Returns false if that parent has stopped waiting. */
+bool daemon_report(const struct fault *fault);

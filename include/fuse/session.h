@@ -1,20 +1,18 @@
 /* The connection to the kernel: one mounted FUSE session. */
 #pragma once
-#include <stdbool.h>
+#include "fuse/calls.h"
 
-#include "config/config.h"
-#include "vfs/tree.h"
+/* It starts as zeroes, apart from .calls.tree, and must not move while it is mounted. */
+struct session {
+	struct calls calls;
+	struct fuse_session *fuse;
+	struct fuse_buf buffer;
+	nanos busy_poll; /* how long to wait for another call without sleeping */
+};
 
-struct session;
-
-/* Mounts @tree at the resolved mount point. @tree must outlive the result. */
-struct session *session_mount(const struct config *config, struct tree *tree, struct fault *fault);
-/* Fails the parked calls and unmounts, unless someone else has. NULL is fine. */
+/* Mounts the tree at the mount point, which mountpoint_prepare() has checked. */
+bool session_mount(struct session *session, struct fault *fault);
+/* Fails the parked calls and unmounts, unless someone else has. */
 void session_unmount(struct session *session);
-
-/* The descriptor to wait on. */
-int session_fd(const struct session *session);
-/* Serves some of the calls that have come. False once the mount is gone. */
+/* Serves some of the calls that have come. Returns false once the mount is gone. */
 bool session_serve(struct session *session);
-/* As calls_retry(). */
-nanos session_retry(struct session *session, nanos now);

@@ -96,6 +96,7 @@ void calls_serve(struct calls *calls, struct call *call)
 		fuse_reply_err(call->request, answer);
 }
 
+/* Returns the set of signals in a @line of /proc/PID/status that begins with @label, or else 0. */
 static uint64_t mask_if(const char *line, const char *label)
 {
 	return text_starts_with(line, label) ? strtoull(line + strlen(label), NULL, 16) : 0;

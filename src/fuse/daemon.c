@@ -12,20 +12,8 @@
 #include "base/path.h"
 #include "fuse/mountpoint.h"
 
-static enum daemon_role await_report(int channel, pid_t child, struct fault *fault)
-{
-	/* One write of this size to a pipe is atomic. */
-	bool delivered = read(channel, fault, sizeof(*fault)) == sizeof(*fault);
-
-	close(channel);
-	if (delivered && !fault->code)
-		return DAEMON_PARENT;
-	if (!delivered)
-		fault_set(fault, EIO,
-			  "the daemon ended before it had mounted; run with -f to see why");
-	waitpid(child, NULL, 0);
-	return DAEMON_FAILED;
-}
+/* Our end of the pipe to a parent that waits for the report, or -1. */
+static int to_parent = -1;
 
 /* If we kept stdout open, `$(e2bfs ...)` would wait for as long as the mount lasts. */
 static void detach_stdio(void)
@@ -33,15 +21,14 @@ static void detach_stdio(void)
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
 	log_use_syslog();
-	for (int fd = STDIN_FILENO; null >= 0 && fd <= STDERR_FILENO; fd++)
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		dup2(null, fd);
-	if (null > STDERR_FILENO)
-		close(null);
+	close(null);
 }
 
 /* An inherited descriptor would hold its lock, keep its pipe open or keep its file system busy for
  * as long as the mount lasts. Only one that a setting names, as in ca_file=/dev/fd/3, is needed. */
-static void close_inherited(const struct config *config, int channel)
+static void close_inherited(const struct config *config)
 {
 	DIR *open_files = opendir("/proc/self/fd");
 	int key = path_descriptor(config->credentials.path), ca = path_descriptor(config->ca_file);
@@ -51,8 +38,7 @@ static void close_inherited(const struct config *config, int channel)
 	for (const struct dirent *entry; (entry = readdir(open_files));) {
 		int fd = (int)strtol(entry->d_name, NULL, 10);
 
-		if (fd > STDERR_FILENO && fd != dirfd(open_files) && fd != channel && fd != key &&
-		    fd != ca)
+		if (fd > STDERR_FILENO && fd != dirfd(open_files) && fd != key && fd != ca)
 			close(fd);
 	}
 	closedir(open_files);
@@ -69,38 +55,34 @@ static pid_t fork_with_pipe(int ends[static 2], struct fault *fault)
 	return child;
 }
 
-enum daemon_role daemon_fork(const struct config *config, int *channel, struct fault *fault)
+static bool enter_background(const struct config *config, struct fault *fault)
 {
 	int ends[2];
+
+	close_inherited(config);
 	pid_t child = fork_with_pipe(ends, fault);
 
 	if (child < 0)
-		return DAEMON_FAILED;
+		return false;
 	close(ends[child ? 1 : 0]);
-	if (child)
-		return await_report(ends[0], child, fault);
-	close_inherited(config, ends[1]);
-	detach_stdio();
-	*channel = ends[1];
-	return DAEMON_CHILD;
+	if (!child) {
+		to_parent = ends[1];
+		detach_stdio();
+		return true;
+	}
+	/* One write of this size to a pipe is atomic. */
+	if (read(ends[0], fault, sizeof(*fault)) != sizeof(*fault))
+		fault_set(fault, EIO,
+			  "the daemon ended before it had mounted; run with -f to see why");
+	if (!fault->code)
+		exit(EXIT_SUCCESS);
+	waitpid(child, NULL, 0);
+	return false;
 }
 
-bool daemon_report(int channel, const struct fault *fault)
-{
-	struct fault report = { 0 };
-
-	/* We leave the terminal only now, so that Ctrl-C can still stop a slow start. */
-	if (fault)
-		report = *fault;
-	else
-		setsid();
-	bool delivered = write(channel, &report, sizeof(report)) == sizeof(report);
-
-	close(channel);
-	return delivered;
-}
-
-bool daemon_start_watcher(const char *mountpoint, int channel, struct fault *fault)
+/* Implements auto_unmount, which fusermount3 before 3.17 offers to root only. The watcher is a
+ * process that clears @mountpoint when we end. */
+static bool start_watcher(const char *mountpoint, struct fault *fault)
 {
 	int ends[2];
 	char unused;
@@ -113,11 +95,34 @@ bool daemon_start_watcher(const char *mountpoint, int channel, struct fault *fau
 		return true; /* the watcher sees the end of the pipe when we exit */
 
 	setsid();
-	if (channel >= 0)
-		close(channel);
+	close(to_parent);
 	prctl(PR_SET_NAME, "unmount-e2bfs");
 	detach_stdio();
 	if (read(ends[0], &unused, 1) == 0)
 		mountpoint_clear_if_dead(mountpoint);
 	_exit(0);
+}
+
+bool daemon_start(const struct config *config, struct fault *fault)
+{
+	/* Every path is absolute by now, and we must not keep a directory busy. */
+	if (chdir("/") != 0)
+		return fail(fault, errno, "cannot enter /: %m; check its permissions");
+	return (config->foreground || enter_background(config, fault)) &&
+	       (!config->auto_unmount || start_watcher(config->mountpoint, fault));
+}
+
+bool daemon_report(const struct fault *fault)
+{
+	static const struct fault success;
+
+	if (to_parent < 0)
+		return true;
+	/* We leave the terminal only now, so that Ctrl-C can still stop a slow start. */
+	setsid();
+	bool delivered = write(to_parent, fault ? fault : &success, sizeof(*fault)) > 0;
+
+	close(to_parent);
+	to_parent = -1;
+	return delivered;
 }

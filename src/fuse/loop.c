@@ -5,13 +5,18 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-enum {
-	WATCH_SIGNALS,
-	WATCH_KERNEL,
-	WATCH_COUNT
+#include "fuse/daemon.h"
+#include "fuse/session.h"
+
+struct loop {
+	struct queue *queue;
+	struct tree *tree;
+	int signals;
 };
 
-int loop_catch_signals(struct fault *fault)
+/* Takes over the signals that stop the daemon, and SIGUSR1, and returns their descriptor or -1. It
+ * must be called before libcurl starts any thread. */
+static int catch_signals(struct fault *fault)
 {
 	struct sigaction hangup;
 	sigset_t caught;
@@ -67,7 +72,7 @@ static nanos take_turn(const struct loop *loop, nanos now)
 	return wake;
 }
 
-/* False if one of them says to stop. */
+/* Returns false if one of the signals says to stop. */
 static bool handle_signals(const struct loop *loop)
 {
 	struct signalfd_siginfo caught;
@@ -80,25 +85,19 @@ static bool handle_signals(const struct loop *loop)
 	return true;
 }
 
-static int check_access(const struct tree *tree, struct fault *fault)
-{
-	int answer = 0;
-
-	EACH_INSTANCE (tree)
-		if (!answer && instance->component->check_access)
-			answer = instance->component->check_access(instance->state, fault);
-	return answer;
-}
-
-bool loop_check_access(const struct loop *loop, struct fault *fault)
+/* Begins the first listing, and runs until its first page shows that the key and server work. */
+static bool check_access(const struct loop *loop, struct fault *fault)
 {
 	struct pollfd signals = { .fd = loop->signals, .events = POLLIN };
 
 	reload(loop->tree);
 	do {
 		nanos wake = take_turn(loop, clock_now());
-		int access = check_access(loop->tree, fault);
+		int access = 0;
 
+		EACH_INSTANCE (loop->tree)
+			if (!access && instance->component->check_access)
+				access = instance->component->check_access(instance->state, fault);
 		if (access != PENDING)
 			return access == 0;
 		queue_wait(loop->queue, &signals, 1, wake, clock_now());
@@ -107,25 +106,26 @@ bool loop_check_access(const struct loop *loop, struct fault *fault)
 		    "stopped by a signal before mounting; run it again, or mount with lazy");
 }
 
-void loop_serve(const struct loop *loop, struct session *session)
+static void serve(const struct loop *loop, struct session *session)
 {
-	struct pollfd watched[WATCH_COUNT] = {
-		[WATCH_SIGNALS] = { .fd = loop->signals, .events = POLLIN },
-		[WATCH_KERNEL] = { .fd = session_fd(session), .events = POLLIN },
+	struct pollfd watched[] = {
+		{ .fd = loop->signals, .events = POLLIN },
+		{ .fd = fuse_session_fd(session->fuse), .events = POLLIN },
 	};
+	const struct pollfd *signals = &watched[0], *kernel = &watched[1];
 
 	loop->tree->cache.health.logging = true;
 	for (;;) {
 		nanos now = clock_now();
 		nanos turn_wake = take_turn(loop, now);
-		nanos call_wake = session_retry(session, now);
+		nanos call_wake = calls_retry(&session->calls, now);
 
 		tree_collect(loop->tree, now);
-		queue_wait(loop->queue, watched, WATCH_COUNT, MIN(turn_wake, call_wake),
+		queue_wait(loop->queue, watched, COUNT_OF(watched), MIN(turn_wake, call_wake),
 			   clock_now());
-		if (watched[WATCH_SIGNALS].revents && !handle_signals(loop))
+		if (signals->revents && !handle_signals(loop))
 			return;
-		if (watched[WATCH_KERNEL].revents && !session_serve(session))
+		if (kernel->revents && !session_serve(session))
 			return;
 	}
 }
@@ -138,10 +138,40 @@ static bool is_busy(const struct tree *tree)
 	return false;
 }
 
-void loop_finish(const struct loop *loop)
+static bool mount_and_serve(const struct loop *loop, struct fault *fault)
 {
+	struct session session = { .calls.tree = loop->tree };
+
+	if ((!loop->tree->config->lazy && !check_access(loop, fault)) ||
+	    !session_mount(&session, fault))
+		return false;
+	if (daemon_report(NULL))
+		serve(loop, &session);
+	session_unmount(&session);
+
+	/* Work that is under way, such as a command, is finished. No signal cuts that short. */
 	for (nanos wake = LONG_AGO; is_busy(loop->tree);) {
 		queue_wait(loop->queue, NULL, 0, wake, clock_now());
 		wake = take_turn(loop, clock_now());
 	}
+	return true;
+}
+
+bool loop_run(struct config *config, const struct component *const *components, struct fault *fault)
+{
+	struct loop loop = { .signals = catch_signals(fault) };
+	struct e2b api = { 0 };
+
+	loop.queue = loop.signals < 0 ? NULL : queue_new(config->ca_file, fault);
+	if (!loop.queue)
+		return false;
+	e2b_init(&api, config, loop.queue);
+	loop.tree = tree_new(&api, components);
+	bool mounted = mount_and_serve(&loop, fault);
+
+	tree_free(loop.tree);
+	e2b_destroy(&api);
+	queue_free(loop.queue);
+	close(loop.signals);
+	return mounted;
 }

@@ -10,11 +10,6 @@ _Static_assert(ROOT_NODE == FUSE_ROOT_ID, "node IDs go to the kernel as they are
 
 static bool skips_open; /* see on_open(); it is set once, at INIT */
 
-static struct {
-	uid_t uid;
-	gid_t gid;
-} owner;
-
 static struct tree *tree_of(fuse_req_t request)
 {
 	return ((struct calls *)fuse_req_userdata(request))->tree;
@@ -47,14 +42,16 @@ static void on_init(void *context, struct fuse_conn_info *connection)
 #endif
 }
 
-static struct stat attributes_of(const struct entry *entry)
+static struct stat attributes_of(const struct op *op)
 {
+	const struct entry *entry = &op->entry;
+
 	return (struct stat){
 		.st_ino = entry->inode,
 		.st_mode = entry->mode,
 		.st_nlink = 1, /* for a directory: "subdirectories are not counted" */
-		.st_uid = owner.uid,
-		.st_gid = owner.gid,
+		.st_uid = op->tree->config->uid,
+		.st_gid = op->tree->config->gid,
 		.st_size = (off_t)entry->size,
 		.st_blocks = (blkcnt_t)((entry->size + 511) / 512), /* or it would look sparse */
 		.st_atim = entry->modified,
@@ -63,13 +60,13 @@ static struct stat attributes_of(const struct entry *entry)
 	};
 }
 
-static struct fuse_entry_param parameters_of(const struct entry *entry)
+static struct fuse_entry_param parameters_of(const struct op *op)
 {
 	return (struct fuse_entry_param){
-		.ino = entry->node,
-		.attr = attributes_of(entry),
-		.attr_timeout = clock_seconds(entry->attribute_lease),
-		.entry_timeout = clock_seconds(entry->name_lease),
+		.ino = op->entry.node,
+		.attr = attributes_of(op),
+		.attr_timeout = clock_seconds(op->entry.attribute_lease),
+		.entry_timeout = clock_seconds(op->entry.name_lease),
 	};
 }
 
@@ -79,7 +76,7 @@ static int attempt_lookup(struct call *call)
 
 	if (answer)
 		return answer;
-	struct fuse_entry_param parameters = parameters_of(&call->op.entry);
+	struct fuse_entry_param parameters = parameters_of(&call->op);
 
 	if (fuse_reply_entry(call->request, &parameters) != 0)
 		tree_forget(call->op.tree, call->op.entry.node, 1);
@@ -103,7 +100,7 @@ static int attempt_getattr(struct call *call)
 
 	if (answer)
 		return answer;
-	struct stat attributes = attributes_of(&call->op.entry);
+	struct stat attributes = attributes_of(&call->op);
 
 	fuse_reply_attr(call->request, &attributes, clock_seconds(call->op.entry.attribute_lease));
 	return 0;
@@ -263,7 +260,7 @@ static struct fuse_entry_param peek(const struct call *call, const struct child 
 	op.demand.passive = true;
 	if (call->with_attributes && !is_dot && !tree_resolve(&op) && !tree_lookup(&op)) {
 		if (op.entry.name_lease)
-			return parameters_of(&op.entry);
+			return parameters_of(&op);
 		tree_forget(op.tree, op.entry.node, 1);
 	}
 	return (struct fuse_entry_param){ .attr = { .st_ino = child->inode,
@@ -427,38 +424,31 @@ static void on_fallocate(fuse_req_t request, fuse_ino_t node, int mode, off_t of
 	fuse_reply_err(request, EROFS);
 }
 
-struct fuse_lowlevel_ops operations_table(const struct config *config)
-{
-	struct fuse_lowlevel_ops table = {
-		.init = on_init,
-		.lookup = on_lookup,
-		.forget = on_forget,
-		.getattr = on_getattr,
-		.setattr = on_setattr,
-		.readlink = on_readlink,
-		.open = on_open,
-		.release = on_release,
-		.read = on_read,
-		.opendir = on_opendir,
-		.readdir = on_readdir,
-		.readdirplus = on_readdirplus,
-		.releasedir = on_releasedir,
-		.statfs = on_statfs,
-		.listxattr = on_listxattr,
-		.write = on_write,
-		.mknod = on_mknod,
-		.mkdir = on_mkdir,
-		.unlink = on_remove,
-		.rmdir = on_remove,
-		.symlink = on_symlink,
-		.rename = on_rename,
-		.link = on_link,
-		.setxattr = on_setxattr,
-		.removexattr = on_remove,
-		.fallocate = on_fallocate,
-	};
-
-	owner.uid = config->uid;
-	owner.gid = config->gid;
-	return table;
-}
+const struct fuse_lowlevel_ops operations = {
+	.init = on_init,
+	.lookup = on_lookup,
+	.forget = on_forget,
+	.getattr = on_getattr,
+	.setattr = on_setattr,
+	.readlink = on_readlink,
+	.open = on_open,
+	.release = on_release,
+	.read = on_read,
+	.opendir = on_opendir,
+	.readdir = on_readdir,
+	.readdirplus = on_readdirplus,
+	.releasedir = on_releasedir,
+	.statfs = on_statfs,
+	.listxattr = on_listxattr,
+	.write = on_write,
+	.mknod = on_mknod,
+	.mkdir = on_mkdir,
+	.unlink = on_remove,
+	.rmdir = on_remove,
+	.symlink = on_symlink,
+	.rename = on_rename,
+	.link = on_link,
+	.setxattr = on_setxattr,
+	.removexattr = on_remove,
+	.fallocate = on_fallocate,
+};

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "fuse/calls.h"
+#include "fuse/mountpoint.h"
 #include "fuse/operations.h"
 
 /* After serving the kernel for this long, we attend to the network. */
@@ -20,13 +20,6 @@
 /* A program that walks the tree is back within microseconds, sooner than we would wake
  * from sleep. */
 #define BUSY_POLL (200 * MICROSECOND)
-
-struct session {
-	struct calls calls;
-	struct fuse_session *fuse;
-	struct fuse_buf buffer;
-	nanos busy_poll;
-};
 
 __attribute__((format(printf, 2, 0))) static void on_log(enum fuse_log_level level,
 							 const char *format, va_list arguments)
@@ -49,10 +42,7 @@ __attribute__((format(printf, 2, 0))) static void on_log(enum fuse_log_level lev
 /* Without PARALLEL_DIROPS, one parked LOOKUP blocks its whole directory, and unkillably. libfuse
  * accepts that capability but does not send it, so it is set in the reply to INIT on the way out.
  * So is DIRECT_IO_ALLOW_MMAP, which most versions of libfuse do not know. */
-static struct {
-	uint64_t unique;
-	uint32_t wanted; /* 0 once the reply has gone */
-} init_call;
+static uint32_t init_flags; /* 0 once that reply has gone; the kernel sends no call before it */
 
 static ssize_t read_call(int fd, void *buffer, size_t size, void *calls)
 {
@@ -63,8 +53,7 @@ static ssize_t read_call(int fd, void *buffer, size_t size, void *calls)
 	if (got > (ssize_t)sizeof(*header) && header->opcode == FUSE_INIT) {
 		((struct calls *)calls)->maps_uncached_files =
 			(init->flags & FUSE_INIT_EXT) && (init->flags2 & DIRECT_IO_ALLOW_MMAP);
-		init_call.unique = header->unique;
-		init_call.wanted = init->flags & FUSE_PARALLEL_DIROPS;
+		init_flags = init->flags & FUSE_PARALLEL_DIROPS;
 	}
 	/* libfuse 3.18, if built without statx, never answers it. An unknown opcode gets ENOSYS. */
 	if (got > 0 && header->opcode == OPCODE_STATX)
@@ -74,32 +63,20 @@ static ssize_t read_call(int fd, void *buffer, size_t size, void *calls)
 
 static ssize_t write_reply(int fd, struct iovec *parts, int count, void *calls)
 {
-	const struct fuse_out_header *header = parts[0].iov_base;
-
-	if (init_call.wanted && count == 2 && header->unique == init_call.unique) {
+	if (init_flags && count == 2) {
 		struct fuse_init_out *init = parts[1].iov_base;
 
-		init->flags |= init_call.wanted;
+		init->flags |= init_flags;
 		if (((const struct calls *)calls)->maps_uncached_files) {
 			init->flags |= FUSE_INIT_EXT;
 			init->flags2 |= DIRECT_IO_ALLOW_MMAP;
 		}
-		init_call.wanted = 0;
+		init_flags = 0;
 	}
 	return writev(fd, parts, count);
 }
 
-static void intercept_messages(struct fuse_session *fuse)
-{
-	static const struct fuse_custom_io io = { .read = read_call, .writev = write_reply };
-
-	fuse_session_custom_io(fuse, &io, fuse_session_fd(fuse));
-}
-#else
-static void intercept_messages(struct fuse_session *fuse)
-{
-	(void)fuse;
-}
+static const struct fuse_custom_io custom_io = { .read = read_call, .writev = write_reply };
 #endif
 
 /* With default_permissions the kernel asks for attributes before it opens a file or enters a
@@ -117,7 +94,6 @@ static struct fuse_session *new_fuse(const struct config *config, struct calls *
 	fuse_opt_add_opt_escaped(&list, name);
 	char program[] = "e2bfs", flag[] = "-o";
 	struct fuse_args arguments = FUSE_ARGS_INIT(3, ((char *[]){ program, flag, list, NULL }));
-	struct fuse_lowlevel_ops operations = operations_table(config);
 	struct fuse_session *fuse =
 		fuse_session_new(&arguments, &operations, sizeof(operations), calls);
 
@@ -144,73 +120,61 @@ static const char *remedy_for(const char *complaint)
 /* libfuse and fusermount3 complain on stderr. We want their words inside our one message. */
 static bool mount_quietly(struct fuse_session *fuse, const char *mountpoint, struct fault *fault)
 {
-	int capture = memfd_create("stderr", MFD_CLOEXEC);
 	int saved = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+	int capture = memfd_create("stderr", MFD_CLOEXEC);
 	char said[300] = "";
 
-	if (capture >= 0 && saved >= 0)
-		dup2(capture, STDERR_FILENO);
+	dup2(capture, STDERR_FILENO);
 	bool mounted = fuse_session_mount(fuse, mountpoint) == 0;
 
-	if (saved >= 0) {
-		dup2(saved, STDERR_FILENO);
-		close(saved);
-	}
-	if (capture >= 0) {
-		if (pread(capture, said, sizeof(said) - 1, 0) > 0)
-			said[strcspn(said, "\n")] = '\0';
-		close(capture);
-	}
+	dup2(saved, STDERR_FILENO);
+	if (pread(capture, said, sizeof(said) - 1, 0) > 0)
+		said[strcspn(said, "\n")] = '\0';
+	close(saved);
+	close(capture);
 	return mounted ||
 	       fail(fault, EIO, "cannot mount on %s (%s); %s", mountpoint, said, remedy_for(said));
 }
 
-/* On one processor, busy polling would only keep the reader from running. */
-static nanos choose_busy_poll(void)
+static bool has_one_processor(void)
 {
 	cpu_set_t processors;
 
 	return sched_getaffinity(0, sizeof(processors), &processors) == 0 &&
-			       CPU_COUNT(&processors) == 1
-		       ? 0
-		       : BUSY_POLL;
+	       CPU_COUNT(&processors) == 1;
 }
 
-struct session *session_mount(const struct config *config, struct tree *tree, struct fault *fault)
+bool session_mount(struct session *session, struct fault *fault)
 {
-	struct session *session = xzalloc(sizeof(*session));
+	const struct config *config = session->calls.tree->config;
+	struct fuse_session *fuse = session->fuse = new_fuse(config, &session->calls);
 
-	session->calls.tree = tree;
-	session->busy_poll = choose_busy_poll();
-	session->fuse = new_fuse(config, &session->calls);
-	if (!session->fuse) {
-		fault_set(fault, EIO, "libfuse refused to start; reinstall the fuse3 package");
-	} else if (mount_quietly(session->fuse, config->mountpoint, fault)) {
-		fuse_set_log_func(on_log);
-		intercept_messages(session->fuse);
-		fcntl(session_fd(session), F_SETFL, O_NONBLOCK);
-		return session;
-	} else {
-		fuse_session_destroy(session->fuse);
+	if (!fuse)
+		return fail(fault, EIO, "libfuse refused to start; reinstall the fuse3 package");
+	int lock = mountpoint_lock(config->mountpoint, fault);
+	bool mounted = lock >= 0 && mount_quietly(fuse, config->mountpoint, fault);
+
+	close(lock);
+	if (!mounted) {
+		fuse_session_destroy(fuse);
+		return false;
 	}
-	free(session);
-	return NULL;
+	fuse_set_log_func(on_log);
+#ifdef HAVE_FUSE_CUSTOM_IO
+	fuse_session_custom_io(fuse, &custom_io, fuse_session_fd(fuse));
+#endif
+	fcntl(fuse_session_fd(fuse), F_SETFL, O_NONBLOCK);
+	/* On one processor, busy polling would only keep the reader from running. */
+	session->busy_poll = has_one_processor() ? 0 : BUSY_POLL;
+	return true;
 }
 
 void session_unmount(struct session *session)
 {
-	if (!session)
-		return;
 	calls_abort(&session->calls);
 	fuse_session_unmount(session->fuse);
 	fuse_session_destroy(session->fuse);
 	free(session->buffer.mem);
-	free(session);
-}
-
-int session_fd(const struct session *session)
-{
-	return fuse_session_fd(session->fuse);
 }
 
 bool session_serve(struct session *session)
@@ -231,9 +195,4 @@ bool session_serve(struct session *session)
 		}
 	}
 	return !fuse_session_exited(session->fuse);
-}
-
-nanos session_retry(struct session *session, nanos now)
-{
-	return calls_retry(&session->calls, now);
 }
