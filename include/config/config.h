@@ -68,6 +68,9 @@ struct config {
 	const char *api_url_origin, *sandbox_url_origin; /* static text, for people */
 	char *key_file, *token_file, *team_id, *ca_file;
 	struct credentials credentials;
+	/* The files and directories of the key and the certificates, which are read again while the
+	 * mount is served. Each pair is the name of a setting, and an absolute path. */
+	VECTOR(struct pair) local_files;
 	enum api_version api;
 	struct filter filter;
 	nanos ttl, max_stale, timeout;

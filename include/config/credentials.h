@@ -22,9 +22,8 @@ struct credentials {
 	struct keyfile saved;
 };
 
-bool credentials_from_variable(struct credentials *credentials, const char *value,
-			       struct fault *fault);
-/* @path is absolute. It may be a pipe, which is then never read again. */
+/* Reads the file at the absolute @path, or E2B_API_KEY if that is NULL. The file may be a pipe,
+ * which is then never read again. The caller frees @credentials whatever the result. */
 bool credentials_load(struct credentials *credentials, enum credentials_kind kind, const char *path,
 		      struct fault *fault);
 /* Reads the file again, without blocking, and tells whether that gave a new secret. If the file is

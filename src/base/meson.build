@@ -8,7 +8,6 @@ sources += files(
   'json_print.c',
   'log.c',
   'map.c',
-  'path.c',
   'secret.c',
   'text.c',
   'timestamp.c',

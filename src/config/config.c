@@ -1,6 +1,8 @@
 #include "config/config.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,7 +11,7 @@
 #include "base/buffer.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "base/path.h"
+#include "base/text.h"
 #include "config/url.h"
 
 #define DEFAULT_API_URL "https://api.e2b.app"
@@ -29,9 +31,49 @@ static char *variable(const char *name)
 	return value && value[strspn(value, " \t\r\n")] ? value : NULL;
 }
 
+/* Lends the user's home directory, or gives NULL. A mount from fstab may have no HOME. */
+static const char *home_directory(void)
+{
+	const char *home = getenv("HOME");
+
+	if (home && *home)
+		return home;
+	const struct passwd *user = getpwuid(getuid());
+
+	return user ? user->pw_dir : NULL;
+}
+
+/* Returns a path that the caller frees. A leading "~/" is expanded, as no shell does that after
+ * "-o name=". */
+static char *make_absolute(const char *path)
+{
+	const char *home = text_starts_with(path, "~/") ? home_directory() : NULL;
+	char here[PATH_MAX];
+
+	if (home)
+		return xformat("%s%s", home, path + 1);
+	if (path[0] == '/' || !getcwd(here, sizeof(here)))
+		return xstrdup(path);
+	return xformat("%s/%s", strcmp(here, "/") == 0 ? "" : here, path);
+}
+
+static void note_local_file(struct config *config, const char *setting, const char *path)
+{
+	VECTOR_PUSH(&config->local_files, ((struct pair){ xstrdup(setting), xstrdup(path) }));
+}
+
+/* Makes the option *@path absolute, if it was given. */
+static void resolve_path(struct config *config, const char *option, char **path)
+{
+	if (!*path)
+		return;
+	replace_string(path, make_absolute(*path));
+	note_local_file(config, option, *path);
+}
+
 static bool load_login(struct config *config, struct fault *fault)
 {
-	const char *home = path_home();
+	const char *home = home_directory();
 
 	/* The CLI's login is meant for the CLI's server, so it is never sent to an api_url. */
 	if (!home || config->api_url)
@@ -40,6 +82,8 @@ static bool load_login(struct config *config, struct fault *fault)
 	bool ok = (access(path, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR)) ||
 		  credentials_load(&config->credentials, CREDENTIALS_LOGIN, path, fault);
 
+	if (config->credentials.path)
+		note_local_file(config, "the e2b login", path);
 	free(path);
 	return ok;
 }
@@ -55,7 +99,7 @@ static bool find_credentials(struct config *config, struct fault *fault)
 	else if (config->key_file)
 		ok = credentials_load(credentials, CREDENTIALS_KEY_FILE, config->key_file, fault);
 	else if (key)
-		ok = credentials_from_variable(credentials, key, fault);
+		ok = credentials_load(credentials, CREDENTIALS_VARIABLE, NULL, fault);
 	else
 		ok = load_login(config, fault);
 
@@ -160,8 +204,7 @@ static bool check_ca_file(const char *path, struct fault *fault)
 
 /* Makes the paths in one of OpenSSL's variables absolute, because the HTTP layer reads it after the
  * daemon has left this directory. As in OpenSSL, a path that cannot be read is skipped. */
-static void resolve_trust_variable(const struct config *config, const char *name,
-				   const char *separators)
+static void resolve_trust_variable(struct config *config, const char *name, const char *separators)
 {
 	char *value = config->ca_file ? NULL : variable(name);
 	char *list = value ? xstrdup(value) : NULL;
@@ -169,11 +212,13 @@ static void resolve_trust_variable(const struct config *config, const char *name
 
 	for (char *rest = list; rest;) {
 		const char *element = strsep(&rest, separators);
-		char *path = path_absolute(element);
+		char *path = make_absolute(element);
 
 		/* An empty element must not stand for the working directory. */
-		if (*element && access(path, R_OK) == 0)
+		if (*element && access(path, R_OK) == 0) {
 			buffer_format(&usable, "%s%s", usable.size ? ":" : "", path);
+			note_local_file(config, name, path);
+		}
 		free(path);
 	}
 	if (usable.size)
@@ -189,11 +234,9 @@ static void resolve_trust_variable(const struct config *config, const char *name
 
 bool config_resolve(struct config *config, struct fault *fault)
 {
-	char **paths[] = { &config->key_file, &config->token_file, &config->ca_file };
-
-	for (size_t i = 0; i < COUNT_OF(paths); i++)
-		if (*paths[i])
-			replace_string(paths[i], path_absolute(*paths[i]));
+	resolve_path(config, "key_file", &config->key_file);
+	resolve_path(config, "token_file", &config->token_file);
+	resolve_path(config, "ca_file", &config->ca_file);
 	resolve_trust_variable(config, "SSL_CERT_FILE", "");
 	resolve_trust_variable(config, "SSL_CERT_DIR", ":");
 	return find_credentials(config, fault) && find_server(config, fault) &&
@@ -217,6 +260,15 @@ const char *config_team_id(const struct config *config)
 	return config->team_id ? config->team_id : config->credentials.saved.team_id;
 }
 
+static void free_pairs(struct pair *pairs, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		free(pairs[i].key);
+		free(pairs[i].value);
+	}
+	free(pairs);
+}
+
 void config_free(struct config *config)
 {
 	char *strings[] = {
@@ -227,11 +279,8 @@ void config_free(struct config *config)
 
 	for (size_t i = 0; i < COUNT_OF(strings); i++)
 		free(strings[i]);
-	for (size_t i = 0; i < config->filter.metadata.count; i++) {
-		free(config->filter.metadata.items[i].key);
-		free(config->filter.metadata.items[i].value);
-	}
-	free(config->filter.metadata.items);
+	free_pairs(config->local_files.items, config->local_files.count);
+	free_pairs(config->filter.metadata.items, config->filter.metadata.count);
 	for (size_t i = 0; i < config->filter.templates.count; i++)
 		free(config->filter.templates.items[i]);
 	free(config->filter.templates.items);

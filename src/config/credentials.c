@@ -32,40 +32,22 @@ static bool read_all(const char *path, struct buffer *data, struct fault *fault)
 	return size == 0;
 }
 
-/* Replaces the message of @fault, which completes "the file ...", with one that names the file. */
-static bool name_source(const struct credentials *credentials, struct fault *fault)
+/* Fills in the empty @file from the source of @credentials. */
+static bool read_source(const struct credentials *credentials, struct keyfile *file,
+			struct fault *fault)
 {
-	struct fault cause = *fault;
-
-	return fail(fault, cause.code, "%s %s", credentials->source, cause.message);
-}
-
-static bool read_file(const struct credentials *credentials, struct keyfile *file,
-		      struct fault *fault)
-{
+	enum keyfile_kind kind =
+		credentials->kind == CREDENTIALS_TOKEN ? KEYFILE_TOKEN : KEYFILE_KEY;
 	struct buffer data = { 0 };
+	struct fault cause;
 
-	buffer_add_string(&data, "");
-	bool ok =
-		read_all(credentials->path, &data, fault) &&
-		keyfile_parse(file,
-			      credentials->kind == CREDENTIALS_TOKEN ? KEYFILE_TOKEN : KEYFILE_KEY,
-			      data.data, data.size, fault);
+	buffer_add_string(&data, credentials->path ? "" : getenv("E2B_API_KEY"));
+	bool ok = (!credentials->path || read_all(credentials->path, &data, &cause)) &&
+		  keyfile_parse(file, kind, data.data, data.size, &cause);
 
 	explicit_bzero(data.data, data.size);
 	buffer_free(&data);
-	return ok || name_source(credentials, fault);
-}
-
-bool credentials_from_variable(struct credentials *credentials, const char *value,
-			       struct fault *fault)
-{
-	credentials->kind = CREDENTIALS_VARIABLE;
-	credentials->source = xstrdup("E2B_API_KEY");
-	if (!keyfile_parse(&credentials->saved, KEYFILE_KEY, value, strlen(value), fault))
-		return name_source(credentials, fault);
-	credentials->secret = credentials->saved.secret;
-	return true;
+	return ok || fail(fault, cause.code, "%s %s", credentials->source, cause.message);
 }
 
 bool credentials_load(struct credentials *credentials, enum credentials_kind kind, const char *path,
@@ -78,9 +60,9 @@ bool credentials_load(struct credentials *credentials, enum credentials_kind kin
 	};
 
 	credentials->kind = kind;
-	credentials->path = xstrdup(path);
-	credentials->source = xformat("%s %s", labels[kind], path);
-	if (!read_file(credentials, &credentials->saved, fault))
+	credentials->path = path ? xstrdup(path) : NULL;
+	credentials->source = path ? xformat("%s %s", labels[kind], path) : xstrdup("E2B_API_KEY");
+	if (!read_source(credentials, &credentials->saved, fault))
 		return false;
 	credentials->secret = credentials->saved.secret;
 	return true;
@@ -111,7 +93,7 @@ bool credentials_reload(struct credentials *credentials, struct fault *fault)
 	if (!credentials->path ||
 	    (stat(credentials->path, &status) == 0 && !S_ISREG(status.st_mode)))
 		return false;
-	bool usable = read_file(credentials, &file, fault) &&
+	bool usable = read_source(credentials, &file, fault) &&
 		      check_same_server(credentials, &file, fault);
 
 	if (!usable || same_text(file.secret, credentials->secret)) {

@@ -4,12 +4,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/log.h"
-#include "base/path.h"
+#include "base/text.h"
 #include "fuse/mountpoint.h"
 
 /* Our end of the pipe to a parent that waits for the report, or -1. */
@@ -26,19 +28,35 @@ static void detach_stdio(void)
 	close(null);
 }
 
+/* Whether a setting names @fd, as ca_file=/dev/fd/3 does, and it is a file that can be read again.
+ */
+static bool is_needed(const struct config *config, int fd)
+{
+	struct stat status;
+
+	for (size_t i = 0; i < config->local_files.count; i++) {
+		const char *path = config->local_files.items[i].value;
+
+		if ((text_starts_with(path, "/dev/fd/") ||
+		     text_starts_with(path, "/proc/self/fd/")) &&
+		    strtol(strrchr(path, '/') + 1, NULL, 10) == fd)
+			return fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+	}
+	return false;
+}
+
 /* An inherited descriptor would hold its lock, keep its pipe open or keep its file system busy for
- * as long as the mount lasts. Only one that a setting names, as in ca_file=/dev/fd/3, is needed. */
+ * as long as the mount lasts. */
 static void close_inherited(const struct config *config)
 {
 	DIR *open_files = opendir("/proc/self/fd");
-	int key = path_descriptor(config->credentials.path), ca = path_descriptor(config->ca_file);
 
 	if (!open_files)
 		return;
 	for (const struct dirent *entry; (entry = readdir(open_files));) {
 		int fd = (int)strtol(entry->d_name, NULL, 10);
 
-		if (fd > STDERR_FILENO && fd != dirfd(open_files) && fd != key && fd != ca)
+		if (fd > STDERR_FILENO && fd != dirfd(open_files) && !is_needed(config, fd))
 			close(fd);
 	}
 	closedir(open_files);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <mntent.h>
 #include <signal.h>
 #include <stdio.h>
@@ -15,7 +16,6 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "base/path.h"
 #include "base/text.h"
 
 #define FUSERMOUNT "fusermount3"
@@ -47,39 +47,25 @@ static struct mount_info find_top_mount(const char *path)
 	return top;
 }
 
-/* Runs @task in a child that is killed if it hangs, and tells whether it exited with 0. */
-static bool succeeds_in_child(int (*task)(const char *path), const char *path)
-{
-	int status;
-	sigset_t none;
-
-	/* Whoever started us may have left these signals ignored or blocked. */
-	signal(SIGCHLD, SIG_DFL);
-	pid_t child = fork();
-
-	if (child == 0) {
-		signal(SIGALRM, SIG_DFL);
-		sigemptyset(&none);
-		sigprocmask(SIG_SETMASK, &none, NULL);
-		alarm(CHILD_TIMEOUT_SECONDS);
-		_exit(task(path));
-	}
-	return child > 0 && waitpid(child, &status, 0) == child && status == 0;
-}
-
-static int test_if_dead(const char *path)
+/* Runs in a child, which is killed if the mount is hung rather than dead. It exits with 0 if it has
+ * unmounted @path. */
+static _Noreturn void unmount_if_dead(const char *path)
 {
 	struct statfs unused;
+	sigset_t none;
 
-	return !(statfs(path, &unused) != 0 && (errno == ENOTCONN || errno == ECONNABORTED));
-}
+	/* Whoever started us may have left the signal ignored or blocked. */
+	signal(SIGALRM, SIG_DFL);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	alarm(CHILD_TIMEOUT_SECONDS);
 
-static int detach(const char *path)
-{
+	if (statfs(path, &unused) == 0 || (errno != ENOTCONN && errno != ECONNABORTED))
+		_exit(EXIT_FAILURE);
 	if (umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
-		return 0;
+		_exit(EXIT_SUCCESS);
 	execlp(FUSERMOUNT, FUSERMOUNT, "-u", "-z", "-q", "--", path, NULL);
-	return 1;
+	_exit(EXIT_FAILURE);
 }
 
 static bool check_not_mounted(const char *path, struct fault *fault)
@@ -95,9 +81,17 @@ static bool check_not_mounted(const char *path, struct fault *fault)
 void mountpoint_clear_if_dead(const char *path)
 {
 	struct mount_info top = find_top_mount(path);
+	int status;
 
-	if (top.is_e2bfs && top.is_ours && succeeds_in_child(test_if_dead, path) &&
-	    succeeds_in_child(detach, path))
+	if (!top.is_e2bfs || !top.is_ours)
+		return;
+	signal(SIGCHLD,
+	       SIG_DFL); /* if it were left ignored, there would be no status to wait for */
+	pid_t child = fork();
+
+	if (child == 0)
+		unmount_if_dead(path);
+	if (child > 0 && waitpid(child, &status, 0) == child && status == 0)
 		log_notice("cleared the dead mount that an earlier e2bfs left on %s", path);
 }
 
@@ -113,44 +107,53 @@ static bool check_directory(const char *path, struct fault *fault)
 		    "cannot mount on %s: %m; choose a directory that you may write to", path);
 }
 
-static bool check_outside(const char *name, const char *paths, const char *separators,
-			  const char *mountpoint, struct fault *fault)
+/* Resolves the symlinks in @path, and returns a string that the caller frees, or NULL with errno
+ * set. Unlike realpath() alone, this works on the root of a dead or hung mount. */
+static char *resolve(const char *path)
 {
-	char *list = xstrdup(paths);
-	bool outside = true;
+	char link[32], target[PATH_MAX];
+	int fd = open(path, O_PATH | O_CLOEXEC);
 
-	for (char *rest = list; rest && outside;) {
-		const char *path = strsep(&rest, separators);
+	if (fd < 0)
+		return NULL;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	ssize_t size = readlink(link, target, sizeof(target));
 
-		outside = !path_leads_through(path, mountpoint) ||
-			  fail(fault, EINVAL,
-			       "%s %s is under the mount point, which would hide it; move it "
-			       "elsewhere",
-			       name, path);
+	close(fd);
+	return size < 0 ? realpath(path, NULL) : xstrndup(target, (size_t)size);
+}
+
+/* Whether opening the absolute @path passes through the resolved @directory. */
+static bool leads_through(const char *path, const char *directory)
+{
+	size_t length = strlen(directory);
+	bool inside = false;
+
+	for (size_t end = 1; path[end - 1] && !inside; end++) {
+		if (path[end] && path[end] != '/')
+			continue;
+		char *prefix = xstrndup(path, end), *resolved = resolve(prefix);
+
+		inside = resolved && text_starts_with(resolved, directory) &&
+			 (!resolved[length] || resolved[length] == '/');
+		free(resolved);
+		free(prefix);
 	}
-	free(list);
-	return outside;
+	return inside;
 }
 
 /* We read these files while serving. Under our own mount, that would be a deadlock. */
 static bool check_files_outside(const struct config *config, struct fault *fault)
 {
-	const struct {
-		const char *name, *paths, *separators;
-	} settings[] = {
-		{ "key_file", config->key_file, "" },
-		{ "token_file", config->token_file, "" },
-		{ "the e2b login", config->credentials.path, "" }, /* if it is neither of those */
-		{ "ca_file", config->ca_file, "" },
-		{ "SSL_CERT_FILE", getenv("SSL_CERT_FILE"), "" },
-		{ "SSL_CERT_DIR", getenv("SSL_CERT_DIR"), ":" },
-	};
+	for (size_t i = 0; i < config->local_files.count; i++) {
+		const struct pair *file = &config->local_files.items[i];
 
-	for (size_t i = 0; i < COUNT_OF(settings); i++)
-		if (settings[i].paths &&
-		    !check_outside(settings[i].name, settings[i].paths, settings[i].separators,
-				   config->mountpoint, fault))
-			return false;
+		if (leads_through(file->value, config->mountpoint))
+			return fail(fault, EINVAL,
+				    "%s %s is under the mount point, which would hide it; move it "
+				    "elsewhere",
+				    file->key, file->value);
+	}
 	return true;
 }
 
@@ -169,7 +172,7 @@ static bool check_fuse(struct fault *fault)
 
 bool mountpoint_prepare(struct config *config, struct fault *fault)
 {
-	char *path = path_resolve(config->mountpoint);
+	char *path = resolve(config->mountpoint);
 
 	if (!path)
 		return fail(

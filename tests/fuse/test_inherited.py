@@ -23,11 +23,15 @@ def test_pipe_on_a_high_descriptor_ends_with_the_command(e2bfs):
     assert result.returncode == 0
 
 
-def test_files_given_as_descriptors_are_still_read_later(https_api, certificates, e2bfs, tmp_path):
+@pytest.mark.parametrize("trust", [{"ca_file": "/dev/fd/7"},
+                                   {"env": {"SSL_CERT_FILE": "/dev/fd/7"}}],
+                         ids=["ca_file", "SSL_CERT_FILE"])
+def test_files_given_as_descriptors_are_still_read_later(https_api, certificates, e2bfs, tmp_path,
+                                                         trust):
     (tmp_path / "key").write_text(https_api.key)
     script = f'exec "$@" 7<{certificates.ca_file} 8<key'
-    mount = e2bfs.mount(api=https_api, ca_file="/dev/fd/7", key_file="/dev/fd/8", lazy=True,
-                        foreground=False, wrapper=["sh", "-c", script, "sh"])
+    mount = e2bfs.mount(api=https_api, key_file="/dev/fd/8", lazy=True, foreground=False,
+                        wrapper=["sh", "-c", script, "sh"], **trust)
     https_api.key = "e2b_" + "c" * 40
     (tmp_path / "key").write_text(https_api.key)
 
