@@ -23,8 +23,6 @@ struct option_spec {
 /* Ends with a row whose name is NULL. */
 extern const struct option_spec options[];
 
-/* Returns the name as it is written after "--". The caller frees it. */
-char *option_long_name(const struct option_spec *option);
 /* Finds the row for the first @length bytes of @name, in which '-' and '_' are alike; or NULL. */
 const struct option_spec *option_find(const char *name, size_t length);
 /* Stores @value, which is NULL if there was no '=', and notes that @option was given. */

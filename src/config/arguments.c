@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fnmatch.h>
-#include <getopt.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +11,7 @@
 #include "base/text.h"
 #include "config/options.h"
 
-#define OPERAND 1 /* what getopt_long() returns for an argument that is no option */
+#define OPERAND 1 /* what getopt() returns for an argument that is no option */
 #define USAGE "write e2bfs [OPTIONS] [SOURCE] MOUNTPOINT, or see e2bfs --help"
 #define KEY_ADVICE "set E2B_API_KEY or give key_file=PATH"
 
@@ -134,33 +133,36 @@ static bool parse_list(struct config *config, const char *list, struct fault *fa
 	return ok;
 }
 
-/* getopt_long() accepts abbreviations, which a new option could make ambiguous and so break a
- * script. We therefore look up the name as it was typed. */
-static bool parse_long(struct config *config, const char *typed, struct fault *fault)
+/* Parses the argument "--" @typed. If it needs a value and has no '=', that is argv[optind]. */
+static bool parse_long(struct config *config, const char *typed, char *const *argv,
+		       struct fault *fault)
 {
 	size_t length = strcspn(typed, "=");
 	const struct option_spec *option = option_find(typed, length);
+	const char *value = typed[length] ? typed + length + 1 : NULL;
 
+	if (typed != argv[optind - 1] + 2) /* getopt() also finds the '-' in -f-lazy */
+		return unknown("-", "-", 1, fault);
 	if (!option)
 		return unknown("--", typed, length, fault);
-	if (is_metadata(option) && optarg && fnmatch("*=*,*=*", optarg, 0) == 0)
+	if (option->value && !value && argv[optind])
+		value = argv[optind++];
+	if (is_metadata(option) && value && fnmatch("*=*,*=*", value, 0) == 0)
 		return fail(fault, EINVAL,
 			    "this metadata may be two pairs or one; write --metadata=a=1 "
 			    "--metadata=b=2 for two, or -o 'metadata=a=1\\,b=2' for one");
-	return option_set(option, config, optarg, fault) &&
-	       (!is_metadata(option) || check_no_spaces(optarg, fault));
+	return option_set(option, config, value, fault) &&
+	       (!is_metadata(option) || check_no_spaces(value, fault));
 }
 
-static bool parse_short(struct config *config, int letter, struct fault *fault)
+static bool parse_short(struct config *config, char letter, struct fault *fault)
 {
 	if (letter == 'o')
-		return parse_list(config, optarg, fault);
-	if (letter == ':')
 		return fail(fault, EINVAL, "-o needs a list of options; write -o NAME=VALUE,...");
 	for (const struct option_spec *option = options; option->name; option++)
 		if (option->letter == letter)
 			return option_set(option, config, NULL, fault);
-	return unknown("-", &(char){ (char)optopt }, 1, fault);
+	return unknown("-", &letter, 1, fault);
 }
 
 static bool parse_operand(struct config *config, const char *text, struct fault *fault)
@@ -172,40 +174,24 @@ static bool parse_operand(struct config *config, const char *text, struct fault 
 	return true;
 }
 
+/* getopt_long() accepts abbreviations, which a new option could make ambiguous and so break a
+ * script. So we use getopt(), to which --NAME is the option '-' with the value NAME. */
 static bool parse_options(struct config *config, int argc, char *const *argv, struct fault *fault)
 {
-	VECTOR(struct option) names = { 0 };
-	struct buffer letters = { 0 };
 	bool ok = true;
 
+	optind = 0; /* makes getopt() start afresh */
 	/* "-" keeps the order, whatever POSIXLY_CORRECT says, and ":" leaves the messages to us. */
-	buffer_add_string(&letters, "-:o:");
-	for (const struct option_spec *option = options; option->name; option++) {
-		int takes = option->value ? required_argument : optional_argument;
-
-		/* Both --max-stale and --max_stale are accepted. */
-		VECTOR_PUSH(&names, ((struct option){ option_long_name(option), takes, NULL, 0 }));
-		VECTOR_PUSH(&names, ((struct option){ xstrdup(option->name), takes, NULL, 0 }));
-		if (option->letter)
-			buffer_add_char(&letters, option->letter);
-	}
-	VECTOR_PUSH(&names, (struct option){ 0 });
-
-	optind = 0; /* makes getopt_long() start afresh */
-	for (int at = 1, found;
-	     ok && (found = getopt_long(argc, argv, letters.data, names.items, NULL)) != -1;
-	     at = optind) {
+	for (int found; ok && (found = getopt(argc, argv, "-:o:-:")) != -1;) {
 		if (found == OPERAND)
 			ok = parse_operand(config, optarg, fault);
-		else if (text_starts_with(argv[at], "--"))
-			ok = parse_long(config, argv[at] + 2, fault);
-		else
-			ok = parse_short(config, found, fault);
+		else if (found == '-')
+			ok = parse_long(config, optarg, argv, fault);
+		else if (found == 'o')
+			ok = parse_list(config, optarg, fault);
+		else /* getopt() leaves any other letter in optopt, as it does -o without a value */
+			ok = parse_short(config, (char)optopt, fault);
 	}
-	for (size_t i = 0; i < names.count; i++)
-		free((char *)names.items[i].name);
-	free(names.items);
-	buffer_free(&letters);
 	return ok;
 }
 

@@ -93,15 +93,6 @@ static const char epilogue[] =
 	"  e2bfs -o files,ctl=extend:pause ~/e2b  read their files, and extend or pause them\n";
 /* clang-format on */
 
-char *option_long_name(const struct option_spec *option)
-{
-	char *name = xstrdup(option->name);
-
-	for (char *at = name; (at = strchr(at, '_'));)
-		*at = '-';
-	return name;
-}
-
 const struct option_spec *option_find(const char *name, size_t length)
 {
 	for (const struct option_spec *option = options; option->name; option++) {
@@ -163,13 +154,13 @@ void options_set_defaults(struct config *config)
 static void describe(struct buffer *out, const struct option_spec *option)
 {
 	size_t start = out->size;
-	char *name = option_long_name(option);
 
 	if (option->letter)
-		buffer_format(out, "  -%c, --%s", option->letter, name);
+		buffer_format(out, "  -%c, --", option->letter);
 	else
-		buffer_format(out, "      --%s", name);
-	free(name);
+		buffer_add_string(out, "      --");
+	for (const char *at = option->name; *at; at++)
+		buffer_add(out, *at == '_' ? "-" : at, 1);
 	if (option->value)
 		buffer_format(out, "=%s", option->value);
 	buffer_format(out, "%*s%s", HELP_COLUMN - (int)(out->size - start), "", option->help);

@@ -121,6 +121,8 @@ TEST(bad_usage_is_named_without_repeating_a_value)
 		{ "m --laz", "unknown option --laz" },
 		{ "m --allow", "unknown option --allow" },
 		{ "m -o laz", "unknown option laz" },
+		{ "m -f-lazy", "unknown option --" },
+		{ "m -f- lazy", "unknown option --" },
 		{ "m -:", "unknown option -:" },
 		{ "m --ttls=1", "unknown option --ttls" },
 		{ "m --rw", "unknown option --rw" },
