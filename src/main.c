@@ -45,8 +45,8 @@ static bool run_daemon(struct config *config, struct fault *fault)
 {
 	if (config->debug)
 		log_enable_debug();
-	if (config_require_key(config, fault) && mountpoint_prepare(config, fault) &&
-	    daemon_start(config, fault) && loop_run(config, components, fault))
+	if (mountpoint_prepare(config, fault) && daemon_start(config, fault) &&
+	    loop_run(config, components, fault))
 		return true;
 	daemon_report(fault);
 	return false;

@@ -65,7 +65,7 @@ struct config {
 	char *api_url;	   /* once resolved, without a trailing slash */
 	char *sandbox_url; /* the base URL of every sandbox, without a trailing slash; or NULL */
 	char *domain;	   /* of the sandboxes' hosts, where the API names none; or NULL */
-	const char *api_url_origin, *sandbox_url_origin; /* static text, for people */
+	char *api_url_origin, *sandbox_url_origin; /* the variable that set each, if one did */
 	char *key_file, *token_file, *team_id, *ca_file;
 	struct credentials credentials;
 	/* The files and directories of the key and the certificates, which are read again while the
@@ -81,11 +81,9 @@ struct config {
 };
 
 /* Finds the key and the server, and makes paths absolute, those in SSL_CERT_FILE and SSL_CERT_DIR
- * too. It connects to nothing. An unusable key is a failure, but a missing one only leaves
- * .credentials.secret NULL. */
+ * too. It connects to nothing. A missing key is a failure, except with .print_config, where
+ * .credentials.secret is then NULL. */
 bool config_resolve(struct config *config, struct fault *fault);
-/* Fails, saying how to give one, if there is no key. */
-bool config_require_key(const struct config *config, struct fault *fault);
 /* Lends the option team_id, or else the ID that the e2b CLI saved beside the key; or NULL. It is
  * valid until the next credentials_reload(). */
 const char *config_team_id(const struct config *config);

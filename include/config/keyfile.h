@@ -9,11 +9,16 @@
 
 #define KEYFILE_MAX_SIZE ((size_t)1 << 20)
 
+/* The E2B_ variables that name a server. One that is not set is NULL. */
+struct server_variables {
+	char *api_url, *domain, *sandbox_url, *debug;
+};
+
 /* Owns its strings. What the file does not set is NULL. */
 struct keyfile {
 	char *secret;
-	char *api_url, *domain, *sandbox_url, *debug; /* from a .env */
-	char *team, *team_id; /* its name and ID, from the CLI's config.json */
+	struct server_variables server; /* from a .env */
+	char *team, *team_id;		/* its name and ID, from the CLI's config.json */
 };
 
 enum keyfile_kind {

@@ -16,14 +16,14 @@ struct value_type {
 };
 
 /* Each comment gives the type of the field. The config owns the strings. */
-extern const struct value_type value_switch;					   /* bool */
-extern const struct value_type value_text, value_id, value_url, value_sandbox_url; /* char * */
-extern const struct value_type value_owner;					   /* id_t */
-extern const struct value_type value_verbs;					   /* unsigned */
+extern const struct value_type value_switch;				  /* bool */
+extern const struct value_type value_text, value_id, value_url;		  /* char * */
+extern const struct value_type value_owner;				  /* id_t */
+extern const struct value_type value_verbs;				  /* unsigned */
 extern const struct value_type value_pair, value_states, value_templates; /* struct filter */
 extern const struct value_type value_api;				  /* enum api_version */
-extern const struct value_type value_ttl, value_max_stale, value_timeout, value_poll,
-	value_since; /* nanos */
+/* The field of each of these is a nanos. */
+extern const struct value_type value_ttl, value_max_stale, value_timeout, value_poll, value_since;
 
 bool value_parse(const struct value_type *type, void *field, const char *text);
 void value_print(const struct value_type *type, struct buffer *out, const void *field);

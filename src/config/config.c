@@ -109,83 +109,76 @@ static bool find_credentials(struct config *config, struct fault *fault)
 	return ok;
 }
 
-/* A place that can name the server. A value that it does not set is NULL. */
-struct server_source {
-	struct setting {
-		const char *value, *origin;
-	} api_url, domain, sandbox_url, debug;
-};
+static bool require_key(const struct config *config, struct fault *fault)
+{
+	if (config->credentials.secret || config->print_config)
+		return true;
+	if (config->api_url)
+		return fail(fault, EACCES,
+			    "no API key for api_url (the login in ~/.e2b is not sent to it); "
+			    "set E2B_API_KEY or give -o key_file=PATH");
+	return fail(fault, EACCES,
+		    "no API key; set E2B_API_KEY, give -o key_file=PATH, or run `e2b auth login`");
+}
 
 static bool is_true(const char *text)
 {
 	return text && strcasecmp(text, "true") == 0;
 }
 
-static bool find_api(struct config *config, const struct setting *url, const struct setting *domain,
-		     struct fault *fault)
+/* Sets the URLs from @source, and @where says where that is. The source that names the API also
+ * names the sandboxes' hosts, so that one server's tokens never go to another's. */
+static bool use_source(struct config *config, const struct server_variables *source,
+		       const char *where, struct fault *fault)
 {
-	config->api_url_origin = url->value ? url->origin : domain->origin;
-	replace_string(&config->api_url,
-		       url->value ? url_from_text(url->value, url->origin, fault)
-				  : url_from_domain(domain->value, domain->origin, fault));
+	bool debug = is_true(source->debug);
+	const char *url = source->api_url ? source->api_url : debug ? DEBUG_API_URL : NULL;
+	const char *name = source->api_url ? "E2B_API_URL" : debug ? "E2B_DEBUG" : "E2B_DOMAIN";
+
+	config->api_url_origin = xformat("%s%s", name, where);
+	config->api_url = url ? url_from_text(url, config->api_url_origin, fault)
+			      : url_from_domain(source->domain, config->api_url_origin, fault);
 	if (!config->api_url)
 		return false;
-	char *named = domain->value
-			      ? url_from_domain(domain->value, domain->origin, &(struct fault){ 0 })
-			      : xstrdup(config->api_url);
+	char *named = source->domain ? url_from_domain(source->domain, "", &(struct fault){ 0 })
+				     : xstrdup(config->api_url);
 
 	config->domain = named ? url_domain(named) : NULL;
 	free(named);
-	return true;
-}
 
-/* The source that names the API also names the sandboxes' hosts, so that one server's tokens never
- * go to another's. */
-static bool use_source(struct config *config, const struct server_source *source,
-		       struct fault *fault)
-{
-	struct setting api_url = source->api_url, sandbox_url = source->sandbox_url;
-
-	if (is_true(source->debug.value) && !api_url.value)
-		api_url = (struct setting){ DEBUG_API_URL, source->debug.origin };
-	if (is_true(source->debug.value) && !sandbox_url.value)
-		sandbox_url = (struct setting){ DEBUG_SANDBOX_URL, source->debug.origin };
-	if (!find_api(config, &api_url, &source->domain, fault))
-		return false;
-	if (config->sandbox_url || !sandbox_url.value)
+	if (config->sandbox_url || (!source->sandbox_url && !debug))
 		return true;
-	config->sandbox_url = url_from_text(sandbox_url.value, sandbox_url.origin, fault);
-	config->sandbox_url_origin = config->sandbox_url ? sandbox_url.origin : NULL;
+	url = source->sandbox_url ? source->sandbox_url : DEBUG_SANDBOX_URL;
+	name = source->sandbox_url ? "E2B_SANDBOX_URL" : "E2B_DEBUG";
+	config->sandbox_url_origin = xformat("%s%s", name, where);
+	config->sandbox_url = url_from_text(url, config->sandbox_url_origin, fault);
 	/* The variable is the SDKs' too, and a mount without fs/ has no use for it. */
 	return config->sandbox_url || !config->files;
 }
 
 static bool find_server(struct config *config, struct fault *fault)
 {
-	const struct keyfile *saved = &config->credentials.saved;
-	const struct server_source option = { .api_url = { config->api_url, "option" } };
-	const struct server_source file = {
-		{ saved->api_url, "E2B_API_URL in key_file" },
-		{ saved->domain, "E2B_DOMAIN in key_file" },
-		{ saved->sandbox_url, "E2B_SANDBOX_URL in key_file" },
-		{ saved->debug, "E2B_DEBUG in key_file" },
+	const struct server_variables *file = &config->credentials.saved.server;
+	const struct server_variables environment = {
+		.api_url = variable("E2B_API_URL"),
+		.domain = variable("E2B_DOMAIN"),
+		.sandbox_url = variable("E2B_SANDBOX_URL"),
+		.debug = file->debug ? NULL : variable("E2B_DEBUG"),
 	};
-	const struct server_source environment = {
-		{ variable("E2B_API_URL"), "E2B_API_URL" },
-		{ variable("E2B_DOMAIN"), "E2B_DOMAIN" },
-		{ variable("E2B_SANDBOX_URL"), "E2B_SANDBOX_URL" },
-		{ saved->debug ? NULL : variable("E2B_DEBUG"), "E2B_DEBUG" },
-	};
-	const struct server_source *sources[] = { &option, &file, &environment };
-	const struct server_source *debugging = saved->debug ? &file : &environment;
-	const struct server_source fallback = { .api_url = { DEFAULT_API_URL, "default" } };
 	/* As in the SDKs, E2B_DEBUG gives way to a URL, but not to a domain. */
-	bool debug = is_true(debugging->debug.value);
+	bool in_file = file->api_url ||
+		       (is_true(file->debug) ? !environment.api_url
+					     : file->domain && !is_true(environment.debug));
 
-	for (size_t i = 0; i < COUNT_OF(sources); i++)
-		if (sources[i]->api_url.value || (sources[i]->domain.value && !debug))
-			return use_source(config, sources[i], fault);
-	return use_source(config, debug ? debugging : &fallback, fault);
+	if (!config->api_url) {
+		if (in_file)
+			return use_source(config, file, " in key_file", fault);
+		if (environment.api_url || environment.domain || is_true(environment.debug))
+			return use_source(config, &environment, "", fault);
+		config->api_url = xstrdup(DEFAULT_API_URL);
+	}
+	config->domain = url_domain(config->api_url);
+	return true;
 }
 
 static bool check_ca_file(const char *path, struct fault *fault)
@@ -239,20 +232,9 @@ bool config_resolve(struct config *config, struct fault *fault)
 	resolve_path(config, "ca_file", &config->ca_file);
 	resolve_trust_variable(config, "SSL_CERT_FILE", "");
 	resolve_trust_variable(config, "SSL_CERT_DIR", ":");
-	return find_credentials(config, fault) && find_server(config, fault) &&
+	return find_credentials(config, fault) && require_key(config, fault) &&
+	       find_server(config, fault) &&
 	       (!config->ca_file || check_ca_file(config->ca_file, fault));
-}
-
-bool config_require_key(const struct config *config, struct fault *fault)
-{
-	if (config->credentials.secret)
-		return true;
-	if (strcmp(config->api_url_origin, "option") == 0)
-		return fail(fault, EACCES,
-			    "no API key for api_url (the login in ~/.e2b is not sent to it); "
-			    "set E2B_API_KEY or give -o key_file=PATH");
-	return fail(fault, EACCES,
-		    "no API key; set E2B_API_KEY, give -o key_file=PATH, or run `e2b auth login`");
 }
 
 const char *config_team_id(const struct config *config)
@@ -272,9 +254,17 @@ static void free_pairs(struct pair *pairs, size_t count)
 void config_free(struct config *config)
 {
 	char *strings[] = {
-		config->source,	  config->mountpoint, config->api_url,
-		config->key_file, config->token_file, config->sandbox_url,
-		config->domain,	  config->team_id,    config->ca_file,
+		config->source,
+		config->mountpoint,
+		config->api_url,
+		config->key_file,
+		config->token_file,
+		config->sandbox_url,
+		config->domain,
+		config->team_id,
+		config->ca_file,
+		config->api_url_origin,
+		config->sandbox_url_origin,
 	};
 
 	for (size_t i = 0; i < COUNT_OF(strings); i++)

@@ -74,10 +74,10 @@ static bool same_text(const char *left, const char *right)
 }
 
 /* A key that was saved for another server must not be sent to this one. */
-static bool check_same_server(const struct credentials *credentials, const struct keyfile *new,
-			      struct fault *fault)
+static bool check_same_server(const struct credentials *credentials,
+			      const struct server_variables *new, struct fault *fault)
 {
-	const struct keyfile *old = &credentials->saved;
+	const struct server_variables *old = &credentials->saved.server;
 
 	return (same_text(old->api_url, new->api_url) && same_text(old->domain, new->domain) &&
 		same_text(old->debug, new->debug)) ||
@@ -94,7 +94,7 @@ bool credentials_reload(struct credentials *credentials, struct fault *fault)
 	    (stat(credentials->path, &status) == 0 && !S_ISREG(status.st_mode)))
 		return false;
 	bool usable = read_source(credentials, &file, fault) &&
-		      check_same_server(credentials, &file, fault);
+		      check_same_server(credentials, &file.server, fault);
 
 	if (!usable || same_text(file.secret, credentials->secret)) {
 		keyfile_free(&file);

@@ -195,8 +195,9 @@ static bool hides_assignment(const struct line *line, const char *variable)
 static bool assign(struct parser *parser, const struct line *line)
 {
 	struct keyfile *file = parser->file;
-	char **slots[COUNT_OF(variables)] = { &file->secret, &file->api_url, &file->domain,
-					      &file->debug, &file->sandbox_url };
+	char **slots[COUNT_OF(variables)] = { &file->secret, &file->server.api_url,
+					      &file->server.domain, &file->server.debug,
+					      &file->server.sandbox_url };
 
 	for (size_t i = 0; i < COUNT_OF(variables); i++) {
 		if (i < KEY_VARIABLES && hides_assignment(line, variables[i]))
@@ -305,10 +306,10 @@ bool keyfile_parse(struct keyfile *file, enum keyfile_kind kind, const char *dat
 void keyfile_free(struct keyfile *file)
 {
 	secret_free(file->secret);
-	free(file->api_url);
-	free(file->domain);
-	free(file->sandbox_url);
-	free(file->debug);
+	free(file->server.api_url);
+	free(file->server.domain);
+	free(file->server.sandbox_url);
+	free(file->server.debug);
 	free(file->team);
 	free(file->team_id);
 	*file = (struct keyfile){ 0 };

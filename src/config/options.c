@@ -48,7 +48,7 @@ const struct option_spec options[] = {
 	  .help = "offer each running sandbox's own files as fs/, read-only" },
 	{ "allow_wake", NULL, &value_switch, FIELD(allow_wake),
 	  .help = "let fs/ also reach sandboxes that traffic could wake" },
-	{ "sandbox_url", "URL", &value_sandbox_url, FIELD(sandbox_url),
+	{ "sandbox_url", "URL", &value_url, FIELD(sandbox_url),
 	  .help = "one base URL for all sandboxes, in place of E2B_SANDBOX_URL" },
 	{ "ctl", "VERBS", &value_verbs, FIELD(ctl), "off",
 	  .help = "offer ctl, for any of extend:pause:resume:kill, or all",
@@ -190,9 +190,10 @@ void options_print_help(struct buffer *out)
 
 static const char *origin_of(const struct option_spec *option, const struct config *config)
 {
-	if (option->offset == FIELD(api_url))
+	if (option->offset == FIELD(api_url) && config->api_url_origin)
 		return config->api_url_origin;
-	if (option->offset == FIELD(sandbox_url) && config->sandbox_url_origin)
+	if (option->offset == FIELD(sandbox_url) && config->sandbox_url &&
+	    config->sandbox_url_origin)
 		return config->sandbox_url_origin;
 	return was_given(option->name, config) ? "option" : "default";
 }

@@ -256,10 +256,8 @@ const struct value_type
 	value_switch = { parse_switch, print_switch, .expected = "no value, or on or off" },
 	value_text = { parse_text, print_text, .expected = "some text" },
 	value_id = { parse_id, print_text, .expected = "the ID as the E2B dashboard shows it" },
-	value_url = { parse_url, print_text, .expected =
-		"a URL like https://api.e2b.app, with no user name, password, query or /v2" },
-	value_sandbox_url = { parse_url, print_text, .expected =
-		"a URL like https://sandbox.e2b.app, with no user name, password, query or /v2" },
+	value_url = { parse_url, print_text,
+		.expected = "a URL like https://HOST, with no user name, password, query or /v2" },
 	value_owner = { parse_owner, print_owner, .expected = "a number, as `id` prints it" },
 	value_api = { parse_api, print_api, .expected = "auto, v2 or v1" },
 	value_pair = { parse_pair, print_pairs,

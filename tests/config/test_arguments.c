@@ -185,12 +185,11 @@ TEST(the_domain_comes_from_the_source_that_named_the_api)
 		{ "m --api-url=https://c.test", "", "a.test", "none" },
 	};
 
-	unsetenv("E2B_API_KEY");
-	setenv("HOME", "/dev/null", true);
 	EACH (row, cases) {
 		struct config config = { 0 };
 		struct fault fault = { 0 };
 
+		setenv("E2B_API_KEY", "k", true);
 		setenv("E2B_API_URL", row->api_url, true);
 		setenv("E2B_DOMAIN", row->domain, true);
 		assert_true(parse(&config, row->command, &fault) &&

@@ -86,8 +86,8 @@ TEST(a_dotenv_file_can_name_the_server)
 	struct keyfile file = { 0 };
 
 	assert_true(keyfile_parse(&file, KEY, text, strlen(text), &(struct fault){ 0 }));
-	assert_string_equal(file.api_url, "http://a.test");
-	assert_string_equal(file.domain, "b.test");
+	assert_string_equal(file.server.api_url, "http://a.test");
+	assert_string_equal(file.server.domain, "b.test");
 	keyfile_free(&file);
 }
 
