@@ -11,18 +11,23 @@
 #define TEXT_ID_ALPHABET "abcdefghijklmnopqrstuvwxyz0123456789"
 #define TEXT_ALPHANUMERIC TEXT_ID_ALPHABET "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
+/* Which characters text_add_escaped() escapes. */
+enum escaping {
+	ESCAPE_LINE,  /* the control characters: C0, DEL and C1 */
+	ESCAPE_JSON,  /* those, the double quote and the backslash */
+	ESCAPE_AS_JQ, /* as ESCAPE_JSON, but not C1 */
+};
+
 /* Returns the length, at least 1, of the character or the invalid sequence that starts @data. */
 size_t text_measure_utf8(const char *data, size_t size, bool *valid);
-/* Returns the length of the control character (C0, DEL or C1) that starts @text, or else 0. */
-size_t text_control(const char *text, unsigned *code);
-/* Orders by code point. */
+/* Compares as strcmp() does, in the order of code points. */
 int text_compare(const char *left, const char *right);
 bool text_starts_with(const char *text, const char *prefix);
 /* Whether @text is not empty and has only bytes from @alphabet. */
 bool text_consists_of(const char *text, const char *alphabet);
 
-/* Appends the control character @code as JSON spells it: \n, \u001b. */
-void text_add_control(struct buffer *out, unsigned code);
+/* Appends @text with some of its characters as JSON's escapes, such as \n and \u001b. */
+void text_add_escaped(struct buffer *out, const char *text, enum escaping escaping);
 /* Appends @text with its control characters escaped, so it is one line and safe on a terminal. */
 void text_add_line(struct buffer *out, const char *text);
 /* Appends @text with every byte outside A-Za-z0-9-._~ as %XX. */

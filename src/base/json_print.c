@@ -10,27 +10,8 @@
 
 static void print_string(struct buffer *out, const char *text, int depth)
 {
-	const char *plain = text;
-
 	buffer_add_char(out, '"');
-	while (*text) {
-		unsigned code = 0;
-		bool printable = *text >= ' ' && *text <= '~';
-		size_t control = printable ? 0 : text_control(text, &code);
-
-		if (*text == '"' || *text == '\\') {
-			buffer_add(out, plain, (size_t)(text - plain));
-			buffer_add_char(out, '\\');
-			plain = text++;
-		} else if (control && (code < 0x80 || depth == COMPACT)) { /* jq leaves C1 alone */
-			buffer_add(out, plain, (size_t)(text - plain));
-			text_add_control(out, code);
-			plain = text += control;
-		} else {
-			text++;
-		}
-	}
-	buffer_add(out, plain, (size_t)(text - plain));
+	text_add_escaped(out, text, depth == COMPACT ? ESCAPE_JSON : ESCAPE_AS_JQ);
 	buffer_add_char(out, '"');
 }
 

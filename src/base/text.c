@@ -33,7 +33,8 @@ size_t text_measure_utf8(const char *data, size_t size, bool *valid)
 	return length;
 }
 
-size_t text_control(const char *text, unsigned *code)
+/* Returns the length of the control character (C0, DEL or C1) that starts @text, or else 0. */
+static size_t measure_control(const char *text, unsigned *code)
 {
 	const unsigned char *bytes = (const unsigned char *)text;
 
@@ -71,10 +72,12 @@ bool text_consists_of(const char *text, const char *alphabet)
 	return *text && !text[strspn(text, alphabet)];
 }
 
-void text_add_control(struct buffer *out, unsigned code)
+/* Appends the character @code as JSON escapes it: \", \n, \u001b. */
+static void add_escape(struct buffer *out, unsigned code)
 {
 	static const char letters[] = {
-		['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f', ['\r'] = 'r',
+		['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n',  ['\f'] = 'f',
+		['\r'] = 'r', ['"'] = '"',  ['\\'] = '\\',
 	};
 
 	if (code < sizeof(letters) && letters[code])
@@ -83,23 +86,29 @@ void text_add_control(struct buffer *out, unsigned code)
 		buffer_format(out, "\\u%04x", code);
 }
 
-void text_add_line(struct buffer *out, const char *text)
+void text_add_escaped(struct buffer *out, const char *text, enum escaping escaping)
 {
 	const char *plain = text;
 
 	while (*text) {
-		unsigned code;
-		size_t length = text_control(text, &code);
+		unsigned code = (unsigned char)*text;
+		bool is_quoting = escaping != ESCAPE_LINE && (code == '"' || code == '\\');
+		size_t length = is_quoting ? 1 : measure_control(text, &code);
 
-		if (!length) {
+		if (!length || (escaping == ESCAPE_AS_JQ && code >= 0x80)) {
 			text++;
 			continue;
 		}
 		buffer_add(out, plain, (size_t)(text - plain));
-		text_add_control(out, code);
+		add_escape(out, code);
 		plain = text += length;
 	}
 	buffer_add(out, plain, (size_t)(text - plain));
+}
+
+void text_add_line(struct buffer *out, const char *text)
+{
+	text_add_escaped(out, text, ESCAPE_LINE);
 }
 
 void text_add_url_encoded(struct buffer *out, const char *text)
@@ -131,7 +140,7 @@ void text_blank_unprintable(char *text)
 
 	text_repair_utf8(text);
 	for (; *text; text++)
-		memset(text, ' ', text_control(text, &code));
+		memset(text, ' ', measure_control(text, &code));
 }
 
 /* Appends the character that starts @text, and returns its length there. */
@@ -139,7 +148,7 @@ static size_t add_name_character(struct buffer *out, const char *text, bool esca
 {
 	unsigned code = 1;
 	bool valid;
-	size_t length = text_control(text, &code);
+	size_t length = measure_control(text, &code);
 
 	if (!length && !strchr(escape_dots ? "/%." : "/%", *text)) {
 		length = text_measure_utf8(text, strnlen(text, 4), &valid);
