@@ -95,6 +95,7 @@ int main(int argc, char **argv)
 
 	fill_standard_descriptors();
 	alloc_tune();
+	srandom((unsigned)clock_now()); /* so that mounts do not all retry at the same instants */
 	if (!arguments_parse(&config, argc, argv, &fault))
 		status = EXIT_USAGE;
 	else if (!run_command(&config, &fault))

@@ -1,6 +1,6 @@
 #include "base/clock.h"
 
-#include <sys/random.h>
+#include <stdlib.h>
 #include <time.h>
 
 nanos clock_now(void)
@@ -19,14 +19,11 @@ double clock_seconds(nanos duration)
 nanos clock_backoff(unsigned failures, nanos first, nanos most)
 {
 	nanos wait = first;
-	uint8_t jitter;
 
 	for (unsigned i = 1; i < failures && wait < most; i++)
 		wait *= 2;
 	wait = MIN(wait, most);
-	if (getrandom(&jitter, sizeof(jitter), GRND_NONBLOCK) < 0)
-		jitter = 0;
-	return wait - wait / 512 * jitter;
+	return wait - wait / 512 * (random() % 256);
 }
 
 nanos pacer_next(const struct pacer *pacer, nanos interval, nanos burst)
