@@ -137,6 +137,9 @@ TEST(bad_usage_is_named_without_repeating_a_value)
 		{ "m --ttl=1e99", "bad value for ttl" },
 		{ "m --ttl=1h30", "bad value for ttl" },
 		{ "m --timeout=1e-10", "bad value for timeout" },
+		{ "m --timeout=0", "bad value for timeout" },
+		{ "m --api=v3", "bad value for api" },
+		{ "m --api-url=localhost", "bad value for api_url" },
 		{ "m --lazy=hush", "bad value for lazy" },
 		{ "m --metadata=hush", "bad value for metadata" },
 		{ "m --metadata=a=b --metadata=a=hush", "one value for each key" },
@@ -164,6 +167,7 @@ TEST(bad_usage_is_named_without_repeating_a_value)
 			fail_msg("took %s", row->command);
 		assert_int_equal(fault.code, EINVAL);
 		assert_contains(fault.message, row->complaint);
+		assert_contains(fault.message, "; ");
 		assert_null(strstr(fault.message, "hush"));
 		config_free(&config);
 	}

@@ -136,19 +136,9 @@ def test_output_that_cannot_be_written_is_a_failure(e2bfs):
 
 @pytest.mark.parametrize("arguments, cause", [
     ("", "no mount point"),
-    ("a b MOUNT", "too many"),
     ("-x MOUNT", "-x"),
-    ("--frobnicate MOUNT", "--frobnicate"),
-    ("--fore MOUNT", "unknown option --fore"),
-    ("-o frobnicate MOUNT", "frobnicate"),
-    ("MOUNT -o", "-o"),
     ("MOUNT --ttl", "ttl"),
-    ("--ttl=-1 MOUNT", "ttl"),
-    ("--ttl=nan MOUNT", "ttl"),
-    ("--timeout=0 MOUNT", "timeout"),
     ("-o ro,ctl=all MOUNT", "ro forbids"),
-    ("--api=v3 MOUNT", "api"),
-    ("--api-url=localhost MOUNT", "api_url"),
     ("--api-key=e2b_00 MOUNT", "no option takes the key"),
 ])
 def test_bad_usage_is_status_2_with_one_message(api, e2bfs, arguments, cause):
