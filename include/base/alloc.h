@@ -5,7 +5,7 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof(*(array)))
 
-/* -1, 0 or 1, as qsort() wants. */
+/* Yields -1, 0 or 1, as a comparison for qsort() must. */
 #define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
 
 /* A growable array of @type. All zeroes is empty; the owner frees .items. */

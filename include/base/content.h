@@ -29,7 +29,7 @@ struct span {
 /* Takes over @text, leaving it empty. The caller owns the one reference. */
 struct content *content_new(struct buffer *text);
 struct content *content_ref(struct content *content);
-/* NULL is fine. */
+/* Drops a reference, and frees @content with the last. NULL is fine. */
 void content_unref(struct content *content);
 
 /* Makes *@slot, which may be NULL, hold @text, and empties @text. If the bytes are the same, the

@@ -25,7 +25,7 @@ bool json_has_string(const cJSON *object, const char *key, const char *value);
 void json_sort(cJSON *object);
 /* Hands @value over to @object, replacing any member @key. The keys stay sorted. */
 void json_set(cJSON *object, const char *key, cJSON *value);
-/* The same for a copy of @text, or null for NULL. Neither @key nor @text needs to be UTF-8. */
+/* Sets a copy of @text likewise, or null for NULL. Neither @key nor @text needs to be UTF-8. */
 void json_set_text(cJSON *object, const char *key, const char *text);
 
 /* Whether @value is missing, null or "". */

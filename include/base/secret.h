@@ -7,5 +7,5 @@
 void secret_mask(char *data, size_t size, const char *secret);
 /* Masks what has the shape of an E2B key or a JWT, and tells whether there was any. */
 bool secret_mask_lookalikes(char *text);
-/* Wipes and frees. NULL is fine. */
+/* Wipes @secret and frees it. NULL is fine. */
 void secret_free(char *secret);

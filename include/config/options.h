@@ -17,7 +17,7 @@ struct option_spec {
 	const char *help;
 	const char *several; /* for a message: how to write several values after -o; or NULL */
 	char letter;	     /* the short form, or 0 */
-	bool action;	     /* it replaces mounting, as --help does, and so is not a setting */
+	bool action;	     /* the option is no setting, and replaces mounting as --help does */
 };
 
 /* Ends with a row whose name is NULL. */

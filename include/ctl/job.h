@@ -31,7 +31,7 @@ int job_demand(struct job *job, struct demand *demand);
 /* NULL is fine. */
 void job_release(struct job *job);
 
-/* Call it in each turn of the loop, before requests go out. */
+/* The .prepare of ctl_component, which runs in each turn of the loop before requests go out. */
 void jobs_prepare(void *ctl, nanos now);
 /* Lends the line that tells of the last job for the sandbox @id, or gives NULL. */
 struct content *jobs_outcome(const struct ctl *ctl, const char *id);

@@ -19,7 +19,7 @@
 
 struct scan {
 	const char *at, *end;
-	const char *copied; /* what comes before this is in .out */
+	const char *copied; /* the input before this point has been copied to .out */
 	struct buffer out;
 };
 
@@ -249,7 +249,8 @@ static void keep_block(void *block)
 	free(block);
 }
 
-/* With this, cJSON fails for bad syntax alone, and no caller needs to check its allocations. */
+/* With our allocator, cJSON fails for bad syntax alone, and no caller needs to check its
+ * allocations. */
 __attribute__((constructor)) static void use_our_allocator(void)
 {
 	cJSON_InitHooks(&(cJSON_Hooks){ take_block, keep_block });

@@ -97,7 +97,7 @@ static void submit(struct handle *handle, const struct op *write)
 	handle->job = job_new(ctl_of(write), handle->id, command, &fault, write->uid, write->pid);
 }
 
-/* The kernel sends one write at a time for each node. */
+/* One job for each handle is enough, as the kernel sends one write at a time for each node. */
 static int ctl_write(struct op *write)
 {
 	struct handle *handle = write->node->state;
@@ -134,7 +134,8 @@ static void ctl_release(struct node *node)
 	free(handle);
 }
 
-/* It never waits, as a command is judged by what the API answers, however old the listing is. */
+/* The lookup never waits, as a command is judged by what the API answers, however old the listing
+ * is. */
 static int ctl_enter(struct op *op, const struct row *row)
 {
 	const char *id = node_name(op->node);

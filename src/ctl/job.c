@@ -13,7 +13,7 @@
 
 /* The kernel counts a lease from when it reads our reply, and rounds it up to a clock tick. */
 #define LEASE_MARGIN (50 * MILLISECOND)
-/* An expiry is set only within this time of the detail which showed that it is later. */
+/* A new expiry is sent only this soon after a detail has shown that the old one is earlier. */
 #define DETAIL_LIFETIME SECOND
 #define CLOCK_SLACK 2 /* we know the service's time to within a second, and count whole seconds */
 #define LONGEST_REFRESH 3600U /* the most seconds that the refresh route takes */
@@ -35,7 +35,7 @@ static const struct action {
 	const char *suffix;	   /* of the path, after the sandbox's ID */
 	const char *seconds_field; /* in the body, or NULL */
 } actions[CTL_VERB_COUNT] = {
-	/* This moves the expiry only if the new one is later. */
+	/* The refresh route moves the expiry only if the new one is later. */
 	[CTL_EXTEND] = { ROUTE("refresh", "POST", 204, 6), "/refreshes", "duration" },
 	[CTL_PAUSE] = { ROUTE("pause", "POST", 204, 32), "/pause", NULL },
 	/* The newer /connect would extend a running sandbox even for a bare resume. Without
@@ -44,7 +44,7 @@ static const struct action {
 	[CTL_KILL] = { ROUTE("kill", "DELETE", 204, 6), "", NULL },
 };
 
-/* This moves the expiry even if the new one is sooner, so it needs a fresh detail. */
+/* The timeout route sets the expiry even if the new one is sooner, so it needs a fresh detail. */
 static const struct action set_expiry = { ROUTE("timeout", "POST", 204, 6), "/timeout", "timeout" };
 
 /* The errors after which the sandbox is certainly as it was. */
@@ -83,12 +83,14 @@ struct job {
 	struct command command;
 	uid_t uid;
 	pid_t pid;
-	bool ended, released;
+	bool ended;
+	bool released;		     /* its owner has let go, so it frees itself when it ends */
 	struct request *request;     /* NULL until a writer starts the job, and after its end */
 	const struct action *action; /* of .request; NULL for a detail */
-	bool needs_set_expiry;	     /* the refresh route cannot serve it */
+	bool needs_set_expiry;	     /* the refresh route cannot do this extension */
 	bool extended;		     /* a request to move the expiry has been answered */
-	nanos began, answer_at;
+	nanos began;
+	nanos answer_at;	       /* when the writer may have the result; see CTL_LEASE */
 	nanos fresh_until, round_trip; /* of the last detail */
 	enum state state;	       /* these two are what that detail said */
 	struct timespec ends;
@@ -128,8 +130,8 @@ static void report(const struct job *job, const char *result, const char *words)
 	resource_weigh(outcome);
 }
 
-/* Counts @job as under way, or with a @step of -1 as no longer so. A request for a sandbox's files
- * would undo its pause, so that stops them. */
+/* Adds @step, which is 1 or -1, to the counts of active jobs in the sandbox's detail. While a pause
+ * or a kill is counted there, no request for the sandbox's files is sent, as it could wake it. */
 static void count_active(struct job *job, int step)
 {
 	struct detail *detail = resource_use(&job->ctl->fleet->details, &detail_type, job->id);
@@ -139,8 +141,8 @@ static void count_active(struct job *job, int step)
 		detail->stops += (unsigned)step;
 }
 
-/* What was asked for before the job ended may not show its result. That goes for the whole team's
- * resources too, whose key is "". */
+/* A reply to a request from before the job's end may not show its result. So this invalidates the
+ * sandbox's resources, and those of the whole team, whose key is "". */
 static void deactivate(struct job *job, nanos now)
 {
 	LIST_REMOVE(job, link);
@@ -161,6 +163,7 @@ static void finish(struct job *job, const char *words, nanos now)
 		free(job);
 }
 
+/* Rewrites @fault to say that the command's result is unknown. */
 static void mark_unknown(struct fault *fault)
 {
 	struct fault cause = *fault;
@@ -170,6 +173,7 @@ static void mark_unknown(struct fault *fault)
 		  cause.message);
 }
 
+/* Whether the last detail shows the sandbox as the command asked. */
 static bool is_achieved(const struct job *job)
 {
 	enum ctl_verb verb = job->command.verb;
@@ -349,7 +353,8 @@ static void on_detail(void *context, struct reply *reply, nanos now)
 		ask_detail(job, now);
 }
 
-/* While a new expiry waits behind a 429 or a suspend, another client may set a later one. */
+/* While a new expiry waits behind a 429 or a suspend, another client may set a later one. So one
+ * that has waited too long is taken back, and the detail is read again. */
 void jobs_prepare(void *ctl, nanos now)
 {
 	struct job *job;

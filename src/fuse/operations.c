@@ -358,8 +358,8 @@ static void on_statfs(fuse_req_t request, fuse_ino_t node)
 	fuse_reply_statfs(request, asked && asked->type->is_foreign ? &unknown : &empty);
 }
 
-/* Without this, listing attributes would give EOPNOTSUPP, and tar --xattrs would warn of every
- * file. getxattr is left out on purpose, as the kernel then stops sending it. */
+/* Without this handler, listing attributes would give EOPNOTSUPP, and tar --xattrs would warn of
+ * every file. getxattr is left out on purpose, as the kernel then stops sending it. */
 static void on_listxattr(fuse_req_t request, fuse_ino_t node, size_t size)
 {
 	(void)node;
