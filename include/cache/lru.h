@@ -38,6 +38,8 @@ void lru_destroy(struct lru *lru);
 void *lru_find(const struct lru *lru, const void *kind, const char *key);
 /* Lends the item, and counts that as a use. If there is none, it adds @size bytes of zeroes. */
 void *lru_use(struct lru *lru, const void *kind, const char *key, size_t size);
+/* Makes @item the least recently used. */
+void lru_demote(struct lru *lru, struct lru_item *item);
 /* Says that @item now holds @bytes of memory. */
 void lru_weigh(struct lru *lru, struct lru_item *item, size_t bytes);
 /* Followed items stay as long as they take at most half of the limit together. Otherwise a grep

@@ -24,7 +24,8 @@ struct doubt {
 struct doubts {
 	struct cache *cache;
 	struct store *store;
-	struct lru all; /* never trimmed */
+	struct lru all; /* never trimmed; the scheduled are asked about in this order */
+	nanos due;	/* no scheduled request is due before this */
 	size_t in_flight;
 	struct activity asking;
 	const struct doubt *reported; /* the one whose failure .asking has */

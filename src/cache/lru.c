@@ -82,6 +82,12 @@ void *lru_use(struct lru *lru, const void *kind, const char *key, size_t size)
 	return item;
 }
 
+void lru_demote(struct lru *lru, struct lru_item *item)
+{
+	TAILQ_REMOVE(&lru->by_use, item, link);
+	TAILQ_INSERT_TAIL(&lru->by_use, item, link);
+}
+
 void lru_weigh(struct lru *lru, struct lru_item *item, size_t bytes)
 {
 	set_cost(lru, item, OVERHEAD + strlen(item->key) + bytes);

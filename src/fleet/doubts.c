@@ -59,6 +59,12 @@ void doubts_destroy(struct doubts *doubts)
 	lru_destroy(&doubts->all);
 }
 
+static void schedule(struct doubt *doubt)
+{
+	doubt->scheduled = true;
+	doubt->doubts->due = MIN(doubt->doubts->due, doubt->gone_from);
+}
+
 /* One that is known to have a snapshot counts at any time, because its timeout may have been cut
  * short unseen. We know the service's clock only to within a second. */
 static bool may_be_expiring(const struct doubts *doubts, const struct sandbox *sandbox, nanos now)
@@ -80,7 +86,7 @@ static enum presence weigh_404(struct doubts *doubts, struct sandbox *kept, nano
 		/* The reply may have come after this turn of the loop read the clock. */
 		doubt->gone_from = clock_now() + LONGEST_EXPIRY;
 	}
-	doubt->scheduled = true;
+	schedule(doubt);
 	return IS_WITHDRAWN;
 }
 
@@ -178,7 +184,10 @@ enum presence doubts_defer(struct doubts *doubts, const struct finding *suspect,
 	struct doubt *doubt = find_or_add(doubts, suspect, now);
 
 	doubt->gone_from = now + (may_be_expiring(doubts, kept, now) ? LONGEST_EXPIRY : 0);
-	doubt->scheduled = true;
+	schedule(doubt);
+	/* There may be thousands of these, and the second 404 of an expiry must not wait for them.
+	 */
+	lru_demote(&doubts->all, &doubt->item);
 	return suspect->presence;
 }
 
@@ -193,7 +202,7 @@ void doubts_review(struct doubts *doubts, nanos now)
 		const struct sandbox *kept = listing_find(doubts->store->kept, item->key);
 
 		if (kept && kept->withdrawn && now - doubt->raised < LONGEST_DOUBT)
-			doubt->scheduled = true;
+			schedule(doubt);
 		else if (kept && kept->withdrawn)
 			store_commit_absence(doubts->store, kept->id, HAS_LEFT, now);
 		if (!is_open(doubt))
@@ -201,21 +210,25 @@ void doubts_review(struct doubts *doubts, nanos now)
 	}
 }
 
-/* The newest go first, so that one expiry does not wait behind thousands that ended before it. */
 nanos doubts_run(struct doubts *doubts, nanos now)
 {
-	struct lru_item *item = TAILQ_FIRST(&doubts->all.by_use);
-	nanos wake = FOREVER;
+	struct lru_item *item;
+	nanos due = FOREVER;
 
-	for (; item && doubts->in_flight < MOST_IN_BACKGROUND; item = TAILQ_NEXT(item, link)) {
+	if (now < doubts->due)
+		return doubts->due;
+	TAILQ_FOREACH (item, &doubts->all.by_use, link) {
 		struct doubt *doubt = (struct doubt *)item;
 
+		if (doubts->in_flight >= MOST_IN_BACKGROUND)
+			return FOREVER;
 		if (doubt->scheduled && now < doubt->gone_from) {
-			wake = MIN(wake, doubt->gone_from);
+			due = MIN(due, doubt->gone_from);
 		} else if (doubt->scheduled) {
 			doubt->scheduled = false;
 			ask(doubt, true, now);
 		}
 	}
-	return wake;
+	doubts->due = due;
+	return due;
 }

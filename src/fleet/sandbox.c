@@ -184,7 +184,9 @@ void sandbox_succeed(struct sandbox *sandbox, const struct sandbox *old, struct 
 	cJSON_Delete(rows[1]);
 	free(sandbox->changes);
 	sandbox->changes = changes;
-	sandbox->has_snapshot = old->has_snapshot || old->paused;
+	/* Only a resume moves startedAt on, so that reveals a pause too. */
+	sandbox->has_snapshot = old->has_snapshot || old->paused ||
+				sandbox_start_micros(sandbox) > sandbox_start_micros(old);
 }
 
 struct timespec sandbox_changed(const struct sandbox *sandbox, const char *field)

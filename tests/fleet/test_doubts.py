@@ -112,24 +112,13 @@ def test_one_that_expires_for_good_is_gone_once_the_404_has_lasted_two_seconds(a
     assert mount.ids("gone") == [sandbox.id]
 
 
-def test_a_snapshot_that_the_mount_has_seen_counts_though_the_timeout_was_cut_unseen(api, e2bfs):
-    sandbox = api.populate(paused=1400)[0]
-    mount = loaded_and_old(e2bfs, api, ttl=0)
-    sandbox.resume()
-    assert mount.ids("by-state/running") == [sandbox.id]
-
-    sandbox.begin_expiry()
-    api.after(lambda request: sandbox.expire(), route="detail")
-
-    wait_until(lambda: sandbox.id in mount.ids("by-state/paused"))
-    assert changes(mount) == [("resumed", sandbox.id), ("paused", sandbox.id)]
-
-
-def test_a_later_start_shows_a_snapshot_though_the_pause_went_unseen(api, e2bfs):
+@pytest.mark.parametrize("state", ["paused", "running"], ids=["seen paused", "seen to restart"])
+def test_a_known_snapshot_counts_though_the_timeout_was_cut_unseen(api, e2bfs, state):
     api.populate(paused=1400)
-    sandbox = api.add_sandbox()
+    sandbox = api.add_sandbox(state=state)
     mount = loaded_and_old(e2bfs, api, ttl=0)
-    sandbox.pause()
+    if state == "running":
+        sandbox.pause()
     sandbox.resume()
     assert mount.ids("by-state/running") == [sandbox.id]
 
@@ -138,6 +127,25 @@ def test_a_later_start_shows_a_snapshot_though_the_pause_went_unseen(api, e2bfs)
 
     wait_until(lambda: mount.ids("by-state/running") == [] and len(changes(mount)) >= 2)
     assert changes(mount) == [("resumed", sandbox.id), ("paused", sandbox.id)]
+
+
+def test_an_expiry_is_settled_ahead_of_a_mass_ending(api, e2bfs):
+    api.populate(paused=1400)
+    expiring = api.add_sandbox(snapshot=LONG_AGO, state="paused")
+    killed = [api.add_sandbox() for _ in range(1000)]
+    mount = loaded_and_old(e2bfs, api, ttl=0)
+    expiring.resume()
+    assert expiring.id in mount.ids("by-state/running")
+
+    for sandbox in killed:
+        sandbox.kill()
+    expiring.begin_expiry()
+    api.latency = 0.1
+    assert mount.ids("by-state/running") == []
+    expiring.expire()
+
+    wait_until(lambda: mount.status()["sandboxes"] == 1401, timeout=30)
+    assert len(api.requests("detail")) < len(killed) / 2
 
 
 def test_amid_a_mass_ending_nobody_is_called_gone_who_is_not(api, e2bfs):
