@@ -4,22 +4,30 @@
 #include <stdbool.h>
 #include <time.h>
 
+#include "base/buffer.h"
 #include "base/clock.h"
-#include "base/content.h"
 
-/* Once it is in a listing, only the first four fields are written. The strings live as long as it
+/* A file in a sandbox's directory that is printed from its row. */
+struct field {
+	const char *name, *key; /* of the file, and of the row's member */
+	const char *none;	/* for a JSON file: what it holds if the row lacks the key */
+};
+
+#define FIELD_COUNT 14
+extern const struct field sandbox_fields[FIELD_COUNT];
+
+/* Once it is in a listing, only the first four members are written. The strings live as long as it
  * does. */
 struct sandbox {
 	nanos seen; /* when the latest request that told of it went out */
 	unsigned refs;
-	bool has_snapshot;    /* we have seen it paused, so it will not just end when it expires */
+	bool has_snapshot;    /* it has been paused, so it will not just end when it expires */
 	bool withdrawn;	      /* it is missing, and not shown until we know whether it has ended */
 	bool running, paused; /* neither, in a state that we do not know */
 	struct timespec started, ends;
 	const char *state, *template;
-	const char *row;      /* compact JSON, with "template" added */
-	struct span metadata; /* compact JSON; always an object */
-	struct changes *changes;
+	const char *row;	  /* compact JSON, with "template" added */
+	struct timespec *changed; /* a time for each field; NULL in the first version that we saw */
 	char id[];
 };
 
@@ -34,14 +42,20 @@ struct sandbox *sandbox_ref(struct sandbox *sandbox);
 /* NULL is fine. */
 void sandbox_unref(struct sandbox *sandbox);
 
-/* Each returns a tree that the caller deletes. */
+/* Returns a tree that the caller deletes. */
 cJSON *sandbox_parse_row(const struct sandbox *sandbox);
-cJSON *sandbox_parse_metadata(const struct sandbox *sandbox);
+/* Lends the metadata in @row, or an empty object if it has none. */
+const cJSON *sandbox_metadata_in(const cJSON *row);
+/* Replaces @text with the files of all the fields. Field N runs from @offsets[N] to the next. */
+void sandbox_print_fields(const struct sandbox *sandbox, struct buffer *text,
+			  uint32_t offsets[static FIELD_COUNT + 1]);
+/* Returns the place in sandbox_fields of the file @name, which must be there. */
+unsigned sandbox_field_number(const char *name);
 
 /* Makes @sandbox the successor of @old: the fields that differ have changed at @time. */
 void sandbox_succeed(struct sandbox *sandbox, const struct sandbox *old, struct timespec time);
-/* When @field of the row last changed; or else the first startedAt that we saw. */
-struct timespec sandbox_changed(const struct sandbox *sandbox, const char *field);
+/* Returns when the field's file @name last changed, or else the first startedAt that we saw. */
+struct timespec sandbox_changed(const struct sandbox *sandbox, const char *name);
 /* startedAt in microseconds, which is all that survives a pause. */
 int64_t sandbox_start_micros(const struct sandbox *sandbox);
 /* Whether the two are in the same state of the same run, and if running have the same expiry. */

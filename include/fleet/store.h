@@ -8,6 +8,7 @@
  * before that step cannot pass for a step forward. */
 #pragma once
 #include "base/alloc.h"
+#include "base/content.h"
 #include "cache/lru.h"
 #include "config/config.h"
 #include "fleet/listing.h"

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/content.h"
 #include "fleet/listing.h"
 
 /* A way of grouping sandboxes, such as by state. All zeroes is one group of them all. */

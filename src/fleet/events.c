@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/json_print.h"
 #include "base/text.h"
 #include "base/timestamp.h"
 
@@ -12,12 +13,15 @@
 static void add_event(struct buffer *out, struct timespec time, const char *kind,
 		      const struct sandbox *sandbox)
 {
+	cJSON *row = sandbox_parse_row(sandbox);
+
 	timestamp_print(out, time, 0);
 	buffer_format(out, "\t%s\t%s\t", kind, sandbox->id);
 	text_add_line(out, *sandbox->template ? sandbox->template : "-");
 	buffer_add_char(out, '\t');
-	buffer_add(out, sandbox->metadata.data, sandbox->metadata.size);
+	json_print_compact(out, sandbox_metadata_in(row));
 	buffer_add_char(out, '\n');
+	cJSON_Delete(row);
 }
 
 void events_describe(struct buffer *out, struct timespec time, const struct sandbox *before,

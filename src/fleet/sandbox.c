@@ -7,21 +7,22 @@
 #include "base/alloc.h"
 #include "base/json.h"
 #include "base/json_print.h"
-#include "base/map.h"
 #include "base/text.h"
 #include "base/timestamp.h"
 
-/* Far more than the API has; it keeps a row of countless fields from costing their square. */
-#define MOST_TRACKED_FIELDS 256
+/* clang-format off */
+#define FIELD(key) { key, key, NULL }
+#define JSON_FIELD(key, none) { key ".json", key, none }
+/* clang-format on */
 
-/* When the fields of a row last changed. Only a sandbox that has changed has this. */
-struct changes {
-	struct timespec origin; /* the time for every other field */
-	size_t count;
-	struct change {
-		uint64_t field; /* the hash of its name */
-		struct timespec time;
-	} items[];
+const struct field sandbox_fields[] = {
+	FIELD("alias"),	     FIELD("clientID"),
+	FIELD("cpuCount"),   FIELD("diskSizeMB"),
+	FIELD("endAt"),	     FIELD("envdVersion"),
+	FIELD("memoryMB"),   JSON_FIELD("metadata", "{}"),
+	FIELD("sandboxID"),  FIELD("startedAt"),
+	FIELD("state"),	     FIELD("template"),
+	FIELD("templateID"), JSON_FIELD("volumeMounts", "[]"),
 };
 
 bool sandbox_id_is_usable(const char *id)
@@ -41,20 +42,6 @@ static size_t next_string(struct buffer *text)
 {
 	buffer_add_char(text, '\0');
 	return text->size;
-}
-
-/* The row has the text already, so point into it. */
-static struct span find_metadata(const char *row_text, const cJSON *metadata)
-{
-	struct buffer text = { 0 };
-
-	if (!cJSON_IsObject(metadata))
-		return (struct span){ "{}", 2 };
-	json_print_compact(&text, metadata);
-	struct span span = { strstr(row_text, text.data), text.size };
-
-	buffer_free(&text);
-	return span;
 }
 
 struct sandbox *sandbox_new(cJSON *row)
@@ -85,7 +72,6 @@ struct sandbox *sandbox_new(cJSON *row)
 	sandbox->state = sandbox->id + state_at;
 	sandbox->template = sandbox->id + template_at;
 	sandbox->row = sandbox->id + row_at;
-	sandbox->metadata = find_metadata(sandbox->row, json_get(row, "metadata"));
 	sandbox->running = strcmp(sandbox->state, "running") == 0;
 	sandbox->paused = strcmp(sandbox->state, "paused") == 0;
 	timestamp_parse(json_get_string(row, "startedAt"), &sandbox->started);
@@ -104,100 +90,85 @@ void sandbox_unref(struct sandbox *sandbox)
 {
 	if (!sandbox || --sandbox->refs)
 		return;
-	free(sandbox->changes);
+	free(sandbox->changed);
 	free(sandbox);
-}
-
-static cJSON *parse_our_own(const char *data, size_t size)
-{
-	struct fault unused;
-	cJSON *tree = json_parse(data, size, &unused);
-
-	return tree ? tree : cJSON_CreateObject();
 }
 
 cJSON *sandbox_parse_row(const struct sandbox *sandbox)
 {
-	return parse_our_own(sandbox->row, strlen(sandbox->row));
+	struct fault unused;
+	cJSON *row = json_parse(sandbox->row, strlen(sandbox->row), &unused);
+
+	return row ? row : cJSON_CreateObject();
 }
 
-cJSON *sandbox_parse_metadata(const struct sandbox *sandbox)
+const cJSON *sandbox_metadata_in(const cJSON *row)
 {
-	return parse_our_own(sandbox->metadata.data, sandbox->metadata.size);
+	static const cJSON none = { .type = cJSON_Object };
+	const cJSON *metadata = json_get(row, "metadata");
+
+	return cJSON_IsObject(metadata) ? metadata : &none;
 }
 
-/* Returns the place of @field in @changes, or their count. */
-static size_t find_change(const struct changes *changes, uint64_t field)
+void sandbox_print_fields(const struct sandbox *sandbox, struct buffer *text,
+			  uint32_t offsets[static FIELD_COUNT + 1])
 {
-	size_t at = 0;
+	cJSON *row = sandbox_parse_row(sandbox);
 
-	while (at < changes->count && changes->items[at].field != field)
-		at++;
-	return at;
-}
+	buffer_cut(text, 0);
+	offsets[0] = 0;
+	for (size_t i = 0; i < FIELD_COUNT; i++) {
+		const struct field *field = &sandbox_fields[i];
+		const cJSON *value = json_get(row, field->key);
 
-static void set_change(struct changes **changes, struct change change)
-{
-	size_t at = find_change(*changes, change.field);
-
-	if (at == (*changes)->count) {
-		*changes = xrealloc(*changes, sizeof(**changes) + (at + 1) * sizeof(change));
-		(*changes)->count++;
+		if (strcmp(field->key, "state") == 0) /* an older server's row has none */
+			text_add_line(text, sandbox->state);
+		else if (!field->none)
+			json_print_line(text, value);
+		else if (value && !cJSON_IsNull(value))
+			json_print_pretty(text, value);
+		else
+			buffer_add_string(text, field->none);
+		buffer_add_string(text, text->size > offsets[i] ? "\n" : "");
+		offsets[i + 1] = (uint32_t)text->size; /* the limits on a reply keep it in range */
 	}
-	(*changes)->items[at] = change;
+	cJSON_Delete(row);
 }
 
-/* A pause turns absent metadata into {}, and an alias of "" into none. No file shows that. */
-static char *comparable(const cJSON *value)
+unsigned sandbox_field_number(const char *name)
 {
-	struct buffer text = { 0 };
+	unsigned number = 0;
 
-	if (value && (value->child || !(cJSON_IsObject(value) || cJSON_IsArray(value))))
-		json_print_bare(&text, value);
-	return buffer_take(&text);
+	while (strcmp(sandbox_fields[number].name, name) != 0)
+		number++;
+	return number;
 }
 
 void sandbox_succeed(struct sandbox *sandbox, const struct sandbox *old, struct timespec time)
 {
-	cJSON *rows[] = { sandbox_parse_row(sandbox), sandbox_parse_row(old) };
-	struct changes *changes = xzalloc(sizeof(*changes));
+	struct buffer before = { 0 }, after = { 0 };
+	uint32_t from[FIELD_COUNT + 1], to[FIELD_COUNT + 1];
 
-	changes->origin = old->changes ? old->changes->origin : old->started;
-	for (size_t i = 0; old->changes && i < old->changes->count; i++)
-		set_change(&changes, old->changes->items[i]);
-	/* Both ways, as a field may have come or gone. */
-	for (size_t side = 0; side < COUNT_OF(rows); side++) {
-		const cJSON *field = rows[side]->child;
+	sandbox_print_fields(old, &before, from);
+	sandbox_print_fields(sandbox, &after, to);
+	sandbox->changed = xrealloc(sandbox->changed, FIELD_COUNT * sizeof(time));
+	for (size_t i = 0; i < FIELD_COUNT; i++) {
+		size_t size = to[i + 1] - to[i];
+		bool same = size == from[i + 1] - from[i] &&
+			    memcmp(before.data + from[i], after.data + to[i], size) == 0;
 
-		for (int n = 0; field && n < MOST_TRACKED_FIELDS; n++, field = field->next) {
-			char *ours = comparable(field);
-			char *theirs = comparable(json_get(rows[!side], field->string));
-
-			if (strcmp(ours, theirs) != 0)
-				set_change(&changes,
-					   (struct change){ hash_string(field->string), time });
-			free(ours);
-			free(theirs);
-		}
+		sandbox->changed[i] = same ? sandbox_changed(old, sandbox_fields[i].name) : time;
 	}
-	cJSON_Delete(rows[0]);
-	cJSON_Delete(rows[1]);
-	free(sandbox->changes);
-	sandbox->changes = changes;
+	buffer_free(&before);
+	buffer_free(&after);
 	/* Only a resume moves startedAt on, so that reveals a pause too. */
 	sandbox->has_snapshot = old->has_snapshot || old->paused ||
 				sandbox_start_micros(sandbox) > sandbox_start_micros(old);
 }
 
-struct timespec sandbox_changed(const struct sandbox *sandbox, const char *field)
+struct timespec sandbox_changed(const struct sandbox *sandbox, const char *name)
 {
-	const struct changes *changes = sandbox->changes;
-
-	if (!changes)
-		return sandbox->started;
-	size_t at = find_change(changes, hash_string(field));
-
-	return at < changes->count ? changes->items[at].time : changes->origin;
+	return sandbox->changed ? sandbox->changed[sandbox_field_number(name)] : sandbox->started;
 }
 
 int64_t sandbox_start_micros(const struct sandbox *sandbox)

@@ -167,7 +167,7 @@ static const struct row top_rows[] = { { "gone", .type = &top_type }, { 0 } };
 static void start(void *state, struct tree *tree)
 {
 	(void)state;
-	rows_add(tree, &seen_type, field_rows);
+	fields_add_rows(tree, &seen_type);
 	rows_add(tree, &seen_type, lasting_rows);
 	rows_add(tree, &recalled_type, identity_rows);
 	rows_add(tree, &recalled_type, lasting_rows);

@@ -3,39 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/json.h"
-#include "base/json_print.h"
-#include "base/text.h"
 #include "fleet/component.h"
-
-struct field {
-	const char *key;  /* in the sandbox's row */
-	const char *none; /* for a JSON file: what it holds if the row lacks the key */
-};
-
-/* clang-format off */
-#define FIELD(name) { name, &field_type, .data = &(const struct field){ .key = (name) } }
-#define JSON_FIELD(key, none) \
-	{ key ".json", &field_type, .data = &(const struct field){ key, none } }
-/* clang-format on */
-
-const struct row field_rows[] = {
-	FIELD("alias"),
-	FIELD("clientID"),
-	FIELD("cpuCount"),
-	FIELD("diskSizeMB"),
-	FIELD("endAt"),
-	FIELD("envdVersion"),
-	FIELD("memoryMB"),
-	JSON_FIELD("metadata", "{}"),
-	FIELD("sandboxID"),
-	FIELD("startedAt"),
-	FIELD("state"),
-	FIELD("template"),
-	FIELD("templateID"),
-	JSON_FIELD("volumeMounts", "[]"),
-	{ 0 },
-};
 
 const struct row identity_rows[] = {
 	{ "sandboxID", .type = &field_type },
@@ -43,7 +11,6 @@ const struct row identity_rows[] = {
 	{ 0 },
 };
 
-#define FIELD_COUNT (COUNT_OF(field_rows) - 1)
 _Static_assert(FIELD_COUNT < DROPPABLE_MEMBER, "each file needs a member number");
 
 /* If a sandbox's files together are no larger, their text is not kept, but printed again when they
@@ -53,85 +20,70 @@ _Static_assert(FIELD_COUNT < DROPPABLE_MEMBER, "each file needs a member number"
 /* The state of a node. */
 struct fields {
 	struct sandbox *sandbox;
-	char *text;			   /* NULL if it is printed again for each read */
-	uint32_t offsets[FIELD_COUNT + 1]; /* the limits on a reply keep them in range */
+	char *text; /* NULL if it is printed again for each read */
+	uint32_t offsets[FIELD_COUNT + 1];
 };
 
-/* A reader wants a sandbox's files one after another, so the text printed last is kept. */
-struct last_printed {
-	uint64_t serial; /* of the node; 0 for none */
+/* The state of the component. */
+struct printer {
+	struct row rows[FIELD_COUNT + 1];
+	/* A reader wants a sandbox's files one after another, so the text printed last is kept. */
 	struct buffer text;
+	uint64_t serial; /* of the node that .text belongs to; 0 for none */
 };
 
-static void stop(void *last)
+static void stop(void *printer)
 {
-	buffer_free(&((struct last_printed *)last)->text);
+	buffer_free(&((struct printer *)printer)->text);
 }
 
-const struct component fields_component = { .size = sizeof(struct last_printed), .stop = stop };
+const struct component fields_component = { .size = sizeof(struct printer), .stop = stop };
+
+void fields_add_rows(struct tree *tree, const struct node_type *parent)
+{
+	struct printer *printer = component_state(tree, &fields_component);
+
+	for (size_t i = 0; i < FIELD_COUNT; i++)
+		printer->rows[i] = (struct row){ sandbox_fields[i].name, .type = &field_type };
+	rows_add(tree, parent, printer->rows);
+}
 
 static struct fields *fields_of(const struct node *node)
 {
 	return node->state;
 }
 
-/* Appends a file's content without the final newline. */
-static void print_field(struct buffer *out, const struct field *field,
-			const struct sandbox *sandbox, const cJSON *row)
+static struct printer *print_fields(struct tree *tree, const struct node *node)
 {
-	const cJSON *value = json_get(row, field->key);
-
-	if (strcmp(field->key, "state") == 0) /* an older server's row has none */
-		text_add_line(out, sandbox->state);
-	else if (!field->none)
-		json_print_line(out, value);
-	else if (value && !cJSON_IsNull(value))
-		json_print_pretty(out, value);
-	else
-		buffer_add_string(out, field->none);
-}
-
-static struct last_printed *print_fields(struct tree *tree, const struct node *node)
-{
-	struct last_printed *last = component_state(tree, &fields_component);
+	struct printer *printer = component_state(tree, &fields_component);
 	struct fields *fields = fields_of(node);
 
-	if (last->serial == node->serial)
-		return last;
-	cJSON *row = sandbox_parse_row(fields->sandbox);
-
-	buffer_cut(&last->text, 0);
-	for (size_t i = 0; i < FIELD_COUNT; i++) {
-		print_field(&last->text, field_rows[i].data, fields->sandbox, row);
-		buffer_add_string(&last->text, last->text.size > fields->offsets[i] ? "\n" : "");
-		fields->offsets[i + 1] = (uint32_t)last->text.size;
-	}
-	cJSON_Delete(row);
-	last->serial = node->serial;
-	return last;
+	if (printer->serial != node->serial)
+		sandbox_print_fields(fields->sandbox, &printer->text, fields->offsets);
+	printer->serial = node->serial;
+	return printer;
 }
 
 static void add_fields(struct tree *tree, struct node *node, struct sandbox *sandbox)
 {
 	node->state = xzalloc(sizeof(struct fields));
 	fields_of(node)->sandbox = sandbox_ref(sandbox);
-	struct last_printed *last = print_fields(tree, node);
+	struct printer *printer = print_fields(tree, node);
 
-	if (last->text.size > LARGEST_REPRINTED) {
-		fields_of(node)->text = buffer_take(&last->text);
-		last->serial = 0;
+	if (printer->text.size > LARGEST_REPRINTED) {
+		fields_of(node)->text = buffer_take(&printer->text);
+		printer->serial = 0;
 	}
 }
 
 /* The attributes never change, and so only the name needs a short lease. */
 static struct entry entry_for(const struct node *node, unsigned member)
 {
-	const char *name = field_rows[member].name;
-	const struct field *field = field_rows[member].data;
+	const char *name = sandbox_fields[member].name;
 	const struct fields *fields = fields_of(node);
-	struct timespec modified = strcmp(field->key, "endAt") == 0
+	struct timespec modified = strcmp(name, "endAt") == 0
 					   ? fields->sandbox->ends
-					   : sandbox_changed(fields->sandbox, field->key);
+					   : sandbox_changed(fields->sandbox, name);
 	struct entry entry = node_entry(node, FILE_MODE, modified, 3600 * SECOND);
 
 	entry.node |= member;
@@ -183,16 +135,13 @@ const struct node_type field_type = {
 int fields_enter(struct op *op, const struct row *row, struct sandbox *sandbox)
 {
 	struct node *node = node_find_child(op->tree, op->node, "");
-	unsigned member = 0;
 
-	while (strcmp(field_rows[member].name, row->name) != 0)
-		member++;
 	if (node && fields_of(node)->sandbox != sandbox)
 		node_retire(op->tree, node);
 	node = node_share(op->tree, &field_type, op->node, "");
 	if (!node->state)
 		add_fields(op->tree, node, sandbox);
-	op->entry = entry_for(node, member);
+	op->entry = entry_for(node, sandbox_field_number(row->name));
 	op->entry.name_lease = op->demand.lease;
 	return 0;
 }

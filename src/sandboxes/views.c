@@ -40,17 +40,17 @@ static void add_by_template(struct buffer *out, const struct sandbox *sandbox)
 
 static void add_by_metadata(struct buffer *out, const struct sandbox *sandbox)
 {
-	cJSON *metadata = sandbox_parse_metadata(sandbox);
+	cJSON *row = sandbox_parse_row(sandbox);
 	struct buffer value = { 0 };
 
-	for (const cJSON *pair = metadata->child; pair; pair = pair->next) {
+	for (const cJSON *pair = sandbox_metadata_in(row)->child; pair; pair = pair->next) {
 		buffer_cut(&value, 0);
 		(cJSON_IsString(pair) ? json_print_bare : json_print_compact)(&value, pair);
 		add_step(out, pair->string);
 		add_leaf(out, value.data, sandbox);
 	}
 	buffer_free(&value);
-	cJSON_Delete(metadata);
+	cJSON_Delete(row);
 }
 
 /* A sandbox can mount one volume at several paths. Only the last adds a link, so there is one. */
@@ -101,7 +101,7 @@ struct views {
 static void start(void *state, struct tree *tree)
 {
 	(void)state;
-	rows_add(tree, &sandbox_directory_type, field_rows);
+	fields_add_rows(tree, &sandbox_directory_type);
 }
 
 static void stop(void *state)

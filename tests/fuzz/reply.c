@@ -62,20 +62,19 @@ static void check_no_secrets(const cJSON *row)
 		check_headers_are_hidden(rules, false);
 }
 
-static void check_sandbox(const struct sandbox *sandbox)
+/* Returns the number of its metadata's pairs. */
+static size_t check_sandbox(const struct sandbox *sandbox)
 {
-	cJSON *row = sandbox_parse_row(sandbox), *metadata = sandbox_parse_metadata(sandbox);
-	char *row_text = compact(row), *metadata_text = compact(metadata);
+	cJSON *row = sandbox_parse_row(sandbox);
+	char *row_text = compact(row);
+	size_t pairs = (size_t)cJSON_GetArraySize(sandbox_metadata_in(row));
 
 	REQUIRE(strcmp(row_text, sandbox->row) == 0 && is_printable(sandbox->row, ""));
 	REQUIRE(strcmp(json_get_string(row, "template"), sandbox->template) == 0);
-	REQUIRE(*sandbox->state && cJSON_IsObject(metadata));
-	REQUIRE(strlen(metadata_text) == sandbox->metadata.size);
-	REQUIRE(memcmp(metadata_text, sandbox->metadata.data, sandbox->metadata.size) == 0);
+	REQUIRE(*sandbox->state && cJSON_IsObject(sandbox_metadata_in(row)));
 	free(row_text);
-	free(metadata_text);
 	cJSON_Delete(row);
-	cJSON_Delete(metadata);
+	return pairs;
 }
 
 /* Returns the number of sandboxes below @path. */
@@ -103,13 +102,8 @@ static void check_store(const struct store *store)
 {
 	size_t pairs = 0;
 
-	for (size_t i = 0; i < store->shown->count; i++) {
-		cJSON *metadata = sandbox_parse_metadata(store->shown->sandboxes[i]);
-
-		check_sandbox(store->shown->sandboxes[i]);
-		pairs += (size_t)cJSON_GetArraySize(metadata);
-		cJSON_Delete(metadata);
-	}
+	for (size_t i = 0; i < store->shown->count; i++)
+		pairs += check_sandbox(store->shown->sandboxes[i]);
 	for (const struct row *row = view_rows; row->name; row++) {
 		const struct view *view = row->data;
 		bool by_pair = strcmp(row->name, "by-metadata") == 0;
