@@ -1,8 +1,8 @@
 /* Keeps the listing fresh: decides when to refresh, how much to read, and who waits.
  *
- * A fleet that fits one page is read with one request. In any other, the running and the paused are
- * two sets, each with its own age and its own refresh, so that a question about the running never
- * waits for the paused.
+ * A fleet is read with one request until it outgrows a page. From then on, the running and the
+ * paused are two sets, each with its own age and its own refresh, so that a question about the
+ * running never waits for the paused.
  *
  * A paused sandbox changes only by resuming or by deletion, and a resume shows among the running or
  * the newest paused. So a large fleet's refresh reads only those, and a sweep in the background

@@ -143,25 +143,6 @@ static void divide(struct fleet *fleet, nanos now)
 	start_refresh(fleet, &fleet->running, now);
 }
 
-/* The whole fleet is as old as the older of its sets. They stay apart during a refresh of one,
- * which would pass for a refresh of both. */
-static void unite_if_small(struct fleet *fleet)
-{
-	struct set *running = &fleet->running, *paused = &fleet->paused;
-
-	if (!fleet->divided || running->refresh || paused->refresh ||
-	    (has_paused_set(fleet) && (!fleet->paused_known || paused_expiry(fleet) != FOREVER)) ||
-	    running->rows + running->skipped + paused->rows + paused->skipped > ROWS_PER_PAGE)
-		return;
-	if (has_paused_set(fleet)) {
-		running->freshness.asked = MIN(running->freshness.asked, paused->freshness.asked);
-		running->freshness.fetched =
-			MIN(running->freshness.fetched, paused->freshness.fetched);
-	}
-	fleet->divided = false;
-	forget_paused(fleet);
-}
-
 /* Time in which the daemon did not run counts toward the age of what was read before it. */
 static void succeed(struct fleet *fleet, struct set *set, struct refresh *refresh, nanos now)
 {
@@ -180,7 +161,6 @@ static void succeed(struct fleet *fleet, struct set *set, struct refresh *refres
 		doubts_review(&fleet->doubts, now);
 	if (set == &fleet->paused || !has_paused_set(fleet))
 		fleet->store.loaded = true;
-	unite_if_small(fleet);
 	if (fleet->running.freshness.failures || fleet->paused.freshness.failures)
 		return;
 	if (fleet->store.loaded)
