@@ -74,11 +74,6 @@ int fleet_find(struct fleet *fleet, const char *id, struct demand *demand,
 bool fleet_has(const struct fleet *fleet, const char *id);
 bool fleet_knows(const struct fleet *fleet, const char *id);
 
-/* As doubts_learn(). */
-void fleet_learn(struct fleet *fleet, const char *id, struct reply *reply);
-/* The API has just confirmed that it has killed @id. */
-void fleet_note_killed(struct fleet *fleet, const char *id, nanos now);
-
 /* Returns "loading", "ok", "stale" or "failing". */
 const char *fleet_state(const struct fleet *fleet, nanos now);
 /* Returns the time until which a Retry-After holds the refreshes back. */

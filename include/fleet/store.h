@@ -31,7 +31,6 @@ struct store {
 	 * then. These have the state "gone", which changed when they ended. */
 	struct listing *gone;	  /* the last versions of those that we saw end */
 	struct listing *recalled; /* those that were asked for by ID; they have no other field */
-	nanos endings;		  /* a count, which each of them takes as its .seen */
 	struct content *events;
 	struct lru tombstones;
 	struct lru template_ids; /* as keys: the IDs that the template filter's aliases stand for */

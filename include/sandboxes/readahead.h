@@ -24,4 +24,4 @@ void readahead_note_listed(struct tree *tree, const struct group *group, nanos n
 /* Call it each time that @op, which reads @pattern in the sandbox @id, is tried. */
 void readahead_note_read(const struct op *op, const struct pattern *pattern, const char *id);
 /* The same for a @resource of the API whose key is the ID. At most @most are fetched ahead. */
-void readahead_note_resource(const struct op *op, const struct resource *resource, long most);
+void readahead_note_resource(const struct op *op, struct resource *resource, long most);

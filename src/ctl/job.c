@@ -295,7 +295,7 @@ static void on_reply(void *context, struct reply *reply, nanos now)
 		job->status = 0;
 		ask_detail(job, now);
 	} else if (job->command.verb == CTL_KILL && status == 204) {
-		fleet_note_killed(job->ctl->fleet, job->id, now);
+		store_commit_absence(&job->ctl->fleet->store, job->id, IS_GONE, now);
 		job->state = GONE;
 		judge(job, now);
 	} else if (!reply->fault.code || reply->fault.code == ENOENT || status == 409 ||
@@ -338,7 +338,7 @@ static void on_detail(void *context, struct reply *reply, nanos now)
 		finish(job, NULL, now);
 		return;
 	}
-	fleet_learn(job->ctl->fleet, job->id, reply);
+	doubts_learn(&job->ctl->fleet->doubts, job->id, reply, now);
 	/* A detail that was slow to come is too old to set an expiry on, so it is asked for again.
 	 * That one may take as long as the first, or on a slow link none would ever count. */
 	job->fresh_until = reply->asked + DETAIL_LIFETIME + job->round_trip;

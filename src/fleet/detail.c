@@ -48,7 +48,7 @@ static int take(struct resource *resource, struct reply *reply, size_t tag, nano
 	struct detail *detail = (struct detail *)resource;
 	struct fleet *fleet = resource->pool->owner;
 
-	(void)tag, (void)now;
+	(void)tag;
 	if (detail->lane)
 		detail->lane->closed = true;
 	if (reply->fault.code && reply->fault.code != ENOENT)
@@ -58,7 +58,7 @@ static int take(struct resource *resource, struct reply *reply, size_t tag, nano
 	detail->token = reply->secret ? xstrdup(reply->secret) : NULL;
 	if (detail->exists)
 		read_body(detail, reply->body);
-	fleet_learn(fleet, resource->item.key, reply);
+	doubts_learn(&fleet->doubts, resource->item.key, reply, now);
 	return 0;
 }
 
@@ -106,19 +106,9 @@ int detail_discover(struct fleet *fleet, const char *id, struct demand *demand,
 	const struct freshness *listing = &fleet->running.freshness;
 	int answer = fleet_find(fleet, id, demand, sandbox);
 
-	if (!answer || demand->passive || !detail_id_is_plausible(id) ||
-	    store_knows_gone(&fleet->store, id, demand->now) ||
-	    (!*sandbox && doubts_find(&fleet->doubts, id)))
+	if (*sandbox || demand->passive || !detail_id_is_plausible(id) ||
+	    store_knows_gone(&fleet->store, id, demand->now) || doubts_find(&fleet->doubts, id))
 		return answer;
-	if (*sandbox) {
-		const struct resource *detail = resource_find(&fleet->details, &detail_type, id);
-
-		if (!detail || detail->freshness.fetched <= demand->since)
-			return answer;
-		/* This reader has waited for the detail, and need not wait for the listing too. */
-		demand->lease = SHORTEST_LEASE;
-		return 0;
-	}
 	/* An old listing cannot tell that a sandbox does not exist. */
 	if (listing->failures && demand->now - listing->fetched >= fleet->config->ttl)
 		return answer == PENDING ? PENDING : listing->error;

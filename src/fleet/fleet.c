@@ -388,8 +388,9 @@ int fleet_find(struct fleet *fleet, const char *id, struct demand *demand, struc
 		answer = fleet_demand(fleet, demand);
 	if (!*sandbox)
 		return answer && !gone ? answer : ENOENT;
-	/* A sandbox that was just found by ID need not wait for the listing. */
-	if (answer && demand->now - kept->seen < ttl) {
+	/* A sandbox that was just found by ID need not wait for the listing, however slow that was.
+	 */
+	if (answer && (demand->now - kept->seen < ttl || kept->seen >= demand->since)) {
 		demand->lease = SHORTEST_LEASE;
 		return 0;
 	}
@@ -404,16 +405,6 @@ bool fleet_has(const struct fleet *fleet, const char *id)
 bool fleet_knows(const struct fleet *fleet, const char *id)
 {
 	return listing_find(fleet->store.kept, id) || store_find_ended(&fleet->store, id);
-}
-
-void fleet_learn(struct fleet *fleet, const char *id, struct reply *reply)
-{
-	doubts_learn(&fleet->doubts, id, reply, clock_now());
-}
-
-void fleet_note_killed(struct fleet *fleet, const char *id, nanos now)
-{
-	store_commit_absence(&fleet->store, id, IS_GONE, now);
 }
 
 nanos fleet_held_until(const struct fleet *fleet)

@@ -151,9 +151,9 @@ static void remove_from(struct listing **listing, const char *id)
 		listing_edit(listing, &(struct edit){ .id = id }, 1);
 }
 
-/* Adds to *@listing the successor of @last that ended at @time, and drops the oldest if need be. */
-static void add_ended(struct store *store, struct listing **listing, const struct sandbox *last,
-		      struct timespec time)
+/* Adds to *@listing the successor of @last that ended at @time, and drops the oldest if need be.
+ * They are ordered by .seen, because @time may be in the past. */
+static void add_ended(struct listing **listing, const struct sandbox *last, struct timespec time)
 {
 	cJSON *row = sandbox_parse_row(last);
 
@@ -161,7 +161,7 @@ static void add_ended(struct store *store, struct listing **listing, const struc
 	struct sandbox *ended = sandbox_new(row), *oldest = ended;
 
 	sandbox_succeed(ended, last, time);
-	ended->seen = store->endings++;
+	ended->seen = clock_now();
 	listing_edit(listing, &(struct edit){ ended->id, ended }, 1);
 	for (size_t i = 0; i < (*listing)->count; i++)
 		if ((*listing)->sandboxes[i]->seen < oldest->seen)
@@ -180,7 +180,7 @@ void store_recall(struct store *store, const char *id, struct timespec time)
 	struct sandbox *last = sandbox_new(row);
 
 	last->started = time;
-	add_ended(store, &store->recalled, last, time);
+	add_ended(&store->recalled, last, time);
 	sandbox_unref(last);
 	cJSON_Delete(row);
 }
@@ -220,7 +220,7 @@ static void replace(struct store *store, struct sandbox *old, const struct findi
 
 	if (finding->presence == IS_GONE) {
 		add_tombstone(store, id, EVERY_RUN, finding->asked)->seen_to_end = true;
-		add_ended(store, &store->gone, old, batch->time);
+		add_ended(&store->gone, old, batch->time);
 	} else if (old && (!present || is_step_back(old, found))) {
 		add_tombstone(store, id, sandbox_start_micros(old), finding->asked);
 	}

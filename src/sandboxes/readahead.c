@@ -126,19 +126,15 @@ void readahead_note_read(const struct op *op, const struct pattern *pattern, con
 	group_release(&all);
 }
 
-struct resources {
-	struct pool *pool;
-	const struct resource_type *type;
-};
-
+/* @context is the resource that is being read. */
 static void prefetch_resource(void *context, const char *id, nanos now)
 {
-	const struct resources *resources = context;
+	const struct resource *read = context;
 
-	resource_prefetch(resources->pool, resources->type, id, now);
+	resource_prefetch(read->pool, read->type, id, now);
 }
 
-void readahead_note_resource(const struct op *op, const struct resource *resource, long most)
+void readahead_note_resource(const struct op *op, struct resource *resource, long most)
 {
 	const struct pattern pattern = {
 		.key = (uintptr_t)resource->type,
@@ -147,7 +143,7 @@ void readahead_note_resource(const struct op *op, const struct resource *resourc
 		.growth = 4,
 		.most = most,
 		.prefetch = prefetch_resource,
-		.context = &(struct resources){ resource->pool, resource->type },
+		.context = resource,
 	};
 
 	if (!op->demand.following)

@@ -234,24 +234,7 @@ static int demand_group(struct op *op, const char *path)
 	return fleet_demand(fleet, &op->demand);
 }
 
-/* Returns the path, in its view, of the name that @op looks up. The caller frees it. */
-static char *child_path(const struct op *op)
-{
-	const char *parent = path_in_view(op->node);
-
-	return xformat("%s%s%s", parent, *parent ? "/" : "", op->name);
-}
-
-static bool has_child(const struct op *op, bool directory)
-{
-	char *path = child_path(op);
-	bool found = index_has(index_of(op->tree, op->node), path, directory);
-
-	free(path);
-	return found;
-}
-
-static int lookup_link(struct op *op)
+static int lookup_link(struct op *op, const char *path)
 {
 	struct sandbox *sandbox;
 	char name[1 + NAME_MAX + 1];
@@ -261,7 +244,7 @@ static int lookup_link(struct op *op)
 		return PENDING;
 	int answer = detail_discover(fleet_of(op->tree), op->name, &op->demand, &sandbox);
 
-	if (answer || !has_child(op, false))
+	if (answer || !index_has(index_of(op->tree, op->node), path, false))
 		return answer ? answer : ENOENT;
 	/* The node is in no one directory, so it is filed under "//ID", which is no file's path. */
 	snprintf(name, sizeof(name), "/%s", sandbox->id);
@@ -274,17 +257,19 @@ static int lookup_link(struct op *op)
 /* A group that we know is found at once, and its stat() waits. */
 static int group_lookup(struct op *op)
 {
+	const char *parent = path_in_view(op->node);
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s%s%s", parent, *parent ? "/" : "", op->name);
 	if (lists_sandboxes(op->node)) {
 		if (!sandbox_id_is_usable(op->name))
 			return ENOENT;
 		return view_of(op->node) == &ungrouped ? sandbox_directory_enter(op)
-						       : lookup_link(op);
+						       : lookup_link(op, path);
 	}
-	char *path = child_path(op);
 	int answer = demand_group(op, path);
 
-	free(path);
-	if (!has_child(op, true))
+	if (!index_has(index_of(op->tree, op->node), path, true))
 		return answer ? answer : ENOENT;
 	const struct row *view_row = op->node->constant;
 
