@@ -1,7 +1,6 @@
 """The listing is whole on servers that order, page and filter in their own ways."""
 
 import os
-import time
 
 import pytest
 
@@ -46,10 +45,12 @@ def test_an_empty_page_with_a_token_does_not_end_a_listing(api, e2bfs, skip):
     check_through_changes(api, e2bfs.mount(ttl=0))
 
 
-def test_what_has_failed_on_a_server_is_tried_again_later(api, e2bfs):
-    def is_a_range(request):
-        return "order" in request.query
+def is_a_range(request):
+    return "order" in request.query
 
+
+def check_that_failed_ways_are_tried_again(api, e2bfs):
+    """This lasts for as long as a mount remembers what a server lacks."""
     def both_are_in_use():
         assert mount.ids() == api.ids()
         return api.requests("list_v1") and api.requests(when=is_a_range)
@@ -66,17 +67,19 @@ def test_what_has_failed_on_a_server_is_tried_again_later(api, e2bfs):
     wait_until(both_are_in_use, timeout=45, interval=1)
 
 
-def test_a_listing_does_not_start_over_when_it_is_time_to_try_ranges_again(api, e2bfs):
-    api.lack("order", "startedAfter")
-    api.populate(paused=450)
-    with api.hold(when=lambda request: "nextToken" in request.query, times=None) as second_page:
-        mount = e2bfs.mount(ttl=600, timeout=120)
+def test_what_has_failed_is_tried_again_later_but_not_in_mid_listing(api, make_api, e2bfs):
+    """One test, so that the two mounts share the wait."""
+    old = make_api()
+    old.lack("order", "startedAfter")
+    old.populate(paused=450)
+    with old.hold(when=lambda request: "nextToken" in request.query, times=None) as second_page:
+        mount = e2bfs.mount(api=old, ttl=600, timeout=120)
         second_page.wait()
-        time.sleep(31)  # longer than the mount remembers what a server lacks
-        api.reset_requests()
+        check_that_failed_ways_are_tried_again(api, e2bfs)
+        old.reset_requests()
 
-    assert mount.ids() == api.ids()
-    assert all("nextToken" in request.query for request in api.requests("list")
+    assert mount.ids() == old.ids()
+    assert all("nextToken" in request.query for request in old.requests("list")
                if request.query.get("state") == "paused")
 
 
