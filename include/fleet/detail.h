@@ -19,8 +19,8 @@ struct detail {
 	/* How many commands are pausing or killing it. A request to the sandbox itself would undo a
 	 * pause, so none is sent while there are any. Whoever counts one also pins the item. */
 	unsigned stops;
-	/* That of the requests to the sandbox itself, or NULL. Each reply closes it, so that
-	 * nothing goes out before its owner has looked at the news. */
+	/* The lane of the requests to the sandbox itself, or NULL. Each detail reply closes it, so
+	 * that nothing goes out before the lane's owner has seen that reply. */
 	struct lane *lane;
 };
 

@@ -28,7 +28,7 @@ void listing_unref(struct listing *listing);
  * They are sorted by ID, and distinct. */
 void listing_edit(struct listing **slot, const struct edit *edits, size_t count);
 
-/* Where @id is, or would be. */
+/* Returns the index at which @id is, or would be. */
 size_t listing_position(const struct listing *listing, const char *id);
 /* Lends the sandbox @id, or gives NULL. */
 struct sandbox *listing_find(const struct listing *listing, const char *id);

@@ -24,16 +24,16 @@ struct boundaries {
 	size_t count, capacity;
 };
 
-/* The caller sets the first group of fields, and the rest start as zeroes. It must not move while
- * it is busy. */
+/* The caller sets the first group of fields, and may read the second. The rest start as zeroes. It
+ * must not move while it is busy. */
 struct pager {
 	struct server *server;
 	struct store *store;
 	struct findings *findings; /* where the rows go */
 	enum states states;
-	int64_t since; /* or ANY_TIME; older rows may come too */
-	bool one_page;
-	bool background, patient; /* as in a handler; the first also means one page at a time */
+	int64_t since; /* the earliest start wanted, or ANY_TIME; older rows may come too */
+	bool one_page; /* stop after the first page */
+	bool background, patient; /* see struct handler; the first also means one page at a time */
 
 	const struct route *route;
 	struct fault fault;

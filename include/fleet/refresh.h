@@ -1,10 +1,11 @@
-/* Brings one scope of the store up to date. It reads the list to its end, commits all that can be
- * believed, and asks the detail route about the rest, the suspects. It does not wait for an answer
- * that is late, and that sandbox alone stays as it was.
+/* Brings one scope of the store up to date. It reads the list to its end and commits the rows that
+ * can be believed. The other rows and the missing sandboxes are the suspects, and it asks the
+ * detail route about those, in rounds. It does not wait for a reply that is late, and that sandbox
+ * alone stays as it was.
  *
- * The list's word is taken for a suspect in two cases, each after a second look at the list: if its
- * doubt has lasted too long, and if very many have stopped at once and a sample agrees with the
- * list. See doubts_defer() for what happens then. */
+ * In two cases the list is believed about a suspect, after it has been read a second time: if the
+ * doubt has lasted too long, and if very many sandboxes have stopped at once and a sample of them
+ * agrees with the list. See doubts_defer() for what happens then. */
 #pragma once
 #include "fleet/doubts.h"
 #include "fleet/pager.h"
@@ -32,13 +33,14 @@ struct refresh {
 	size_t pages;		  /* of all the passes that have ended */
 	struct findings findings; /* once the passes have ended, only the suspects */
 	size_t round, asked;	  /* the present round has the suspects from .round up to .asked */
-	bool looked_twice;
+	bool looked_twice;	  /* the list has been read again for the suspects */
 	bool sampling; /* there are too many suspects to ask about each before readers go on */
-	bool asking, ended;
+	bool asking;   /* the passes have ended, and a round is under way */
+	bool ended;
 };
 
-/* Some refresh has seen every sandbox that started before @seen_until, by the service's clock.
- * @boundaries are as for a pager. */
+/* The caller frees the result. Earlier refreshes have seen every sandbox that started before
+ * @seen_until, in microseconds by the service's clock. @boundaries go to pager_start(). */
 struct refresh *refresh_start(struct server *server, struct doubts *doubts, enum scope scope,
 			      const struct boundaries *boundaries, int64_t seen_until, nanos now);
 /* Goes on with the replies that have come. Returns when to be called again if no more come. */

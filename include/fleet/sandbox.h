@@ -53,7 +53,7 @@ void sandbox_print_fields(const struct sandbox *sandbox, struct buffer *text,
 unsigned sandbox_field_number(const char *name);
 
 /* Makes @sandbox the successor of @old: the fields that differ have changed at @time. */
-void sandbox_succeed(struct sandbox *sandbox, const struct sandbox *old, struct timespec time);
+void sandbox_inherit(struct sandbox *sandbox, const struct sandbox *old, struct timespec time);
 /* Returns when the field's file @name last changed, or else the first startedAt that we saw. */
 struct timespec sandbox_changed(const struct sandbox *sandbox, const char *name);
 /* startedAt in microseconds, which is all that survives a pause. */

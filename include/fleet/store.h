@@ -18,15 +18,15 @@
 /* Others read the fields. They take a reference to keep a listing past the next change. */
 struct store {
 	const struct filter *filter;
-	/* What we ask for and keep. It is the filter's, unless that is "paused" and the fleet has
-	 * several pages. Then the running ones are watched too, as they are the next to be paused.
-	 */
+	/* The states that we ask for and keep. They are the filter's, unless that is "paused" and
+	 * the fleet has several pages. Then we watch the running too, as they may pause next. */
 	enum states states;
-	bool lacks_paused; /* the server cannot list them */
-	bool loaded;	   /* a whole listing has arrived, so that differences are events */
-	bool gap_due;	   /* changes may have gone unseen, which the next commit notes first */
-	struct listing *kept;
-	struct listing *shown; /* the same without the withdrawn, and those that the filter hides */
+	bool lacks_paused;    /* the server cannot list them */
+	bool loaded;	      /* a whole listing has arrived, so that differences are events */
+	bool gap_due;	      /* changes may have gone unseen, which the next commit notes first */
+	struct listing *kept; /* every sandbox that may exist */
+	struct listing
+		*shown; /* .kept without the withdrawn and the states that are filtered out */
 	/* The service has no row for a sandbox that has ended, but people look for its logs just
 	 * then. These have the state "gone", which changed when they ended. */
 	struct listing *gone;	  /* the last versions of those that we saw end */
@@ -63,12 +63,13 @@ void findings_clear(struct findings *findings);
 void store_init(struct store *store, const struct filter *filter);
 void store_destroy(struct store *store);
 
-/* Adds a @row of the list to @findings, unless it is no news or not for this mount. It has a usable
+/* Adds a @row of the list to @findings, unless it is unchanged or filtered out. @row has a usable
  * ID, and may be edited. */
 void store_read_row(struct store *store, cJSON *row, nanos asked, struct findings *findings);
 /* Applies all @findings at once, and empties them. Those that are outdated are ignored. */
 void store_commit(struct store *store, struct findings *findings);
-/* The same for the list's word. What that cannot settle is left in @findings: the suspects. */
+/* The same for findings from the list, of which it applies only the steps forward. The rest stay in
+ * @findings, and are called suspects. */
 void store_commit_progress(struct store *store, struct findings *findings);
 /* Applies the detail route's reply, and uses it up. If it agrees with @listed, which may be NULL,
  * that version is taken, because a detail differs from a row in small ways. */

@@ -18,7 +18,7 @@ struct view {
 
 extern const struct view ungrouped;
 
-/* Immutable, and shared by counting references. */
+/* An index never changes, and is shared by counting references. */
 struct index;
 
 /* Makes *@slot, which is NULL or an index of @view, the index for @listing, and lends that. The

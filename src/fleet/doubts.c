@@ -7,7 +7,7 @@
 
 /* The 404 of an expiry into a snapshot is over within this time. */
 #define LONGEST_EXPIRY (2 * SECOND)
-/* Questions that nobody waits for leave half of the API's requests to others. */
+/* Requests that nobody waits for take at most half of those that may be in flight. */
 #define MOST_IN_BACKGROUND (API_MOST_IN_FLIGHT / 2)
 /* Beyond either of these we stop asking, and say of a withdrawn sandbox only that it has left. */
 #define MOST_DOUBTS 5000
@@ -65,8 +65,8 @@ static void schedule(struct doubt *doubt)
 	doubt->doubts->due = MIN(doubt->doubts->due, doubt->gone_from);
 }
 
-/* One that is known to have a snapshot counts at any time, because its timeout may have been cut
- * short unseen. We know the service's clock only to within a second. */
+/* A sandbox that is known to have a snapshot counts at any time, because its timeout may have been
+ * cut short unseen. We know the service's clock only to within a second. */
 static bool may_be_expiring(const struct doubts *doubts, const struct sandbox *sandbox, nanos now)
 {
 	return !sandbox->paused &&
@@ -75,7 +75,7 @@ static bool may_be_expiring(const struct doubts *doubts, const struct sandbox *s
 }
 
 /* Returns what a 404 that was @asked for means for the sandbox that we have @kept. */
-static enum presence weigh_404(struct doubts *doubts, struct sandbox *kept, nanos asked, nanos now)
+static enum presence judge_404(struct doubts *doubts, struct sandbox *kept, nanos asked, nanos now)
 {
 	struct doubt *doubt = doubts_find(doubts, kept->id);
 
@@ -90,7 +90,7 @@ static enum presence weigh_404(struct doubts *doubts, struct sandbox *kept, nano
 	return IS_WITHDRAWN;
 }
 
-/* Whether the store has had no word since the list's, or has withdrawn the sandbox. */
+/* Whether @doubt still stands: the sandbox is withdrawn, or nothing newer has been heard of it. */
 static bool is_open(const struct doubt *doubt)
 {
 	const struct sandbox *kept = listing_find(doubt->doubts->store->kept, doubt->item.key);
@@ -109,7 +109,7 @@ void doubts_learn(struct doubts *doubts, const char *id, struct reply *reply, na
 				    is_listed ? doubt->suspect.sandbox : NULL, reply->asked);
 	else if (reply->fault.code == ENOENT)
 		store_commit_absence(doubts->store, id,
-				     kept ? weigh_404(doubts, kept, reply->asked, now) : IS_GONE,
+				     kept ? judge_404(doubts, kept, reply->asked, now) : IS_GONE,
 				     reply->asked);
 	if (doubt && !is_open(doubt))
 		lru_drop(&doubts->all, &doubt->item);
@@ -142,7 +142,7 @@ static void on_answer(void *context, struct reply *reply, nanos now)
 		fault_set(&reply->fault, EIO,
 			  "the API answered about another sandbox; check the API's URL");
 	doubt->error = reply->fault.code == ENOENT ? 0 : reply->fault.code;
-	/* On a server without the route, the list's word is the only one. */
+	/* On a server without the route, we can only believe the list. */
 	if (doubt->error == EOPNOTSUPP && kept && kept->withdrawn)
 		store_commit_absence(doubts->store, kept->id, store_unlisted(doubts->store), now);
 	else if (doubt->error && doubt->error != EOPNOTSUPP && is_open(doubt))

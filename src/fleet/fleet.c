@@ -57,7 +57,8 @@ static bool has_paused_set(const struct fleet *fleet)
 	return fleet->divided && fleet->store.states == STATES_ALL;
 }
 
-/* The store has the latest count of the server's rows, unless a filter hides some. */
+/* The period is a second for each page of the list. The store has the latest count of its rows,
+ * unless a filter hides some. */
 nanos fleet_sweep_period(const struct fleet *fleet)
 {
 	const struct filter *filter = &fleet->config->filter;
@@ -68,8 +69,9 @@ nanos fleet_sweep_period(const struct fleet *fleet)
 	return fleet->paused_known && rows > LARGE_FLEET ? (nanos)PAGES_FOR(rows) * SECOND : 0;
 }
 
-/* Returns when the paused become too old to be served. While each refresh reads them all, that is
- * up to the freshness of their set. However long a reading took, it serves for ttl. */
+/* Returns when the paused become too old to be served. That is never while each refresh reads them
+ * all, as the freshness of their set then decides. However long a reading took, it stays usable for
+ * ttl after its end. */
 static nanos paused_expiry(const struct fleet *fleet)
 {
 	nanos period = fleet_sweep_period(fleet);
@@ -144,7 +146,7 @@ static void divide(struct fleet *fleet, nanos now)
 }
 
 /* Time in which the daemon did not run counts toward the age of what was read before it. */
-static void succeed(struct fleet *fleet, struct set *set, struct refresh *refresh, nanos now)
+static void note_success(struct fleet *fleet, struct set *set, struct refresh *refresh, nanos now)
 {
 	nanos fetched = now - (queue_lost_time(fleet->api->queue) - set->lost_time);
 
@@ -153,7 +155,7 @@ static void succeed(struct fleet *fleet, struct set *set, struct refresh *refres
 	freshness_succeed(&set->freshness, fetched);
 	if (refresh->scope != SCOPE_NEWEST_PAUSED)
 		note_whole_reading(fleet, set, refresh, now);
-	/* A whole reading of a large fleet says nothing of what its next refresh will take. */
+	/* After a whole reading of a large fleet, the next refresh reads only the newest. */
 	set->pages = refresh->scope == SCOPE_PAUSED_ANEW && fleet_sweep_period(fleet)
 			     ? 1
 			     : refresh->pages;
@@ -192,7 +194,7 @@ static nanos run_set(struct fleet *fleet, struct set *set, nanos now)
 	} else if (refresh->pass->overflowed) {
 		divide(fleet, now);
 	} else {
-		succeed(fleet, set, refresh, now);
+		note_success(fleet, set, refresh, now);
 	}
 	refresh_free(refresh);
 	return FOREVER;
@@ -301,6 +303,7 @@ int fleet_demand(struct fleet *fleet, struct demand *demand)
 	return demand_within(fleet, fleet->config->ttl, demand);
 }
 
+/* Returns when the poll option calls for the next refresh. */
 static nanos poll_time(struct fleet *fleet, nanos now)
 {
 	const struct set *sets[] = { &fleet->running, &fleet->paused };
@@ -318,7 +321,8 @@ static nanos poll_time(struct fleet *fleet, nanos now)
 	return MAX(oldest + fleet->config->poll, allowed);
 }
 
-/* The demand is that of a readdir with ttl=0. It is repeated for as long as it starts refreshes. */
+/* A poll or a reload acts as a readdir with ttl=0, which is repeated for as long as it starts
+ * refreshes. */
 static void poll_if_due(struct fleet *fleet, nanos now)
 {
 	if (fleet->reload_wanted || (fleet->polled == FOREVER && now >= poll_time(fleet, now)))

@@ -17,7 +17,8 @@
 /* A split wastes up to a request, so it takes this many rows to be worth it. */
 #define FEWEST_ROWS_TO_SPLIT (2.0 * ROWS_PER_PAGE)
 
-/* A series of pages. It is either ascending and bounded, or in the server's own order. */
+/* A series of pages that follow each other by token. It is either ascending and bounded by time, or
+ * in the server's own order. */
 struct range {
 	struct pager *pager;
 	struct request *request;
@@ -26,11 +27,11 @@ struct range {
 	int64_t from, end; /* inclusive and exclusive */
 
 	int64_t reached; /* the time of the latest row, or ANY_TIME */
-	bool rose, fell; /* from one row to the next, anywhere so far */
+	bool rose, fell; /* the time has ever done so from one row to the next */
 	bool has_rows;
-	double density;	    /* rows a microsecond, on the latest page */
-	struct map visited; /* hashes of tokens and of each page's last ID */
-	unsigned idle_pages;
+	double density;	     /* rows a microsecond, on the latest page */
+	struct map visited;  /* hashes of tokens and of each page's last ID */
+	unsigned idle_pages; /* in a row that brought no new last ID */
 };
 
 /* The v1 route gives all running sandboxes in one reply, and has a rate limit of its own. */

@@ -9,11 +9,11 @@
 /* Up to this many suspects are always asked about before readers go on. */
 #define FEW_SUSPECTS 64
 /* Under the rate limit, a page takes as long as this many requests by ID. */
-#define QUESTIONS_PER_PAGE 8
-#define QUESTIONS_A_ROUND 30
+#define DETAILS_PER_PAGE 8
+#define DETAILS_PER_ROUND 30
 /* Readers wait for an answer this long, and two round trips of the list for a new connection. */
 #define PATIENCE SECOND
-/* A doubt lasts this long, or half of max_stale, before the list's word is taken. */
+/* A doubt lasts this long, or half of max_stale, before the list is believed. */
 #define OVERDUE_AFTER (30 * SECOND)
 
 static void add_pass(struct refresh *refresh, enum states states, int64_t since)
@@ -50,7 +50,7 @@ struct refresh *refresh_start(struct server *server, struct doubts *doubts, enum
 		.since = scope == SCOPE_NEWEST_PAUSED ? newest : ANY_TIME,
 		.one_page = scope == SCOPE_ONE_PAGE,
 		.background = scope == SCOPE_SWEEP,
-		/* These take too many pages to throw away. */
+		/* These have read too many pages to give up at a long Retry-After. */
 		.patient = scope == SCOPE_SWEEP || scope == SCOPE_PAUSED_ANEW || !store->loaded,
 	};
 	if (scope == SCOPE_PAUSED_ANEW)
@@ -125,11 +125,11 @@ static bool are_too_many(const struct refresh *refresh)
 	     i++)
 		paused += kept->sandboxes[i]->paused &&
 			  sandbox_start_micros(kept->sandboxes[i]) >= oldest;
-	return suspects > FEW_SUSPECTS + PAGES_FOR(paused) * QUESTIONS_PER_PAGE;
+	return suspects > FEW_SUSPECTS + PAGES_FOR(paused) * DETAILS_PER_PAGE;
 }
 
-/* The running come last, so that a sandbox that has paused and then resumes is in one of the two.
- */
+/* Reads the list a second time. The running come last, so that a sandbox that has paused and then
+ * resumes is in one of the two passes. */
 static void look_again(struct refresh *refresh, nanos now)
 {
 	const struct store *store = refresh->doubts->store;
@@ -143,8 +143,8 @@ static void look_again(struct refresh *refresh, nanos now)
 	pager_start(++refresh->pass, NULL, now);
 }
 
-/* The sample is for those that the list would wrongly remove. So first come the missing ones that
- * were running, and of those the ones with a snapshot to expire into. */
+/* The sample should catch sandboxes that the list would wrongly remove. So the missing ones that
+ * were running rank highest, and among those the ones with a snapshot to expire into. */
 static int rank(const struct finding *suspect)
 {
 	if (suspect->presence == IS_WITHDRAWN)
@@ -165,7 +165,7 @@ static int likeliest_survivor_first(const void *a, const void *b)
 static void ask_round(struct refresh *refresh, nanos now)
 {
 	refresh->round = refresh->asked;
-	refresh->asked = MIN(refresh->round + QUESTIONS_A_ROUND, refresh->findings.count);
+	refresh->asked = MIN(refresh->round + DETAILS_PER_ROUND, refresh->findings.count);
 	for (size_t i = refresh->round; i < refresh->asked; i++)
 		doubts_ask(refresh->doubts, &refresh->findings.items[i], now);
 }
@@ -211,7 +211,7 @@ static nanos round_deadline(const struct refresh *refresh)
 	return deadline;
 }
 
-/* Whether the answer about @suspect has shown that the list's word would have been wrong. */
+/* Whether the detail of @suspect has shown that the list was wrong. */
 static bool is_overturned(const struct store *store, const struct finding *suspect)
 {
 	const struct sandbox *kept = listing_find(store->kept, suspect->sandbox->id);
@@ -236,8 +236,8 @@ static bool is_overdue(const struct refresh *refresh, const struct finding *susp
 		refresh->scope == SCOPE_SWEEP || refresh->scope == SCOPE_PAUSED_ANEW);
 }
 
-/* It is for the overdue, and for those outside the sample that are not being asked about already.
- */
+/* Ends the refresh by committing what the list says of two kinds of suspects: the overdue, and
+ * those outside the sample that are not being asked about already. */
 static void believe_the_list(struct refresh *refresh, nanos now)
 {
 	struct store *store = refresh->doubts->store;

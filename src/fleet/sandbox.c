@@ -144,7 +144,7 @@ unsigned sandbox_field_number(const char *name)
 	return number;
 }
 
-void sandbox_succeed(struct sandbox *sandbox, const struct sandbox *old, struct timespec time)
+void sandbox_inherit(struct sandbox *sandbox, const struct sandbox *old, struct timespec time)
 {
 	struct buffer before = { 0 }, after = { 0 };
 	uint32_t from[FIELD_COUNT + 1], to[FIELD_COUNT + 1];

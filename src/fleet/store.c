@@ -160,7 +160,7 @@ static void add_ended(struct listing **listing, const struct sandbox *last, stru
 	json_set(row, "state", cJSON_CreateString("gone"));
 	struct sandbox *ended = sandbox_new(row), *oldest = ended;
 
-	sandbox_succeed(ended, last, time);
+	sandbox_inherit(ended, last, time);
 	ended->seen = clock_now();
 	listing_edit(listing, &(struct edit){ ended->id, ended }, 1);
 	for (size_t i = 0; i < (*listing)->count; i++)
@@ -232,7 +232,7 @@ static void replace(struct store *store, struct sandbox *old, const struct findi
 		remove_from(&store->gone, id);
 		remove_from(&store->recalled, id);
 	} else if (present && found != old) {
-		sandbox_succeed(found, old, batch->time);
+		sandbox_inherit(found, old, batch->time);
 	}
 	VECTOR_PUSH(&batch->kept, ((struct edit){ id, present ? found : NULL }));
 	if (before || after)

@@ -6,7 +6,7 @@
 #include "fleet/detail.h"
 #include "sandboxes/fields.h"
 
-/* A directory's node has in .time when the leases end that READDIRPLUS gave to its files. */
+/* The .time of a directory's node is the end of the leases that READDIRPLUS gave to its files. */
 
 static int find_sandbox(struct op *op, struct sandbox **sandbox)
 {
@@ -34,7 +34,7 @@ static int directory_lookup(struct op *op)
 	return fields_enter(op, row, sandbox);
 }
 
-/* In an outage it still answers, or a shell would lose its working directory. */
+/* A stat() succeeds even in an outage, or a shell would lose its working directory. */
 static int directory_stat(struct op *op)
 {
 	struct sandbox *sandbox;

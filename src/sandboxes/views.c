@@ -16,26 +16,26 @@
 
 #define SANDBOXES "sandboxes"
 
-static void add_step(struct buffer *out, const char *text)
+static void add_directory(struct buffer *out, const char *text)
 {
 	text_add_name(out, text);
 	buffer_add_char(out, '/');
 }
 
-static void add_leaf(struct buffer *out, const char *group, const struct sandbox *sandbox)
+static void add_link(struct buffer *out, const char *group, const struct sandbox *sandbox)
 {
-	add_step(out, group);
+	add_directory(out, group);
 	buffer_add(out, sandbox->id, strlen(sandbox->id) + 1);
 }
 
 static void add_by_state(struct buffer *out, const struct sandbox *sandbox)
 {
-	add_leaf(out, sandbox->state, sandbox);
+	add_link(out, sandbox->state, sandbox);
 }
 
 static void add_by_template(struct buffer *out, const struct sandbox *sandbox)
 {
-	add_leaf(out, sandbox->template, sandbox);
+	add_link(out, sandbox->template, sandbox);
 }
 
 static void add_by_metadata(struct buffer *out, const struct sandbox *sandbox)
@@ -46,8 +46,8 @@ static void add_by_metadata(struct buffer *out, const struct sandbox *sandbox)
 	for (const cJSON *pair = sandbox_metadata_in(row)->child; pair; pair = pair->next) {
 		buffer_cut(&value, 0);
 		(cJSON_IsString(pair) ? json_print_bare : json_print_compact)(&value, pair);
-		add_step(out, pair->string);
-		add_leaf(out, value.data, sandbox);
+		add_directory(out, pair->string);
+		add_link(out, value.data, sandbox);
 	}
 	buffer_free(&value);
 	cJSON_Delete(row);
@@ -66,7 +66,7 @@ static void add_by_volume(struct buffer *out, const struct sandbox *sandbox)
 		while (name && later && !json_has_string(later, "name", name))
 			later = later->next;
 		if (name && !later)
-			add_leaf(out, name, sandbox);
+			add_link(out, name, sandbox);
 	}
 	cJSON_Delete(row);
 }
