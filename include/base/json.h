@@ -23,6 +23,8 @@ bool json_has_string(const cJSON *object, const char *key, const char *value);
 
 /* Sorts the members of @object by key. Where a key is repeated, the last value wins. */
 void json_sort(cJSON *object);
+/* Deletes the member @key, if there is one. */
+void json_remove(cJSON *object, const char *key);
 /* Hands @value over to @object, replacing any member @key. The keys stay sorted. */
 void json_set(cJSON *object, const char *key, cJSON *value);
 /* Sets a copy of @text likewise, or null for NULL. Neither @key nor @text needs to be UTF-8. */

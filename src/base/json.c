@@ -274,9 +274,15 @@ cJSON *json_parse(const char *data, size_t size, struct fault *fault)
 	return root;
 }
 
+/* cJSON's own search calls strcmp() for every member, which takes a tenth of the time to list a
+ * fleet. */
 cJSON *json_get(const cJSON *object, const char *key)
 {
-	return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+	cJSON *member = cJSON_IsObject(object) ? object->child : NULL;
+
+	while (member && (member->string[0] != key[0] || strcmp(member->string, key) != 0))
+		member = member->next;
+	return member;
 }
 
 const char *json_get_string(const cJSON *object, const char *key)
@@ -286,9 +292,14 @@ const char *json_get_string(const cJSON *object, const char *key)
 	return value && cJSON_IsString(value) ? value->valuestring : NULL;
 }
 
+void json_remove(cJSON *object, const char *key)
+{
+	cJSON_Delete(cJSON_DetachItemViaPointer(object, json_get(object, key)));
+}
+
 void json_set(cJSON *object, const char *key, cJSON *value)
 {
-	cJSON_DeleteItemFromObjectCaseSensitive(object, key);
+	json_remove(object, key);
 	cJSON_AddItemToObject(object, key, value);
 	/* Move the members that sort after @key to the end. cJSON_AddItemToArray() keeps keys. */
 	for (cJSON *member = object->child, *next; member != value; member = next) {

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/json.h"
 #include "base/timestamp.h"
@@ -226,15 +225,14 @@ static int64_t start_of(const cJSON *row)
 									 : ANY_TIME;
 }
 
-static void count_row(struct pager *pager, const cJSON *row, int64_t start)
+static void count_row(struct pager *pager, const cJSON *row, bool usable, int64_t start)
 {
-	const char *state = json_get_string(row, "state");
-	enum states states = state && strcmp(state, "paused") == 0 ? STATES_PAUSED : STATES_RUNNING;
+	bool paused = json_has_string(row, "state", "paused");
 
 	if (start != ANY_TIME)
 		VECTOR_PUSH(&pager->starts, start);
-	if (pager->states == STATES_ALL || pager->states == states)
-		++*(sandbox_id_in(row) ? &pager->rows : &pager->skipped);
+	if (pager->states != (paused ? STATES_RUNNING : STATES_PAUSED))
+		++*(usable ? &pager->rows : &pager->skipped);
 }
 
 /* Returns the last usable ID of the page, or NULL. */
@@ -246,6 +244,7 @@ static const char *take_rows(struct range *range, const struct reply *reply)
 	size_t count = 0;
 
 	for (cJSON *row = reply->body->child; row; row = row->next, count++) {
+		const char *id = sandbox_id_in(row);
 		int64_t start = start_of(row);
 
 		if (start != ANY_TIME) {
@@ -256,9 +255,9 @@ static const char *take_rows(struct range *range, const struct reply *reply)
 			first = first == ANY_TIME ? start : first;
 		}
 		if (start < range->end) /* or else another range counts it */
-			count_row(pager, row, start);
-		if (sandbox_id_in(row)) {
-			last_id = sandbox_id_in(row);
+			count_row(pager, row, id != NULL, start);
+		if (id) {
+			last_id = id;
 			store_read_row(pager->store, row, reply->asked, pager->findings);
 		}
 	}

@@ -51,14 +51,12 @@ void redact_detail_to_row(cJSON *detail)
 static void redact_rows(cJSON *rows)
 {
 	for (cJSON *row = rows->child; row; row = row->next) {
-		if (!cJSON_IsObject(row))
-			continue;
 		cJSON *network = json_get(row, "network");
 
 		if (network)
 			redact_by_rules(network, network_rules);
-		cJSON_DeleteItemFromObjectCaseSensitive(row, "envdAccessToken");
-		cJSON_DeleteItemFromObjectCaseSensitive(row, "trafficAccessToken");
+		json_remove(row, "envdAccessToken");
+		json_remove(row, "trafficAccessToken");
 	}
 }
 

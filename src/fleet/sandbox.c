@@ -49,7 +49,7 @@ struct sandbox *sandbox_new(cJSON *row)
 	const cJSON *state = json_get(row, "state"), *alias = json_get(row, "alias");
 	struct buffer text = { 0 };
 
-	buffer_add_string(&text, sandbox_id_in(row));
+	buffer_add_string(&text, json_get_string(row, "sandboxID"));
 	size_t state_at = next_string(&text);
 
 	json_print_bare(&text, state);
