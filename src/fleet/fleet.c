@@ -233,7 +233,7 @@ static void sweep_if_wanted(struct fleet *fleet, nanos now)
 
 /* Only a use of the paused makes a sweep due, so an idle mount stays silent. A sweep that is slow
  * goes to full speed in time to end before they expire: at five pages a second, all of it would
- * take a fifth of the period. */
+ * take a fifth of the period, and a slow link needs some more. */
 static void keep_sweeping(struct fleet *fleet, nanos now)
 {
 	nanos period = fleet_sweep_period(fleet);
@@ -243,7 +243,7 @@ static void keep_sweeping(struct fleet *fleet, nanos now)
 		fleet->sweep_wanted = true;
 		sweep_if_wanted(fleet, now);
 	}
-	if (fleet->sweep && now >= paused_expiry(fleet) - period / 5)
+	if (fleet->sweep && now >= paused_expiry(fleet) - period / 4)
 		pager_hurry(fleet->sweep->pass);
 }
 
