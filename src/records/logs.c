@@ -16,6 +16,8 @@
 #define NO_CURSOR INT64_MIN
 /* Each pass looks for late entries this far behind the newest, but by at most half a page. */
 #define OVERLAP_MILLIS 30000
+/* Our idea of the service's time, and so of when a pass began, may be this far off. */
+#define CLOCK_ERROR_MILLIS 2000
 /* The service keeps a week, and answers for a week from the cursor. An entry that is younger than
  * this must still be there, and a cursor that is younger still reaches the present. */
 #define RETENTION_MILLIS ((int64_t)(7 * 24 * 60 - 10) * 60 * 1000)
@@ -32,7 +34,7 @@ struct log {
 	struct journal *journal;
 	VECTOR(struct log_entry) known; /* oldest first */
 	unsigned page;			/* counts the pages that have been taken */
-	int64_t cursor;			/* in milliseconds */
+	int64_t began, cursor;		/* of this pass, in milliseconds */
 	bool backward;			/* the next page reads that millisecond from its end */
 };
 
@@ -158,6 +160,7 @@ static void begin_pass(struct journal *journal, int64_t now)
 	const struct log_entry *known = log->known.items;
 
 	log->journal = journal;
+	log->began = now / 1000;
 	log->cursor = journal->begins / 1000;
 	if (count)
 		log->cursor = MAX(log->cursor, known[count - 1].millis - OVERLAP_MILLIS);
@@ -181,7 +184,14 @@ static size_t plan_round(const struct journal *journal, char *queries[JOURNAL_WI
 	return 1;
 }
 
-static int take_forward(struct log *log, const cJSON *entries, struct fault *fault)
+/* A log can grow faster than its pages come. So a pass also ends at entries that were written after
+ * it began. Entries from the future have a wrong clock, and say nothing of that. */
+static bool has_caught_up(const struct log *log, int64_t now)
+{
+	return log->cursor > log->began + CLOCK_ERROR_MILLIS && log->cursor <= now / 1000;
+}
+
+static int take_forward(struct log *log, const cJSON *entries, int64_t now, struct fault *fault)
 {
 	bool is_full = cJSON_GetArraySize(entries) >= journal_type_of(log->journal)->page_size;
 	struct timespec first = { 0 }, last = { 0 }, time = { 0 };
@@ -202,7 +212,7 @@ static int take_forward(struct log *log, const cJSON *entries, struct fault *fau
 	}
 	log->cursor = millis_of(last);
 	log->backward = is_full && millis_of(first) == log->cursor;
-	return is_full ? PENDING : 0;
+	return log->backward || (is_full && !has_caught_up(log, now)) ? PENDING : 0;
 }
 
 /* A millisecond can only be read from its two ends. If the pages do not meet, the service has no
@@ -247,7 +257,7 @@ static int take_round(struct journal *journal, cJSON *const bodies[], int64_t no
 		return EIO;
 	}
 	log->page++;
-	return log->backward ? take_backward(log, entries) : take_forward(log, entries, fault);
+	return log->backward ? take_backward(log, entries) : take_forward(log, entries, now, fault);
 }
 
 static void release(void *state)

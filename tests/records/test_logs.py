@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from following import messages, read_after_refresh
+from following import Background, messages, read_after_refresh
 from harness import wait_until
 from simulator.wire import DAY, MILLISECOND, SECOND, format_time
 
@@ -159,6 +159,22 @@ def test_log_grows_by_several_pages_without_repeats_or_losses(api, sandbox, log)
     first, *rest = settled(api, log, written[-1])
     assert first == "first"
     assert_same_in_time_order(rest, written, times)
+
+
+def test_reader_of_a_log_that_outruns_its_pages_is_not_kept_waiting(api, sandbox, log):
+    start = seconds_ago(60)
+    written = write(api, sandbox, "entry", [start + n * MILLISECOND for n in range(PAGE + 500)])
+
+    def write_a_page(request):
+        start = time.time_ns()
+        time.sleep(0.2)
+        write(api, sandbox, "more", [start + n * 150_000 for n in range(PAGE)])
+
+    with api.before(write_a_page, route="logs"), Background("head", "-n", "1500", log) as reader:
+        assert messages(reader.wait_for(written[-1])) == written
+
+    sandbox.log("last")
+    assert settled(api, log, "last") == [entry.message for entry in sandbox.logs]
 
 
 @pytest.mark.usefixtures("either_end_rule")
