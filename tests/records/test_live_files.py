@@ -86,16 +86,17 @@ def test_nothing_that_is_sent_can_wake_a_paused_sandbox(api, make_mount):
     assert mount.read(sleeper, "state") == "paused\n"
 
 
-@pytest.mark.parametrize("name", ROUTE_OF)
-def test_live_file_has_its_true_size_from_the_first_look(sandbox, make_mount, tmp_path, name):
-    path = f"sandboxes/{sandbox.id}/{name}"
-    content = make_mount().read(sandbox, name)
+def test_live_file_has_its_true_size_from_the_first_look(sandbox, make_mount, tmp_path):
+    by_read, by_stat, by_tail, by_cp = (make_mount() for _ in range(4))
 
-    for command, expected in [(f"stat -c %s {path}", f"{len(content)}\n"),
-                              (f"tail -c 9 {path}", content[-9:]),
-                              (f"cp {path} {tmp_path}/copy && cat {tmp_path}/copy", content)]:
-        result = make_mount().shell(command)
-        assert (result.stdout, result.stderr) == (expected, "")
+    for name in ROUTE_OF:
+        path, copy = f"sandboxes/{sandbox.id}/{name}", tmp_path / name
+        content = by_read.read(sandbox, name)
+        for mount, command, expected in [(by_stat, f"stat -c %s {path}", f"{len(content)}\n"),
+                                         (by_tail, f"tail -c 9 {path}", content[-9:]),
+                                         (by_cp, f"cp {path} {copy} && cat {copy}", content)]:
+            result = mount.shell(command)
+            assert (result.stdout, result.stderr) == (expected, ""), command
 
 
 def test_live_files_are_read_only(sandbox, mount):

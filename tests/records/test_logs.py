@@ -265,27 +265,16 @@ def test_history_appears_after_a_first_reply_that_was_wrongly_empty(api, sandbox
     assert settled(api, log, written[-1]) == written
 
 
-def test_first_read_that_fails_halfway_shows_no_partial_log(api, sandbox, log):
-    start = seconds_ago(60)
-    written = write(api, sandbox, "entry", [start + n * MILLISECOND for n in range(2 * PAGE + 5)])
-
-    with api.fail("html", route="logs", when=lambda request: "cursor" in request.query):
-        with pytest.raises(OSError, match="Input/output error"):
-            log.read_text()
-
-    assert messages(wait_until(log.read_text, ignoring=OSError)) == written
-
-
-def test_empty_page_in_the_middle_of_a_log_is_an_error_and_then_the_log_is_whole(
-        api, sandbox, log, mount):
+@pytest.mark.parametrize("body, cause", [(b'{"logs":[]}', "empty page"), (b"<html>", "HTML")])
+def test_bad_page_in_the_middle_of_a_log_is_an_error_and_then_the_log_is_whole(
+        api, sandbox, log, mount, body, cause):
     start = seconds_ago(60)
     written = write(api, sandbox, "entry", [start + n * MILLISECOND for n in range(2500)])
 
-    with api.fail("raw", route="logs", body=b'{"logs":[]}',
-                  when=lambda request: "cursor" in request.query):
+    with api.fail("raw", route="logs", body=body, when=lambda request: "cursor" in request.query):
         with pytest.raises(OSError, match="Input/output error"):
             log.read_text()
-        assert "empty page" in mount.status()["lastError"]
+        assert cause in mount.status()["lastError"]
 
     assert messages(wait_until(log.read_text, ignoring=OSError)) == written
 
@@ -319,19 +308,6 @@ def test_long_log_stays_in_order_and_cheap_whatever_the_clock_of_the_server(api,
     assert settled(api, log, "later") == written + ["later"]
     assert min(int(request.query["cursor"]) for request in api.requests("logs")) > (
         start // MILLISECOND + 3000 - PAGE)
-
-
-@pytest.mark.parametrize("skew", [-3600, 3600])
-def test_log_grows_whatever_the_clock_of_the_server(api, make_mount, skew):
-    api.fleet.clock_skew = skew
-    sandbox = api.add_sandbox()
-    log = make_mount() / "sandboxes" / sandbox.id / "logs"
-    sandbox.log("first")
-    assert messages(log.read_text()) == ["first"]
-
-    sandbox.log("second")
-
-    assert settled(api, log, "second") == ["first", "second"]
 
 
 def test_log_is_fetched_once_within_ttl(api, sandbox, make_mount):
