@@ -137,7 +137,6 @@ def test_first_read_has_every_entry_once_oldest_first(api, sandbox, log, count):
     assert read_after_refresh(api, "logs", log) == first_read
 
 
-@pytest.mark.usefixtures("either_end_rule")
 def test_first_entry_of_a_long_log_is_found(api, sandbox, mount, log):
     start = seconds_ago(60)
     sandbox.log("OOM", at_ns=start - SECOND)
@@ -148,7 +147,6 @@ def test_first_entry_of_a_long_log_is_found(api, sandbox, mount, log):
     assert settled(api, log, "later") == ["OOM", *written, "later"]
 
 
-@pytest.mark.usefixtures("either_end_rule")
 def test_log_grows_by_several_pages_without_repeats_or_losses(api, sandbox, log):
     sandbox.log("first", at_ns=seconds_ago(90))
     assert messages(log.read_text()) == ["first"]
