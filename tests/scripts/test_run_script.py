@@ -9,8 +9,9 @@ import pytest
 
 from harness import ROOT
 
-# The first of these may have to make the release build.
-pytestmark = pytest.mark.timeout(400)
+# The first of these may have to make the release build. In one group, the others hold no worker
+# while they wait for it.
+pytestmark = [pytest.mark.timeout(400), pytest.mark.xdist_group("release build")]
 
 
 @pytest.fixture
