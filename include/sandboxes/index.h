@@ -32,7 +32,8 @@ void index_unref(struct index *index);
 /* Whether @index has @path, as a directory or else as a sandbox. */
 bool index_has(struct index *index, const char *path, bool directory);
 
-/* One directory of an index. All zeroes is none. */
+/* One directory of an index. All zeroes is none. Its names are on loan until the next
+ * index_update(). */
 struct group {
 	struct index *index; /* a reference */
 	size_t first, end;

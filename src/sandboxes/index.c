@@ -14,21 +14,36 @@ struct index {
 	unsigned refs;
 	const struct view *view;
 	struct listing *listing;
-	struct path_list list; /* where the paths are just IDs, they point into the listing */
+	size_t count;
+	/* The paths' bytes, which later indexes share and append to. It is NULL where the paths are
+	 * just the listing's IDs. */
+	struct content *text;
+	size_t *offsets; /* of each path in .text, in order */
+	size_t removed;	 /* how many paths in .text are no longer used */
 };
 
 const struct view ungrouped;
+
+static const char *path_at(const struct index *index, size_t place)
+{
+	return index->text ? index->text->held.data + index->offsets[place]
+			   : index->listing->sandboxes[place]->id;
+}
 
 static int compare_paths(const void *left, const void *right)
 {
 	return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-/* Points .paths at those in .text. */
-static void find_paths(struct path_list *list)
+/* Takes over @text, and sorts the paths in it. */
+static struct path_list path_list_of(struct buffer *text)
 {
-	for (size_t at = 0; at < list->text.size; at += strlen(list->text.data + at) + 1)
-		VECTOR_PUSH(&list->paths, list->text.data + at);
+	struct path_list list = { .text = *text };
+
+	for (size_t at = 0; at < text->size; at += strlen(text->data + at) + 1)
+		VECTOR_PUSH(&list.paths, text->data + at);
+	VECTOR_SORT(&list.paths, compare_paths);
+	return list;
 }
 
 static void path_list_free(struct path_list *list)
@@ -46,10 +61,10 @@ static void add_path(struct buffer *text, const char *path)
 static struct path_list paths_only_in(const struct view *view, const struct listing *listing,
 				      const struct listing *other)
 {
-	struct path_list list = { 0 };
+	struct buffer text = { 0 };
 
 	for (size_t i = 0; !other && i < COUNT_OF(view->permanent) && view->permanent[i]; i++)
-		add_path(&list.text, view->permanent[i]);
+		add_path(&text, view->permanent[i]);
 	for (size_t i = 0, at = 0; i < listing->count; i++) {
 		const struct sandbox *sandbox = listing->sandboxes[i];
 
@@ -58,11 +73,9 @@ static struct path_list paths_only_in(const struct view *view, const struct list
 		if (other && at < other->count && other->sandboxes[at] == sandbox)
 			at++;
 		else
-			view->add_paths(&list.text, sandbox);
+			view->add_paths(&text, sandbox);
 	}
-	find_paths(&list);
-	VECTOR_SORT(&list.paths, compare_paths);
-	return list;
+	return path_list_of(&text);
 }
 
 /* Returns the place of the first path in @group that does not sort before @key, or with @past the
@@ -73,8 +86,8 @@ static size_t search(const struct group *group, const char *key, size_t length, 
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		int order = strncmp(group->index->list.paths.items[middle] + group->prefix_length,
-				    key, length);
+		int order =
+			strncmp(path_at(group->index, middle) + group->prefix_length, key, length);
 
 		if (order < 0 || (past && order == 0))
 			low = middle + 1;
@@ -84,31 +97,54 @@ static size_t search(const struct group *group, const char *key, size_t length, 
 	return low;
 }
 
-/* Returns the paths of @index, in order. Parsing and sorting all of a large fleet's metadata takes
- * seconds, so they are merged from those of @old and from what has changed since. */
-static struct path_list derive(const struct index *index, const struct index *old)
+/* Gives @index the paths of @list, and a text of its own. */
+static void fill(struct index *index, struct path_list list)
+{
+	index->count = list.paths.count;
+	index->offsets = xmalloc((index->count + 1) * sizeof(size_t));
+	for (size_t i = 0; i < index->count; i++)
+		index->offsets[i] = (size_t)(list.paths.items[i] - list.text.data);
+	index->text = content_new(&list.text);
+	path_list_free(&list);
+}
+
+/* Moves the paths of @rest that sort before @path, or with NULL all, to the end of @index. */
+static void take_paths_before(struct index *index, struct group *rest, const char *path)
+{
+	size_t stop = path ? search(rest, path, strlen(path) + 1, false) : rest->end;
+
+	while (rest->first < stop)
+		index->offsets[index->count++] = rest->index->offsets[rest->first++];
+}
+
+/* Parsing and sorting all of a large fleet's metadata takes seconds, so the paths are merged from
+ * those of @old and from what has changed since. */
+static void derive(struct index *index, struct index *old)
 {
 	struct path_list added = paths_only_in(index->view, index->listing, old->listing);
 	struct path_list removed = paths_only_in(index->view, old->listing, index->listing);
-	struct path_list list = { 0 };
-	size_t a = 0, r = 0;
+	struct group rest = { .index = old, .end = old->count };
+	size_t base = old->text->held.size;
 
-	for (size_t i = 0; i < old->list.paths.count; i++) {
-		const char *path = old->list.paths.items[i];
+	content_append(old->text, &added.text);
+	index->text = content_ref(old->text);
+	index->removed = old->removed + removed.paths.count;
+	index->offsets = xmalloc((old->count + added.paths.count + 1) * sizeof(size_t));
+	for (size_t a = 0, r = 0; a < added.paths.count || r < removed.paths.count;) {
+		bool adding = r == removed.paths.count ||
+			      (a < added.paths.count &&
+			       strcmp(added.paths.items[a], removed.paths.items[r]) < 0);
+		const char *path = adding ? added.paths.items[a++] : removed.paths.items[r++];
 
-		while (a < added.paths.count && strcmp(added.paths.items[a], path) < 0)
-			add_path(&list.text, added.paths.items[a++]);
-		if (r < removed.paths.count && strcmp(removed.paths.items[r], path) == 0)
-			r++;
+		take_paths_before(index, &rest, path);
+		if (adding)
+			index->offsets[index->count++] = base + (size_t)(path - added.text.data);
 		else
-			add_path(&list.text, path);
+			rest.first++;
 	}
-	while (a < added.paths.count)
-		add_path(&list.text, added.paths.items[a++]);
+	take_paths_before(index, &rest, NULL);
 	path_list_free(&added);
 	path_list_free(&removed);
-	find_paths(&list);
-	return list;
 }
 
 void index_unref(struct index *index)
@@ -116,10 +152,12 @@ void index_unref(struct index *index)
 	if (!index || --index->refs)
 		return;
 	listing_unref(index->listing);
-	path_list_free(&index->list);
+	content_unref(index->text);
+	free(index->offsets);
 	free(index);
 }
 
+/* Once the text holds more removed paths than used ones, the index is made anew. */
 struct index *index_update(struct index **slot, const struct view *view, struct listing *listing)
 {
 	struct index *old = *slot;
@@ -129,10 +167,12 @@ struct index *index_update(struct index **slot, const struct view *view, struct 
 	struct index *index = *slot = xmalloc(sizeof(*index));
 
 	*index = (struct index){ .refs = 1, .view = view, .listing = listing_ref(listing) };
-	if (view->add_paths)
-		index->list = old ? derive(index, old) : paths_only_in(view, listing, NULL);
-	for (size_t i = 0; !view->add_paths && i < listing->count; i++)
-		VECTOR_PUSH(&index->list.paths, listing->sandboxes[i]->id);
+	if (!view->add_paths)
+		index->count = listing->count;
+	else if (old && old->removed <= old->count)
+		derive(index, old);
+	else
+		fill(index, paths_only_in(view, listing, NULL));
 	index_unref(old);
 	return index;
 }
@@ -141,16 +181,15 @@ struct index *index_of_paths(struct buffer *paths)
 {
 	struct index *index = xmalloc(sizeof(*index));
 
-	*index = (struct index){ .refs = 1, .view = &ungrouped, .list.text = *paths };
-	find_paths(&index->list);
-	VECTOR_SORT(&index->list.paths, compare_paths);
+	*index = (struct index){ .refs = 1, .view = &ungrouped };
+	fill(index, path_list_of(paths));
 	return index;
 }
 
 /* The paths that begin with @path and then @ending. The result holds no reference. */
 static struct group narrow(struct index *index, const char *path, char ending)
 {
-	struct group all = { .index = index, .end = index->list.paths.count };
+	struct group all = { .index = index, .end = index->count };
 	struct buffer key = { 0 };
 
 	if (!*path)
@@ -191,7 +230,7 @@ void group_set(struct group *group, struct index *index, const char *path)
 		depth++;
 	found.of_sandboxes = depth == index->view->depth;
 	/* A permanent directory's own path sorts before those in it. */
-	if (found.first < found.end && !index->list.paths.items[found.first][found.prefix_length])
+	if (found.first < found.end && !path_at(index, found.first)[found.prefix_length])
 		found.first++;
 	group_copy(group, &found);
 }
@@ -206,8 +245,7 @@ bool group_next(const struct group *group, uint64_t *position, struct span *name
 {
 	if (*position >= group->end - group->first)
 		return false;
-	name->data =
-		group->index->list.paths.items[group->first + *position] + group->prefix_length;
+	name->data = path_at(group->index, group->first + *position) + group->prefix_length;
 	name->size = strcspn(name->data, "/");
 	if (group->of_sandboxes)
 		++*position;
@@ -220,7 +258,7 @@ const char *group_id_at(const struct group *group, long place)
 {
 	if (place < 0 || (size_t)place >= group->end - group->first)
 		return NULL;
-	return group->index->list.paths.items[group->first + (size_t)place] + group->prefix_length;
+	return path_at(group->index, group->first + (size_t)place) + group->prefix_length;
 }
 
 long group_place_of(const struct group *group, const char *id)

@@ -119,7 +119,7 @@ def stalled(bench: Bench) -> Iterator[Figure]:
             for other in others:
                 site.api.command("stall_reads", id=other, after=_MIB)
                 copying.enter_context(running("cksum", inside(daemon, other, "/large"),
-                                              stderr=subprocess.DEVNULL))
+                                              stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
             wait_for(lambda: site.counts()["bytes"] >= len(others) * _MIB, "the copies to stall")
             time.sleep(0.5 if others else 0)  # for whatever they go on to read ahead
             seconds = timed(bench, GREP, inside(daemon, sandbox, HOME))
