@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import wait_until
-from promised import listed_states, loaded_and_old, shown_states
+from promised import listed_states, loaded_and_old, outlast_ttl, shown_states
 from simulator import parse_time
 from trouble import FINAL, keep_trying, listing_error
 
@@ -32,19 +32,18 @@ def is_deep(request):
     return "nextToken" in query or "order" in query
 
 
-def test_a_full_sweep_is_parallel_yet_frugal(api, e2bfs):
-    api.populate(running=300, paused=9700)
+def test_a_first_listing_is_parallel_yet_frugal_and_a_refresh_takes_ten_requests(api, e2bfs):
+    fleet = api.populate(running=300, paused=9700)
     api.latency = 0.05
+    mount = e2bfs.mount()
 
-    assert e2bfs.mount(ttl=600).ids() == api.ids()
+    assert mount.ids() == api.ids()
     assert len(api.requests()) <= 150
     assert 4 <= api.peak_concurrency <= 8
 
-
-def test_a_refresh_after_a_pause_a_kill_a_resume_and_a_creation_takes_ten_requests(api, e2bfs):
-    fleet = api.populate(running=300, paused=9700)
-    mount = loaded_and_old(e2bfs, api)
-
+    api.latency = 0
+    outlast_ttl(api, mount)
+    api.reset_requests()
     fleet[0].pause()
     fleet[1].kill()
     api.sandboxes("paused")[-1].resume()

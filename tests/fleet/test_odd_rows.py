@@ -86,6 +86,8 @@ def test_unknown_fields_and_states_are_kept(api, make_mount):
     mount = make_mount()
 
     assert mount.read(sandbox, "state") == "hibernating\n"
+    assert mount.ids() == [sandbox.id]
+    assert mount.ids("by-state/running") == mount.ids("by-state/paused") == []
     assert json.loads((mount / "sandboxes.jsonl").read_text())["gpu"] == {"count": 2}
 
 

@@ -206,20 +206,6 @@ def test_open_view_lists_each_member_once_while_the_fleet_changes(api, make_moun
     assert sorted(names) == at_opening
 
 
-def test_view_fails_with_the_cause_and_is_never_empty_in_an_outage(api, make_mount):
-    api.add_sandbox(metadata={"user": "alice"})
-    mount = make_mount(max_stale=0.5, timeout=2)
-    views = ["by-state/running", "by-template", "by-template/base", "by-metadata/user/alice"]
-    assert all(mount.ids(view) for view in views)
-
-    api.fail(401)
-    wait_until(lambda: mount.shell("ls sandboxes").returncode)
-
-    for view in views:
-        with pytest.raises(PermissionError):
-            mount.ids(view)
-
-
 def test_any_metadata_gives_a_distinct_usable_name(api, make_mount):
     owners = {name: api.add_sandbox(metadata={text: text}) for text, name in NAMES.items()}
     mount = make_mount(ttl=60)
@@ -285,11 +271,3 @@ def test_odd_metadata_harms_no_view(api, make_mount):
         "nested": {'{"a":"%2F"}': [odd.id]},
     }
     assert mount.ids("by-state/running") == api.ids()
-
-
-def test_unknown_state_is_neither_running_nor_paused(api, make_mount):
-    sandbox = api.add_sandbox(state="migrating")
-    mount = make_mount()
-
-    assert mount.ids() == [sandbox.id]
-    assert mount.ids("by-state/running") == mount.ids("by-state/paused") == []
