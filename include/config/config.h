@@ -93,7 +93,8 @@ void config_free(struct config *config);
 bool filter_admits_metadata(const struct filter *filter, const cJSON *metadata);
 /* Whether there is a metadata or a template filter. */
 bool filter_may_hide_rows(const struct filter *filter);
-/* Whether @name, which may be NULL, is among @filter's templates in any letter case. */
+/* Whether @name, which may be NULL, is among @filter's templates in any letter case. The team in
+ * "team/alias" does not count, as a sandbox has only the alias. */
 bool filter_names_template(const struct filter *filter, const char *name);
 /* Appends @filter's templates, joined by commas. */
 void filter_print_templates(struct buffer *out, const struct filter *filter);

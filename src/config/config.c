@@ -296,7 +296,7 @@ bool filter_may_hide_rows(const struct filter *filter)
 bool filter_names_template(const struct filter *filter, const char *name)
 {
 	for (size_t i = 0; name && i < filter->templates.count; i++)
-		if (strcasecmp(filter->templates.items[i], name) == 0)
+		if (strcasecmp(basename(filter->templates.items[i]), basename(name)) == 0)
 			return true;
 	return false;
 }

@@ -141,7 +141,7 @@ static bool parse_template(void *field, const char *text)
 
 	if (!filter_names_template(filter, text))
 		VECTOR_PUSH(&filter->templates, xstrdup(text));
-	return *text != '\0';
+	return *basename(text) && !strchr(text, ':'); /* no sandbox says which tag it came from */
 }
 
 static void print_templates(struct buffer *out, const void *field)
@@ -265,8 +265,8 @@ const struct value_type
 	value_verbs = { parse_verb, print_verbs, "any of extend:pause:resume:kill, or all",
 		.separators = ",:" },
 	value_states = { parse_state, print_states, "running, paused or all", .separators = "," },
-	value_templates = { parse_template, print_templates, "names like base,desktop",
-		.separators = "," },
+	value_templates = { parse_template, print_templates,
+		"names like base,desktop, with no :tag", .separators = "," },
 	value_ttl = { parse_duration, print_duration,
 		.expected = "a duration like 2, 0.5 or 1m30s" },
 	value_timeout = { parse_positive_duration, print_duration,

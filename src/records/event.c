@@ -99,7 +99,7 @@ int event_demand_filter(struct pool *pool, struct demand *demand)
 	int answer = filter_may_hide_rows(filter) ? fleet_demand(pool->owner, demand) : 0;
 
 	for (size_t i = 0; i < filter->templates.count; i++) {
-		const char *name = filter->templates.items[i];
+		const char *name = basename(filter->templates.items[i]);
 		struct resource *alias;
 
 		if (!text_consists_of(name, TEXT_ALPHANUMERIC "_-"))

@@ -112,6 +112,7 @@ TEST(bad_usage_is_named_without_repeating_a_value)
 		{ "m -o template=a,b", "template=base,template=desktop" },
 		{ "m -o ctl=pause,api_key=hush", "no option takes the key" },
 		{ "m --template=a,,b", "bad value for template" },
+		{ "m --template=a:b", "no :tag" },
 		{ "m --since=0", "bad value for since" },
 		{ "m -o", "-o needs a list" },
 		{ "m -fx", "unknown option -x" },

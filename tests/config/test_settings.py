@@ -179,6 +179,14 @@ def test_templates_add_up_in_any_letter_case(api, e2bfs, arguments):
     assert sorted(e2bfs.mount(*arguments).ids()) == sorted([base.id, desktop.id])
 
 
+def test_a_template_may_be_named_as_its_names_file_spells_it(api, e2bfs):
+    api.catalog.add_template("web")
+    web, _ = (api.add_sandbox(alias=alias) for alias in ("web", "base"))
+    name = (e2bfs.mount() / "templates/web/names").read_text().strip()
+
+    assert name != "web" and e2bfs.mount(template=name).ids() == [web.id]
+
+
 def test_bad_sandbox_url_variable_stops_only_a_mount_with_files(api, e2bfs):
     env = {"E2B_SANDBOX_URL": "localhost:3002"}
     api.add_sandbox()

@@ -99,7 +99,6 @@ def test_template_filter_takes_an_alias_or_an_id_and_is_not_sent(api, make_mount
 
     assert make_mount(template="desktop").ids() == [named.id]
     assert make_mount(template="t1").ids() == ids([named, unnamed])
-    assert make_mount(template="desktop:tag").ids() == []
     assert not any("template" in request.query for request in api.requests())
 
 

@@ -216,11 +216,12 @@ def test_filter_applies_to_the_whole_history(api, make_mount):
         (week.backlog_id(0), "created"), (week.backlog_id(0), "killed")]
 
 
-def test_alias_without_a_living_sandbox_has_its_history(api, make_mount):
+@pytest.mark.parametrize("name", ["Web", "acme/web"])
+def test_alias_without_a_living_sandbox_has_its_history(api, make_mount, name):
     api.catalog.add_template("web", id="webtemplateid")
     ours = api.add_sandbox(alias="web", template_id="webtemplateid", state="gone")
     api.add_sandbox(alias="base").kill()
-    mount = make_mount(template="Web")
+    mount = make_mount(template=name)
 
     assert team_history(mount) == recorded(api, ours.id)
     assert (mount / "gone" / ours.id).is_dir()
