@@ -267,13 +267,16 @@ static void explain_reply(struct job *job, const struct reply *reply)
 			return;
 		}
 	}
+	int code = reply->fault.code;
+	bool connected = code != ECONNREFUSED && code != EHOSTUNREACH && code != ENETUNREACH;
+
 	job->fault = reply->fault;
 	/* The queue holds a request back for as long as an earlier 429 has asked it to. */
-	if (!reply->asked && reply->fault.code != ETIMEDOUT)
+	if (!reply->asked && code != ETIMEDOUT)
 		fault_set(&job->fault, EDQUOT,
 			  "the team's rate limit is used up (HTTP 429); wait, and try again");
 	/* A proxy may send a 408 after it has passed the request on. */
-	else if (reply->asked && (reply->status / 100 != 4 || reply->status == 408))
+	else if (reply->asked && connected && (reply->status / 100 != 4 || reply->status == 408))
 		mark_unknown(&job->fault);
 }
 

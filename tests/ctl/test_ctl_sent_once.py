@@ -75,6 +75,15 @@ def test_a_broken_connection_or_a_failing_server_gets_no_second_request(api, mak
     assert changes(api) == list(COMMANDS)
 
 
+def test_a_command_that_found_no_connection_is_known_to_have_had_no_effect(api, make_mount):
+    sandbox = api.add_sandbox()
+    mount = make_mount()
+    api.stop_listening()
+
+    assert command(mount, sandbox, "pause") == "ECONNREFUSED"
+    assert mount.read(sandbox, "ctl").startswith("failed pause: cannot connect to the API")
+
+
 def test_a_command_does_not_go_out_on_a_connection_that_may_be_dead(api, make_mount):
     sandbox = api.add_sandbox()
     mount = make_mount()
