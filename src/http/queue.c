@@ -22,7 +22,7 @@
 struct queue {
 	struct http *http;
 	TAILQ_HEAD(, request) requests; /* oldest first */
-	nanos last_run, last_cpu_time;	/* the first is FOREVER after a time without requests */
+	nanos idle_time; /* as idle_time() when the daemon was last seen to run with requests */
 	nanos lost_time;
 	bool has_heard;			       /* from any server */
 	uint64_t down_hosts[REMEMBERED_HOSTS]; /* hashes of hosts that no retry reached */
@@ -48,6 +48,12 @@ void queue_free(struct queue *queue)
 	free(queue);
 }
 
+/* Returns the time, up to @now, that the daemon has not spent computing. */
+static nanos idle_time(nanos now)
+{
+	return now - (nanos)clock() * (SECOND / CLOCKS_PER_SEC);
+}
+
 struct request *queue_add(struct queue *queue, const struct request *request, nanos now)
 {
 	struct request *queued = xmalloc(sizeof(*queued));
@@ -59,7 +65,7 @@ struct request *queue_add(struct queue *queue, const struct request *request, na
 		queued->http.largest_reply = HTTP_MAX_BODY;
 	queued->deadline = request->handler.background ? FOREVER : now + request->timeout;
 	if (TAILQ_EMPTY(&queue->requests))
-		queue->last_run = FOREVER;
+		queue->idle_time = idle_time(now);
 	TAILQ_INSERT_TAIL(&queue->requests, queued, link);
 	return queued;
 }
@@ -378,12 +384,10 @@ nanos queue_lost_time(const struct queue *queue)
  * dead. So the requests go out again, and the time does not count against their deadlines. */
 static void recover_from_suspend(struct queue *queue, nanos now)
 {
-	nanos cpu_time = (nanos)clock() * (SECOND / CLOCKS_PER_SEC);
-	nanos lost = now - queue->last_run - (cpu_time - queue->last_cpu_time);
+	nanos lost = idle_time(now) - queue->idle_time;
 	struct request *request;
 
-	queue->last_run = now;
-	queue->last_cpu_time = cpu_time;
+	queue->idle_time += lost;
 	if (lost < SHORTEST_SUSPEND)
 		return;
 	queue->lost_time += lost;
