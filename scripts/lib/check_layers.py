@@ -1,4 +1,4 @@
-"""Checks that, below the given root, #includes in src/ and include/ keep the order of the folders."""
+"""Checks that the #includes in a root's src/ and include/ keep the order of the folders."""
 
 import re
 import sys

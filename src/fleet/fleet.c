@@ -31,7 +31,7 @@ static void forget_paused(struct fleet *fleet)
 
 void fleet_init(struct fleet *fleet, struct cache *cache)
 {
-	*fleet = (struct fleet){ cache->config, cache->api, cache, .server = { cache->api },
+	*fleet = (struct fleet){ cache->config, cache->api, cache, .server = { .api = cache->api },
 				 .polled = FOREVER };
 	reset_set(&fleet->running);
 	reset_set(&fleet->paused);

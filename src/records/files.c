@@ -136,7 +136,7 @@ static void describe(void *state, cJSON *status, nanos now)
 	double lines = (double)journal_count_loaded(&((struct records *)state)->journals);
 
 	(void)now;
-	if (lines)
+	if (lines > 0)
 		json_set(
 			status, "loaded",
 			cJSON_CreateNumber(lines + (cJSON_IsNumber(rows) ? rows->valuedouble : 0)));

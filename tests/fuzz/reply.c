@@ -20,10 +20,13 @@
 #include "sandboxes/views.h"
 
 #define KEY "e2b_0123456789abcdef"
+#define TABS_IN_METRICS 7
+#define TABS_IN_HISTORY 9
 
 static const struct filter no_filter;
 
-/* Each line of @text begins with a time or "-", and has @tabs tabs. Returns how many there are. */
+/* Each line of @text has @tabs tabs. Returns how many there are. A line begins with a time or "-",
+ * except in a table of the API's values, which shows a time that is no date as it was sent. */
 static size_t check_records(const char *text, size_t tabs)
 {
 	size_t count = 0;
@@ -32,7 +35,8 @@ static size_t check_records(const char *text, size_t tabs)
 	for (const char *end; *text; text = end + 1, count++) {
 		char *first = xstrndup(text, strcspn(text, " \t"));
 
-		REQUIRE(strcmp(first, "-") == 0 || timestamp_parse(first, &(struct timespec){ 0 }));
+		REQUIRE(tabs >= TABS_IN_METRICS || strcmp(first, "-") == 0 ||
+			timestamp_parse(first, &(struct timespec){ 0 }));
 		free(first);
 		end = strchr(text, '\n');
 		REQUIRE(end && count_of_byte(text, (size_t)(end - text), '\t') == tabs);
@@ -229,13 +233,14 @@ static void consume_history(cJSON *samples)
 	const char *records = strchr(text.data, '\n');
 
 	REQUIRE(records && !strstr(records, "\t\t") && !strstr(records, "\t\n"));
-	REQUIRE(check_records(records + 1, 7) <= (size_t)cJSON_GetArraySize(samples));
+	REQUIRE(check_records(records + 1, TABS_IN_METRICS) <= (size_t)cJSON_GetArraySize(samples));
 	buffer_free(&text);
 }
 
 static void consume_events(cJSON *events)
 {
-	REQUIRE(consume_journal(&team_history, events, 9) <= (size_t)cJSON_GetArraySize(events));
+	REQUIRE(consume_journal(&team_history, events, TABS_IN_HISTORY) <=
+		(size_t)cJSON_GetArraySize(events));
 }
 
 /* This is decoded as the routes of ctl/ are. */
@@ -254,6 +259,7 @@ static void check_route(const struct route *route, void (*consume)(cJSON *body),
 	if (reply.body) {
 		REQUIRE((reply.status == 200 || !reply.body->child) && !reply.fault.code);
 		REQUIRE(!token || (*token && !strpbrk(token, "\r\n")));
+		REQUIRE(consume); /* the reply to a command has no body */
 		consume(reply.body);
 	} else if (reply.fault.code == ENOENT) {
 		REQUIRE(route->subject && reply.status == 404);

@@ -46,8 +46,8 @@ def peak(bench: Bench) -> Iterator[Figure]:
         yield at_most("The same, after `grep -r` of the views and tables too",
                       daemon.peak_mib(), 64, " MiB")
         traffic = api.settled_traffic()
-    yield at_most("Requests other than for the listing, in both walks",
-                  traffic.total - traffic.listing, 0)
+    yield at_most("Requests in both walks, beside the listing: one each for templates, snapshots "
+                  "and volumes", traffic.total - traffic.listing, 3)
 
 
 def scale(bench: Bench) -> Iterator[Figure]:
