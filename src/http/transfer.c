@@ -16,7 +16,6 @@
 #include "http/failure.h"
 
 #define KEPT_CONNECTIONS 128L
-#define STREAM_BUFFER (256L << 10) /* libcurl would read 16 KiB at a time */
 /* This is below libcurl's own limit, which libcurl would report as a reset. */
 #define MAX_HEADER_BYTES ((size_t)128 << 10)
 /* With TLS a read gives one record of 16 KiB, which is too little for a whole turn of the loop. */
@@ -285,9 +284,7 @@ struct http_transfer *http_start(struct http *http, struct http_request *request
 	curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
 	curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING,
 			 request->identity || request->on_data ? "identity" : "gzip");
-	if (request->on_data)
-		curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, STREAM_BUFFER);
-	else
+	if (!request->on_data)
 		curl_easy_setopt(easy, CURLOPT_MAXFILESIZE_LARGE,
 				 (curl_off_t)request->largest_reply);
 	curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
