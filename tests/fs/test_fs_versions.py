@@ -89,13 +89,14 @@ def test_a_path_gets_a_new_number_only_if_it_is_replaced_while_it_is_open(inside
 
 
 def test_a_shortened_file_is_taken_up_only_by_a_read_at_offset_0(inside):
-    inside.files.write("/a", "the old content")
+    # A kernel that reads through its cache asks for whole pages, so the old offset is past one.
+    inside.files.write("/a", "old" * 3000)
 
     with open(inside.enter() / "a", "rb") as file:
         inside.files.rewrite("/a", "new text")
         wait_until(lambda: os.fstat(file.fileno()).st_size == 8)
 
-        assert errno_of(os.pread, file.fileno(), 100, 10) == errno.ESTALE
+        assert errno_of(os.pread, file.fileno(), 100, 8192) == errno.ESTALE
         assert os.pread(file.fileno(), 100, 0) == b"new text"
         assert os.pread(file.fileno(), 100, 4) == b"text"
 

@@ -27,7 +27,8 @@ _OPTIONS = ("--ttl=0.3", f"--max-stale={_MAX_STALE}", "--timeout=1.5", "--files"
 _SPELLS = (2.5 * _MAX_STALE, 0.5 * _MAX_STALE)
 _CALM = 1.5
 _STEP = 0.03
-_MOST_DESCRIPTORS = 100
+# The daemon keeps up to 128 idle connections, beside those of its requests under way.
+_MOST_DESCRIPTORS = 128 + 100
 _WRONG_CLOCK = 3600
 
 # What a failing API may look like. ENOENT is never among them.
