@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
+
 #define NETWORK_ADVICE "check the network, the proxy variables and %s's URL"
 
 /* libcurl reports a lack of descriptors as a failure of whichever step needed one. By now it has
@@ -34,31 +36,41 @@ static bool proxy_is_untrusted(CURL *easy)
 	       number_of(easy, CURLINFO_PROXY_SSL_VERIFYRESULT);
 }
 
+/* The failures whose remedy is NETWORK_ADVICE. The peer's name goes between the two texts. */
+static const struct network_failure {
+	CURLcode result;
+	int code;
+	const char *before, *after;
+} network_failures[] = {
+	{ CURLE_COULDNT_CONNECT, ECONNREFUSED, "cannot connect to ", "" },
+	{ CURLE_COULDNT_RESOLVE_HOST, EHOSTUNREACH, "cannot resolve ", "'s host name" },
+	{ CURLE_OPERATION_TIMEDOUT, ETIMEDOUT, "connecting to ", " timed out" },
+	{ CURLE_SEND_ERROR, ECONNRESET, "the connection to ", " was reset" },
+	{ CURLE_RECV_ERROR, ECONNRESET, "the connection to ", " was reset" },
+	{ CURLE_GOT_NOTHING, ECONNRESET, "the connection to ", " was reset" },
+	{ CURLE_PARTIAL_FILE, EIO, "", "'s reply was cut off" },
+};
+
 /* Returns false, and leaves @fault alone, unless @result is a failure that may pass. */
 static bool explain_transient(CURLcode result, const char *peer, struct fault *fault)
 {
-	if (result == CURLE_COULDNT_CONNECT)
-		fault_set(fault, ECONNREFUSED, "cannot connect to %s; " NETWORK_ADVICE, peer, peer);
-	else if (result == CURLE_COULDNT_RESOLVE_HOST)
-		fault_set(fault, EHOSTUNREACH, "cannot resolve %s's host name; " NETWORK_ADVICE,
-			  peer, peer);
-	else if (result == CURLE_COULDNT_RESOLVE_PROXY)
+	for (size_t i = 0; i < COUNT_OF(network_failures); i++) {
+		const struct network_failure *row = &network_failures[i];
+
+		if (row->result == result) {
+			fault_set(fault, row->code, "%s%s%s; " NETWORK_ADVICE, row->before, peer,
+				  row->after, peer);
+			return true;
+		}
+	}
+	if (result == CURLE_COULDNT_RESOLVE_PROXY)
 		fault_set(fault, EHOSTUNREACH,
 			  "cannot resolve the proxy's host name; check HTTPS_PROXY and http_proxy");
-	else if (result == CURLE_OPERATION_TIMEDOUT)
-		fault_set(fault, ETIMEDOUT, "connecting to %s timed out; " NETWORK_ADVICE, peer,
-			  peer);
 	else if (result == CURLE_SSL_CONNECT_ERROR)
 		fault_set(fault, EIO,
 			  "the TLS handshake with %s failed; check that %s's URL has the right "
 			  "scheme and port",
 			  peer, peer);
-	else if (result == CURLE_SEND_ERROR || result == CURLE_RECV_ERROR ||
-		 result == CURLE_GOT_NOTHING)
-		fault_set(fault, ECONNRESET, "the connection to %s was reset; " NETWORK_ADVICE,
-			  peer, peer);
-	else if (result == CURLE_PARTIAL_FILE)
-		fault_set(fault, EIO, "%s's reply was cut off; " NETWORK_ADVICE, peer, peer);
 	else if (result == CURLE_BAD_CONTENT_ENCODING)
 		fault_set(fault, EIO,
 			  "%s's reply cannot be decompressed; check any proxy on the way", peer);
