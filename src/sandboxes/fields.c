@@ -32,19 +32,26 @@ struct printer {
 	uint64_t serial; /* of the node that .text belongs to; 0 for none */
 };
 
+static void start(void *state, struct tree *tree)
+{
+	struct printer *printer = state;
+
+	(void)tree;
+	for (size_t i = 0; i < FIELD_COUNT; i++)
+		printer->rows[i] = (struct row){ sandbox_fields[i].name, .type = &field_type };
+}
+
 static void stop(void *printer)
 {
 	buffer_free(&((struct printer *)printer)->text);
 }
 
-const struct component fields_component = { .size = sizeof(struct printer), .stop = stop };
+const struct component fields_component = { sizeof(struct printer), start, .stop = stop };
 
 void fields_add_rows(struct tree *tree, const struct node_type *parent)
 {
 	struct printer *printer = component_state(tree, &fields_component);
 
-	for (size_t i = 0; i < FIELD_COUNT; i++)
-		printer->rows[i] = (struct row){ sandbox_fields[i].name, .type = &field_type };
 	rows_add(tree, parent, printer->rows);
 }
 
