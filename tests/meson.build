@@ -1,7 +1,17 @@
 cmocka = dependency('cmocka', required: get_option('tests'), include_type: 'system')
 
 unit_tests = {
-  'base': ['content', 'json', 'json_print', 'map', 'secret', 'text', 'text_name', 'timestamp'],
+  'base': [
+    'content',
+    'json',
+    'json_print',
+    'map',
+    'secret',
+    'string_map',
+    'text',
+    'text_name',
+    'timestamp',
+  ],
   'config': ['arguments', 'keyfile', 'url', 'values'],
   'http': ['queue', 'throttle'],
   'cache': ['freshness', 'lru'],

@@ -23,6 +23,9 @@ size_t text_measure_utf8(const char *data, size_t size, bool *valid);
 /* Compares as strcmp() does, in the order of code points. */
 int text_compare(const char *left, const char *right);
 bool text_starts_with(const char *text, const char *prefix);
+/* Whether @path is @directory or lies below it. Only the text is compared, so neither should have
+ * ".." or doubled slashes. The root may be given as "/" or as "". */
+bool text_path_is_within(const char *path, const char *directory);
 /* Whether @text is not empty and has only bytes from @alphabet. */
 bool text_consists_of(const char *text, const char *alphabet);
 
@@ -36,6 +39,8 @@ void text_add_url_encoded(struct buffer *out, const char *text);
  * has: '/', '%', control characters and the dots of "." and ".." become %XX, "" becomes "%", and a
  * name past NAME_MAX is cut and ends in "%~" and a hash. */
 void text_add_name(struct buffer *out, const char *text);
+/* Turns A to Z into lower case, whatever the locale. */
+void text_lower_ascii(char *text);
 /* Turns each byte that is not valid UTF-8 into '?'. */
 void text_repair_utf8(char *text);
 /* Repairs @text in the same way, and turns control characters into spaces. */

@@ -9,6 +9,7 @@ sources += files(
   'log.c',
   'map.c',
   'secret.c',
+  'string_map.c',
   'text.c',
   'timestamp.c',
 )

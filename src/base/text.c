@@ -67,6 +67,17 @@ bool text_starts_with(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+bool text_path_is_within(const char *path, const char *directory)
+{
+	size_t length = strlen(directory);
+
+	if (length > 0 && directory[length - 1] == '/')
+		length--;
+	if (strncmp(path, directory, length) != 0)
+		return false;
+	return path[length] == '\0' || path[length] == '/';
+}
+
 bool text_consists_of(const char *text, const char *alphabet)
 {
 	return *text && !text[strspn(text, alphabet)];
@@ -120,6 +131,13 @@ void text_add_url_encoded(struct buffer *out, const char *text)
 		else
 			buffer_format(out, "%%%02X", (unsigned char)*text);
 	}
+}
+
+void text_lower_ascii(char *text)
+{
+	for (; *text; text++)
+		if (*text >= 'A' && *text <= 'Z')
+			*text = (char)(*text - 'A' + 'a');
 }
 
 void text_repair_utf8(char *text)

@@ -94,6 +94,25 @@ TEST(repairs_are_made_in_place)
 	assert_string_equal(blanked, "\u00E9?   ??");
 }
 
+TEST(a_path_is_within_a_directory_by_whole_names)
+{
+	assert_true(text_path_is_within("/a/b", "/a/b"));
+	assert_true(text_path_is_within("/a/b/c", "/a/b"));
+	assert_true(text_path_is_within("/a/b", "/a/b/"));
+	assert_true(text_path_is_within("/a", "/"));
+	assert_true(text_path_is_within("/a", ""));
+	assert_false(text_path_is_within("/a/bc", "/a/b"));
+	assert_false(text_path_is_within("/a", "/a/b"));
+}
+
+TEST(only_ascii_letters_are_lowered)
+{
+	char text[] = "@AZ[az0\u00C9";
+
+	text_lower_ascii(text);
+	assert_string_equal(text, "@az[az0\u00C9");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -102,6 +121,8 @@ int main(void)
 		SEEDED(empty_text_consists_of_nothing),
 		SEEDED(escaping_touches_only_what_it_must),
 		SEEDED(repairs_are_made_in_place),
+		SEEDED(a_path_is_within_a_directory_by_whole_names),
+		SEEDED(only_ascii_letters_are_lowered),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
