@@ -7,6 +7,20 @@
 #define UNKNOWN_ID_INTERVAL (SECOND / 5)
 #define UNKNOWN_ID_BURST (20 * UNKNOWN_ID_INTERVAL)
 
+enum detail_state {
+	DETAIL_GONE,
+	DETAIL_RUNNING, /* also if the server does not say, as an old one knows no other state */
+	DETAIL_PAUSED,
+	DETAIL_OTHER,
+};
+
+/* What one reply of the detail route says. */
+struct detail_facts {
+	enum detail_state state;
+	bool wakeable; /* traffic would resume it after a pause, or the server does not say */
+	struct timespec started, ends; /* all zeroes if the reply lacks them */
+};
+
 /* A resource in the fleet's .details, whose key is the ID. Its content is detail.json. */
 struct detail {
 	struct resource resource;
@@ -25,6 +39,12 @@ struct detail {
 };
 
 extern const struct resource_type detail_type;
+
+/* For a caller that has sent request_detail() itself: decodes the @reply about @id into @facts, and
+ * lets the listing learn from it, which uses up the body. That the sandbox does not exist is a
+ * success. It fails if the request has failed, or if the reply is about another sandbox. */
+bool detail_read(struct fleet *fleet, const char *id, struct reply *reply,
+		 struct detail_facts *facts, struct fault *fault, nanos now);
 
 /* Whether @name has the shape of the IDs that the service makes. */
 bool detail_id_is_plausible(const char *name);

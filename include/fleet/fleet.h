@@ -71,6 +71,11 @@ int fleet_demand(struct fleet *fleet, struct demand *demand);
  * NULL. */
 int fleet_find(struct fleet *fleet, const char *id, struct demand *demand,
 	       struct sandbox **sandbox);
+/* For a command that cannot be undone: checks that what the mount shows of @id does not rest on a
+ * listing that is stale. Returns 0, PENDING or EAGAIN. A sandbox that is not shown passes. */
+int fleet_check_current(struct fleet *fleet, const char *id, struct demand *demand);
+/* Takes the API's word that it has just deleted @id. */
+void fleet_note_killed(struct fleet *fleet, const char *id, nanos now);
 /* Whether @id is in the listing, and whether we have any version of it, even as one that has ended.
  * They fetch nothing. */
 bool fleet_has(const struct fleet *fleet, const char *id);

@@ -83,6 +83,12 @@ void store_recall(struct store *store, const char *id, struct timespec time);
  */
 void store_note_template(struct store *store, const cJSON *object);
 
+/* Whether the template filter, if there is one, lets the sandboxes of @template_id pass.
+ * @template_id may be NULL. */
+bool store_admits_template(const struct store *store, const char *template_id);
+/* Returns a number that grows whenever store_admits_template() begins to admit another ID. */
+size_t store_templates_known(const struct store *store);
+
 /* Lends @id from .gone or .recalled, or gives NULL. */
 struct sandbox *store_find_ended(const struct store *store, const char *id);
 /* Whether a later request has told of the same sandbox. */

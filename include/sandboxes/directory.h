@@ -10,8 +10,7 @@ extern const struct node_type sandbox_directory_type;
 /* Completes the lookup of a sandbox in sandboxes/. */
 int sandbox_directory_enter(struct op *op);
 
-/* These two serve as .is_alive and .child_is_alive. The first tells whether a node is named after a
- * sandbox in the listing. The second is for a file in such a directory, which stays alive for as
- * long as the sandbox is in the listing or in gone/. */
-bool is_named_after_a_sandbox(struct tree *tree, const struct node *node);
+/* These two serve as .is_alive or .child_is_alive, for a sandbox's directory and for all below it.
+ * The first holds while the sandbox is in the listing, and the second also while it is in gone/. */
+bool is_of_a_listed_sandbox(struct tree *tree, const struct node *node);
 bool is_in_a_known_sandbox(struct tree *tree, const struct node *node);

@@ -23,19 +23,56 @@ static void release(struct resource *resource)
 	secret_free(((struct detail *)resource)->token);
 }
 
+static enum detail_state decode_state(const cJSON *body)
+{
+	if (!body)
+		return DETAIL_GONE;
+	if (json_is_blank(json_get(body, "state")) || json_has_string(body, "state", "running"))
+		return DETAIL_RUNNING;
+	return json_has_string(body, "state", "paused") ? DETAIL_PAUSED : DETAIL_OTHER;
+}
+
+/* @body is NULL after a 404. */
+static struct detail_facts decode(const cJSON *body)
+{
+	bool has_state = !json_is_blank(json_get(body, "state"));
+	bool stays_paused = cJSON_IsFalse(json_get(json_get(body, "lifecycle"), "autoResume"));
+	struct detail_facts facts = {
+		.state = decode_state(body),
+		.wakeable = !has_state || !stays_paused,
+	};
+
+	timestamp_parse(json_get_string(body, "startedAt"), &facts.started);
+	timestamp_parse(json_get_string(body, "endAt"), &facts.ends);
+	return facts;
+}
+
+bool detail_read(struct fleet *fleet, const char *id, struct reply *reply,
+		 struct detail_facts *facts, struct fault *fault, nanos now)
+{
+	if (reply->fault.code && reply->fault.code != ENOENT) {
+		*fault = reply->fault;
+		return false;
+	}
+	if (reply->body && !json_has_string(reply->body, "sandboxID", id))
+		return fail(fault, EIO,
+			    "the API answered about another sandbox; check the API's URL");
+	*facts = decode(reply->body);
+	doubts_learn(&fleet->doubts, id, reply, now);
+	return true;
+}
+
 static void read_body(struct detail *detail, const cJSON *body)
 {
 	const char *domain = json_get_string(body, "domain");
-	bool has_state = !json_is_blank(json_get(body, "state"));
+	struct detail_facts facts = decode(body);
 	struct buffer text = { 0 };
 
 	detail->mistaken = !json_has_string(body, "sandboxID", detail->resource.item.key);
-	detail->running = !has_state || json_has_string(body, "state", "running");
-	detail->wakeable =
-		!has_state || !cJSON_IsFalse(json_get(json_get(body, "lifecycle"), "autoResume"));
-	detail->started = detail->ends = (struct timespec){ 0 };
-	timestamp_parse(json_get_string(body, "startedAt"), &detail->started);
-	timestamp_parse(json_get_string(body, "endAt"), &detail->ends);
+	detail->running = facts.state == DETAIL_RUNNING;
+	detail->wakeable = facts.wakeable;
+	detail->started = facts.started;
+	detail->ends = facts.ends;
 	replace_string(&detail->domain, domain && *domain ? xstrdup(domain) : NULL);
 	json_print_pretty(&text, body);
 	buffer_add_char(&text, '\n');

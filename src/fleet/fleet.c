@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "base/timestamp.h"
@@ -399,6 +400,20 @@ int fleet_find(struct fleet *fleet, const char *id, struct demand *demand, struc
 		return 0;
 	}
 	return answer;
+}
+
+int fleet_check_current(struct fleet *fleet, const char *id, struct demand *demand)
+{
+	struct sandbox *sandbox;
+
+	if (fleet_find(fleet, id, demand, &sandbox) == PENDING)
+		return PENDING;
+	return strcmp(fleet_state(fleet, demand->now), "ok") == 0 ? 0 : EAGAIN;
+}
+
+void fleet_note_killed(struct fleet *fleet, const char *id, nanos now)
+{
+	store_commit_absence(&fleet->store, id, IS_GONE, now);
 }
 
 bool fleet_has(const struct fleet *fleet, const char *id)

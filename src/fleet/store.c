@@ -50,6 +50,18 @@ void store_note_template(struct store *store, const cJSON *object)
 		lru_use(&store->template_ids, NULL, id, sizeof(struct lru_item));
 }
 
+bool store_admits_template(const struct store *store, const char *template_id)
+{
+	if (!store->filter->templates.count || filter_names_template(store->filter, template_id))
+		return true;
+	return template_id && lru_find(&store->template_ids, NULL, template_id);
+}
+
+size_t store_templates_known(const struct store *store)
+{
+	return store->template_ids.by_key.count;
+}
+
 /* It also notes the template of a row that passes by its alias. */
 static bool admits_row(struct store *store, const cJSON *row)
 {

@@ -54,9 +54,11 @@ static int directory_list(struct op *op)
 	return find_sandbox(op, &sandbox);
 }
 
-bool is_named_after_a_sandbox(struct tree *tree, const struct node *node)
+bool is_of_a_listed_sandbox(struct tree *tree, const struct node *node)
 {
-	return fleet_has(fleet_of(tree), node_name(node));
+	char id[NAME_MAX + 1];
+
+	return fleet_has(fleet_of(tree), node_name_at(node, 1, id));
 }
 
 bool is_in_a_known_sandbox(struct tree *tree, const struct node *node)
@@ -71,7 +73,7 @@ const struct node_type sandbox_directory_type = {
 	.lookup = directory_lookup,
 	.list = directory_list,
 	.next = rows_next,
-	.is_alive = is_named_after_a_sandbox,
+	.is_alive = is_of_a_listed_sandbox,
 	.child_is_alive = is_in_a_known_sandbox,
 };
 

@@ -162,7 +162,7 @@ static int link_read(struct op *op)
 static const struct node_type link_type = {
 	.stat = link_stat,
 	.read_link = link_read,
-	.is_alive = is_named_after_a_sandbox,
+	.is_alive = is_of_a_listed_sandbox,
 };
 
 static const struct view *view_of(const struct node *node)
