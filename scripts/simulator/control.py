@@ -7,6 +7,7 @@ from collections import Counter
 from typing import Any
 
 from . import week
+from .address import AddressLimit
 from .messages import Reply, Request, error_reply
 from .sandbox import Sandbox
 from .settings import Settings
@@ -15,7 +16,8 @@ from .wire import encode
 
 _SETTINGS = (*Settings.__annotations__, "clock_skew")
 _ACTIONS = ("pause", "begin_pause", "refuse_pause", "resume", "kill", "begin_expiry", "expire",
-            "set_timeout", "update", "log", "add_metric", "record")
+            "set_timeout", "update", "log", "add_metric", "record", "begin_snapshot",
+            "end_snapshot")
 
 
 class Commands:
@@ -40,6 +42,8 @@ class Commands:
             "requests": len(requests),
             "routes": Counter(request.route or "unknown" for request in requests),
             "rate_limited": sum(request.status == 429 for request in requests),
+            "address_refusals": simulator.address_limit.refusals,
+            "address_peak": simulator.address_limit.peak,
             "connections": len({request.connection for request in requests}),
             "in_flight": simulator.in_flight,
             "peak_concurrency": simulator.peak_concurrency,
@@ -76,6 +80,10 @@ class Commands:
             raise ValueError(f"the action must be one of {_ACTIONS}")
         getattr(self._find(id), action)(**arguments)
 
+    def snapshot(self, id: str, seconds: float = 5) -> None:
+        """Begins one, which ends by itself."""
+        self._find(id).take_snapshot(seconds)
+
     def logs(self, ids: list[str]) -> list[list[dict[str, object]]]:
         return [[entry.wire() for entry in self._find(id).logs] for id in ids]
 
@@ -93,6 +101,9 @@ class Commands:
 
     def limit(self, **rates: float | None) -> None:
         self._simulator.limit(**rates)
+
+    def limit_address(self, requests: int, seconds: float) -> None:
+        self._simulator.address_limit = AddressLimit(requests, seconds)
 
     def lag(self, seconds: float) -> None:
         self._simulator.lag(seconds)

@@ -1,5 +1,6 @@
 """Ways for a reply to go wrong, and the choice of requests that they strike."""
 
+import random
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -28,7 +29,9 @@ class Selector:
     when: Callable[[Request], bool] | None = None
     skip: int = 0  # let this many matching requests pass first
     times: int | None = None
+    chance: float = 1  # that a matching request is picked; the draws are the same in every run
     hits: int = 0
+    _draws: random.Random = field(default_factory=lambda: random.Random(0), repr=False)
 
     def __post_init__(self) -> None:
         if self.route is not None:
@@ -54,6 +57,8 @@ class Selector:
             return False
         if self.skip:
             self.skip -= 1
+            return False
+        if self.chance < 1 and self._draws.random() >= self.chance:
             return False
         self.hits += 1
         return True
@@ -99,6 +104,7 @@ class Fault(Selector):
     location: str = "/redirected"
     size: int = 300 << 20  # of a huge body
     announce: bool = False  # whether a huge body has a Content-Length
+    dense: bool = False  # whether a huge body is all tiny values, which cost far more once parsed
     seconds: float = 0.1  # of a delay, or between the pieces of a trickle
     # Whether a command that this strikes is carried out all the same. By default a status refuses
     # the command, and every other kind spoils only its reply.
@@ -140,11 +146,14 @@ def _delay(fault: Fault, good: Reply) -> Reply:
 
 
 def _huge(fault: Fault, good: Reply) -> Reply:
-    """A valid, empty array, so that only its size can be held against it."""
+    """A valid array, so that only its size can be held against it."""
     def chunks() -> Iterator[bytes]:
-        block = b" " * (1 << 20)
-        yield b"["
-        for left in range(fault.size - 2, 0, -len(block)):
+        opening, unit = (b"[0", b",0") if fault.dense else (b"[", b" ")
+        filling = fault.size - len(opening) - 1
+        spaces = filling % len(unit)
+        block = unit * ((1 << 20) // len(unit))
+        yield opening + b" " * spaces
+        for left in range(filling - spaces, 0, -len(block)):
             yield block[:left]
         yield b"]"
 

@@ -49,6 +49,7 @@ class Sandbox:
     envd_version: str = "0.6.13"
     volume_mounts: Sequence[Mapping[str, str]] | None = ()
     snapshot: tuple[int, int] | None = None  # startedAt and endAt as of the last pause
+    snapshots_begun: int = 0  # by begin_snapshot(); each cuts the transfers that are open
 
     on_timeout: str = "kill"
     auto_resume: bool = False
@@ -117,6 +118,29 @@ class Sandbox:
     def refuse_pause(self) -> None:
         """Goes back from pausing to the same run: startedAt and endAt stay."""
         self.state = "running"
+
+    def begin_snapshot(self) -> None:
+        """Until end_snapshot(), the proxy says that the sandbox was not found, and its detail says
+        that it runs. A listing leaves it out, or shows it as paused if it ever was."""
+        with self._fleet.lock:
+            if self.state != "running":
+                raise ValueError(f"only a running sandbox can take a snapshot, not {self!r}")
+            self.update(state="snapshotting", snapshots_begun=self.snapshots_begun + 1)
+
+    def end_snapshot(self) -> None:
+        """Goes on with the same run, unless that has ended meanwhile."""
+        with self._fleet.lock:
+            if self.state == "snapshotting":
+                self.state = "running"
+                self.record("checkpointed")
+
+    def take_snapshot(self, seconds: float) -> threading.Thread:
+        """Begins one, and returns at once. Join the result to wait for its end."""
+        ending = threading.Timer(float(seconds), self.end_snapshot)
+        ending.daemon = True
+        self.begin_snapshot()
+        ending.start()
+        return ending
 
     def resume(self, timeout: float = 3600) -> None:
         with self._fleet.lock:

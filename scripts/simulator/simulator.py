@@ -11,6 +11,7 @@ from email.utils import formatdate
 from typing import Any, TypeVar
 
 from . import population
+from .address import AddressLimit, too_many_requests
 from .compression import gzipped
 from .faults import Fault, Hold, Selector
 from .fleet import STATES
@@ -42,6 +43,7 @@ class Simulator(Service, Endpoint):
         super().__init__(seed, "/" + prefix.strip("/") if prefix.strip("/") else "")
         self.latency = latency
         self.control: Callable[[Request], Reply] | None = None
+        self.address_limit = AddressLimit(20_000, 30)
         self.in_flight = 0
         self.peak_concurrency = 0
         self.refused_writes: list[Request] = []  # see allow_writes; outlives reset_requests()
@@ -212,6 +214,9 @@ class Simulator(Service, Endpoint):
                 request.route = "control"
                 return self.control(request)
             self._begin(request)
+            if not self.address_limit.admit():
+                _sleep_until(request.started + self.latency)
+                return too_many_requests()
             return self._reply_to(request)
         except Exception:
             self.errors.append(traceback.format_exc())

@@ -5,18 +5,22 @@ from . import routing
 from .envd import Guest
 from .messages import GuestRequest
 
-_LIVE = ("running", "snapshotting")
 _SHORTEST_RUN = 300
 
 
 class Run:
-    """One stretch of a sandbox's life, from a start or resume to the next pause or kill."""
+    """One stretch of a sandbox's life, from a start or resume to the next pause, kill or
+    snapshot. No connection outlasts it."""
 
     def __init__(self, guest: Guest) -> None:
-        self._sandbox, self._started_ns = guest.sandbox, guest.sandbox.started_ns
+        self._sandbox = guest.sandbox
+        self._began_as = self._identity()
 
     def alive(self) -> bool:
-        return self._sandbox.state in _LIVE and self._sandbox.started_ns == self._started_ns
+        return self._sandbox.state == "running" and self._identity() == self._began_as
+
+    def _identity(self) -> tuple[int, int]:
+        return self._sandbox.started_ns, self._sandbox.snapshots_begun
 
 
 def admit(api: Simulator, guest: Guest, request: GuestRequest, port: int, patience: float) -> Run:
@@ -25,7 +29,7 @@ def admit(api: Simulator, guest: Guest, request: GuestRequest, port: int, patien
     with api.fleet.lock:
         if sandbox.auto_resume:
             api.fleet.changed.wait_for(lambda: sandbox.state != "pausing", patience)
-        if sandbox.state in _LIVE:
+        if sandbox.state == "running":
             return Run(guest)
         if sandbox.state == "pausing" and sandbox.auto_resume:
             raise routing.refusal(request, *routing.CHANGING_STATE)

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+from ..address import AddressLimit
 from ..control import Commands
 from .messages import ROUTES
 from .proxy import SandboxProxy
@@ -22,10 +24,23 @@ class GuestCommands(Commands):
         proxy = self._proxy
         return {"requests": len(proxy.requests()), "bytes": proxy.bytes_sent(),
                 "in_flight": proxy.in_flight, "wakeups": proxy.wakeups,
+                "address_refusals": proxy.address_limit.refusals,
+                "address_peak": proxy.address_limit.peak,
+                "connection_refusals": proxy.connection_refusals,
+                "peak_connections": proxy.peak_connections,
                 **{route: len(proxy.requests(route)) for route in ROUTES.values()}}
 
     def limit_link(self, rate: float | None) -> None:
         self._proxy.link.rate = rate
+
+    def limit_guest_address(self, requests: int, seconds: float) -> None:
+        self._proxy.address_limit = AddressLimit(requests, seconds)
+
+    def limit_connections(self, limit: int | None) -> None:
+        self._proxy.connection_limit = limit
+
+    def guest_fail(self, kind: int | str, **which: Any) -> None:
+        self._proxy.fail(kind, **which)
 
     def stall_reads(self, id: str, after: int) -> None:
         """Until heal(), each download from the sandbox stops after so many bytes."""

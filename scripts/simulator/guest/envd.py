@@ -35,6 +35,7 @@ class Guest:
     not_found_message: str | None = None  # a compatible server's own words in each of its 404s
     listening: bool = True  # if not, the proxy says that the port is not open
     timeout: float = 300  # seconds given at creation, which a run begun by traffic lasts
+    other_connections: int = 0  # production's requests, which count towards the proxy's limit
     blocked_threads: int = 0  # how many reads are waiting for a FIFO's writer
 
     def admits(self, request: GuestRequest) -> bool:

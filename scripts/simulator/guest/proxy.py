@@ -4,12 +4,13 @@ import ssl
 import threading
 import time
 import traceback
+from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from email.utils import formatdate
 from functools import partial
 from typing import Any
 
+from ..address import AddressLimit, too_many_requests
 from ..faults import Hold, Selector
 from ..messages import Delivery, Reply, Request
 from ..sandbox import Sandbox
@@ -33,9 +34,10 @@ class SandboxProxy(Endpoint):
     safe from any thread. Tracebacks from hooks and from its own bugs go to `api.errors`.
 
     Methods that take `**which` pick requests by `route` (stat, list, read or health), `file`,
-    `sandbox_id`, `when` (a function of the GuestRequest), `skip` and `times`.
+    `sandbox_id`, `when` (a function of the GuestRequest), `skip`, `times` and `chance`.
 
-    A pause or kill ends whatever is in flight: with a 502 before the headers, else by hanging up.
+    A pause, kill or snapshot ends whatever is in flight: with a 502 before the headers, else by
+    hanging up.
     """
 
     def __init__(self, api: Simulator, *, port: int = 0, latency: float = 0,
@@ -46,7 +48,11 @@ class SandboxProxy(Endpoint):
         self.link = Link()  # assign link.rate to slow all replies together
         self.populate = populate  # makes a sandbox's files when they are first needed
         self.pause_patience = 60.0  # seconds that a request waits for a pause, to then undo it
-        self.connection_limit: int | None = None  # requests in flight to one sandbox
+        self.address_limit = AddressLimit(40_000, 60)
+        # How many requests to one sandbox are answered at once, Guest.other_connections included.
+        self.connection_limit: int | None = None
+        self.connection_refusals = 0  # outlives reset_requests()
+        self.peak_connections = 0  # to any one sandbox, without the refused and production's
         self.peak_concurrency = 0
         self.wakeups = 0  # outlives reset_requests()
         self.refused_writes: list[GuestRequest] = []  # all of no known route; outlives it too
@@ -54,6 +60,7 @@ class SandboxProxy(Endpoint):
         self._guests: dict[str, Guest] = {}
         self._requests: list[GuestRequest] = []
         self._in_flight: dict[int, GuestRequest] = {}  # by connection
+        self._answering: defaultdict[str | None, set[int]] = defaultdict(set)  # by sandbox
         self._faults: list[GuestFault] = []
         self._holds: list[GuestHold] = []
         self._before: list[tuple[Selector, Callable[[GuestRequest], object]]] = []
@@ -142,9 +149,15 @@ class SandboxProxy(Endpoint):
         """A held or stalled request stops counting when its client hangs up."""
         return len(self._in_flight)
 
+    def connections(self, sandbox: Sandbox) -> int:
+        """The requests to it that are being answered now, without production's."""
+        with self._lock:
+            return len(self._answering[sandbox.id])
+
     def reset_requests(self) -> None:
         with self._lock:
             self._requests.clear()
+            self.peak_connections = max(map(len, self._answering.values()), default=0)
             self.peak_concurrency = self.in_flight
 
     def _handle(self, plain: Request) -> Reply:
@@ -181,11 +194,21 @@ class SandboxProxy(Endpoint):
             self._in_flight[request.connection] = request
             self.peak_concurrency = max(self.peak_concurrency, self.in_flight)
             request.sandbox_id, port = routing.destination(request)
-            if self.connection_limit is not None and self.connection_limit < sum(
-                    other.sandbox_id == request.sandbox_id for other in self._in_flight.values()):
-                raise routing.refusal(request, *routing.CONNECTION_LIMIT,
-                                      connectionLimit=self.connection_limit)
+            if not self.address_limit.admit():
+                raise routing.Refusal(too_many_requests())
+            self._take_connection(request)
             return port
+
+    def _take_connection(self, request: GuestRequest) -> None:
+        answering = self._answering[request.sandbox_id]
+        guest = self._guests.get(request.sandbox_id or "")
+        taken = len(answering) + (guest.other_connections if guest else 0)
+        if self.connection_limit is not None and taken >= self.connection_limit:
+            self.connection_refusals += 1
+            raise routing.refusal(request, *routing.CONNECTION_LIMIT,
+                                  connectionLimit=self.connection_limit)
+        answering.add(request.connection)
+        self.peak_connections = max(self.peak_connections, len(answering))
 
     def _enter(self, request: GuestRequest, port: int) -> tuple[Guest, Run]:
         with self._lock:
@@ -229,8 +252,10 @@ class SandboxProxy(Endpoint):
         return reply
 
     def _finish(self, request: Request) -> None:
-        with self._lock, suppress(KeyError):
-            self._in_flight.pop(request.connection).ended = time.monotonic()
+        with self._lock:
+            if finished := self._in_flight.pop(request.connection, None):
+                finished.ended = time.monotonic()
+                self._answering[finished.sandbox_id].discard(finished.connection)
 
 
 def _sleep_until(deadline: float) -> None:
