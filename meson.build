@@ -1,7 +1,7 @@
 project(
   'e2bfs',
   'c',
-  version: '0.2.0',
+  version: '0.3.0',
   meson_version: '>=0.56',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'],
 )
