@@ -126,7 +126,6 @@ static char *resolve(const char *path)
 /* Whether opening the absolute @path passes through the resolved @directory. */
 static bool leads_through(const char *path, const char *directory)
 {
-	size_t length = strlen(directory);
 	bool inside = false;
 
 	for (size_t end = 1; path[end - 1] && !inside; end++) {
@@ -134,8 +133,7 @@ static bool leads_through(const char *path, const char *directory)
 			continue;
 		char *prefix = xstrndup(path, end), *resolved = resolve(prefix);
 
-		inside = resolved && text_starts_with(resolved, directory) &&
-			 (!resolved[length] || resolved[length] == '/');
+		inside = resolved && text_path_is_within(resolved, directory);
 		free(resolved);
 		free(prefix);
 	}
