@@ -26,6 +26,9 @@ typedef uint64_t node_id;
 #define LINK_MODE (S_IFLNK | 0777)
 /* What a file claims as its size if it could not be fetched. As in /sys, tools then read it. */
 #define NOMINAL_SIZE 4096
+/* No read or write that the kernel sends is larger than this, whatever the machine's page size. A
+ * buffer that has to hold one read derives its size from it. */
+#define LARGEST_READ ((size_t)1 << 20)
 
 struct row;
 struct tree;

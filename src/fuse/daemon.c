@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -121,8 +122,22 @@ static bool start_watcher(const char *mountpoint, struct fault *fault)
 	_exit(0);
 }
 
+/* Each connection takes a descriptor. The soft limit is low only for the sake of programs that use
+ * select(), which we do not. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	if (setrlimit(RLIMIT_NOFILE, &limit) != 0)
+		log_debug("the limit on open files stays as it is: %m");
+}
+
 bool daemon_start(const struct config *config, struct fault *fault)
 {
+	raise_descriptor_limit();
 	/* Every path is absolute by now, and we must not keep a directory busy. */
 	if (chdir("/") != 0)
 		return fail(fault, errno, "cannot enter /: %m; check its permissions");

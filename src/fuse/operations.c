@@ -25,6 +25,10 @@ static void on_init(void *context, struct fuse_conn_info *connection)
 	const struct calls *calls = context;
 	const struct config *config = calls->tree->config;
 
+	/* libfuse would allow 256 pages. It derives the limit on pages, which holds for reads too,
+	 * from max_write. It also insists that max_read repeats the mount's option. */
+	connection->max_write = LARGEST_READ;
+	connection->max_read = LARGEST_READ;
 	skips_open =
 		(connection->capable & FUSE_CAP_NO_OPEN_SUPPORT) && !config->files && !config->ctl;
 	/* This makes the kernel ask for the attributes before each read from its cache. Only fs/
@@ -42,12 +46,21 @@ static void on_init(void *context, struct fuse_conn_info *connection)
 #endif
 }
 
+/* Inside the daemon an inode number is a hash of 64 bits. Programs get one that JavaScript's
+ * numbers and SQLite's signed integers hold exactly, and never 0, which readdir() would skip. */
+static ino_t public_inode(uint64_t inode)
+{
+	const uint64_t largest = (UINT64_C(1) << 53) - 1;
+
+	return inode % largest + 1;
+}
+
 static struct stat attributes_of(const struct op *op)
 {
 	const struct entry *entry = &op->entry;
 
 	return (struct stat){
-		.st_ino = entry->inode,
+		.st_ino = public_inode(entry->inode),
 		.st_mode = entry->mode,
 		.st_nlink = 1, /* for a directory: "subdirectories are not counted" */
 		.st_uid = op->tree->config->uid,
@@ -263,7 +276,7 @@ static struct fuse_entry_param peek(const struct call *call, const struct child 
 			return parameters_of(&op);
 		tree_forget(op.tree, op.entry.node, 1);
 	}
-	return (struct fuse_entry_param){ .attr = { .st_ino = child->inode,
+	return (struct fuse_entry_param){ .attr = { .st_ino = public_inode(child->inode),
 						    .st_mode = child->type } };
 }
 

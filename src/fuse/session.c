@@ -86,7 +86,8 @@ static struct fuse_session *new_fuse(const struct config *config, struct calls *
 	char *name =
 		xformat("fsname=%s", config->source && *config->source ? config->source : "e2bfs");
 	char *list =
-		xformat("%s,default_permissions,subtype=e2bfs%s%s%s%s", config->ctl ? "rw" : "ro",
+		xformat("%s,default_permissions,subtype=e2bfs,max_read=%zu%s%s%s%s",
+			config->ctl ? "rw" : "ro", LARGEST_READ,
 			config->files ? ",noexec,nosuid,nodev" : "",
 			config->allow_other ? ",allow_other" : "",
 			config->allow_root ? ",allow_root" : "", config->debug ? ",debug" : "");
