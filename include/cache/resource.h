@@ -37,7 +37,7 @@ struct resource {
 	struct lru_item item; /* has the key, and the pins */
 	const struct resource_type *type;
 	struct pool *pool;
-	struct freshness freshness;
+	struct freshness *freshness;
 	/* It may be NULL. Whoever has it open gets ESTALE once the resource is dropped. */
 	struct content *content;
 	size_t memory; /* the bytes that the type's own members point to */

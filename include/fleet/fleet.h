@@ -13,7 +13,7 @@
 
 /* The running sandboxes or the paused ones, which are refreshed apart. */
 struct set {
-	struct freshness freshness;
+	struct freshness *freshness;
 	struct refresh *refresh; /* NULL unless one is under way */
 	nanos lost_time;	 /* queue_lost_time() when that refresh began */
 	size_t pages;		 /* how many the last refresh took */

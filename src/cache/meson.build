@@ -1,4 +1,5 @@
 sources += files(
+  'demand.c',
   'freshness.c',
   'health.c',
   'lru.c',

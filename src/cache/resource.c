@@ -66,7 +66,7 @@ static void count_failure(struct type_stats *stats, const struct resource *resou
 	stats->error = error;
 	stats->failed = now;
 	/* The route has worked for another resource while this one waited. */
-	if (resource->freshness.started < stats->succeeded)
+	if (freshness_started(resource->freshness) < stats->succeeded)
 		return;
 	for (unsigned i = 0; i < stats->failures; i++)
 		if (stats->failed_keys[i] == key)
@@ -85,7 +85,7 @@ static void count_outcome(const struct resource *resource, const struct fault *f
 		health_report(&cache->health, &stats->activity, fault);
 		return;
 	}
-	if (resource->freshness.failures || route_error(stats, now) ||
+	if (freshness_error(resource->freshness) || route_error(stats, now) ||
 	    now - stats->failed >= ROUTE_MEMORY)
 		health_clear(&cache->health, &stats->activity);
 	stats->succeeded = now;
@@ -118,6 +118,7 @@ static void release(struct lru_item *item)
 	if (resource->content && resource->content->refs > 1)
 		content_discard(resource->content);
 	content_unref(resource->content);
+	free(resource->freshness);
 }
 
 void pool_init(struct pool *pool, struct cache *cache, size_t limit, void *owner)
@@ -178,7 +179,7 @@ void *resource_use(struct pool *pool, const struct resource_type *type, const ch
 	if (!resource->type) {
 		resource->type = type;
 		resource->pool = pool;
-		resource->freshness = FRESHNESS_NONE;
+		resource->freshness = freshness_new();
 	}
 	return resource;
 }
@@ -191,7 +192,7 @@ void resource_drop(struct resource *resource)
 void resource_invalidate(struct resource *resource, nanos now)
 {
 	resource->valid_from = now;
-	resource->freshness.fetched = LONG_AGO;
+	freshness_expire(resource->freshness);
 }
 
 void resource_weigh(struct resource *resource)
@@ -204,15 +205,15 @@ void resource_begin(struct resource *resource, nanos now)
 {
 	resource->item.pins++;
 	resource->lost_time = queue_lost_time(resource->pool->cache->api->queue);
-	freshness_begin(&resource->freshness, now);
+	freshness_begin(resource->freshness, now);
 }
 
 /* If the daemon was suspended during the fetch, the data is older by that much. */
 void resource_end(struct resource *resource, int error, nanos now)
 {
-	struct freshness *freshness = &resource->freshness;
+	struct freshness *freshness = resource->freshness;
 	nanos lost = queue_lost_time(resource->pool->cache->api->queue) - resource->lost_time;
-	bool invalid = freshness->started < resource->valid_from;
+	bool invalid = freshness_started(freshness) < resource->valid_from;
 
 	cancel_requests(resource);
 	resource->item.pins--;
@@ -222,7 +223,7 @@ void resource_end(struct resource *resource, int error, nanos now)
 		freshness_succeed(freshness, now - lost);
 	/* Old data may be served after a failure, but not of something that no longer exists. */
 	if (invalid || error == ENOENT)
-		freshness->fetched = LONG_AGO;
+		freshness_expire(freshness);
 	resource_weigh(resource);
 }
 
@@ -268,7 +269,7 @@ void resource_ask(struct resource *resource, char *path, size_t tag, nanos now)
 
 void resource_fetch(struct resource *resource, nanos now)
 {
-	resource->is_first_try = resource->type->route && !resource->freshness.failures;
+	resource->is_first_try = resource->type->route && !freshness_error(resource->freshness);
 	if (resource->is_first_try)
 		TAILQ_INSERT_TAIL(&stats_of(resource->pool->cache, resource->type)->first_tries,
 				  resource, first_try);
@@ -281,14 +282,14 @@ static int answer_for(const struct resource *resource, const struct policy *poli
 		      struct demand *demand)
 {
 	if (demand->passive &&
-	    demand->now - resource->freshness.fetched >= MAX(policy->ttl, MOMENT))
+	    demand->now - freshness_fetched(resource->freshness) >= MAX(policy->ttl, MOMENT))
 		return PENDING;
-	return freshness_answer(&resource->freshness, policy, demand);
+	return freshness_answer(resource->freshness, policy, demand);
 }
 
 int resource_demand(struct resource *resource, const struct policy *policy, struct demand *demand)
 {
-	if (!demand->passive && freshness_is_due(&resource->freshness, policy, demand))
+	if (!demand->passive && freshness_is_due(resource->freshness, policy, demand))
 		resource_fetch(resource, demand->now);
 	return answer_for(resource, policy, demand);
 }
@@ -326,7 +327,7 @@ bool resource_is_worth_fetching(struct pool *pool, const struct resource_type *t
 	struct demand demand = demand_new(now, now);
 
 	policy.ttl -= policy.ttl / 8;
-	return !resource || freshness_is_due(&resource->freshness, &policy, &demand);
+	return !resource || freshness_is_due(resource->freshness, &policy, &demand);
 }
 
 static bool may_prefetch(struct pool *pool, const struct resource_type *type, const char *key,
@@ -384,7 +385,7 @@ static bool is_futile(const struct type_stats *stats, int expected_error, nanos 
 
 	if (expected_error == EOPNOTSUPP)
 		return now - stats->failed < ROUTE_MEMORY;
-	return expected_error && oldest && now - oldest->freshness.started >= GRACE;
+	return expected_error && oldest && now - freshness_started(oldest->freshness) >= GRACE;
 }
 
 int resource_get(struct pool *pool, const struct resource_type *type, const char *key,
@@ -395,7 +396,7 @@ int resource_get(struct pool *pool, const struct resource_type *type, const char
 
 	/* fetch_for_follower() goes by the order of the LRU, so the use is counted after it. */
 	*found = resource = resource ? resource : resource_use(pool, type, key);
-	if (!demand->passive && freshness_is_due(&resource->freshness, &policy, demand) &&
+	if (!demand->passive && freshness_is_due(resource->freshness, &policy, demand) &&
 	    !is_futile(stats_of(pool->cache, type), policy.expected_error, demand->now)) {
 		resource_fetch(resource, demand->now);
 		if (demand->following)

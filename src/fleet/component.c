@@ -46,8 +46,8 @@ static int check_access(void *state, struct fault *fault)
 	const struct fleet *fleet = state;
 	const struct fault *failure = &fleet->refreshing.fault;
 	/* A server that asks us to wait is there, and the listing will go on when it may. */
-	bool held =
-		fleet_held_until(fleet) - fleet->running.freshness.started > fleet->config->timeout;
+	bool held = fleet_held_until(fleet) - freshness_started(fleet->running.freshness) >
+		    fleet->config->timeout;
 
 	if (!failure->code)
 		return fleet->server.version != API_AUTO || held ? 0 : PENDING;

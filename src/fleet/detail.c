@@ -122,12 +122,14 @@ static int ask_about_unknown(struct fleet *fleet, const char *id, const struct d
 	/* A loop that waits for one ID must leave some of the rate to others. */
 	nanos burst = known ? UNKNOWN_ID_BURST / 2 : UNKNOWN_ID_BURST;
 
-	if (known && known->freshness.busy)
+	if (known && freshness_is_fetching(known->freshness))
 		return PENDING;
-	if (known && known->freshness.fetched > demand->since)
+	if (known && freshness_fetched(known->freshness) > demand->since)
 		return ENOENT;
-	if (known && known->freshness.failed > demand->since)
-		return known->freshness.error == EOPNOTSUPP ? by_listing : known->freshness.error;
+	if (known && freshness_failed(known->freshness) > demand->since)
+		return freshness_error(known->freshness) == EOPNOTSUPP
+			       ? by_listing
+			       : freshness_error(known->freshness);
 	/* A reader that has begun to wait for the listing instead goes on waiting for that. */
 	if (demand->repeated ||
 	    demand->now < pacer_next(&fleet->unknown_ids, UNKNOWN_ID_INTERVAL, burst))
@@ -140,14 +142,15 @@ static int ask_about_unknown(struct fleet *fleet, const char *id, const struct d
 int detail_discover(struct fleet *fleet, const char *id, struct demand *demand,
 		    struct sandbox **sandbox)
 {
-	const struct freshness *listing = &fleet->running.freshness;
+	const struct freshness *listing = fleet->running.freshness;
 	int answer = fleet_find(fleet, id, demand, sandbox);
 
 	if (*sandbox || demand->passive || !detail_id_is_plausible(id) ||
 	    store_knows_gone(&fleet->store, id, demand->now) || doubts_find(&fleet->doubts, id))
 		return answer;
 	/* An old listing cannot tell that a sandbox does not exist. */
-	if (listing->failures && demand->now - listing->fetched >= fleet->config->ttl)
-		return answer == PENDING ? PENDING : listing->error;
+	if (freshness_error(listing) &&
+	    demand->now - freshness_fetched(listing) >= fleet->config->ttl)
+		return answer == PENDING ? PENDING : freshness_error(listing);
 	return ask_about_unknown(fleet, id, demand, answer);
 }

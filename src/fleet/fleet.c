@@ -15,11 +15,17 @@
 /* Enough for the details of several thousand sandboxes. */
 #define DETAILS_LIMIT ((size_t)8 << 20)
 
-static void reset_set(struct set *set)
+static void destroy_set(struct set *set)
 {
 	refresh_free(set->refresh);
 	free(set->boundaries.items);
-	*set = (struct set){ .freshness = FRESHNESS_NONE, .covered = LONG_AGO };
+	free(set->freshness);
+}
+
+static void reset_set(struct set *set)
+{
+	destroy_set(set);
+	*set = (struct set){ .freshness = freshness_new(), .covered = LONG_AGO };
 }
 
 static void forget_paused(struct fleet *fleet)
@@ -47,8 +53,9 @@ void fleet_init(struct fleet *fleet, struct cache *cache)
 void fleet_destroy(struct fleet *fleet)
 {
 	pool_destroy(&fleet->details);
-	reset_set(&fleet->running);
-	forget_paused(fleet);
+	destroy_set(&fleet->running);
+	destroy_set(&fleet->paused);
+	refresh_free(fleet->sweep);
 	doubts_destroy(&fleet->doubts);
 	store_destroy(&fleet->store);
 }
@@ -78,7 +85,7 @@ static nanos paused_expiry(const struct fleet *fleet)
 	nanos period = fleet_sweep_period(fleet);
 
 	if (!has_paused_set(fleet) || !fleet->paused_known ||
-	    (!period && fleet->paused.freshness.asked <= fleet->paused_began))
+	    (!period && freshness_asked(fleet->paused.freshness) <= fleet->paused_began))
 		return FOREVER;
 	return MAX(fleet->paused_began + MAX(fleet->config->max_stale, period + period / 2),
 		   fleet->paused_ended + MAX(fleet->config->ttl, SECOND));
@@ -105,7 +112,7 @@ static void start_refresh(struct fleet *fleet, struct set *set, nanos now)
 	enum scope scope = next_scope(fleet, set);
 	nanos usual = MAX(fleet->config->ttl, fleet->config->poll) + SECOND;
 	nanos seen = fleet->paused_known ? MIN(fleet->running.covered, fleet->paused.covered)
-					 : fleet->running.freshness.asked;
+					 : freshness_asked(fleet->running.freshness);
 
 	if (now - fleet->observed > 2 * usual)
 		fleet->store.gap_due = true;
@@ -139,8 +146,7 @@ static void note_whole_reading(struct fleet *fleet, struct set *set, struct refr
 static void divide(struct fleet *fleet, nanos now)
 {
 	fleet->divided = true;
-	fleet->paused.freshness.asked = fleet->running.freshness.asked;
-	fleet->paused.freshness.fetched = fleet->running.freshness.fetched;
+	freshness_inherit(fleet->paused.freshness, fleet->running.freshness);
 	if (fleet->store.states == STATES_PAUSED)
 		fleet->store.states = STATES_ALL;
 	start_refresh(fleet, &fleet->running, now);
@@ -152,8 +158,9 @@ static void note_success(struct fleet *fleet, struct set *set, struct refresh *r
 	nanos fetched = now - (queue_lost_time(fleet->api->queue) - set->lost_time);
 
 	fleet->observed = MAX(fleet->observed, fetched);
-	set->covered = fleet->paused_known ? set->freshness.asked : set->freshness.started;
-	freshness_succeed(&set->freshness, fetched);
+	set->covered = fleet->paused_known ? freshness_asked(set->freshness)
+					   : freshness_started(set->freshness);
+	freshness_succeed(set->freshness, fetched);
 	if (refresh->scope != SCOPE_NEWEST_PAUSED)
 		note_whole_reading(fleet, set, refresh, now);
 	/* After a whole reading of a large fleet, the next refresh reads only the newest. */
@@ -164,7 +171,7 @@ static void note_success(struct fleet *fleet, struct set *set, struct refresh *r
 		doubts_review(&fleet->doubts, now);
 	if (set == &fleet->paused || !has_paused_set(fleet))
 		fleet->store.loaded = true;
-	if (fleet->running.freshness.failures || fleet->paused.freshness.failures)
+	if (freshness_error(fleet->running.freshness) || freshness_error(fleet->paused.freshness))
 		return;
 	if (fleet->store.loaded)
 		fleet->refreshed = timestamp_now();
@@ -188,8 +195,7 @@ static nanos run_set(struct fleet *fleet, struct set *set, nanos now)
 	if (error) {
 		/* "No such sandbox" and "no such route" would mislead as the errno of a listing.
 		 * A refresh that fails near its end must not be repeated at full speed. */
-		freshness_fail(&set->freshness,
-			       error == ENOENT || error == EOPNOTSUPP ? EIO : error,
+		freshness_fail(set->freshness, error == ENOENT || error == EOPNOTSUPP ? EIO : error,
 			       (nanos)refresh->pages * SECOND / 10, now);
 		health_report(&fleet->cache->health, &fleet->refreshing, &refresh->pass->fault);
 	} else if (refresh->pass->overflowed) {
@@ -261,20 +267,20 @@ static int demand_set(struct fleet *fleet, struct set *set, nanos ttl, struct de
 {
 	nanos now = demand->now;
 	bool quota_to_spare = !throttle_is_scarce(next_throttle(fleet, set, now), now);
-	bool within_pace = now - set->freshness.asked >=
+	bool within_pace = now - freshness_asked(set->freshness) >=
 			   ((nanos)set->pages - 1) * SECOND / EARLY_PAGES_A_SECOND;
 	struct policy policy = { ttl, fleet->config->max_stale,
 				 .ahead = quota_to_spare && within_pace };
 
-	if (freshness_is_due(&set->freshness, &policy, demand)) {
-		freshness_begin(&set->freshness, now);
+	if (freshness_is_due(set->freshness, &policy, demand)) {
+		freshness_begin(set->freshness, now);
 		start_refresh(fleet, set, now);
 	}
 	nanos hold = refresh_throttle(set->refresh)->closed_until - now;
 
 	policy.ahead = quota_to_spare;
 	policy.held = hold > 0;
-	int answer = freshness_answer(&set->freshness, &policy, demand);
+	int answer = freshness_answer(set->freshness, &policy, demand);
 
 	/* The refresh may wait that long, but no reader does. */
 	return answer == PENDING && hold > fleet->config->timeout ? EIO : answer;
@@ -311,12 +317,13 @@ static nanos poll_time(struct fleet *fleet, nanos now)
 	nanos oldest = FOREVER, allowed = LONG_AGO;
 
 	for (size_t i = 0; i < (has_paused_set(fleet) ? 2 : 1); i++) {
-		const struct freshness *freshness = &sets[i]->freshness;
+		const struct freshness *freshness = sets[i]->freshness;
 
-		if (!fleet->config->poll || freshness->busy)
+		if (!fleet->config->poll || freshness_is_fetching(freshness))
 			return FOREVER;
-		oldest = MIN(oldest, MAX(freshness->fetched, freshness->failed));
-		allowed = MAX(allowed, MAX(freshness->retry_at,
+		oldest =
+			MIN(oldest, MAX(freshness_fetched(freshness), freshness_failed(freshness)));
+		allowed = MAX(allowed, MAX(freshness_retry_time(freshness),
 					   next_throttle(fleet, sets[i], now)->scarce_until));
 	}
 	return MAX(oldest + fleet->config->poll, allowed);
@@ -342,7 +349,8 @@ static void poll_if_due(struct fleet *fleet, nanos now)
 void fleet_reload(struct fleet *fleet)
 {
 	fleet->reload_wanted = fleet->sweep_wanted = true;
-	fleet->running.freshness.retry_at = fleet->paused.freshness.retry_at = 0;
+	freshness_retry_by(fleet->running.freshness, LONG_AGO);
+	freshness_retry_by(fleet->paused.freshness, LONG_AGO);
 }
 
 nanos fleet_run(struct fleet *fleet, nanos now)
@@ -434,15 +442,16 @@ nanos fleet_held_until(const struct fleet *fleet)
 
 const char *fleet_state(const struct fleet *fleet, nanos now)
 {
-	const struct freshness *running = &fleet->running.freshness,
-			       *paused = &fleet->paused.freshness;
+	const struct freshness *running = fleet->running.freshness,
+			       *paused = fleet->paused.freshness;
 	nanos usable = MAX(fleet->config->max_stale, fleet->config->ttl);
 	bool held = fleet->store.loaded && now < fleet_held_until(fleet);
 
-	if (!running->failures && !paused->failures && !held)
+	if (!freshness_error(running) && !freshness_error(paused) && !held)
 		return fleet->store.loaded ? "ok" : "loading";
-	bool two_sets = paused->failures || paused->busy;
-	nanos fetched = two_sets ? MIN(running->fetched, paused->fetched) : running->fetched;
+	bool two_sets = freshness_error(paused) || freshness_is_fetching(paused);
+	nanos fetched = two_sets ? MIN(freshness_fetched(running), freshness_fetched(paused))
+				 : freshness_fetched(running);
 
 	return now - fetched < usable ? "stale" : "failing";
 }

@@ -212,7 +212,7 @@ static void earn_credit(struct traversal *traversal, enum kind kind, const struc
 {
 	const struct remote *remote = traversal->resource.pool->owner;
 	struct plan *plan = &traversal->plans[kind];
-	bool waits = !served || query->resource.freshness.busy;
+	bool waits = !served || freshness_is_fetching(query->resource.freshness);
 
 	/* A reader who needs again what it has used is starting over, as a second grep does. */
 	if (!served && query->used >= traversal->began)
@@ -227,7 +227,8 @@ static void earn_credit(struct traversal *traversal, enum kind kind, const struc
 static void note_listed(struct traversal *traversal, struct query *list,
 			const struct demand *demand)
 {
-	bool served = list->resource.freshness.busy || query_is_fresh(list, demand->since);
+	bool served = freshness_is_fetching(list->resource.freshness) ||
+		      query_is_fresh(list, demand->since);
 
 	if (visits_in(traversal, list, DIRECTORIES) && (served || demand->repeated))
 		return;
@@ -248,7 +249,8 @@ static long guess_metadata(struct remote *remote, struct envd_query question, na
 {
 	const struct query *query = query_find(remote, question);
 
-	if (query && (query->resource.freshness.busy || query->resource.freshness.failures ||
+	if (query && (freshness_is_fetching(query->resource.freshness) ||
+		      freshness_error(query->resource.freshness) ||
 		      query_is_fresh(query, now + remote->lifetime / 4)))
 		return 0;
 	query_guess(query_use(remote, question), now);
@@ -279,24 +281,24 @@ int prefetch_note_lookup(struct remote *remote, const char *path, struct demand 
 	uint64_t name = hash_string(path_split(path, directory));
 	struct traversal *traversal = continue_traversal(remote, demand->now);
 	struct query *list = query_use(remote, LISTING_OF(directory));
-	const struct freshness *freshness = &list->resource.freshness;
+	const struct freshness *freshness = list->resource.freshness;
 	const struct file_list *files = list->result.list;
 	bool is_other = list->usage.last_name != name && !demand->repeated;
 
 	list->usage.lookups += is_other;
 	list->usage.last_name = is_other ? name : list->usage.last_name;
 	bool wanted = list->usage.lookups >= 2 + (files ? files->count / ENTRIES_PER_STAT : 0) &&
-		      !freshness->failures && !envd_is_kernel_path(directory) &&
+		      !freshness_error(freshness) && !envd_is_kernel_path(directory) &&
 		      (files || may_guess_listing(remote, directory));
 
 	if (wanted && !visits_in(traversal, list, DIRECTORIES)) {
 		note_listed(traversal, list, demand);
-		if (!files && !freshness->busy)
+		if (!files && !freshness_is_fetching(freshness))
 			query_guess(list, demand->now);
 		list_down_to_last_lookup(traversal, directory, demand->now);
 	}
 	snprintf(traversal->last_lookup, sizeof(traversal->last_lookup), "%s", path);
-	if (!(wanted || (freshness->busy && list->guessed)) ||
+	if (!(wanted || (freshness_is_fetching(freshness) && list->guessed)) ||
 	    query_is_fresh(list, demand->since) ||
 	    query_is_fresh(query_find(remote, STAT_OF(path)), demand->since))
 		return 0;
@@ -341,10 +343,10 @@ static long guess_bytes(struct remote *remote, const char *path, const struct fi
 			nanos used_since, nanos now)
 {
 	struct query *query = query_use(remote, query_first_bytes(path, info));
-	const struct freshness *freshness = &query->resource.freshness;
+	const struct freshness *freshness = query->resource.freshness;
 
-	if (freshness->busy || freshness->failures || query->used >= used_since ||
-	    query_serves(query, info, now))
+	if (freshness_is_fetching(freshness) || freshness_error(freshness) ||
+	    query->used >= used_since || query_serves(query, info, now))
 		return 0;
 	query->version = *info;
 	query_guess(query, now);
@@ -387,7 +389,8 @@ static struct scan *advance_scan(struct traversal *traversal, enum kind kind, st
 			return add_scan(plan, scan, path, 0, true);
 	}
 	list = query_find(remote, LISTING_OF(scan->path));
-	if (files ? scan->done >= files->count : !list || !list->resource.freshness.busy)
+	if (files ? scan->done >= files->count
+		  : !list || !freshness_is_fetching(list->resource.freshness))
 		end_scan(plan, scan);
 	return next;
 }

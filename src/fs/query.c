@@ -74,7 +74,7 @@ static int take(struct resource *resource, struct reply *reply, size_t tag, nano
 	query->usage.lookups = 0;
 	if (!reply->fault.code || reply->fault.code == ENOENT)
 		return 0;
-	resource->freshness.fetched = LONG_AGO;
+	freshness_expire(resource->freshness);
 	remote_of(query)->fault = reply->fault;
 	return reply->fault.code;
 }
@@ -113,25 +113,26 @@ struct query *query_use(struct remote *remote, struct envd_query question)
 
 bool query_is_fresh(const struct query *query, nanos since)
 {
-	return query && since - query->resource.freshness.fetched < remote_of(query)->lifetime;
+	return query &&
+	       since - freshness_fetched(query->resource.freshness) < remote_of(query)->lifetime;
 }
 
 int query_demand(struct query *query, nanos after, struct demand *demand)
 {
 	const struct remote *remote = remote_of(query);
-	struct freshness *freshness = &query->resource.freshness;
+	struct freshness *freshness = query->resource.freshness;
 	bool is_range = query->question.call == ENVD_READ_RANGE;
 	struct policy policy = { .ttl = is_range ? FOREVER : remote->pool.cache->config->ttl };
 
 	if (query->question.call == ENVD_READ_WHOLE && is_never_read(query->question.path))
 		return EPERM;
 	/* The failure of a guess is not the reader's, unless it has waited for the same request. */
-	if (query->guessed && freshness->failures && !freshness->busy &&
-	    (freshness->error == EFBIG || freshness->failed < demand->since))
-		*freshness = FRESHNESS_NONE;
-	if (freshness->asked < after)
-		freshness->fetched = LONG_AGO;
-	freshness->retry_at = MIN(freshness->retry_at, freshness->failed + remote->lifetime);
+	if (query->guessed && freshness_error(freshness) && !freshness_is_fetching(freshness) &&
+	    (freshness_error(freshness) == EFBIG || freshness_failed(freshness) < demand->since))
+		freshness_reset(freshness);
+	if (freshness_asked(freshness) < after)
+		freshness_expire(freshness);
+	freshness_retry_by(freshness, freshness_failed(freshness) + remote->lifetime);
 	int answer = resource_demand(&query->resource, &policy, demand);
 
 	if (!answer)
@@ -142,7 +143,7 @@ int query_demand(struct query *query, nanos after, struct demand *demand)
 void query_guess(struct query *query, nanos now)
 {
 	if (query->question.call == ENVD_READ_RANGE)
-		query->resource.freshness.fetched = LONG_AGO;
+		freshness_expire(query->resource.freshness);
 	query->guess_in_flight = true;
 	remote_of(query)->guesses++;
 	remote_of(query)->guessed_bytes += expected_bytes(query);
@@ -168,8 +169,10 @@ static struct query *latest_about(struct remote *remote, const char *path)
 
 	if (!list || !list->result.list)
 		return stat;
-	return stat && stat->resource.freshness.asked > list->resource.freshness.asked ? stat
-										       : list;
+	return stat && freshness_asked(stat->resource.freshness) >
+				       freshness_asked(list->resource.freshness)
+		       ? stat
+		       : list;
 }
 
 static const struct file_entry *entry_in(const struct query *query, const char *path)
@@ -186,8 +189,10 @@ int query_entry(struct remote *remote, const char *path, nanos after, struct dem
 {
 	struct query *query = latest_about(remote, path);
 
-	if (query_is_fresh(query, demand->since) && query->resource.freshness.asked >= after) {
-		nanos left = query->resource.freshness.fetched + remote->lifetime - demand->now;
+	if (query_is_fresh(query, demand->since) &&
+	    freshness_asked(query->resource.freshness) >= after) {
+		nanos left = freshness_fetched(query->resource.freshness) + remote->lifetime -
+			     demand->now;
 
 		demand->lease = MIN(demand->lease, MAX(left, SHORTEST_LEASE));
 		query_use(remote, query->question);
@@ -200,8 +205,8 @@ int query_entry(struct remote *remote, const char *path, nanos after, struct dem
 		if (answer)
 			return answer;
 	}
-	*found = (struct found){ entry_in(query, path), query->resource.freshness.asked,
-				 query->resource.freshness.fetched,
+	*found = (struct found){ entry_in(query, path), freshness_asked(query->resource.freshness),
+				 freshness_fetched(query->resource.freshness),
 				 query->question.call == ENVD_LIST };
 	return found->entry ? 0 : ENOENT;
 }
@@ -232,6 +237,6 @@ bool query_serves(const struct query *query, const struct file_info *info, nanos
 {
 	if (!query || !file_is_same_version(&query->version, info))
 		return false;
-	return query->resource.freshness.busy || query_is_fresh(query, since) ||
+	return freshness_is_fetching(query->resource.freshness) || query_is_fresh(query, since) ||
 	       (query->guessed && !query->used && query->result.content);
 }

@@ -28,7 +28,7 @@ static void keep_piece(struct reader *reader, const struct query *query)
 	reader->piece = query->result;
 	if (reader->piece.content)
 		content_ref(reader->piece.content);
-	reader->piece_asked = query->resource.freshness.asked;
+	reader->piece_asked = freshness_asked(query->resource.freshness);
 	struct span start = bytes_at(&reader->piece, 0);
 
 	if (start.size) {
@@ -54,20 +54,22 @@ static int fetch_first_bytes(struct reader *reader, struct demand *demand)
 {
 	struct query *query =
 		query_use(reader->remote, query_first_bytes(reader->path, &reader->version));
-	struct freshness *freshness = &query->resource.freshness;
+	struct freshness *freshness = query->resource.freshness;
 	bool unsized = file_is_unsized(reader->path, &reader->version);
 	bool serves = query_serves(query, &reader->version, demand->since);
 
-	if (!serves && !freshness->busy && freshness->asked < demand->since)
+	if (!serves && !freshness_is_fetching(freshness) &&
+	    freshness_asked(freshness) < demand->since)
 		query->version = reader->version;
 	int answer = query_demand(query, serves ? LONG_AGO : demand->since, demand);
 
 	if (answer)
 		return answer;
 	keep_piece(reader, query);
-	reader->confirmed = MAX(reader->confirmed, freshness->fetched);
-	reader->last_reply = MAX(reader->last_reply, freshness->fetched);
-	reader->recheck_at = MAX(reader->recheck_at, freshness->fetched + reader->remote->lifetime);
+	reader->confirmed = MAX(reader->confirmed, freshness_fetched(freshness));
+	reader->last_reply = MAX(reader->last_reply, freshness_fetched(freshness));
+	reader->recheck_at =
+		MAX(reader->recheck_at, freshness_fetched(freshness) + reader->remote->lifetime);
 	if (unsized && query->result.content)
 		reader->version.size = query->result.stamp.size;
 	else if (!query->result.content || !fits(&query->result.stamp, &reader->version))
@@ -256,10 +258,10 @@ static int read_block(struct reader *reader, uint64_t offset, uint64_t end, stru
 	int answer = query_demand(query, reader->piece_asked, demand);
 
 	if (!answer)
-		answer = confirm(reader, &query->result.stamp, query->resource.freshness.fetched,
-				 demand);
+		answer = confirm(reader, &query->result.stamp,
+				 freshness_fetched(query->resource.freshness), demand);
 	if (answer == EIO && query->result.content)
-		query->resource.freshness.asked = LONG_AGO;
+		freshness_expire(query->resource.freshness);
 	reader->seeks += !answer && demand->repeated;
 	*bytes = bytes_at(&query->result, offset);
 	return answer;

@@ -134,8 +134,8 @@ static int judge(struct remote *remote, nanos now)
 {
 	const struct detail *detail = remote->detail;
 
-	if (remote->judged != detail->resource.freshness.fetched) {
-		remote->judged = detail->resource.freshness.fetched;
+	if (remote->judged != freshness_fetched(detail->resource.freshness)) {
+		remote->judged = freshness_fetched(detail->resource.freshness);
 		remote->refusal.code = 0;
 		admit(remote, &remote->refusal);
 		remote->until = detail->wakeable ? near_expiry(remote, now) : FOREVER;
@@ -162,7 +162,7 @@ static void enforce(struct remote *remote, nanos now)
 	if (remote->envd.unreached)
 		resource_invalidate(detail, now);
 	remote->envd.unreached = false;
-	bool fresh = now - detail->freshness.fetched < remote->lifetime;
+	bool fresh = now - freshness_fetched(detail->freshness) < remote->lifetime;
 	bool paused = is_listed_as_paused(remote);
 	bool refused = remote->detail->stops || paused || (fresh && judge(remote, now));
 

@@ -103,7 +103,8 @@ static int refuse(struct journal *journal, struct fault *fault, nanos now)
 	bool has_grown = journal->complete;
 
 	if (now >= until)
-		until = now + REFUSAL_FACTOR * (now - journal->resource.freshness.started);
+		until = now +
+			REFUSAL_FACTOR * (now - freshness_started(journal->resource.freshness));
 	reset(journal, now);
 	/* The service may have dropped its oldest entries by now, so a new reading may well fit. */
 	if (has_grown)
@@ -139,7 +140,7 @@ static void end_pass(struct journal *journal, nanos now)
 		journal->next_reading_of_all = now + (nanos)journal->pages * REREADING_INTERVAL;
 	/* A pass that was resumed, or that took long to read all, is already out of date. The pass
 	 * that follows it is neither, so a reader's wait has an end. */
-	if (journal->began < journal->resource.freshness.started ||
+	if (journal->began < freshness_started(journal->resource.freshness) ||
 	    (journal->reads_all && journal->pages > 1 && now - journal->began > LONG_PASS))
 		resource_invalidate(&journal->resource, now);
 	journal->pages = 0;
@@ -189,8 +190,7 @@ int journal_take(struct resource *resource, struct reply *reply, size_t tag, nan
 		resource_invalidate(resource, now);
 		return 0;
 	}
-	/* Pages are arriving, so readers wait for this fetch however the last one ended. */
-	resource->freshness.failed_slowly = false;
+	freshness_note_progress(resource->freshness);
 	send_round(journal, now);
 	return PENDING;
 }
@@ -203,7 +203,7 @@ size_t journal_count_loaded(const struct pool *pool)
 	TAILQ_FOREACH (item, &pool->lru.by_use, link) {
 		const struct journal *journal = (const struct journal *)item;
 
-		if (journal->resource.freshness.busy && !journal->complete)
+		if (freshness_is_fetching(journal->resource.freshness) && !journal->complete)
 			lines += journal->lines;
 	}
 	return lines;

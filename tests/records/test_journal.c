@@ -48,11 +48,12 @@ static int fetch(struct journal *journal, size_t lines, size_t bytes, nanos now)
 	struct reply reply = { .body = cJSON_CreateIntArray((int[]){ (int)lines, (int)bytes }, 2) };
 
 	journal->resource.item.pins++;
-	journal->resource.freshness.started = now;
+	freshness_begin(journal->resource.freshness, now);
 	journal_ask(&journal->resource, now);
 	journal->pages = journal->missing = 1;
 	int answer = journal_take(&journal->resource, &reply, 0, now + SECOND);
 
+	freshness_cancel(journal->resource.freshness);
 	journal->resource.item.pins--;
 	resource_weigh(&journal->resource);
 	if (answer)
@@ -93,9 +94,10 @@ TEST(a_journal_that_grows_past_the_limit_is_read_anew_and_its_readers_fail)
 	assert_int_equal(fetch(journal, 1000000, 0, SECOND), 0);
 	struct content *opened = content_ref(journal->resource.content);
 
-	journal->resource.freshness.fetched = 2 * SECOND;
+	freshness_begin(journal->resource.freshness, SECOND);
+	freshness_succeed(journal->resource.freshness, 2 * SECOND);
 	assert_int_equal(fetch(journal, 1, 0, 5 * SECOND), 0);
-	assert_true(journal->resource.freshness.fetched == LONG_AGO);
+	assert_true(freshness_fetched(journal->resource.freshness) == LONG_AGO);
 	assert_false(content_read(opened, 0, &(struct span){ 0 }));
 	assert_int_equal(fetch(journal, 7, 0, 6 * SECOND), 0);
 	assert_true(journal->reads_all && journal->lines == 7);
