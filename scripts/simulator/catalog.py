@@ -96,6 +96,12 @@ class Template:
             self.builds.append(build)
             return build
 
+    def add_sandbox(self, **fields: Any) -> Sandbox:
+        """Takes the fields of Sandbox. Its row shows any one of the aliases."""
+        alias = self.catalog.random.choice(self.aliases) if self.aliases else None
+        return self.catalog.fleet.add(**{"template_id": self.id, "alias": alias,
+                                         "aliases": self.aliases, **fields})
+
     def tags(self) -> dict[str, Build]:
         """The newest build of each tag, ready or not."""
         return {build.tag: build for build in self.builds}
@@ -161,6 +167,14 @@ class Catalog:
     def listed(self, snapshots: bool = False) -> list[Template]:
         """The team's own templates, or its snapshots, oldest first."""
         return [one for one in self.find(lambda one: one.own) if one.is_snapshot == snapshots]
+
+    def resolve(self, name: str) -> Template | None:
+        """Takes an ID or `[namespace/]alias`. The team's own alias hides a public one."""
+        if name in self.templates:
+            return self.templates[name]
+        found = self.find(lambda one: name in (*one.aliases, *one.names))
+        found.sort(key=lambda one: not one.own)
+        return found[0] if found else None
 
     def find(self, wanted: Callable[[Template], bool]) -> list[Template]:
         with self.fleet.lock:

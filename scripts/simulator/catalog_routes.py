@@ -153,6 +153,8 @@ def _own(template: Template | None, if_missing: str) -> Template:
 
 def _named(call: Call, name: str) -> Template:
     """Resolves an ID or `[namespace/]alias[:tag]`. The team's own alias hides a public one."""
+    if name in call.catalog.templates:  # on other servers, an ID can be any text
+        return _own(call.catalog.templates[name], "")
     match = _NAME.fullmatch(name.strip().lower())
     if not match:
         raise ApiError(400, f"Invalid alias format: {name}")

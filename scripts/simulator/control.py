@@ -127,6 +127,9 @@ class Commands:
     def lack(self, features: list[str]) -> None:
         self._simulator.lack(*features)
 
+    def lack_route(self, route: str, answer: int | str | None = "no_operation") -> None:
+        self._simulator.lack_route(route, answer)
+
     def set(self, **settings: Any) -> None:
         if not all(name in _SETTINGS for name in settings):
             raise ValueError(f"the settings are {_SETTINGS}")

@@ -54,7 +54,7 @@ def start(catalog: Catalog) -> None:
     for sandbox in sandboxes[::6]:
         sandbox.volume_mounts = [{"name": "data", "path": "/mnt/data"}]
     for sandbox in sandboxes[::9]:
-        sandbox.volume_mounts = [*(sandbox.volume_mounts or ()),
+        sandbox.volume_mounts = [*sandbox.row()["volumeMounts"],
                                  {"name": "model-cache", "path": "/root/.cache"}]
 
 

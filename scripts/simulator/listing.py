@@ -4,10 +4,11 @@ import base64
 import hashlib
 import itertools
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 
+from .catalog import Catalog
 from .fleet import STATES, Fleet, Position, listed_place, position
 from .messages import ApiError, Reply, Request, invalid
 from .replica import Replica
@@ -25,13 +26,14 @@ class Source(NamedTuple):
     """What one list request is answered from."""
 
     fleet: Fleet | Replica
+    catalog: Catalog
     settings: Settings
     lacking: Collection[str]
     most_rows: int = PAGE_SIZE  # fewer make a short page
 
 
 def list_v1(source: Source, request: Request) -> Reply:
-    fleet, settings, lacking, _ = source
+    fleet, _, settings, lacking, _ = source
     metadata = {} if "filters" in lacking else _metadata_filter(request, settings)
     if fleet.count("running") > settings.list_v1_cap:
         raise ApiError(400, "Too many running sandboxes for this route; use GET /v2/sandboxes")
@@ -39,7 +41,7 @@ def list_v1(source: Source, request: Request) -> Reply:
 
 
 def list_v2(source: Source, request: Request) -> Reply:
-    fleet, settings, lacking, most_rows = source
+    fleet, catalog, settings, lacking, most_rows = source
     limit = min(request.integer("limit", 1, PAGE_SIZE) or PAGE_SIZE, most_rows)
     ascending = "order" not in lacking and request.choice("order", ("asc", "desc"), "desc") == "asc"
     earliest = None if "startedAfter" in lacking else _started_after(request)
@@ -47,7 +49,7 @@ def list_v2(source: Source, request: Request) -> Reply:
     metadata: dict[str, str] = {}
     template = None
     if "filters" not in lacking:
-        states, template = _states(request), _template(request)
+        states, template = _states(request, lacking), _template(request, catalog)
         metadata = _metadata_filter(request, settings)
 
     token = request.query.get("nextToken") or token_before_everything(fleet, ascending)
@@ -84,7 +86,8 @@ def list_compatible(source: Source, request: Request, tokens: dict[str, Position
         raise ApiError(400, "Invalid next token")
 
     last = tokens.get(token)
-    found = _matching(source.fleet.walk(_states(request), True, last), metadata, None)
+    states = _states(request, source.lacking)
+    found = _matching(source.fleet.walk(states, True, last), metadata, None)
     rows = list(itertools.islice(found, limit + 1))
     reply = Reply(body=_array(rows[:limit], source.lacking))
     if len(rows) > limit:
@@ -123,9 +126,9 @@ def _array(sandboxes: Iterable[Sandbox], lacking: Collection[str]) -> bytes:
 
 
 def _matching(sandboxes: Iterator[Sandbox], metadata: dict[str, str],
-              template: str | None) -> Iterator[Sandbox]:
+              template: Callable[[Sandbox], bool] | None) -> Iterator[Sandbox]:
     if template:
-        sandboxes = (one for one in sandboxes if template in (one.alias, one.template_id))
+        sandboxes = filter(template, sandboxes)
     if metadata:
         sandboxes = (one for one in sandboxes
                      if isinstance(one.metadata, dict) and metadata.items() <= one.metadata.items())
@@ -142,18 +145,34 @@ def _started_after(request: Request) -> Position | None:
         raise invalid("startedAfter", "not a date-time") from None
 
 
-def _states(request: Request) -> Collection[str]:
+def _states(request: Request, lacking: Collection[str]) -> Collection[str]:
+    if "state_filter" in lacking:
+        return STATES
     states = request.query.get("state", ",".join(STATES)).split(",")
     if not set(states) <= set(STATES):
         raise invalid("state", "value is not one of the allowed values")
     return states
 
 
-def _template(request: Request) -> str | None:
-    template = request.query.get("template")
-    if template and ":" in template:
+def _template(request: Request, catalog: Catalog) -> Callable[[Sandbox], bool] | None:
+    """The filter goes by templateID, whichever alias a row shows."""
+    name = request.query.get("template")
+    if not name:
+        return None
+    if ":" in name and name not in catalog.templates:
         raise ApiError(400, "Invalid template: tags are not supported")
-    return template
+    if template := catalog.resolve(name):
+        template_id = template.id
+        return lambda sandbox: sandbox.template_id == template_id
+
+    def has_the_name(sandbox: Sandbox) -> bool:
+        """Sandboxes can be added without their template, and then their rows describe it."""
+        described = catalog.templates.get(sandbox.template_id)
+        if described and described.own:
+            return False
+        return name in (sandbox.alias, sandbox.template_id)
+
+    return has_the_name
 
 
 def _metadata_filter(request: Request, settings: Settings) -> dict[str, str]:

@@ -49,8 +49,10 @@ FEATURES: dict[str, tuple[str, ...]] = {
     "list_v1": ("list_v1",),
     "order": (),
     "startedAfter": (),
-    "filters": (),
-    "state": (),
+    "filters": (),  # the lists ignore state=, template= and metadata=
+    "state_filter": (),  # they ignore state= alone
+    "state": (),  # rows and details do not have that field
+    "token": (),  # the detail has no envdAccessToken, although envd wants one
     "logs": ("logs", "logs_v1"),
     "logs_v2": ("logs",),
     "metrics": ("metrics", "batch_metrics"),

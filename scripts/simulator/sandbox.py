@@ -41,13 +41,15 @@ class Sandbox:
     state: str = "running"  # or paused, pausing, snapshotting, killing, gone; others go as is
     template_id: str = "rki5dems9wqfm4r03t7g"
     alias: str | None = "base"
+    aliases: Sequence[str] = ()  # all of its template's; each pause makes the next one `alias`
     metadata: Any = None
     cpu_count: int = 2
     memory_mb: int = 512
     disk_size_mb: int = 10240
     client_id: str = "6532622b"
     envd_version: str = "0.6.13"
-    volume_mounts: Sequence[Mapping[str, str]] | None = ()
+    # Some other servers send an object, in which each path has its volume's name.
+    volume_mounts: Sequence[Mapping[str, str]] | Mapping[str, str] | None = ()
     snapshot: tuple[int, int] | None = None  # startedAt and endAt as of the last pause
     snapshots_begun: int = 0  # by begin_snapshot(); each cuts the transfers that are open
 
@@ -109,7 +111,7 @@ class Sandbox:
             if self.state != "paused":
                 self.record("paused", at_ns=now)
             self.update(state="paused", end_ns=now, snapshot=(self.started_ns, now),
-                        pause_mode=mode)
+                        pause_mode=mode, alias=self._next_alias())
 
     def begin_pause(self) -> None:
         """It lists as paused, and commands wait or get 409, until pause() or refuse_pause()."""
@@ -262,6 +264,11 @@ class Sandbox:
             reply["network"] = self.network
         return {**reply, **self.overrides}
 
+    def _next_alias(self) -> str | None:
+        if self.alias not in self.aliases:
+            return self.alias
+        return self.aliases[(self.aliases.index(self.alias) + 1) % len(self.aliases)]
+
     def _event(self, kind: str, at_ns: int, data: Mapping[str, object]) -> Event:
         return Event(at_ns, next(self._fleet.history.numbers), kind, self.id, self.template_id,
                      self.metadata, self.started_ns, self.cpu_count, self.memory_mb, data)
@@ -285,7 +292,9 @@ class Sandbox:
             row["metadata"] = self.metadata
         elif state == "paused" or self.snapshot:
             row["metadata"] = {}
-        if self.volume_mounts is not None:
+        if isinstance(self.volume_mounts, Mapping):
+            row["volumeMounts"] = dict(self.volume_mounts)
+        elif self.volume_mounts is not None:
             row["volumeMounts"] = list(self.volume_mounts)
         if self.envd_unresponsive_at_pause is not None and state == "paused":
             row["envdUnresponsiveAtPause"] = self.envd_unresponsive_at_pause

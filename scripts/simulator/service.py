@@ -3,7 +3,7 @@
 import re
 import time
 
-from . import catalog_routes, history, lifecycle, listing, logs, metrics
+from . import catalog_routes, history, lifecycle, listing, logs, metrics, missing
 from .catalog import Catalog
 from .fleet import Fleet, Position
 from .messages import ApiError, Reply, Request, error_reply, invalid, no_such_sandbox
@@ -24,6 +24,7 @@ class Service(Settings):
         self.catalog = Catalog(self.fleet, seed)
         self.prefix = prefix
         self._lacking: frozenset[str] = frozenset()
+        self._missing: dict[str, int | str] = {}  # by route, a key of missing.ANSWERS
         self._buckets: dict[str, Bucket] = {}
         self._page_of_token: dict[str, int] = {}
         self._compatible_tokens: dict[str, Position | None] = {}
@@ -44,6 +45,16 @@ class Service(Settings):
         if unknown := set(features) - set(FEATURES):
             raise ValueError(f"no such features: {sorted(unknown)}")
         self._lacking = frozenset(features)
+
+    def lack_route(self, route: str, answer: int | str | None = "no_operation") -> None:
+        """Takes one route away, with one of missing.ANSWERS. None brings it back."""
+        check_route(route)
+        if answer is None:
+            self._missing.pop(route, None)
+        elif answer in missing.ANSWERS:
+            self._missing[route] = answer
+        else:
+            raise ValueError(f"no answer {answer!r}; there are {list(missing.ANSWERS)}")
 
     def limit(self, **rates: float | None) -> None:
         """Gives each named route a full bucket of that many requests a second, as in
@@ -90,6 +101,8 @@ class Service(Settings):
     def _answer(self, request: Request, moment: int | None = None,
                 most_rows: int = listing.PAGE_SIZE) -> Reply:
         """A list route shows the fleet as of `moment`, and a page has up to `most_rows`."""
+        if answer := self._missing.get(request.route or ""):
+            return missing.ANSWERS[answer](request)
         quota_headers: dict[str, str] = {}
         try:
             with self.fleet.lock:
@@ -117,15 +130,14 @@ class Service(Settings):
             if route == "batch_metrics":  # such a server takes the last word for an ID
                 self._authenticate(request)
                 raise no_such_sandbox("metrics")
-            raise ApiError(self.unknown_route_status,
-                           "validation error: no matching operation was found")
+            raise ApiError(self.unknown_route_status, missing.UNKNOWN_ROUTE)
         if route != "health":
             self._authenticate(request)
         return route
 
     def _list(self, request: Request, moment: int | None, most_rows: int) -> Reply:
         fleet: Fleet | Replica = self.fleet if moment is None else Replica(self.fleet, moment)
-        source = listing.Source(fleet, self, self._lacking, most_rows)
+        source = listing.Source(fleet, self.catalog, self, self._lacking, most_rows)
         if request.route == "list_v1":
             return listing.list_v1(source, request)
         if self.compatible:
@@ -165,6 +177,8 @@ class Service(Settings):
             raise no_such_sandbox(sandbox_id)
         if "state" in self._lacking:
             del detail["state"]
+        if "token" in self._lacking:
+            detail.pop("envdAccessToken", None)
         return Reply(body=encode_row(detail))
 
     def _logs(self, sandbox_id: str, request: Request) -> Reply:
