@@ -16,6 +16,7 @@ struct e2b {
 	struct map lanes;   /* one for each route that has been used */
 	nanos clock_offset; /* the service's time since 1970, minus clock_now() */
 	unsigned rotations; /* how often the key file has given a new key */
+	enum key_standing key_standing;
 };
 
 /* @config and @queue must outlive @api, which renews the credentials in @config. */

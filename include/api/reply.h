@@ -1,28 +1,10 @@
-/* Turns a response of the API into a checked body, or into a fault. Secrets are cut out of the body
- * by allowlist, before any feature sees it. */
+/* Turns a response of the API into a checked and redacted body, or into a fault. Other servers
+ * imitate the API with fewer routes and other errors, so this is also the one place that decides
+ * whether a server lacks a route, and whether a refusal is the fault of the key. */
 #pragma once
+#include "api/redact.h"
 #include "config/credentials.h"
 #include "http/queue.h"
-
-enum keep {
-	KEEP_SCALAR, /* dropped if it has become a container, which may hide a secret */
-	KEEP_WHOLE,
-	KEEP_EITHER, /* a scalar, or what the rules within allow */
-	KEEP_NAME,   /* the value becomes "[redacted]" */
-	KEEP_HOST,   /* without any "user:password@" */
-};
-
-/* A list of rules ends in an empty one, which drops whatever reaches it. */
-struct rule {
-	const char *key; /* "*" is any member or element */
-	enum keep action;
-	const struct rule *within;
-};
-
-/* clang-format off */
-#define KEEP(name) { .key = (name) }
-#define WITHIN(...) .within = (const struct rule[]){ __VA_ARGS__, { 0 } }
-/* clang-format on */
 
 /* How one route of the API is requested, limited and decoded. Each route has its own throttle, as
  * the service limits each separately. A field that is left out gets the default named here. */
@@ -33,15 +15,18 @@ struct route {
 	cJSON_bool (*is_right)(const cJSON *data); /* default: the body is not read */
 	const char *expected;			   /* what .is_right accepts, in words */
 	const char *member;			   /* where the data is; default: the body itself */
-	const char *secret;  /* a member that is kept as the reply's .secret before redaction */
-	const char *subject; /* what does not exist after the API's own 404; default: the route */
+	const char *secret;	/* a member that is kept as the reply's .secret before redaction */
+	const char *subject;	/* what a 404 may be about, such as "sandbox"; default: the route */
 	const char *says_empty; /* part of the message of an error that stands for an empty array */
 	const char *says_absent;     /* the same, where it means that the server lacks the route */
 	const char *says_limits_one; /* the same, for a 429 that concerns only the subject */
 	const char *if_denied;	     /* the remedy for a 403, where that need not concern the key */
-	const char *method;	     /* default: GET. Any other request is sent only once. */
-	long accepted;		     /* the status of a success, beside 200 */
-	unsigned limit;		     /* of its requests in flight; default: all */
+	/* Every server opens this route to every good key. A 401 from any other route may only mean
+	 * that the server wants another kind of credential there. */
+	bool judges_key;
+	const char *method; /* default: GET. Any other request is sent only once. */
+	long accepted;	    /* the status of a success, beside 200 */
+	unsigned limit;	    /* of its requests in flight; default: all */
 	/* Two of the requests in flight are reserved for a refresh of the listing, so that stuck
 	 * logs cannot hold it up. This is how many of those two the route may use. */
 	unsigned priority;
@@ -49,11 +34,18 @@ struct route {
 	nanos timeout; /* default: the timeout option */
 };
 
-/* Completes @reply from its .response, in which it masks the key. The caller deletes the body. */
-void reply_decode(struct reply *reply, const struct route *route,
-		  const struct credentials *credentials);
+/* What the replies so far have shown about the key. */
+enum key_standing {
+	KEY_UNTRIED,
+	KEY_ACCEPTED, /* some route has taken it, and no route that judges keys has refused it since
+		       */
+	KEY_REFUSED,
+};
 
-/* Drops from @container all that @rules do not allow. */
-void redact_by_rules(cJSON *container, const struct rule *rules);
-/* The .redact of a route whose replies hold no secret, or are shown only by named fields. */
-void redact_nothing(cJSON *body);
+/* Completes @reply from its .response, in which it masks the key, and brings *@standing up to date.
+ * The fault is EOPNOTSUPP, and not transient, if the server lacks the route. The caller deletes the
+ * body. */
+void reply_decode(struct reply *reply, const struct route *route,
+		  const struct credentials *credentials, enum key_standing *standing);
+/* Fills in @fault to say that the API has rejected @credentials, and how to renew them. */
+void reply_blame_key(struct fault *fault, const struct credentials *credentials);

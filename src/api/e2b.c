@@ -81,8 +81,7 @@ static bool decode(const struct request *request, struct reply *reply)
 	struct e2b *api = api_of(request);
 
 	reply_decode(reply, ((const struct route_lane *)request->lane)->route,
-		     &api->config->credentials);
-	reply->transient = reply->transient && !reply->route_disowned;
+		     &api->config->credentials, &api->key_standing);
 	if (!reply->fault.code)
 		follow_clock(api, request, reply);
 	return (reply->status == 401 || reply->status == 403) && renew_key(request, reply);

@@ -1,4 +1,5 @@
 sources += files(
   'e2b.c',
+  'redact.c',
   'reply.c',
 )

@@ -253,8 +253,10 @@ static void check_route(const struct route *route, void (*consume)(cJSON *body),
 	char source[] = "E2B_API_KEY";
 	struct reply reply = { .status = response->status, .response = response };
 	char *token = http_header(response, "X-Next-Token");
+	const struct credentials credentials = { .secret = KEY, .source = source };
+	enum key_standing standing = (enum key_standing)(response->body.size % (KEY_REFUSED + 1));
 
-	reply_decode(&reply, route, &(struct credentials){ .secret = KEY, .source = source });
+	reply_decode(&reply, route, &credentials, &standing);
 	REQUIRE(!memmem(response->body.data, response->body.size, KEY, strlen(KEY)));
 	if (reply.body) {
 		REQUIRE((reply.status == 200 || !reply.body->child) && !reply.fault.code);
