@@ -1,5 +1,7 @@
 """The simulator in a process of its own, so that it shares no interpreter with the stopwatch."""
 
+from __future__ import annotations
+
 import json
 import subprocess
 import sys

@@ -1,5 +1,7 @@
 """What the rows share: simulators, mounts, the CLI and a stopwatch."""
 
+from __future__ import annotations
+
 import json
 import subprocess
 import tempfile

@@ -1,5 +1,7 @@
 """Figures against their targets, as Markdown."""
 
+from __future__ import annotations
+
 import os
 import platform
 import re

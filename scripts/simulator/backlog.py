@@ -1,5 +1,7 @@
 """Long, sorted records that cost nothing until a page of them is asked for."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import TypeVar, overload
 

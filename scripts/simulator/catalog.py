@@ -1,5 +1,7 @@
 """What sandboxes are made from: templates with their builds, snapshots and volumes."""
 
+from __future__ import annotations
+
 import random
 import uuid
 from collections.abc import Callable, Mapping, Sequence
@@ -17,7 +19,7 @@ NO_BUILD = str(uuid.UUID(int=0))
 Row = dict[str, Any]
 
 
-@dataclass(kw_only=True, eq=False)
+@dataclass(eq=False)
 class Build:
     """Its fields can be assigned at any time."""
 
@@ -65,7 +67,7 @@ class Build:
             self.status, self.finished_ns = status, self.fleet.now() if at_ns is None else at_ns
 
 
-@dataclass(kw_only=True, eq=False)
+@dataclass(eq=False)
 class Template:
     """Its fields can be assigned at any time. The service stores a snapshot as a template too."""
 

@@ -1,5 +1,7 @@
 """The routes of templates, builds, snapshots, volumes and the team's figures."""
 
+from __future__ import annotations
+
 import base64
 import re
 import uuid

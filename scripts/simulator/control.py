@@ -1,5 +1,7 @@
 """Steers a simulator in another process: /_sim/COMMAND, with a JSON object of its arguments."""
 
+from __future__ import annotations
+
 import json
 import threading
 import time

@@ -1,5 +1,7 @@
 """Ways for a reply to go wrong, and the choice of requests that they strike."""
 
+from __future__ import annotations
+
 import random
 import threading
 import time
@@ -18,7 +20,7 @@ _PORTAL = b"<!DOCTYPE html>\n<html><title>Wi-Fi</title><body>Please sign in.</bo
 _S = TypeVar("_S", bound="Selector")
 
 
-@dataclass(kw_only=True, eq=False)
+@dataclass(eq=False)
 class Selector:
     """Picks requests. A criterion left at None holds for all. As a context manager, it clears
     on exit."""
@@ -96,7 +98,7 @@ class Hold(Selector):
 class Fault(Selector):
     """`kind` is an HTTP status or a name in KINDS."""
 
-    kind: int | str
+    kind: int | str = 500
     headers: dict[str, str] = field(default_factory=dict)  # added to the reply, for any kind
     message: str | None = None  # in a status's error body
     error_code: str | None = None  # likewise

@@ -1,5 +1,7 @@
 """All sandboxes of the team, indexed so that a page costs the same at any fleet size."""
 
+from __future__ import annotations
+
 import bisect
 import copy
 import heapq
@@ -98,8 +100,7 @@ class Fleet:
         with self.lock:
             if self._journal is None:
                 self._journal = []
-            return bisect.bisect_right(self._journal, time.monotonic() - seconds_ago,
-                                       key=lambda change: change.at)
+            return bisect.bisect(self._journal, (time.monotonic() - seconds_ago,))
 
     def versions_at(self, moment: int) -> dict[str, Sandbox | None]:
         """The sandboxes that have changed since, as they were; None for one added since."""

@@ -1,5 +1,7 @@
 """The routes that change a sandbox: pause, connect, resume, timeout, refreshes and kill."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 from .fleet import Fleet

@@ -1,5 +1,7 @@
 """The two list routes: filters, order and paging."""
 
+from __future__ import annotations
+
 import base64
 import hashlib
 import itertools

@@ -1,5 +1,7 @@
 """The two log routes: time windows and cursors."""
 
+from __future__ import annotations
+
 import bisect
 import itertools
 from collections.abc import Mapping, Sequence
@@ -44,7 +46,7 @@ def collector_fields(sandbox_id: str, template_id: str, team_id: str) -> dict[st
 
 
 def insert_entry(entries: list[LogEntry], entry: LogEntry) -> None:
-    bisect.insort(entries, entry, key=_time_of)
+    entries.insert(_count_before(entries, entry.at_ns + 1), entry)
 
 
 def logs_v2(entries: Sequence[LogEntry], constant: Mapping[str, str], request: Request, now: int,
@@ -72,8 +74,8 @@ def logs_v1(entries: Sequence[LogEntry], constant: Mapping[str, str], request: R
                               "logs": [entry.raw_line() for entry in found]}))
 
 
-def _time_of(entry: LogEntry) -> int:
-    return entry.at_ns
+def _count_before(entries: Sequence[LogEntry], at_ns: int) -> int:
+    return bisect.bisect(entries, (at_ns,))
 
 
 def window(entries: Sequence[LogEntry], cursor_ms: int | None, forward: bool, now: int,
@@ -85,5 +87,5 @@ def window(entries: Sequence[LogEntry], cursor_ms: int | None, forward: bool, no
     else:
         start = cursor_ms * MILLISECOND - (0 if forward else RETENTION)
     end = max(start + RETENTION, oldest) + (1 if end_inclusive else 0)
-    return view(entries, slice(bisect.bisect_left(entries, max(start, oldest), key=_time_of),
-                               bisect.bisect_left(entries, end, key=_time_of)))
+    return view(entries, slice(_count_before(entries, max(start, oldest)),
+                               _count_before(entries, end)))

@@ -1,5 +1,7 @@
 """Requests and replies, apart from the sockets that carry them."""
 
+from __future__ import annotations
+
 import enum
 import json
 import re

@@ -1,5 +1,7 @@
 """The team's rate limits: a token bucket for each limited route."""
 
+from __future__ import annotations
+
 import math
 
 # Requests a second, by route.

@@ -1,5 +1,7 @@
 """The fleet as it was at an earlier moment, which is what a lagging replica lists."""
 
+from __future__ import annotations
+
 import heapq
 from collections.abc import Collection, Iterator
 

@@ -1,5 +1,7 @@
 """The API's routes by name, and which of them a server may be without."""
 
+from __future__ import annotations
+
 import re
 from typing import NamedTuple
 

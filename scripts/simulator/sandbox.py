@@ -1,5 +1,7 @@
 """One sandbox: its life cycle, and how the list and detail routes show it."""
 
+from __future__ import annotations
+
 import hashlib
 import threading
 from collections.abc import Mapping, Sequence

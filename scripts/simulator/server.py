@@ -3,6 +3,8 @@
 Not http.server: faults need the bare socket, and its header parser would dominate a benchmark.
 """
 
+from __future__ import annotations
+
 import ctypes
 import itertools
 import socket

@@ -1,5 +1,7 @@
 """The service when it is well: routing, signing in, the quota, and which features it has."""
 
+from __future__ import annotations
+
 import re
 import time
 

@@ -1,5 +1,7 @@
 """The ways in which one server, or one team's plan, differs from another."""
 
+from __future__ import annotations
+
 DEFAULT_KEY = "e2b_" + "0123456789" * 4
 
 

@@ -1,5 +1,7 @@
 """The service on a socket, with what a test needs around it: faults, hooks and a request log."""
 
+from __future__ import annotations
+
 import os
 import random
 import ssl
@@ -8,7 +10,7 @@ import time
 import traceback
 from collections.abc import Callable
 from email.utils import formatdate
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Union
 
 from . import population
 from .address import AddressLimit, too_many_requests
@@ -26,7 +28,7 @@ from .wire import SECOND
 CONTROL_PREFIX = "/_sim/"
 
 Hook = Callable[[Request], object]
-Path = str | os.PathLike[str]
+Path = Union[str, os.PathLike[str]]
 _T = TypeVar("_T")
 
 

@@ -1,5 +1,7 @@
 """A tree of files as the official SDK sees it, and as the kernel does, in one comparable form."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 import os

@@ -3,6 +3,8 @@
 An OSError is the caller's to judge, as it depends on whether the API is failing.
 """
 
+from __future__ import annotations
+
 import errno
 import json
 import os
@@ -205,8 +207,8 @@ class Reader:
         sandbox = self._world.api.fleet.get(self._chance.choice(sorted(self._world.shown)))
         assert sandbox
         offset = self._chance.randrange(guests.LARGE_SIZE)
-        with (self._unless_down(sandbox),
-              open(self._sandboxes / sandbox.id / "fs/w/large", "rb") as file):
+        with self._unless_down(sandbox), \
+                open(self._sandboxes / sandbox.id / "fs/w/large", "rb") as file:
             file.seek(offset)
             require(file.read() == pattern(offset, guests.LARGE_SIZE - offset),
                     f"a file of {sandbox.id} is short or wrong")

@@ -71,8 +71,8 @@ class Soak:
 
     def run(self, seconds: float) -> list[str]:
         """Returns the problems found. The trouble in force when time is up is seen through."""
-        with (Simulator(seed=self._seed, latency=0.005) as api,
-              SandboxProxy(api, latency=0.005) as proxy):
+        with Simulator(seed=self._seed, latency=0.005) as api, \
+                SandboxProxy(api, latency=0.005) as proxy:
             api.clock_skew = self._clock_skew
             self._world = World(proxy, self._directory / "key", self._seed)
             environment = client_environment(self._directory, api.url, "") | {
@@ -105,8 +105,8 @@ class Soak:
         return "\n".join([
             f"Seed {self._seed}: {len(self._struck)} spells of trouble, "
             f"{len(set(self._struck))} of the {len(self._troubles)} kinds.",
-            f"{self._answers.total():,} right answers: {tally(self._answers)}.",
-            f"{self._errors.total():,} rightful errors: {tally(self._errors) or 'none'}.",
+            f"{sum(self._answers.values()):,} right answers: {tally(self._answers)}.",
+            f"{sum(self._errors.values()):,} rightful errors: {tally(self._errors) or 'none'}.",
             f"The slowest read took {self._slowest:.1f} s."])
 
     def _report(self, problem: str) -> None:

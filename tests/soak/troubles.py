@@ -1,5 +1,7 @@
 """What can go wrong. A trouble is a context manager, in force while it is entered."""
 
+from __future__ import annotations
+
 import itertools
 import os
 import signal

@@ -1,5 +1,7 @@
 """The fleet of a soak, built so that a reader can judge an answer without stopping it."""
 
+from __future__ import annotations
+
 import json
 import random
 import threading

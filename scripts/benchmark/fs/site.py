@@ -1,5 +1,7 @@
 """Sandboxes behind the relay, and mounts of them."""
 
+from __future__ import annotations
+
 import subprocess
 import sys
 from collections.abc import Iterator

@@ -1,5 +1,7 @@
 """fs/ with large files, large directories, slow links and many sandboxes."""
 
+from __future__ import annotations
+
 import json
 import subprocess
 import time

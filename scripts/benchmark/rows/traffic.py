@@ -71,10 +71,11 @@ def production(bench: Bench) -> Iterator[Figure]:
         paths = [stack.enter_context(bench.daemon(api)).path for _ in range(_COLD_MOUNTS)]
         slowest = max(pool.map(lambda path: list_sandboxes(path, ids), paths))
     require(statuses.keys() <= {200, 429}, f"the production client got {dict(statuses)}")
+    total = sum(statuses.values())
     yield at_most(f"At {NEAR.latency * 1000:g} ms, refusals of a production client at "
                   f"{_LIGHT_PRODUCTION} a second, beside {_COLD_MOUNTS} cold mounts of {LARGE}",
-                  100 * statuses[429] / statuses.total(), 1, "%",
-                  f"{statuses[429]} of {statuses.total()}; the mounts took {slowest:.0f} s")
+                  100 * statuses[429] / total, 1, "%",
+                  f"{statuses[429]} of {total}; the mounts took {slowest:.0f} s")
 
 
 def idle(bench: Bench) -> Iterator[Figure]:

@@ -1,5 +1,7 @@
 """Adds the sandbox proxy to what steers a simulator in another process."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any

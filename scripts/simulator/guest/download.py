@@ -1,5 +1,7 @@
 """envd's GET /files: gzipped to the end of the file, or else as Go's file server does it."""
 
+from __future__ import annotations
+
 import errno
 import itertools
 import posixpath
@@ -109,7 +111,7 @@ def _unmet_condition(asked: dict[str, str], modified: int | None) -> int | None:
 def _seconds(date: str) -> int | None:
     try:
         return int(parsedate_to_datetime(date).timestamp())
-    except ValueError:
+    except (TypeError, ValueError):  # Python 3.9 raises the first
         return None
 
 

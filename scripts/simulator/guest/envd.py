@@ -1,5 +1,7 @@
 """The envd of one sandbox: its token, its users, its log, and how old it is."""
 
+from __future__ import annotations
+
 import base64
 import json
 import re
@@ -20,7 +22,7 @@ _LOG_MESSAGES = {"stat": "Filesystem stat", "list": "Filesystem list dir", "read
 Wait = Callable[[Callable[[], bool]], None]
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Guest:
     """What is inside one sandbox. Assigning to a field takes effect at once.
 
@@ -37,6 +39,12 @@ class Guest:
     timeout: float = 300  # seconds given at creation, which a run begun by traffic lasts
     other_connections: int = 0  # production's requests, which count towards the proxy's limit
     blocked_threads: int = 0  # how many reads are waiting for a FIFO's writer
+
+    def __setattr__(self, name: str, value: object) -> None:
+        """A misspelt switch would otherwise do nothing, and its test would prove nothing."""
+        if name not in self.__dataclass_fields__:
+            raise AttributeError(f"a guest has no {name!r}")
+        super().__setattr__(name, value)
 
     def admits(self, request: GuestRequest) -> bool:
         token = (self.sandbox.detail() or {}).get("envdAccessToken")

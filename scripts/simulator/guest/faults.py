@@ -1,5 +1,7 @@
 """Ways for a sandbox's reply to go wrong, beyond those that it shares with the API's."""
 
+from __future__ import annotations
+
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace

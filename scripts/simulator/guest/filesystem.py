@@ -1,5 +1,7 @@
 """The files of one sandbox, in memory."""
 
+from __future__ import annotations
+
 import errno
 import os
 import posixpath
@@ -9,7 +11,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Union
 
 from .pattern import pattern
 
@@ -18,10 +20,10 @@ _PATH_MAX = 4096
 _MAX_LINKS = 40
 _BLOCK = 4096
 
-Content = str | bytes
+Content = Union[str, bytes]
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Node:
     """A file of any type. Assigning to a field takes effect at once and changes nothing else."""
 

@@ -1,5 +1,7 @@
 """A link of limited speed, which the replies that cross it share."""
 
+from __future__ import annotations
+
 import threading
 import time
 from collections.abc import Iterable, Iterator

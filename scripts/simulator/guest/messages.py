@@ -1,5 +1,7 @@
 """Requests to a sandbox, and what envd's routes share in reading and answering them."""
 
+from __future__ import annotations
+
 import json
 import posixpath
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """The sandbox proxy on a socket, with what a test needs around it: faults and a request log."""
 
+from __future__ import annotations
+
 import ssl
 import threading
 import time
