@@ -76,7 +76,8 @@ def _change(fleet: Fleet) -> None:
     now, chance = fleet.now(), fleet.random
     running = [one for one in fleet.walk(["running"]) if not _is_job(one)]
     # The long-paused ones stay, for the clean-up recipe.
-    resumable = [one for one in fleet.walk(["paused"]) if one.end_ns > now - 7 * DAY]
+    resumable = [one for one in fleet.walk(["paused"])
+                 if one.state == "paused" and one.end_ns > now - 7 * DAY]
     crowded = fleet.count("paused") > _PAUSED
     timeout = chance.randrange(120, 1800)
 

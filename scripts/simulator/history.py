@@ -1,5 +1,7 @@
 """The record of lifecycle events, and its two routes."""
 
+from __future__ import annotations
+
 import bisect
 import hashlib
 import itertools

@@ -1,5 +1,7 @@
 """The two metrics routes: samples, buckets and the batch."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 
 from .messages import ApiError, Reply, Request

@@ -1,5 +1,7 @@
 """A busy team's past: a believable week with known totals, and records of any length."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from typing import NamedTuple
 
