@@ -1,5 +1,6 @@
 sources += files(
   'calls.c',
+  'compat.c',
   'daemon.c',
   'loop.c',
   'mountpoint.c',

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "fuse/calls.h"
+#include "fuse/compat.h"
 
 _Static_assert(ROOT_NODE == FUSE_ROOT_ID, "node IDs go to the kernel as they are");
 
@@ -22,13 +23,14 @@ static void serve(struct call call)
 
 static void on_init(void *context, struct fuse_conn_info *connection)
 {
-	const struct calls *calls = context;
+	struct calls *calls = context;
 	const struct config *config = calls->tree->config;
 
 	/* libfuse would allow 256 pages. It derives the limit on pages, which holds for reads too,
 	 * from max_write. It also insists that max_read repeats the mount's option. */
 	connection->max_write = LARGEST_READ;
 	connection->max_read = LARGEST_READ;
+	calls->maps_uncached_files = compat_ask_for_capabilities(connection);
 	skips_open =
 		(connection->capable & FUSE_CAP_NO_OPEN_SUPPORT) && !config->files && !config->ctl;
 	/* This makes the kernel ask for the attributes before each read from its cache. Only fs/
@@ -41,9 +43,6 @@ static void on_init(void *context, struct fuse_conn_info *connection)
 	 * sandbox would hold them all. */
 	if (config->files)
 		connection->want &= ~(unsigned)FUSE_CAP_ASYNC_READ;
-#ifdef FUSE_CAP_CACHE_SYMLINKS
-	connection->want |= connection->capable & FUSE_CAP_CACHE_SYMLINKS;
-#endif
 }
 
 /* Inside the daemon an inode number is a hash of 64 bits. Programs get one that JavaScript's

@@ -2,16 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/fuse.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "fuse/compat.h"
 #include "fuse/mountpoint.h"
 #include "fuse/operations.h"
 
@@ -33,51 +32,6 @@ __attribute__((format(printf, 2, 0))) static void on_log(enum fuse_log_level lev
 	else
 		log_debug("%s", line);
 }
-
-#ifdef HAVE_FUSE_CUSTOM_IO
-/* Older headers lack these. The second is in .flags2, and came with Linux 6.6. */
-#define OPCODE_STATX 52
-#define DIRECT_IO_ALLOW_MMAP (1U << 4)
-
-/* Without PARALLEL_DIROPS, one parked LOOKUP blocks its whole directory, and unkillably. libfuse
- * accepts that capability but does not send it, so it is set in the reply to INIT on the way out.
- * So is DIRECT_IO_ALLOW_MMAP, which most versions of libfuse do not know. */
-static uint32_t init_flags; /* 0 once that reply has gone; the kernel sends no call before it */
-
-static ssize_t read_call(int fd, void *buffer, size_t size, void *calls)
-{
-	ssize_t got = read(fd, buffer, size);
-	struct fuse_in_header *header = buffer;
-	const struct fuse_init_in *init = (const void *)(header + 1);
-
-	if (got > (ssize_t)sizeof(*header) && header->opcode == FUSE_INIT) {
-		((struct calls *)calls)->maps_uncached_files =
-			(init->flags & FUSE_INIT_EXT) && (init->flags2 & DIRECT_IO_ALLOW_MMAP);
-		init_flags = init->flags & FUSE_PARALLEL_DIROPS;
-	}
-	/* libfuse 3.18, if built without statx, never answers it. An unknown opcode gets ENOSYS. */
-	if (got > 0 && header->opcode == OPCODE_STATX)
-		header->opcode = 0;
-	return got;
-}
-
-static ssize_t write_reply(int fd, struct iovec *parts, int count, void *calls)
-{
-	if (init_flags && count == 2) {
-		struct fuse_init_out *init = parts[1].iov_base;
-
-		init->flags |= init_flags;
-		if (((const struct calls *)calls)->maps_uncached_files) {
-			init->flags |= FUSE_INIT_EXT;
-			init->flags2 |= DIRECT_IO_ALLOW_MMAP;
-		}
-		init_flags = 0;
-	}
-	return writev(fd, parts, count);
-}
-
-static const struct fuse_custom_io custom_io = { .read = read_call, .writev = write_reply };
-#endif
 
 /* With default_permissions the kernel asks for attributes before it opens a file or enters a
  * directory, and that is where we can make a reader wait safely. */
@@ -161,9 +115,7 @@ bool session_mount(struct session *session, struct fault *fault)
 		return false;
 	}
 	fuse_set_log_func(on_log);
-#ifdef HAVE_FUSE_CUSTOM_IO
-	fuse_session_custom_io(fuse, &custom_io, fuse_session_fd(fuse));
-#endif
+	compat_attach(fuse);
 	fcntl(fuse_session_fd(fuse), F_SETFL, O_NONBLOCK);
 	/* On one processor, busy polling would only keep the reader from running. */
 	session->busy_poll = has_one_processor() ? 0 : BUSY_POLL;
@@ -187,6 +139,7 @@ bool session_serve(struct session *session)
 
 		if (size > 0) {
 			session->calls.caller_is_away = false;
+			compat_screen_request(&session->buffer);
 			fuse_session_process_buf(session->fuse, &session->buffer);
 			served = session->calls.caller_is_away ? LONG_AGO : clock_now();
 		} else if (size != -EAGAIN && size != -EINTR) {
