@@ -7,6 +7,7 @@ import zlib
 
 import pytest
 
+import tails
 from certificates import make_certificates
 from harness import Runner
 from inside import Inside
@@ -103,6 +104,14 @@ def sandbox_proxy(api):
 def inside(api, sandbox_proxy, e2bfs):
     """One running sandbox, and the means to mount with its files."""
     return Inside(api, sandbox_proxy, e2bfs)
+
+
+@pytest.fixture(params=tails.MAKERS)
+def each_tail(request, tmp_path_factory, monkeypatch):
+    """Runs the test once with GNU's tail as `tail`, and once with that of uutils. Name it before
+    any fixture that mounts, since a mount's shell keeps the PATH that it was made with."""
+    tails.put_first_on_path(request.param, tmp_path_factory.mktemp("tail"), monkeypatch)
+    return request.param
 
 
 def _time_limit(request):

@@ -50,7 +50,7 @@ class Background:
 
 def tail(path, follow="-f"):
     """Follows a file from its first line."""
-    return Background("tail", follow, "-n", "+1", "-s", "0.05", path)
+    return Background("tail", "---disable-inotify", follow, "-n", "+1", "-s", "0.05", path)
 
 
 def read_after_refresh(api, route, path):
