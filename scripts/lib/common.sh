@@ -1,6 +1,12 @@
 # shellcheck shell=bash
 # Sourced by the scripts: installs what is missing, and builds.
 
+# This comes first, as the bash of macOS is too old for what follows.
+if [ "$(uname -s)" != Linux ]; then
+	echo "${0##*/}: e2bfs needs the FUSE of Linux; run it in a Linux VM, as docs/install.md shows" >&2
+	exit 1
+fi
+
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 # The distribution's own, as a pyenv or a virtualenv on PATH does not see its packages.
 PYTHON=/usr/bin/python3
@@ -11,8 +17,8 @@ BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libfuse3-dev libcurl4
 	libcjson-dev fuse3 ca-certificates python3)
 PYTEST_PACKAGES=(python3-pytest python3-pytest-timeout python3-pytest-xdist)
 TEST_PACKAGES=(libcmocka-dev
-	bash-completion bsdextrautils dash fish git iproute2 jq man-db openssl procps ripgrep rsync sqlite3
-	vim zsh)
+	bash-completion bsdextrautils dash fish git iproute2 jq man-db openssl procps ripgrep rsync
+	rust-coreutils sqlite3 vim zsh)
 export BUILD_PACKAGES PYTEST_PACKAGES TEST_PACKAGES
 NPM_TOOLS=$ROOT/.build/conformance-tools
 
@@ -43,6 +49,7 @@ have() {
 	libcurl4-openssl-dev) pkg-config --exists libcurl ;;
 	libfuse3-dev) pkg-config --exists fuse3 ;;
 	man-db) command -v man ;;
+	musl-tools) command -v musl-gcc ;;
 	ninja-build) command -v ninja ;;
 	nodejs) command -v node ;;
 	openssh-sftp-server) [[ -x /usr/lib/openssh/sftp-server ]] ;;
@@ -54,6 +61,7 @@ have() {
 	python3-pytest-xdist) have_module xdist ;;
 	flake8 | mypy) have_module "$1" ;;
 	ripgrep) command -v rg ;;
+	rust-coreutils) "$PYTHON" "$ROOT/tests/support/tails.py" ;;
 	systemd) command -v systemctl ;;
 	util-linux) command -v unshare ;;
 	xz-utils) command -v xz ;;
@@ -65,9 +73,17 @@ have_module() {
 	"$PYTHON" -c 'import importlib.util as u, sys; sys.exit(not u.find_spec(sys.argv[1]))' "$1"
 }
 
+as_root() {
+	if ((EUID == 0)); then
+		"$@"
+	else
+		sudo "$@"
+	fi
+}
+
 # need PACKAGE...: installs those that are missing.
 need() {
-	local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q)
+	local package missing=() apt=(as_root env DEBIAN_FRONTEND=noninteractive apt-get -q)
 	for package; do
 		have "$package" || missing+=("$package")
 	done
@@ -75,15 +91,31 @@ need() {
 
 	command -v apt-get >/dev/null ||
 		die "install your system's equivalents of these Debian packages: ${missing[*]}"
-	if ((EUID != 0)); then
-		command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
-		apt=(sudo "${apt[@]}")
-	fi
+	((EUID == 0)) || command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
 	say "installing ${missing[*]}"
 	# One unreachable third-party source should not stop an install from the others.
 	"${apt[@]}" update >&2 || say "apt-get update failed; going on with the lists at hand"
 	"${apt[@]}" -o DPkg::Lock::Timeout=300 install -y --no-install-recommends "${missing[@]}" >&2 ||
 		die "could not install ${missing[*]}; see apt-get's message above"
+}
+
+# too_old NAME VERSION LEAST: names it if its version is below the least.
+too_old() {
+	printf '%s\n' "$3" "$2" | sort --version-sort --check=quiet || echo "$1 $3 (this is $2)"
+}
+
+# The tests check promises that older libraries cannot keep, although e2bfs runs with them.
+need_test_tools() {
+	local old
+	need "${BUILD_PACKAGES[@]}" "${PYTEST_PACKAGES[@]}"
+	old=$(
+		too_old pytest "$("$PYTHON" -c 'import pytest; print(pytest.__version__)')" 7.0
+		too_old libfuse "$(pkg-config --modversion fuse3)" 3.13
+		too_old libcurl "$(pkg-config --modversion libcurl)" 7.80
+	)
+	[[ -z $old ]] || die "the tests need at least ${old//$'\n'/, }; run them on a newer system," \
+		"such as Debian 12 or Ubuntu 24.04"
+	need "${TEST_PACKAGES[@]}"
 }
 
 # quietly COMMAND...: shows the output only if the command fails.
@@ -136,6 +168,7 @@ build_release() {
 	build release --buildtype=release
 }
 
+# Only scripts/lint makes warnings fatal, so that a newer compiler or header stops no user.
 build_test() {
-	build test -Db_sanitize=address,undefined -Dtests=enabled -Dwerror=true
+	build test -Db_sanitize=address,undefined -Dtests=enabled
 }
