@@ -70,13 +70,6 @@ struct outcome {
 
 static const struct resource_type outcome_type = { .size = sizeof(struct outcome) };
 
-enum state {
-	RUNNING,
-	PAUSED,
-	GONE,
-	OTHER
-};
-
 struct job {
 	LIST_ENTRY(job) link;
 	struct ctl *ctl;
@@ -92,8 +85,7 @@ struct job {
 	nanos began;
 	nanos answer_at;	       /* when the writer may have the result; see CTL_LEASE */
 	nanos fresh_until, round_trip; /* of the last detail */
-	enum state state;	       /* these two are what that detail said */
-	struct timespec ends;
+	struct detail_facts facts;     /* what that detail said */
 	long status; /* of the reply to the last action; 0 while the job has changed nothing */
 	char said[REPLY_SAID_SIZE]; /* the message in that reply, or "" */
 	struct fault fault;
@@ -179,10 +171,10 @@ static bool is_achieved(const struct job *job)
 	enum ctl_verb verb = job->command.verb;
 	time_t wanted = e2b_time(job->ctl->fleet->api, job->began).tv_sec + job->command.seconds;
 
-	return job->state == (verb == CTL_KILL	  ? GONE
-			      : verb == CTL_PAUSE ? PAUSED
-						  : RUNNING) &&
-	       (!job->command.seconds || job->ends.tv_sec + CLOCK_SLACK >= wanted);
+	return job->facts.state == (verb == CTL_KILL	? DETAIL_GONE
+				    : verb == CTL_PAUSE ? DETAIL_PAUSED
+							: DETAIL_RUNNING) &&
+	       (!job->command.seconds || job->facts.ends.tv_sec + CLOCK_SLACK >= wanted);
 }
 
 /* Says why the sandbox, which is as @found describes it, is not as the command asked. */
@@ -191,15 +183,17 @@ static void explain_failure(struct job *job, const char *found)
 	struct fault *fault = &job->fault;
 	long status = job->status;
 
-	if (job->state == GONE)
+	if (job->facts.state == DETAIL_GONE)
 		fault_set(fault, ENOENT,
 			  "%s; look in gone/, or among the paused if it just expired", found);
 	else if (status == 200) /* The API answers 201 or 204, so this may be a sign-in page. */
 		fault_set(fault, EIO, "something answered for the API, but %s; check the API's URL",
 			  found);
-	else if (job->command.verb == CTL_EXTEND && job->state == PAUSED && status != 409)
+	else if (job->command.verb == CTL_EXTEND && job->facts.state == DETAIL_PAUSED &&
+		 status != 409)
 		fault_set(fault, EHOSTDOWN, "%s; write resume DURATION to have it run", found);
-	else if (status == 400 || (job->extended && status == 204 && job->state == RUNNING))
+	else if (status == 400 ||
+		 (job->extended && status == 204 && job->facts.state == DETAIL_RUNNING))
 		fault_set(fault, ERANGE,
 			  "%s, and %s; ask for less, as only a resume starts a new run",
 			  *job->said ? job->said : "the plan's longest run is shorter than that",
@@ -213,16 +207,16 @@ static void explain_failure(struct job *job, const char *found)
 static void judge(struct job *job, nanos now)
 {
 	static const char *const words[] = {
-		[RUNNING] = "runs until ",
-		[PAUSED] = "is paused",
-		[GONE] = "no longer exists",
-		[OTHER] = "is neither running nor paused",
+		[DETAIL_RUNNING] = "runs until ",
+		[DETAIL_PAUSED] = "is paused",
+		[DETAIL_GONE] = "no longer exists",
+		[DETAIL_OTHER] = "is neither running nor paused",
 	};
 	struct buffer found = { 0 };
 
-	buffer_format(&found, "the sandbox %s", words[job->state]);
-	if (job->state == RUNNING)
-		timestamp_print(&found, job->ends, 0);
+	buffer_format(&found, "the sandbox %s", words[job->facts.state]);
+	if (job->facts.state == DETAIL_RUNNING)
+		timestamp_print(&found, job->facts.ends, 0);
 	/* After a 404 the command did nothing, even if someone else has brought its goal about. */
 	if (!is_achieved(job) || job->status == 404)
 		explain_failure(job, found.data);
@@ -298,8 +292,8 @@ static void on_reply(void *context, struct reply *reply, nanos now)
 		job->status = 0;
 		ask_detail(job, now);
 	} else if (job->command.verb == CTL_KILL && status == 204) {
-		store_commit_absence(&job->ctl->fleet->store, job->id, IS_GONE, now);
-		job->state = GONE;
+		fleet_note_killed(job->ctl->fleet, job->id, now);
+		job->facts.state = DETAIL_GONE;
 		judge(job, now);
 	} else if (!reply->fault.code || reply->fault.code == ENOENT || status == 409 ||
 		   (status == 400 && strstr(job->said, "cannot be greater than"))) {
@@ -311,42 +305,32 @@ static void on_reply(void *context, struct reply *reply, nanos now)
 	}
 }
 
-static bool read_detail(struct job *job, const struct reply *reply)
+static bool read_detail(struct job *job, struct reply *reply, nanos now)
 {
-	const char *state = json_get_string(reply->body, "state");
-
-	job->state = GONE;
-	if (reply->fault.code == ENOENT)
-		return true;
-	job->fault = reply->fault;
-	if (reply->fault.code)
+	if (!detail_read(job->ctl->fleet, job->id, reply, &job->facts, &job->fault, now))
 		return false;
-	/* An old server sends no state, and knows only running sandboxes. */
-	job->state = !state || strcmp(state, "running") == 0 ? RUNNING
-		     : strcmp(state, "paused") == 0	     ? PAUSED
-							     : OTHER;
-	return (json_has_string(reply->body, "sandboxID", job->id) &&
-		timestamp_parse(json_get_string(reply->body, "endAt"), &job->ends)) ||
-	       fail(&job->fault, EIO,
-		    "the API's detail lacks this sandbox's ID or its endAt; check the API's URL");
+	if (job->facts.state != DETAIL_GONE && !job->facts.ends.tv_sec)
+		return fail(&job->fault, EIO,
+			    "the API's detail lacks this sandbox's endAt; check the API's URL");
+	return true;
 }
 
 static void on_detail(void *context, struct reply *reply, nanos now)
 {
 	struct job *job = context;
 
-	if (!read_detail(job, reply)) {
+	if (!read_detail(job, reply, now)) {
 		if (job->status)
 			mark_unknown(&job->fault);
 		finish(job, NULL, now);
 		return;
 	}
-	doubts_learn(&job->ctl->fleet->doubts, job->id, reply, now);
 	/* A detail that was slow to come is too old to set an expiry on, so it is asked for again.
 	 * That one may take as long as the first, or on a slow link none would ever count. */
 	job->fresh_until = reply->asked + DETAIL_LIFETIME + job->round_trip;
 	job->round_trip = now - reply->asked;
-	if (!job->command.seconds || job->state != RUNNING || job->extended || is_achieved(job))
+	if (!job->command.seconds || job->facts.state != DETAIL_RUNNING || job->extended ||
+	    is_achieved(job))
 		judge(job, now);
 	else if (!job->needs_set_expiry)
 		send_action(job, &actions[CTL_EXTEND], now);
@@ -389,11 +373,11 @@ static void refuse(struct job *job)
 	report(job, "refused", job->fault.message);
 }
 
-static bool may_send(struct job *job, nanos now)
+static bool may_send(struct job *job, int listing, nanos now)
 {
 	const struct throttle *pauses = &outcome_of(job)->pauses;
 
-	if (job->command.verb == CTL_KILL && strcmp(fleet_state(job->ctl->fleet, now), "ok") != 0)
+	if (listing == EAGAIN)
 		return fail(&job->fault, EAGAIN,
 			    "the listing is stale, so the choice of this sandbox may rest on old "
 			    "data; choose again once status.json says ok");
@@ -411,10 +395,13 @@ static void start_if_ready(struct job *job, struct demand *demand)
 		demand->wake = MIN(demand->wake, demand->now + MOMENT);
 		return;
 	}
-	if (job->command.verb == CTL_KILL &&
-	    fleet_find(job->ctl->fleet, job->id, demand, &(struct sandbox *){ NULL }) == PENDING)
+	int listing = 0;
+
+	if (job->command.verb == CTL_KILL)
+		listing = fleet_check_current(job->ctl->fleet, job->id, demand);
+	if (listing == PENDING)
 		return;
-	if (!may_send(job, demand->now)) {
+	if (!may_send(job, listing, demand->now)) {
 		refuse(job);
 		return;
 	}
