@@ -12,5 +12,5 @@ bool is_in_a_listed_sandbox(struct tree *tree, const struct node *node);
 struct entry entry_of_file(const struct node *node, const struct file_info *info, nanos lease);
 
 /* Completes @op, the lookup of the file that was @found at @path in @remote, which has been
- * entered. */
+ * entered. If there is nothing at @path, @found has no entry, and the usual answer is ENOENT. */
 int file_enter(struct op *op, struct remote *remote, const char *path, const struct found *found);

@@ -361,6 +361,8 @@ static void keep_node(struct tree *tree, struct remote *remote, node_id id)
 
 int file_enter(struct op *op, struct remote *remote, const char *path, const struct found *found)
 {
+	if (!found->entry)
+		return ENOENT;
 	struct file new = { remote,	    found->entry->info, found->asked,
 			    found->fetched, op->demand.now,	.path_hash = hash_string(path) };
 	bool regular = S_ISREG(new.info.mode);

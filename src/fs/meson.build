@@ -3,6 +3,7 @@ sources += files(
   'envd.c',
   'file.c',
   'listing.c',
+  'open_memory.c',
   'prefetch.c',
   'query.c',
   'reader.c',
