@@ -106,3 +106,15 @@ def test_plain_user_is_told_what_prevents_a_mount(machine, trouble, named):
     assert result.returncode == 1
     assert named in result.stderr
     assert not machine.mounts(POINT)
+
+
+def test_only_the_owner_may_enter_a_sandbox(machine, api, sandbox_proxy):
+    sandbox = f"{POINT}/sandboxes/{api.ids('running')[0]}"
+    machine.write("/etc/fuse.conf", "user_allow_other\n")
+
+    machine.sh(f"e2bfs -o files,allow_other,uid={USERS['bob']} "
+               f"--sandbox-url={sandbox_proxy.url} e2b", "alice")
+
+    machine.sh(f"ls {sandbox}/fs", "bob")
+    assert machine.sh(f"cat {sandbox}/state", "alice") == "running\n"
+    assert "Permission denied" in machine.attempt(f"ls {sandbox}/fs", "alice").stderr
