@@ -1,5 +1,7 @@
 """Checks that the #includes in a root's src/ and include/ keep the order of the folders."""
 
+from __future__ import annotations
+
 import re
 import sys
 from collections.abc import Iterator

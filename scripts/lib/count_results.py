@@ -3,6 +3,8 @@
 A report that is missing or empty counts as one failure, so that running nothing never passes.
 """
 
+from __future__ import annotations
+
 import json
 import re
 import sys

@@ -8,7 +8,7 @@ import pytest
 from commanding import changes, command
 from following import messages, tail
 from harness import wait_until
-from preload import build_library
+from preload import build_library, preloading
 from promised import files_in, outlast_ttl, promised_files
 from trouble import error_of
 
@@ -30,9 +30,7 @@ def old_kernel(tmp_path_factory):
 def make_mount(e2bfs, old_kernel):
     """Mounts under old_kernel.c, and fails unless OPEN is then served."""
     def make(**options):
-        sanitizer = e2bfs.environment()["ASAN_OPTIONS"] + ":verify_asan_link_order=0"
-        mount = e2bfs.mount("-d", env={"LD_PRELOAD": old_kernel, "ASAN_OPTIONS": sanitizer},
-                            **options)
+        mount = e2bfs.mount("-d", env=preloading(old_kernel, e2bfs), **options)
         mount.status()
         assert replies_to("OPEN", mount) == ["success"]
         return mount

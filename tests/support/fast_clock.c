@@ -52,3 +52,12 @@ int ppoll(struct pollfd *watched, nfds_t count, const struct timespec *wait, con
 		skipped += to_nanos(wait) - to_nanos(&shortened);
 	return ready;
 }
+
+/* A build with _FORTIFY_SOURCE may call this in place of ppoll(). */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+int __ppoll_chk(struct pollfd *watched, nfds_t count, const struct timespec *wait,
+		const sigset_t *mask, size_t room)
+{
+	(void)room;
+	return ppoll(watched, count, wait, mask);
+}

@@ -24,9 +24,9 @@ _SANITIZER_STATUS = 86
 _SANITIZER_REPORT = re.compile(r"(ERROR|SUMMARY): \w+Sanitizer|: runtime error: ")
 _PATIENCE = 15
 
-# vfork() holds the interpreter's lock while the child changes into a mount, and the simulator's
-# threads need that lock to answer the request that this causes.
-subprocess._USE_VFORK = False
+# vfork() and posix_spawn() hold the interpreter's lock until the child runs its program. If the
+# child touches a mount before that, the simulator's threads need the lock to answer the request.
+subprocess._USE_VFORK = subprocess._USE_POSIX_SPAWN = False
 
 
 class Mount(os.PathLike):
