@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "fleet/component.h"
 #include "fs/file.h"
@@ -170,20 +171,37 @@ static const struct node_type directory_type = {
 	.list = directory_list,
 	.next = directory_next,
 	.unlist = directory_unlist,
-	.is_alive = is_in_a_listed_sandbox,
+	.is_alive = is_of_a_listed_sandbox,
 	.release = directory_release,
+};
+
+/* ENOENT would tell a script that the file it looks for is not in the sandbox. */
+static int refuse_entry(struct op *op, const struct row *row)
+{
+	log_debug("%s/%s is refused, because this mount lacks the option files", op->node->path,
+		  row->name);
+	return EOPNOTSUPP;
+}
+
+static const struct node_type disabled_type = { .format = S_IFDIR, .enter = refuse_entry };
+
+static const struct row enabled_rows[] = {
+	{ .name = "fs", .type = &directory_type, .flags = ROW_UNLISTED },
+	{ 0 },
+};
+
+static const struct row disabled_rows[] = {
+	{ .name = "fs", .type = &disabled_type, .flags = ROW_UNLISTED },
+	{ 0 },
 };
 
 static void start(void *state, struct tree *tree)
 {
-	static const struct row rows[] = { { "fs", &directory_type, .flags = ROW_UNLISTED },
-					   { 0 } };
 	struct remotes *remotes = state;
 
 	remotes->fleet = fleet_of(tree);
 	health_add(&tree->cache.health, &remotes->activity);
-	if (tree->config->files)
-		rows_add(tree, &sandbox_directory_type, rows);
+	rows_add(tree, &sandbox_directory_type, tree->config->files ? enabled_rows : disabled_rows);
 }
 
 static void stop(void *remotes)

@@ -135,7 +135,7 @@ def test_wrong_paths_fail_as_on_a_disk(api, e2bfs):
                            (directory / "State", errno.ENOENT),
                            (directory / "futureField", errno.ENOENT),
                            (directory / "ctl", errno.ENOENT),
-                           (directory / "fs", errno.ENOENT),
+                           (directory / "fs", errno.EOPNOTSUPP),
                            (directory / "state" / "below", errno.ENOTDIR),
                            (directory, errno.EISDIR)):
         with pytest.raises(OSError) as failure:
