@@ -18,7 +18,7 @@ unit_tests = {
   'fleet': ['events', 'listing', 'routes', 'store'],
   'sandboxes': ['index'],
   'records': ['history', 'journal', 'logs'],
-  'fs': ['envd', 'listing'],
+  'fs': ['envd', 'file_list', 'link_text'],
   'ctl': ['command'],
 }
 fuzz_targets = [

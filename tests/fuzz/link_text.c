@@ -1,6 +1,6 @@
 /* Whatever a sandbox gives as a link's target, the rewritten one stays below the sandbox's root.
  * The input is the link's directory, a newline, and the target. */
-#include "fs/listing.h"
+#include "fs/link_text.h"
 
 #include <stdlib.h>
 #include <string.h>
