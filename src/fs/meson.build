@@ -1,14 +1,15 @@
 sources += files(
-  'directory.c',
   'envd.c',
   'file.c',
   'file_list.c',
+  'fs.c',
   'link_text.c',
   'open_memory.c',
   'prefetch.c',
   'query.c',
   'reader.c',
   'remote.c',
+  'remote_directory.c',
   'reply.c',
   'stream.c',
 )
