@@ -19,8 +19,8 @@ from simulator.guest import pattern
 MIB = 1 << 20
 
 
-def test_without_the_option_there_is_no_fs(inside):
-    assert errno_of(os.stat, inside.enter(files=None)) == errno.ENOENT
+def test_without_the_option_fs_is_not_supported(inside):
+    assert errno_of(os.stat, inside.enter(files=None)) == errno.EOPNOTSUPP
     assert not inside.asked()
 
 
