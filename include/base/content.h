@@ -17,6 +17,7 @@ struct content {
 	uint64_t base;	    /* where .held begins */
 	struct buffer held; /* from .base to the end of the stream */
 	size_t preface;	    /* the size of the note at .base that replaces the dropped bytes */
+	bool discarded;	    /* content_discard() has freed the bytes */
 	uint64_t digest;    /* the hash of the bytes that content_discard() freed */
 };
 

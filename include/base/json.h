@@ -11,8 +11,12 @@
 #define JSON_MAX_VALUES 4000000
 
 /* Returns a tree that the caller frees with cJSON_Delete(), or NULL. The message of @fault then
- * completes "the text is ...", and its code is EFBIG if a limit above was the reason. */
+ * completes "the text is ...". Its code is EFBIG if a limit above was the reason, and ENOMEM if
+ * memory_claim() or malloc() refused. */
 cJSON *json_parse(const char *data, size_t size, struct fault *fault);
+/* Parses @text that we printed ourselves. It claims no memory, so it does not fail for lack of it.
+ */
+cJSON *json_parse_own(const char *text);
 
 /* These lend the member @key. They return NULL if it is missing or of another type, or if @object
  * is not an object. */

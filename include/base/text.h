@@ -26,6 +26,8 @@ bool text_starts_with(const char *text, const char *prefix);
 /* Whether @path is @directory or lies below it. Only the text is compared, so neither should have
  * ".." or doubled slashes. The root may be given as "/" or as "". */
 bool text_path_is_within(const char *path, const char *directory);
+/* Lends the part of @path after its last slash, or all of it if there is none. */
+const char *text_last_name(const char *path);
 /* Whether @text is not empty and has only bytes from @alphabet. */
 bool text_consists_of(const char *text, const char *alphabet);
 

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "base/alloc.h"
+#include "base/memory.h"
 
 /* A whole line of a table fits at once, because growing by small steps costs more than printing. */
 #define FIRST_CAPACITY 1000
@@ -28,6 +29,34 @@ void buffer_add(struct buffer *buffer, const char *data, size_t size)
 
 	if (size)
 		memcpy(room, data, size);
+}
+
+/* It grows by less than extend() does, because unused capacity counts against a ulimit. */
+static bool try_to_grow(struct buffer *buffer, size_t needed)
+{
+	size_t capacity = MAX(needed + needed / 4, FIRST_CAPACITY);
+
+	if (!memory_claim(capacity - buffer->capacity))
+		return false;
+	char *data = realloc(buffer->data, capacity);
+
+	if (!data)
+		return false;
+	buffer->data = data;
+	buffer->capacity = capacity;
+	return true;
+}
+
+bool buffer_try_add(struct buffer *buffer, const char *data, size_t size)
+{
+	size_t needed = buffer->size + size + 1;
+	/* Spare capacity is not resident until it is written to, so that is claimed as well. */
+	bool has_room =
+		needed > buffer->capacity ? try_to_grow(buffer, needed) : memory_claim(size);
+
+	if (has_room)
+		buffer_add(buffer, data, size);
+	return has_room;
 }
 
 void buffer_add_char(struct buffer *buffer, char byte)

@@ -69,6 +69,7 @@ void content_discard(struct content *content)
 {
 	content->digest = hash_append(0, content->held.data, content->held.size);
 	content->base = content_end(content);
+	content->discarded = true;
 	buffer_free(&content->held);
 }
 

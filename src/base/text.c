@@ -78,6 +78,13 @@ bool text_path_is_within(const char *path, const char *directory)
 	return path[length] == '\0' || path[length] == '/';
 }
 
+const char *text_last_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
 bool text_consists_of(const char *text, const char *alphabet)
 {
 	return *text && !text[strspn(text, alphabet)];

@@ -105,6 +105,13 @@ TEST(a_path_is_within_a_directory_by_whole_names)
 	assert_false(text_path_is_within("/a", "/a/b"));
 }
 
+TEST(the_last_name_is_what_follows_the_last_slash)
+{
+	assert_string_equal(text_last_name("a/b/c"), "c");
+	assert_string_equal(text_last_name("a"), "a");
+	assert_string_equal(text_last_name("a/"), "");
+}
+
 TEST(only_ascii_letters_are_lowered)
 {
 	char text[] = "@AZ[az0\u00C9";
@@ -122,6 +129,7 @@ int main(void)
 		SEEDED(escaping_touches_only_what_it_must),
 		SEEDED(repairs_are_made_in_place),
 		SEEDED(a_path_is_within_a_directory_by_whole_names),
+		SEEDED(the_last_name_is_what_follows_the_last_slash),
 		SEEDED(only_ascii_letters_are_lowered),
 	};
 
