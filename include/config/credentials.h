@@ -3,6 +3,7 @@
 #pragma once
 #include <stdbool.h>
 
+#include "base/clock.h"
 #include "base/fault.h"
 #include "config/keyfile.h"
 
@@ -20,13 +21,16 @@ struct credentials {
 	char *source;	    /* for people: "E2B_API_KEY", "key_file /etc/e2b.env" */
 	char *path;	    /* NULL for a variable */
 	struct keyfile saved;
+	nanos timeout;		/* for the writer of a named pipe */
+	struct source_job *job; /* reads a named pipe again; or NULL */
 };
 
-/* Reads the file at the absolute @path, or E2B_API_KEY if that is NULL. The file may be a pipe,
- * which is then never read again. The caller frees @credentials whatever the result. */
+/* Reads the file at the absolute @path, or E2B_API_KEY if that is NULL. It waits up to @timeout for
+ * the writer of a named pipe. The caller frees @credentials whatever the result. */
 bool credentials_load(struct credentials *credentials, enum credentials_kind kind, const char *path,
-		      struct fault *fault);
+		      nanos timeout, struct fault *fault);
 /* Reads the file again, without blocking, and tells whether that gave a new secret. If the file is
- * unusable the old secret stays, and @fault says why. */
+ * unusable the old secret stays, and @fault says why. A named pipe is read in the background, so a
+ * later call gets the result. */
 bool credentials_reload(struct credentials *credentials, struct fault *fault);
 void credentials_free(struct credentials *credentials);

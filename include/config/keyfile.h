@@ -1,6 +1,6 @@
 /* Finds the key in a file as people save it: alone, in a .env or in the e2b CLI's config.json. The
- * file is UTF-8, or UTF-16 with a byte order mark. Nothing is guessed or repaired, because a line
- * that is misread could send the key to the wrong server. */
+ * file is taken as bytes, unless a byte order mark says that it is UTF-16. Nothing is guessed or
+ * repaired, because a line that is misread could send the key to the wrong server. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>

@@ -71,6 +71,19 @@ static void resolve_path(struct config *config, const char *option, char **path)
 	note_local_file(config, option, *path);
 }
 
+static bool load(struct config *config, enum credentials_kind kind, const char *path,
+		 struct fault *fault)
+{
+	return credentials_load(&config->credentials, kind, path, config->timeout, fault);
+}
+
+static bool is_missing(const char *path)
+{
+	if (access(path, F_OK) == 0)
+		return false;
+	return errno == ENOENT || errno == ENOTDIR;
+}
+
 static bool load_login(struct config *config, struct fault *fault)
 {
 	const char *home = home_directory();
@@ -79,27 +92,27 @@ static bool load_login(struct config *config, struct fault *fault)
 	if (!home || config->api_url)
 		return true;
 	char *path = xformat("%s/.e2b/config.json", home);
-	bool ok = (access(path, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR)) ||
-		  credentials_load(&config->credentials, CREDENTIALS_LOGIN, path, fault);
+	bool ok = true;
 
-	if (config->credentials.path)
+	if (!is_missing(path)) {
 		note_local_file(config, "the e2b login", path);
+		ok = load(config, CREDENTIALS_LOGIN, path, fault);
+	}
 	free(path);
 	return ok;
 }
 
 static bool find_credentials(struct config *config, struct fault *fault)
 {
-	struct credentials *credentials = &config->credentials;
 	char *key = variable("E2B_API_KEY");
 	bool ok;
 
 	if (config->token_file)
-		ok = credentials_load(credentials, CREDENTIALS_TOKEN, config->token_file, fault);
+		ok = load(config, CREDENTIALS_TOKEN, config->token_file, fault);
 	else if (config->key_file)
-		ok = credentials_load(credentials, CREDENTIALS_KEY_FILE, config->key_file, fault);
+		ok = load(config, CREDENTIALS_KEY_FILE, config->key_file, fault);
 	else if (key)
-		ok = credentials_load(credentials, CREDENTIALS_VARIABLE, NULL, fault);
+		ok = load(config, CREDENTIALS_VARIABLE, NULL, fault);
 	else
 		ok = load_login(config, fault);
 
@@ -296,7 +309,8 @@ bool filter_may_hide_rows(const struct filter *filter)
 bool filter_names_template(const struct filter *filter, const char *name)
 {
 	for (size_t i = 0; name && i < filter->templates.count; i++)
-		if (strcasecmp(basename(filter->templates.items[i]), basename(name)) == 0)
+		if (strcasecmp(text_last_name(filter->templates.items[i]), text_last_name(name)) ==
+		    0)
 			return true;
 	return false;
 }

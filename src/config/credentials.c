@@ -1,68 +1,55 @@
 #include "config/credentials.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/buffer.h"
+#include "base/log.h"
+#include "config/source.h"
 
-static bool read_all(const char *path, struct buffer *data, struct fault *fault)
+/* Fills in the empty @file from @data, and wipes and frees @data. If reading @data has failed,
+ * @cause says why; otherwise its code is 0. */
+static bool parse(const struct credentials *credentials, struct buffer *data, struct fault *cause,
+		  struct keyfile *file, struct fault *fault)
 {
-	/* Without O_NONBLOCK, opening a FIFO that has no writer would wait for ever. */
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-	char chunk[4096];
-	ssize_t size = -1;
+	bool is_token = credentials->kind == CREDENTIALS_TOKEN;
 
-	if (fd >= 0 && fcntl(fd, F_SETFL, 0) == 0)
-		while (data->size <= KEYFILE_MAX_SIZE &&
-		       (size = read(fd, chunk, sizeof(chunk))) > 0)
-			buffer_add(data, chunk, (size_t)size);
-	if (size < 0)
-		fault_set(fault, errno, "cannot be read: %m; check the path and its permissions");
-	else if (size > 0)
-		fault_set(fault, EFBIG,
-			  "is past the size limit of %zu MiB; name the file that holds the key",
-			  KEYFILE_MAX_SIZE >> 20);
-	if (fd >= 0)
-		close(fd);
-	return size == 0;
-}
-
-/* Fills in the empty @file from the source of @credentials. */
-static bool read_source(const struct credentials *credentials, struct keyfile *file,
-			struct fault *fault)
-{
-	enum keyfile_kind kind =
-		credentials->kind == CREDENTIALS_TOKEN ? KEYFILE_TOKEN : KEYFILE_KEY;
-	struct buffer data = { 0 };
-	struct fault cause;
-
-	buffer_add_string(&data, credentials->path ? "" : getenv("E2B_API_KEY"));
-	bool ok = (!credentials->path || read_all(credentials->path, &data, &cause)) &&
-		  keyfile_parse(file, kind, data.data, data.size, &cause);
-
-	explicit_bzero(data.data, data.size);
-	buffer_free(&data);
-	return ok || fail(fault, cause.code, "%s %s", credentials->source, cause.message);
+	if (!cause->code)
+		keyfile_parse(file, is_token ? KEYFILE_TOKEN : KEYFILE_KEY, data->data, data->size,
+			      cause);
+	explicit_bzero(data->data, data->size);
+	buffer_free(data);
+	if (cause->code)
+		return fail(fault, cause->code, "%s %s", credentials->source, cause->message);
+	return true;
 }
 
 bool credentials_load(struct credentials *credentials, enum credentials_kind kind, const char *path,
-		      struct fault *fault)
+		      nanos timeout, struct fault *fault)
 {
 	static const char *const labels[] = {
 		[CREDENTIALS_KEY_FILE] = "key_file",
 		[CREDENTIALS_LOGIN] = "the e2b login",
 		[CREDENTIALS_TOKEN] = "token_file",
 	};
+	struct buffer data = { 0 };
+	struct fault cause = { 0 };
 
 	credentials->kind = kind;
-	credentials->path = path ? xstrdup(path) : NULL;
-	credentials->source = path ? xformat("%s %s", labels[kind], path) : xstrdup("E2B_API_KEY");
-	if (!read_source(credentials, &credentials->saved, fault))
+	credentials->timeout = timeout;
+	if (path) {
+		credentials->path = xstrdup(path);
+		credentials->source = xformat("%s %s", labels[kind], path);
+		/* Any other pipe has its writer already, which may be asking for a passphrase. */
+		source_read(path, source_is_named_pipe(path) ? timeout : FOREVER, &data, &cause);
+	} else {
+		credentials->source = xstrdup("E2B_API_KEY");
+		buffer_add_string(&data, getenv("E2B_API_KEY"));
+	}
+	if (!parse(credentials, &data, &cause, &credentials->saved, fault))
 		return false;
 	credentials->secret = credentials->saved.secret;
 	return true;
@@ -70,7 +57,9 @@ bool credentials_load(struct credentials *credentials, enum credentials_kind kin
 
 static bool same_text(const char *left, const char *right)
 {
-	return left && right ? strcmp(left, right) == 0 : left == right;
+	if (!left || !right)
+		return left == right;
+	return strcmp(left, right) == 0;
 }
 
 /* A key that was saved for another server must not be sent to this one. */
@@ -79,21 +68,19 @@ static bool check_same_server(const struct credentials *credentials,
 {
 	const struct server_variables *old = &credentials->saved.server;
 
-	return (same_text(old->api_url, new->api_url) && same_text(old->domain, new->domain) &&
-		same_text(old->debug, new->debug)) ||
-	       fail(fault, EACCES, "%s now names another server; mount again to use it",
+	if (same_text(old->api_url, new->api_url) && same_text(old->domain, new->domain) &&
+	    same_text(old->debug, new->debug))
+		return true;
+	return fail(fault, EACCES, "%s now names another server; mount again to use it",
 		    credentials->source);
 }
 
-bool credentials_reload(struct credentials *credentials, struct fault *fault)
+/* Takes up the secret in @data if it is a new one. The arguments are as for parse(). */
+static bool replace_secret(struct credentials *credentials, struct buffer *data,
+			   struct fault *cause, struct fault *fault)
 {
 	struct keyfile file = { 0 };
-	struct stat status;
-
-	if (!credentials->path ||
-	    (stat(credentials->path, &status) == 0 && !S_ISREG(status.st_mode)))
-		return false;
-	bool usable = read_source(credentials, &file, fault) &&
+	bool usable = parse(credentials, data, cause, &file, fault) &&
 		      check_same_server(credentials, &file.server, fault);
 
 	if (!usable || same_text(file.secret, credentials->secret)) {
@@ -106,8 +93,51 @@ bool credentials_reload(struct credentials *credentials, struct fault *fault)
 	return true;
 }
 
+static bool reload_file(struct credentials *credentials, struct fault *fault)
+{
+	struct buffer data = { 0 };
+	struct fault cause = { 0 };
+	struct stat status;
+
+	/* A terminal or a command's output can be read only once. */
+	if (stat(credentials->path, &status) == 0 && !S_ISREG(status.st_mode))
+		return false;
+	source_read(credentials->path, 0, &data, &cause);
+	return replace_secret(credentials, &data, &cause, fault);
+}
+
+/* Takes what the last job has read. Unless that is a new secret, it starts another job. */
+static bool reload_pipe(struct credentials *credentials, struct fault *fault)
+{
+	struct buffer data = { 0 };
+	struct fault cause = { 0 };
+
+	if (credentials->job) {
+		if (!source_job_finish(credentials->job, &data, &cause))
+			return false;
+		credentials->job = NULL;
+		if (replace_secret(credentials, &data, &cause, fault))
+			return true;
+	}
+	log_debug("reading %s in the background, as it is a named pipe", credentials->source);
+	credentials->job = source_job_start(credentials->path, credentials->timeout, &cause);
+	if (!credentials->job)
+		fault_set(fault, cause.code, "%s %s", credentials->source, cause.message);
+	return false;
+}
+
+bool credentials_reload(struct credentials *credentials, struct fault *fault)
+{
+	if (!credentials->path)
+		return false;
+	if (source_is_named_pipe(credentials->path))
+		return reload_pipe(credentials, fault);
+	return reload_file(credentials, fault);
+}
+
 void credentials_free(struct credentials *credentials)
 {
+	source_job_abandon(credentials->job);
 	keyfile_free(&credentials->saved);
 	free(credentials->source);
 	free(credentials->path);

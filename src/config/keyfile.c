@@ -10,31 +10,22 @@
 #include "base/json.h"
 #include "base/secret.h"
 #include "base/text.h"
+#include "config/dotenv.h"
 
-#define BLANK " \t"
-#define LINE_END "\r\n"
-#define NAME_ALPHABET TEXT_ALPHANUMERIC "_.-"
 #define BYTE_ORDER_MARK "\uFEFF"
-#define NOT_ASCII "has a curly quote or another character that is not ASCII; type it again"
-#define SPLIT_KEY "has a line break inside the key, or more than one key; keep one, on one line"
+/* The format of keys may change, so a secret need only have characters that a header can hold. */
+#define SECRET_ALPHABET TEXT_ALPHANUMERIC "-._~+/"
+#define SERVER_ALPHABET TEXT_ALPHANUMERIC "-._~+/%:[]@"
+#define WORD_ALPHABET TEXT_ALPHANUMERIC "-._"
 
-static const char *const variables[] = { "E2B_API_KEY", "E2B_API_URL", "E2B_DOMAIN", "E2B_DEBUG",
-					 "E2B_SANDBOX_URL" };
-/* The first four decide which key goes to which server, so they are read more strictly. */
-#define KEY_VARIABLES 4
+#define NOT_TEXT "is neither UTF-8 text nor UTF-16 with a byte order mark; save it as UTF-8"
+#define SPLIT_KEY "has a line break inside the key, or more than one key; keep one, on one line"
 
 struct parser {
 	struct keyfile *file;
 	struct fault *fault;
-	const char *text;
+	const char *text;      /* its lines end in "\n" */
 	const char *secret_at; /* where in .text the secret was found */
-};
-
-/* A line of a .env. Its parts point into the text, and a quoted value may span several lines. */
-struct line {
-	const char *name, *value;
-	size_t name_length, value_length; /* the first is 0 for a value that stands alone */
-	bool quoted;
 };
 
 /* Fails with @problem, and with the number of the line that holds @at. */
@@ -43,26 +34,75 @@ static bool refuse(const struct parser *parser, const char *at, const char *prob
 	unsigned number = 1;
 
 	for (const char *byte = parser->text; byte < at; byte++)
-		number += *byte == '\n' || (*byte == '\r' && byte[1] != '\n');
+		if (*byte == '\n')
+			number++;
 	return fail(parser->fault, EINVAL, "is not understood: line %u %s", number, problem);
 }
 
-/* Converts @data to UTF-8 in @text, which is zeroed and has room for twice @size. */
-static bool decode(const struct parser *parser, const char *data, size_t size, char *text)
+/* Fails because the value on the line at @at has the character @stray. */
+static bool refuse_character(const struct parser *parser, const char *at, char stray)
 {
-	bool utf16 = size >= 2 && (!memcmp(data, "\xFF\xFE", 2) || !memcmp(data, "\xFE\xFF", 2));
-	iconv_t converter = iconv_open("UTF-8", utf16 ? "UTF-16" : "UTF-8");
+	if (stray == '$' || stray == '%')
+		return refuse(parser, at,
+			      "refers to a variable or a command, but variables are not expanded; "
+			      "write the value itself");
+	if ((unsigned char)stray >= 0x80)
+		return refuse(parser, at,
+			      "has a curly quote or another character that is not ASCII; type it "
+			      "again");
+	return refuse(parser, at,
+		      "has a space, a quote or another stray character inside the value; copy that "
+		      "again, with nothing around it");
+}
+
+/* Copies @data to @text, which is zeroed and has room for twice @size. UTF-16 becomes UTF-8.
+ * Returns false if @text ends early, at a NUL or at what is not UTF-16. */
+static bool decode(char *text, const char *data, size_t size)
+{
+	bool is_little_endian = size >= 2 && memcmp(data, "\xFF\xFE", 2) == 0;
+	bool is_big_endian = size >= 2 && memcmp(data, "\xFE\xFF", 2) == 0;
+
+	if (!is_little_endian && !is_big_endian) {
+		memcpy(text, data, size);
+		return strlen(text) == size;
+	}
+	/* A variable that `echo >>` has added would be converted to nonsense, and go unseen. */
+	if (memmem(data, size, "E2B_", strlen("E2B_")))
+		return false;
+	iconv_t converter = iconv_open("UTF-8", is_big_endian ? "UTF-16BE" : "UTF-16LE");
 	size_t room = 2 * size;
 	char *end = text;
 
 	if ((intptr_t)converter == -1)
-		return fail(parser->fault, errno, "cannot be decoded: %m; save it as UTF-8");
+		return false;
 	iconv(converter, (char **)&data, &size, &end, &room);
 	iconv_close(converter);
-	/* The text ends at the first byte that could not be converted, or at a NUL. */
-	return (!size && strchr(text, '\0') == end) ||
-	       refuse(parser, strchr(text, '\0'),
-		      "is neither UTF-8 text nor UTF-16 with a byte order mark; save it as UTF-8");
+	return size == 0 && text + strlen(text) == end;
+}
+
+static void unify_line_ends(char *text)
+{
+	char *out = text;
+
+	for (const char *in = text; *in; in++) {
+		if (*in != '\r')
+			*out++ = *in;
+		else if (in[1] != '\n')
+			*out++ = '\n';
+	}
+	*out = '\0';
+}
+
+static bool check_utf8(const struct parser *parser)
+{
+	for (const char *at = parser->text; *at;) {
+		bool valid;
+
+		at += text_measure_utf8(at, strnlen(at, 4), &valid);
+		if (!valid)
+			return refuse(parser, at, NOT_TEXT);
+	}
+	return true;
 }
 
 static char *copy_member(const cJSON *object, const char *name)
@@ -102,186 +142,143 @@ static bool parse_cli_config(struct parser *parser)
 
 	if (!root)
 		return refuse_json(parser, &syntax);
-	for (size_t i = 0; i < COUNT_OF(names) && !file->secret; i++) {
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
 		file->secret = copy_member(root, names[i].key);
-		file->team = file->secret ? copy_member(root, names[i].team) : NULL;
-		file->team_id = file->secret ? copy_member(root, names[i].team_id) : NULL;
-		parser->secret_at = strstr(parser->text, names[i].key);
+		if (file->secret) {
+			file->team = copy_member(root, names[i].team);
+			file->team_id = copy_member(root, names[i].team_id);
+			parser->secret_at = strstr(parser->text, names[i].key);
+			break;
+		}
 	}
 	cJSON_Delete(root);
-	return file->secret ||
-	       fail(parser->fault, EINVAL,
-		    "has no key (no projectApiKey or teamApiKey); run `e2b auth login`");
-}
-
-/* If @text starts with "NAME=", as some shell or loader writes it, returns what follows. */
-static const char *read_name(const char *text, struct line *line)
-{
-	static const char *const prefixes[] = { "export ", "export\t", "declare -x ", "set ",
-						"$env:" };
-	const char *name = text;
-
-	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-		if (text_starts_with(text, prefixes[i]))
-			name += strlen(prefixes[i]);
-	name += strspn(name, BLANK);
-	size_t length = strspn(name, NAME_ALPHABET);
-	const char *sign = name + length + strspn(name + length, BLANK);
-
-	if (!length || *sign != '=')
-		return text;
-	*line = (struct line){ .name = name, .name_length = length };
-	return sign + 1;
-}
-
-/* Finds the quote that closes @open, perhaps lines later. Returns NULL if there is none or if more
- * than a comment follows it, so that a stray quote cannot hide the lines below. */
-static const char *closing_quote(const char *open)
-{
-	const char *at = open + 1;
-
-	if (!*open || !strchr("\"'`", *open))
-		return NULL;
-	for (; *at && *at != *open; at++)
-		if (*at == '\\' && *open == '"' && at[1])
-			at++;
-	return *at && strchr(LINE_END "#;", at[1 + strspn(at + 1, BLANK)]) ? at : NULL;
-}
-
-/* Returns the end of the line on which the value ends. */
-static const char *read_value(const char *text, struct line *line)
-{
-	const char *value = text + strspn(text, BLANK), *end = closing_quote(value);
-
-	line->quoted = end != NULL;
-	if (line->quoted)
-		value += 1 + strspn(value + 1, BLANK);
-	else
-		for (end = value; !strchr(LINE_END, *end); end++)
-			if (*end == '#' && (end == value || strchr(BLANK, end[-1])))
-				break;
-	const char *line_end = end + strcspn(end, LINE_END);
-
-	while (end > value && strchr(BLANK, end[-1]))
-		end--;
-	line->value = value;
-	line->value_length = (size_t)(end - value);
-	return line_end;
-}
-
-/* Reads the next line that is neither blank nor a comment, or returns false at the end. */
-static bool next_line(const char **text, enum keyfile_kind kind, struct line *line)
-{
-	while (*(*text += strspn(*text, BLANK LINE_END)) == '#')
-		*text += strcspn(*text, LINE_END);
-	if (!**text)
-		return false;
-	*line = (struct line){ 0 };
-	*text = read_value(kind == KEYFILE_KEY ? read_name(*text, line) : *text, line);
+	if (!file->secret)
+		return fail(parser->fault, EINVAL,
+			    "has no key (no projectApiKey or teamApiKey); run `e2b auth login`");
 	return true;
 }
 
-/* Whether the value of @line seems to set @variable, as in "export A=1 E2B_DOMAIN=x". */
-static bool hides_assignment(const struct line *line, const char *variable)
+static bool consists_of(struct span value, const char *alphabet)
 {
-	const char *at = memmem(line->value, line->value_length, variable, strlen(variable));
-
-	return at && !line->quoted && (at == line->value || !strchr(NAME_ALPHABET "${", at[-1])) &&
-	       at + strlen(variable) < line->value + line->value_length &&
-	       !strchr(NAME_ALPHABET, at[strlen(variable)]);
+	return value.size > 0 && strspn(value.data, alphabet) >= value.size;
 }
 
-/* Stores the value if @line sets one of our variables. As in a shell, the last one wins. */
-static bool assign(struct parser *parser, const struct line *line)
+/* An empty value counts as unset, and gives NULL. */
+static char *copy_value(struct span value)
 {
-	struct keyfile *file = parser->file;
-	char **slots[COUNT_OF(variables)] = { &file->secret, &file->server.api_url,
-					      &file->server.domain, &file->server.debug,
-					      &file->server.sandbox_url };
+	return value.size ? xstrndup(value.data, value.size) : NULL;
+}
 
-	for (size_t i = 0; i < COUNT_OF(variables); i++) {
-		if (i < KEY_VARIABLES && hides_assignment(line, variables[i]))
-			return refuse(parser, line->value,
-				      "sets an E2B_ variable in an unknown form; write NAME=VALUE, "
-				      "one a line");
-		if (line->name_length != strlen(variables[i]) ||
-		    !text_starts_with(line->name, variables[i]))
-			continue;
-		for (size_t at = 0; i < KEY_VARIABLES && at < line->value_length; at++)
-			if ((signed char)line->value[at] < 0)
-				return refuse(parser, line->value + at, NOT_ASCII);
-		secret_free(*slots[i]);
-		*slots[i] = line->value_length ? xstrndup(line->value, line->value_length) : NULL;
-		if (slots[i] == &file->secret)
-			parser->secret_at = line->value;
+/* Takes the secret from a file in which it stands alone, apart from comments and assignments. */
+static bool parse_bare_secret(struct parser *parser, enum keyfile_kind kind)
+{
+	struct statement_reader reader = { .at = parser->text,
+					   .values_only = kind == KEYFILE_TOKEN };
+	struct statement statement;
+	struct span first = { 0 }, second = { 0 };
+	bool has_assignments = false;
+
+	while (statement_next(&reader, &statement)) {
+		if (statement.name.size)
+			has_assignments = true;
+		else if (!first.data)
+			first = statement.value;
+		else if (!second.data)
+			second = statement.value;
 	}
-	return true;
-}
+	if (!first.size && kind == KEYFILE_TOKEN)
+		return fail(parser->fault, EINVAL,
+			    "has no token; write the token alone on one line");
+	if (!first.size || (has_assignments && !text_starts_with(first.data, "e2b_")))
+		return fail(parser->fault, EINVAL,
+			    "has no key; write the key alone, or a line E2B_API_KEY=...");
+	if (second.data) {
+		bool starts_with_key = consists_of(first, WORD_ALPHABET);
 
-static bool has_only(const struct line *line, const char *alphabet)
-{
-	return line->value_length && strspn(line->value, alphabet) >= line->value_length;
-}
-
-/* If a line assigns the key, lines that assign nothing are passed over, since the file may be a
- * shell script. Otherwise the key must stand alone. */
-static bool parse_lines(struct parser *parser, enum keyfile_kind kind)
-{
-	struct line line, previous = { 0 }, bare = { 0 }, extra = { 0 };
-	bool assignments = false;
-
-	for (const char *text = parser->text; next_line(&text, kind, &line); previous = line) {
-		if (!assign(parser, &line))
-			return false;
-		if (line.name)
-			assignments = true;
-		else if (previous.name && previous.value == parser->secret_at &&
-			 has_only(&line, "0123456789abcdef"))
-			return refuse(parser, line.value, SPLIT_KEY);
-		else if (!bare.value)
-			bare = line;
-		else if (!extra.value)
-			extra = line;
-	}
-	if (parser->file->secret)
-		return true;
-	if (!bare.value_length || (assignments && !text_starts_with(bare.value, "e2b_")))
-		return fail(parser->fault, EINVAL, "%s",
-			    kind == KEYFILE_KEY
-				    ? "has no key; write the key alone, or a line E2B_API_KEY=..."
-				    : "has no token; write the token alone on one line");
-	if (extra.value && has_only(&bare, NAME_ALPHABET) && has_only(&extra, NAME_ALPHABET))
-		return refuse(parser, extra.value, SPLIT_KEY);
-	if (extra.value)
-		return refuse(parser, has_only(&bare, NAME_ALPHABET) ? extra.value : bare.value,
+		if (starts_with_key && consists_of(second, WORD_ALPHABET))
+			return refuse(parser, second.data, SPLIT_KEY);
+		return refuse(parser, starts_with_key ? second.data : first.data,
 			      "is neither a key nor NAME=VALUE; remove any text around the key or "
 			      "the JSON, such as a comment or a Markdown fence");
-	parser->file->secret = xstrndup(bare.value, bare.value_length);
-	parser->secret_at = bare.value;
+	}
+	parser->file->secret = copy_value(first);
+	parser->secret_at = first.data;
 	return true;
 }
 
-/* The format of keys may change, so a secret need only have characters that a header can hold. */
+static bool take_server_variable(const struct parser *parser, struct span value, char **slot)
+{
+	*slot = copy_value(value);
+	if (!*slot)
+		return true;
+	/* A URL may have a '%', but not at its start, where it marks a variable of Windows. */
+	size_t length = value.data[0] == '%' ? 0 : strspn(*slot, SERVER_ALPHABET);
+
+	if (length < value.size)
+		return refuse_character(parser, value.data, value.data[length]);
+	return true;
+}
+
+/* A key that wrapped when it was pasted leaves its last digits alone on the next line. */
+static bool check_key_is_whole(const struct parser *parser)
+{
+	struct statement_reader reader = { .at = strchrnul(parser->secret_at, '\n') };
+	struct statement next;
+
+	if (!statement_next(&reader, &next) || next.name.size)
+		return true;
+	if (consists_of(next.value, "0123456789abcdef"))
+		return refuse(parser, next.value.data, SPLIT_KEY);
+	return true;
+}
+
+static bool parse_dotenv(struct parser *parser)
+{
+	struct server_variables *server = &parser->file->server;
+	struct dotenv dotenv = { 0 };
+	const struct statement *set = dotenv.assignments;
+
+	if (!dotenv_read(&dotenv, parser->text))
+		return refuse(parser, dotenv.problem_at, dotenv.problem);
+	if (!take_server_variable(parser, set[DOTENV_API_URL].value, &server->api_url) ||
+	    !take_server_variable(parser, set[DOTENV_DOMAIN].value, &server->domain) ||
+	    !take_server_variable(parser, set[DOTENV_DEBUG].value, &server->debug))
+		return false;
+	server->sandbox_url = copy_value(set[DOTENV_SANDBOX_URL].value);
+
+	parser->file->secret = copy_value(set[DOTENV_API_KEY].value);
+	parser->secret_at = set[DOTENV_API_KEY].value.data;
+	if (!parser->file->secret)
+		return parse_bare_secret(parser, KEYFILE_KEY);
+	return check_key_is_whole(parser);
+}
+
+static bool find_secret(struct parser *parser, enum keyfile_kind kind)
+{
+	const char *first = parser->text + strspn(parser->text, " \t\n");
+
+	if (kind == KEYFILE_TOKEN)
+		return parse_bare_secret(parser, kind);
+	if (*first == '{')
+		return check_utf8(parser) && parse_cli_config(parser);
+	return parse_dotenv(parser);
+}
+
 static bool check_secret(const struct parser *parser)
 {
-	const char *secret = parser->file->secret, *at = parser->secret_at;
-	const char *rest = secret + strspn(secret, TEXT_ALPHANUMERIC "-._~+/");
+	const char *secret = parser->file->secret;
+	const char *rest = secret + strspn(secret, SECRET_ALPHABET);
 
-	if (strpbrk(secret, LINE_END))
-		return refuse(parser, at, SPLIT_KEY);
+	rest += strspn(rest, "="); /* the padding of base64 */
+	if (strpbrk(secret, "\r\n"))
+		return refuse(parser, parser->secret_at, SPLIT_KEY);
 	if (text_starts_with(secret, "sk_e2b_"))
-		return refuse(parser, at,
+		return refuse(parser, parser->secret_at,
 			      "holds an access token (sk_e2b_...), which cannot list sandboxes; "
 			      "use an API key (e2b_...) from the E2B dashboard");
-	if (secret[0] == '$')
-		return refuse(parser, at,
-			      "refers to a variable, which is not expanded; write the key itself");
-	if ((signed char)*rest < 0)
-		return refuse(parser, at, NOT_ASCII);
-	return !rest[strspn(rest, "=")] ||
-	       refuse(parser, at,
-		      "has a space, a quote or another stray character inside the secret; copy "
-		      "that again, with nothing around it");
+	if (*rest)
+		return refuse_character(parser, parser->secret_at, *rest);
+	return true;
 }
 
 bool keyfile_parse(struct keyfile *file, enum keyfile_kind kind, const char *data, size_t size,
@@ -289,15 +286,15 @@ bool keyfile_parse(struct keyfile *file, enum keyfile_kind kind, const char *dat
 {
 	char *text = xzalloc(2 * size + 1);
 	struct parser parser = { .file = file, .fault = fault, .text = text };
-	bool ok = decode(&parser, data, size, text);
+	bool ok = decode(text, data, size);
 
+	unify_line_ends(text);
 	if (text_starts_with(text, BYTE_ORDER_MARK))
 		parser.text += strlen(BYTE_ORDER_MARK);
-	bool is_json =
-		kind == KEYFILE_KEY && parser.text[strspn(parser.text, BLANK LINE_END)] == '{';
-
-	ok = ok && (is_json ? parse_cli_config(&parser) : parse_lines(&parser, kind)) &&
-	     check_secret(&parser);
+	if (ok)
+		ok = find_secret(&parser, kind) && check_secret(&parser);
+	else
+		refuse(&parser, text + strlen(text), NOT_TEXT);
 	explicit_bzero(text, 2 * size);
 	free(text);
 	return ok;

@@ -141,7 +141,8 @@ static bool parse_template(void *field, const char *text)
 
 	if (!filter_names_template(filter, text))
 		VECTOR_PUSH(&filter->templates, xstrdup(text));
-	return *basename(text) && !strchr(text, ':'); /* no sandbox says which tag it came from */
+	return *text_last_name(text) &&
+	       !strchr(text, ':'); /* no sandbox says which tag it came from */
 }
 
 static void print_templates(struct buffer *out, const void *field)

@@ -39,6 +39,9 @@ SAVED = {
     "last_of_two": f"E2B_API_KEY={OTHER}\nE2B_API_KEY={KEY}\n".encode(),
     "env_in_a_fence": f"```sh\nE2B_API_KEY={KEY}\n```\n".encode(),
     "odd_sandbox_url": f"E2B_API_KEY={KEY}\nE2B_SANDBOX_URL: elsewhere\n".encode(),
+    "latin_1_comment": f"# Schlüssel\nNAME=Zoë\nE2B_API_KEY={KEY} # für uns\n".encode("latin-1"),
+    "exported_later": f"E2B_API_KEY={KEY}\nexport E2B_API_KEY E2B_DOMAIN\n".encode(),
+    "named_in_a_value": f"E2B_API_KEY={KEY}\nWSLENV=E2B_API_KEY/u\n".encode(),
     "among_others": (f"OLD_E2B_API_KEY={OTHER}\nNAME=it's\nE2B_API_KEY={KEY}\nE2B_API_URL=\n"
                      f"E2B_API_KEY_2={OTHER}\n#E2B_API_KEY={OTHER}\n"
                      f'E2B_ACCESS_TOKEN={ACCESS_TOKEN}\nPEM="one\nE2B_API_KEY={OTHER}\n"').encode(),
@@ -66,6 +69,10 @@ UNUSABLE = {
     "line_break_in_login": (json.dumps({"teamApiKey": f"{HEAD}\r\nX: {TAIL}"}), "line break"),
     "space_inside": (f"{HEAD} {TAIL}\n", "space"),
     "semicolon_after": (f"E2B_API_KEY={KEY};\n", "stray character"),
+    "default_for_the_domain": (f'E2B_API_KEY={KEY}\n: "${{E2B_DOMAIN:=sbx.example.test}}"\n',
+                               "line 2 sets an E2B_ variable"),
+    "unexpanded_domain": (f"E2B_API_KEY={KEY}\nE2B_DOMAIN=${{E2B_DOMAIN:-x}}\n", "not expanded"),
+    "nul": (f"E2B_API_KEY={KEY}\n\0E2B_DOMAIN=sbx.example.test\n", "line 2 is neither UTF-8"),
     "unexpanded_variable": ("E2B_API_KEY=${SECRET}\n", "not expanded"),
 }
 
@@ -157,12 +164,12 @@ def test_unusable_variable_is_explained_without_its_value(api, e2bfs, form):
 @pytest.mark.parametrize("make, cause", [
     pytest.param(lambda path: None, "No such file", id="missing"),
     pytest.param(os.mkdir, "Is a directory", id="directory"),
-    pytest.param(os.mkfifo, "no key", id="fifo_without_writer"),
+    pytest.param(os.mkfifo, "no key was written", id="fifo_without_writer"),
 ])
 def test_key_file_that_is_no_file_is_explained(e2bfs, tmp_path, make, cause):
     make(tmp_path / "key")
 
-    assert cause in refusal(e2bfs, "--key-file=key")
+    assert cause in refusal(e2bfs, "--key-file=key", "--timeout=0.2")
 
 
 @pytest.mark.parametrize("option, status, cause", [

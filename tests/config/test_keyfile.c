@@ -57,7 +57,7 @@ TEST(a_refusal_names_the_slip_and_never_the_secret)
 		{ KEY, "\"c0ffee", "stray character" },
 		{ KEY, "\r\n\r\nE2B_API_KEY=\u201Cc0ffee\u201D", "line 3 has a curly quote" },
 		{ KEY, "#\rc0ffee\u00A0", "line 2 has a curly quote or another character" },
-		{ KEY, "c0ffee\n# Zo\xEB\n", "line 2 is neither UTF-8" },
+		{ KEY, "{\"teamApiKey\":\"c0ffee\",\n\"a\":\"\xEB\"}", "line 2 is neither UTF-8" },
 		{ KEY, "E2B_API_KEY=c0ffee\n\uFEFFE2B_DOMAIN=a.test", "line 2 sets an E2B_" },
 		{ KEY, "E2B_API_KEY=c0ffee\nE2B_DEBUG=\u2018true\u2019",
 		  "line 2 has a curly quote" },
@@ -91,6 +91,17 @@ TEST(a_dotenv_file_can_name_the_server)
 	keyfile_free(&file);
 }
 
+TEST(bytes_that_were_appended_to_utf16_are_refused)
+{
+	static const char text[] = "\xFF\xFEk\0\n\0#\0E2B_DOMAIN=a.test\n";
+	struct keyfile file = { 0 };
+	struct fault fault = { 0 };
+
+	assert_false(keyfile_parse(&file, KEY, text, sizeof(text) - 1, &fault));
+	assert_contains(fault.message, "save it as UTF-8");
+	keyfile_free(&file);
+}
+
 TEST(the_teams_id_is_the_one_beside_the_key)
 {
 	static const struct example cases[] = {
@@ -115,6 +126,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SEEDED(the_secret_is_found_in_each_kind_of_file),
 		SEEDED(a_refusal_names_the_slip_and_never_the_secret),
+		SEEDED(bytes_that_were_appended_to_utf16_are_refused),
 		SEEDED(the_teams_id_is_the_one_beside_the_key),
 		SEEDED(a_dotenv_file_can_name_the_server),
 	};

@@ -61,6 +61,13 @@ def test_a_relative_key_file_works_daemonised(api, e2bfs):
     (e2bfs.home / "key").write_text(api.key)
     mount = e2bfs.mount(key_file="key", cwd=e2bfs.home, foreground=False, env=NO_KEY)
 
+    # The daemon has left that directory by now, and must still find the file.
+    api.key = key("b")
+    (e2bfs.home / "key").write_text(api.key)
+    sandbox = api.add_sandbox()
+
+    assert os.readlink(f"/proc/{mount.status()['pid']}/cwd") == "/"
+    assert sandbox.id in mount.read(sandbox, "detail.json")
     assert str(e2bfs.home / "key") in mount.status()["keySource"]
 
 

@@ -1,4 +1,5 @@
-/* A key file gives a secret that is safe in a header, or advice; the same in any encoding. */
+/* A key file gives a secret that is safe in a header, or advice; the same in any encoding. Whatever
+ * it holds, a comment in it changes nothing. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -67,6 +68,12 @@ static void check(enum keyfile_kind kind, const char *data, size_t size)
 				add_encoded(&file, &encodings[i], '\r');
 			add_encoded(&file, &encodings[i], data[at]);
 		}
+		require_secret(kind, &file, secret);
+	}
+	/* JSON has no comments. */
+	if (is_plain_ascii(data, size) && !memchr(data, '{', size)) {
+		buffer_add_string(&file, "# E2B_DOMAIN=\"Schl\xFCssel <<END\n");
+		buffer_add(&file, data, size);
 		require_secret(kind, &file, secret);
 	}
 	buffer_format(&file, "A=1\nexport E2B_API_KEY='%s' # ours\n", secret);
