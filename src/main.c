@@ -21,7 +21,7 @@
 #include "sandboxes/readahead.h"
 #include "sandboxes/tables.h"
 #include "sandboxes/views.h"
-#include "templates/files.h"
+#include "templates/catalog.h"
 
 #define EXIT_USAGE 2
 

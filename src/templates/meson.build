@@ -1,4 +1,6 @@
 sources += files(
-  'files.c',
+  'catalog.c',
+  'items.c',
   'list.c',
+  'team.c',
 )

@@ -11,6 +11,7 @@ from simulator import MISSING, format_time, parse_time
 from simulator.catalog import NO_BUILD
 from simulator.catalog_routes import CALLS
 from simulator.listing import encode_token
+from simulator.missing import ANSWERS
 from trouble import FINAL, error_of
 
 CREATED = parse_time("2026-08-01T09:00:00.123456Z")
@@ -115,7 +116,9 @@ def test_every_page_is_read_even_if_a_template_is_made_meanwhile(api, mount):
     assert routes_asked(api) == ["templates"] * 3
 
 
-def test_nothing_is_fetched_until_it_is_read_and_a_walk_costs_one_list_of_each_kind(api, mount):
+def test_nothing_is_fetched_until_it_is_read_and_a_walk_costs_one_list_of_each_kind(api,
+                                                                                    make_mount):
+    mount = make_mount(ttl=30)
     for _ in range(5):
         api.catalog.add_template()
     assert mount.shell("ls && ls -R sandboxes by-* && cat status.json").returncode == 0
@@ -163,12 +166,52 @@ def test_a_failure_is_an_error_and_leaves_the_sandboxes_healthy(api, mount, faul
     assert mount.status()["lastError"] is None
 
 
-@pytest.mark.parametrize("id", [MISSING, "..", "../volumes/a?"], ids=["none", "dots", "path"])
-def test_a_row_without_a_usable_id_fails_the_list(api, mount, id):
+@pytest.mark.parametrize("id, name", [
+    ("python3.12", "python3.12"), ("Ü b?c#d:e", "Ü b?c#d:e"), ("a/b%2F\n", "a%2Fb%252F%0A"),
+    ("x" * 300, None)], ids=["dot", "url", "escaped", "long"])
+def test_an_id_may_be_any_text(api, mount, id, name):
+    template = api.catalog.add_template("web", id=id)
+    build = template.add_build(status="building")
+    build.log("RUN make")
+    build.fail("exit status 1")
+
+    listed, = mount.ids("templates")
+
+    assert listed == name or (name is None and "%~" in listed)
+    assert os.readlink(mount / "templates/web") == listed
+    directory = mount / "templates" / listed
+    assert (directory / "templateID").read_text() == id.replace("\n", "\\n") + "\n"
+    assert build.id in (directory / "tags.tsv").read_text()
+    assert "exit status 1" in (directory / "builds" / build.id / "reason").read_text()
+    assert "RUN make" in (directory / "builds" / build.id / "logs").read_text()
+
+
+@pytest.mark.parametrize("id, name", [("..", "%2E%2E"), ("", "%")])
+def test_an_id_that_no_url_can_hold_is_listed_and_leads_to_no_other_route(api, mount, id, name):
     api.catalog.add_template(overrides={"templateID": id})
 
+    assert mount.ids("templates") == [name]
+    assert (mount / "templates" / name / "buildStatus").read_text() == "ready\n"
+    assert error_of((mount / "templates" / name / "tags.tsv").read_text) == "EOPNOTSUPP"
+    assert {request.route for request in api.requests()} <= {"list", "templates"}
+
+
+@pytest.mark.parametrize("row", [b"{}", b"null", b'"web"', b'{"templateID":["a"]}'])
+def test_one_odd_row_is_left_out_and_logged_once(api, make_mount, row):
+    api.fail("raw", route="templates", body=b'[{"templateID":"a"},%s,{"templateID":7}]' % row)
+    mount = make_mount(ttl=0)
+
+    wait_until(lambda: mount.ids("templates") and len(api.requests("templates")) > 1)
+
+    assert mount.ids("templates") == ["7", "a"]
+    assert mount.stderr.count("left out 1 of the rows") == 1
+
+
+def test_rows_of_another_shape_do_not_pass_for_an_empty_list(api, mount):
+    api.fail("raw", route="templates", body=b'[{"id":"a"},{"id":"b"}]')
+
     assert error_of(os.listdir, mount / "templates") == "EIO"
-    assert "templateID" in mount.status()["lastError"]
+    assert "templates route has a templateID" in mount.status()["lastError"]
 
 
 def test_a_403_for_one_template_says_nothing_of_the_key(api, mount):
@@ -182,12 +225,16 @@ def test_a_403_for_one_template_says_nothing_of_the_key(api, mount):
     assert "default" in (mount / "templates" / kept.id / "tags.tsv").read_text()
 
 
-def test_an_older_server_lists_its_templates_on_the_older_route(api, mount):
+@pytest.mark.parametrize("answer", ANSWERS)
+def test_an_older_server_lists_its_templates_on_the_older_route(api, mount, answer):
     web = api.catalog.add_template("web", overrides={"names": MISSING})
-    api.lack("templates")
+    api.lack_route("templates", answer)
 
     assert mount.ids("templates") == [web.id]
     assert (mount / "templates/web/names").read_text() == "web\n"
+    api.catalog.add_template()
+    wait_until(lambda: len(mount.ids("templates")) == 2)
+    assert len(api.requests("templates")) == 1
 
 
 def test_an_alias_in_the_teams_namespace_comes_before_a_bare_one(api, mount):
@@ -228,9 +275,34 @@ def test_a_filter_hides_what_describes_the_whole_team(api, make_mount, option):
     assert set(make_mount(list_live=True, state="running").ids(".")) >= set(TEAM_WIDE)
 
 
-def test_after_ten_seconds_a_list_is_read_anew_unless_ttl_is_longer_or_the_api_fails(api,
-                                                                                     make_mount):
+def test_a_list_of_one_page_is_fresh_to_ttl(api, mount):
+    web = api.catalog.add_template("web")
+    assert (mount / "templates/web/buildStatus").read_text() == "ready\n"
+    assert mount.ids("templates/web/builds") == [web.builds[0].id]
+
+    web.add_build(status="building")
+
+    wait_until(lambda: (mount / "templates/web/buildStatus").read_text() == "building\n", 4)
+    wait_until(lambda: len(mount.ids("templates/web/builds")) == 2, 4)
+
+
+def test_a_long_list_does_not_grow_old_while_its_reader_waits_for_another(api, mount):
+    web, *_ = [api.catalog.add_template() for _ in range(101)]
+    ids = [web.add_build().id for _ in range(900)][::30]
+    api.fail("delay", route="template", seconds=1.05)
+    directory = mount / "templates" / web.id
+
+    for id in ids:
+        assert (directory / "builds" / id / "status").read_text() == "ready\n"
+        assert (directory / "buildStatus").read_text() == "ready\n"
+    assert routes_asked(api) == ["template"] * 10 + ["templates"] * 2
+
+
+def test_after_ten_seconds_a_long_list_is_read_anew_unless_ttl_is_longer_or_the_api_fails(
+        api, make_mount):
     old = api.catalog.add_template("web")
+    for _ in range(100):
+        api.catalog.add_template()
     api.catalog.add_volume("data")
     short, long = make_mount(), make_mount(ttl=3600)
     volumes = (short / "volumes.tsv").read_text()
@@ -241,5 +313,5 @@ def test_after_ten_seconds_a_list_is_read_anew_unless_ttl_is_longer_or_the_api_f
     wait_until(lambda: (short / "templates/web/templateID").read_text() == f"{new.id}\n", 20,
                interval=0.1)
 
-    assert long.ids("templates") == [old.id] and len(api.requests("templates")) == 3
+    assert new.id not in long.ids("templates") and len(api.requests("templates")) == 3 * 2
     assert (short / "volumes.tsv").read_text() == volumes and fault.hits
