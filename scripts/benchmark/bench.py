@@ -29,6 +29,13 @@ class CutOff(Failure):
         super().__init__(f"not done in {limit:g} s")
 
 
+class Lacking(Failure):
+    """The binary does not have the file that a row reads."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"it has no `{name}`")
+
+
 class Run(NamedTuple):
     seconds: float
     output: bytes

@@ -5,7 +5,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 from .api import Api
 
@@ -34,16 +36,28 @@ def repeating(action: Callable[[], object], per_second: float) -> Iterator[None]
             clock.result()
 
 
+def production_client(api: Api, per_second: float) -> AbstractContextManager[Counter[int]]:
+    """Lists sandboxes."""
+    return _client(api.url, "/v2/sandboxes?limit=1", {"X-API-Key": api.key}, per_second)
+
+
+def sandbox_client(api: Api, sandbox: str,
+                   per_second: float) -> AbstractContextManager[Counter[int]]:
+    """Asks a sandbox for its health."""
+    routing = {"E2b-Sandbox-Id": sandbox, "E2b-Sandbox-Port": "49983"}
+    return _client(api.sandbox_url, "/health", routing, per_second)
+
+
 @contextmanager
-def production_client(api: Api, per_second: float) -> Iterator[Counter[int]]:
-    """Lists sandboxes at a steady rate and never retries. Yields its count of each status."""
+def _client(url: str, target: str, headers: dict[str, str],
+            per_second: float) -> Iterator[Counter[int]]:
+    """Asks at a steady rate and never retries. Yields its count of each status."""
     statuses: Counter[int] = Counter()
     lock = threading.Lock()
 
     def ask() -> None:
-        with closing(api.connect()) as connection:
-            connection.request("GET", "/v2/sandboxes?limit=1",
-                               headers={"X-API-Key": api.key, "User-Agent": PRODUCTION_AGENT})
+        with closing(HTTPConnection(urlsplit(url).netloc)) as connection:
+            connection.request("GET", target, headers={**headers, "User-Agent": PRODUCTION_AGENT})
             reply = connection.getresponse()
             reply.read()
         with lock:

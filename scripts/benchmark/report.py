@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .api import SMALL
-from .bench import Bench, CutOff, run
+from .bench import Bench, CutOff, Lacking, run
 
 _VERDICTS = {True: "met", False: "**missed**", None: ""}
-FAILED = "no figure: the run failed"
 
 
 class Figure(NamedTuple):
@@ -41,6 +40,17 @@ def within(what: str, measure: Callable[[], float], seconds: float) -> Figure:
         return Figure(what, str(cut_off), f"at most {seconds:g} s", met=False)
 
 
+def all_of(what: str, right: int, total: int, unit: str, detail: str = "") -> Figure:
+    return Figure(what, f"{right:,} of {total:,} {unit}" + (f" ({detail})" if detail else ""),
+                  "all", right == total)
+
+
+def failed(row: str, failure: Exception) -> Figure:
+    """Stands for the figures that a row did not get to."""
+    reason = failure if isinstance(failure, (CutOff, Lacking)) else "the run failed"
+    return Figure(row, f"no figure: {reason}", "a right answer", met=False)
+
+
 def faster(what: str, ours: float, theirs: float, factor: float | None = None) -> Figure:
     measured = f"{theirs / ours:.1f}x faster ({duration(ours)} against {duration(theirs)})"
     if factor is None:
@@ -52,7 +62,8 @@ def table(rows: Iterable[tuple[list[Figure], list[Figure]]], against: Path | Non
     """Each row has its figures, and those of the binary to compare with, as far as that got."""
     lines = [["What", "Measured", f"`{against}`", "Target", "Result"], ["---"] * 5]
     for ours, theirs in rows:
-        others = chain((figure.measured for figure in theirs), repeat(FAILED))
+        measured = [figure.measured for figure in theirs] or [""]
+        others = chain(measured, repeat(measured[-1]))  # a row that fails says so last
         lines += [[figure.what, figure.measured, other, figure.target, _VERDICTS[figure.met]]
                   for figure, other in zip(ours, others)]
     return "\n".join(f"| {' | '.join(cells if against else cells[:2] + cells[3:])} |"

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 from .bench import Bench
 from .command import progress
-from .report import FAILED, Figure
+from .report import Figure, failed
 from .rows import ROWS
 
 # These time the processor, or would take so much of it that they would slow the others down.
 _ALONE = {"cold", "warm", "grep", "memory", "scale", "journal-scale", "log-cache", "fs-large",
-          "fs-copies", "fs-unused"}
+          "fs-copies", "fs-unused", "fs-left-open", "oversize"}
 # These take minutes, so they start first.
-_LONG = ("fs-git-status", "churn", "production", "rate", "logs-long", "history-long", "fs-crowded",
-         "break-changes")
+_LONG = ("fs-address", "fs-git-status", "churn", "production", "rate", "logs-long", "history-long",
+         "fs-crowded", "break-changes", "fs-rsync", "runs")
 assert {*_ALONE, *_LONG} <= ROWS.keys()
 
 
@@ -36,7 +36,7 @@ def _run(bench: Bench, task: Task) -> list[Figure]:
             figures.append(figure)
     except Exception as failure:  # another version's output can upset a row in any way
         progress(f"{label} failed: {type(failure).__name__}: {failure}")
-        figures.append(Figure(task.row, FAILED, "a right answer", met=False))
+        figures.append(failed(task.row, failure))
     progress(f"{label} took {time.monotonic() - started:.0f} s")
     return figures
 

@@ -65,6 +65,9 @@ class Commands:
     def ids(self, state: str | None = None) -> list[str]:
         return self._simulator.ids(state)
 
+    def rows(self) -> list[dict[str, object]]:
+        return [sandbox.row() for sandbox in self._simulator.sandboxes()]
+
     def events(self, sandbox_id: str | None = None) -> list[dict[str, object]]:
         return self._simulator.events(sandbox_id)
 

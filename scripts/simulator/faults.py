@@ -106,6 +106,7 @@ class Fault(Selector):
     location: str = "/redirected"
     size: int = 300 << 20  # of a huge body
     announce: bool = False  # whether a huge body has a Content-Length
+    pause: float = 0  # seconds after each MiB of a huge body, which keeps several abreast
     dense: bool = False  # whether a huge body is all tiny values, which cost far more once parsed
     seconds: float = 0.1  # of a delay, or between the pieces of a trickle
     # Whether a command that this strikes is carried out all the same. By default a status refuses
@@ -157,6 +158,7 @@ def _huge(fault: Fault, good: Reply) -> Reply:
         yield opening + b" " * spaces
         for left in range(filling - spaces, 0, -len(block)):
             yield block[:left]
+            time.sleep(fault.pause)
         yield b"]"
 
     headers = {"Content-Length": str(fault.size)} if fault.announce else {}

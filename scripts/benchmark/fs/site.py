@@ -46,13 +46,22 @@ def tree_on_disk(bench: Bench) -> Path:
 
 
 class Site(ExitStack):
-    """A simulator of its own, whose API and proxy a mount reaches only through the relay."""
+    """A simulator of its own, whose API and proxy a mount reaches only through the relay.
 
-    def __init__(self, bench: Bench, setting: Setting = UNLIMITED, paused: int = 0) -> None:
+    Without the relay, the simulator itself waits out the round trip. That costs less CPU time, and
+    a request then holds its connection to the sandbox for all of the round trip.
+    """
+
+    def __init__(self, bench: Bench, setting: Setting = UNLIMITED, paused: int = 0,
+                 relay: bool = True) -> None:
         super().__init__()
         self._bench = bench
-        self.api = self.enter_context(Api(Fleet(0, paused, files=True),
-                                          setting._replace(latency=0)))
+        fleet = Fleet(0, paused, files=True)
+        if not relay:
+            self.api = self.enter_context(Api(fleet, setting))
+            self._api_url, self.sandbox_url = self.api.url, self.api.sandbox_url
+            return
+        self.api = self.enter_context(Api(fleet, setting._replace(latency=0)))
         ports = (urlsplit(url).port or 0 for url in (self.api.url, self.api.sandbox_url))
         distant = self.enter_context(relayed(setting.latency, *ports))
         self._api_url, self.sandbox_url = (f"http://{HOST}:{port}" for port in distant)
@@ -64,10 +73,10 @@ class Site(ExitStack):
             self.api.command("write_files", id=sandbox, files=files)
         return sandbox
 
-    def add_sandbox_with_tree(self) -> str:
-        """The tree takes the place of HOME."""
-        sandbox = self.add_sandbox()
-        self.api.command("load_files", id=sandbox, path=HOME, source=str(tree_on_disk(self._bench)))
+    def add_sandbox_with_tree(self, tree: Path | None = None) -> str:
+        """The tree, by default the usual one, takes the place of HOME."""
+        sandbox, source = self.add_sandbox(), tree or tree_on_disk(self._bench)
+        self.api.command("load_files", id=sandbox, path=HOME, source=str(source))
         return sandbox
 
     def mount(self) -> AbstractContextManager[Daemon]:

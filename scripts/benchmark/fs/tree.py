@@ -46,6 +46,11 @@ def make_tree(top: Path) -> None:
     _add_text(project / "docs/untracked.md", chance)
 
 
+def make_sources(top: Path, directories: int, files: int) -> None:
+    """A tree of the same kind, with no checkout. `top` is one of the directories."""
+    _add_part(top.parent, random.Random(0), top.name, directories - 1, files, "py")
+
+
 def _add_part(parent: Path, chance: random.Random, name: str, directories: int, files: int,
               extension: str) -> list[Path]:
     """Most directories lie directly below the top, and some deeper."""

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 from ..api import HOSTED, UNLIMITED
 from ..bench import Bench
 from ..report import Figure
-from . import (ending, following, fs_load, fs_tools, history, journals, live, memory, returning,
-               signals, starting, templates, traffic, unlimited, views)
+from . import (ending, following, fs_budgets, fs_load, fs_rescue, fs_tools, history, journals, live,
+               memory, oversize, returning, signals, starting, tables, templates, traffic,
+               unlimited, views)
 
 Row = Callable[[Bench], Iterator[Figure]]
 
@@ -29,6 +30,8 @@ GROUPS: dict[str, dict[str, Row]] = {
         "history": history.history,
         "history-long": journals.long_history,
         "history-refused": journals.refusal,
+        "runs": tables.runs,
+        "top": tables.top,
         "logs-long": journals.long_log,
         "ending-tar": ending.tar,
         "ending-grep": ending.grep_logs,
@@ -42,6 +45,7 @@ GROUPS: dict[str, dict[str, Row]] = {
         "rate": traffic.rate,
         "production": traffic.production,
         "logs-limited": live.limited_logs,
+        "history-left": journals.interrupted,
         "idle": traffic.idle,
     },
     f"What e2bfs itself costs, at {UNLIMITED}": {
@@ -53,6 +57,7 @@ GROUPS: dict[str, dict[str, Row]] = {
         "churn": memory.churn,
         "journal-scale": journals.scale,
         "log-cache": memory.log_cache,
+        "oversize": oversize.side_by_side,
     },
     f"The files inside sandboxes, at {UNLIMITED}": {
         "fs-find": fs_tools.find,
@@ -61,6 +66,12 @@ GROUPS: dict[str, dict[str, Row]] = {
         "fs-rg": fs_tools.ripgrep,
         "fs-git-status": fs_tools.git_status,
         "fs-git-log": fs_tools.git_log,
+        "fs-rsync": fs_rescue.rsync,
+        "fs-snapshot": fs_rescue.snapshot,
+        "fs-connections": fs_rescue.connections,
+        "fs-address": fs_budgets.address,
+        "fs-left-open": fs_budgets.left_open,
+        "fs-scattered": fs_budgets.scattered,
         "fs-large": fs_load.large,
         "fs-crowded": fs_load.crowded,
         "fs-slow-link": fs_load.slow_link,

@@ -1,23 +1,28 @@
 """Long logs and histories: how fast they load, what they cost, and how they are refused."""
 
 import json
+import signal
+import subprocess
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from simulator.week import backlog_id
 from simulator.wire import MILLISECOND, parse_time
 
 from ..api import UNLIMITED, Api, Fleet
 from ..bench import PAST_TTL, Bench, run
-from ..daemon import Daemon, require
+from ..daemon import Daemon, require, wait_for
 from ..report import Figure, at_most, duration, faster
 
 _FLEET = Fleet(20)
 _LONG = 100_000
+_INTERRUPTED = 40_000
+_PAGES_BEFORE_CTRL_C = 100
 _PAST_THE_LIMIT = 1_000_001
 _MOST_MIB = 96
 _EVENTS_PER_PAGE = 100
@@ -41,7 +46,7 @@ def long_history(bench: Bench) -> Iterator[Figure]:
         api.command("event_backlog", count=_LONG)
         with bench.mount(api) as daemon:
             with _events_arriving(api):
-                load = _load_history(daemon, _LONG)
+                load = load_history(daemon, _LONG)
             later = _later_requests(api, daemon.path / "history.tsv", "events",
                                     action="record", kind="checkpointed")
         serial = _events_page_after_page(api)
@@ -77,6 +82,31 @@ def refusal(bench: Bench) -> Iterator[Figure]:
     yield at_most("Refusing a history that is past the limit", read.seconds, 1, " s")
 
 
+def interrupted(bench: Bench) -> Iterator[Figure]:
+    """Requests after Ctrl-C in a long history, and pages that the next reader fetches again."""
+    def pages() -> list[Any]:
+        return list(api.command("requests", route="events"))
+
+    with Api(_FLEET) as api:
+        api.command("event_backlog", count=_INTERRUPTED)
+        with bench.mount(api) as daemon:
+            with subprocess.Popen(["wc", "-l", daemon.path / "history.tsv"]) as reader:
+                wait_for(lambda: api.traffic().total > _PAGES_BEFORE_CTRL_C, "the first pages")
+                reader.send_signal(signal.SIGINT)
+            left = time.monotonic()
+            require(reader.returncode == -signal.SIGINT, "wc ended before it was interrupted")
+            time.sleep(1)
+            api.settled_traffic()
+            late = sum(page["started"] > left + 1 for page in pages())
+            load_history(daemon, _INTERRUPTED)
+            # Any reader asks for the newest page, and for one event to find the length.
+            asked = Counter(page["target"] for page in pages()
+                            if page["query"]["offset"] != "0" and page["query"]["limit"] != "1")
+    yield at_most(f"Requests later than 1 s after Ctrl-C in a history of {_INTERRUPTED:,} events",
+                  late, 0)
+    yield at_most("Pages that the next reader fetches again", sum(asked.values()) - len(asked), 0)
+
+
 def scale(bench: Bench) -> Iterator[Figure]:
     """CPU time and memory for a history and a log of 50,000 lines, and of 500,000."""
     histories, logs = [], []
@@ -86,7 +116,7 @@ def scale(bench: Bench) -> Iterator[Figure]:
             api.command("event_backlog", count=count)
             api.command("log_backlog", id=sandbox, count=count)
             with bench.mount(api) as daemon, _events_arriving(api):
-                histories.append(_load_history(daemon, count))
+                histories.append(load_history(daemon, count))
             with bench.mount(api) as daemon:
                 logs.append(_load_log(daemon, sandbox, count))
     for name, (short, long) in ("history.tsv", histories), ("logs", logs):
@@ -121,7 +151,7 @@ def _load(daemon: Daemon, path: Path) -> tuple[Load, list[str]]:
                 daemon.peak_mib()), read.lines()
 
 
-def _load_history(daemon: Daemon, count: int) -> Load:
+def load_history(daemon: Daemon, count: int) -> Load:
     load, lines = _load(daemon, daemon.path / "history.tsv")
     shown = [line.split("\t", 3)[1:3] for line in lines[1:]]
     require(shown[:count] == [[backlog_id(index), "killed" if index % 2 else "created"]

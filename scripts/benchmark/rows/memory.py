@@ -62,6 +62,7 @@ def scale(bench: Bench) -> Iterator[Figure]:
         large = bench.api(LARGE, UNLIMITED)
         costs = [(*cost(large), *cost(vast)) for _ in range(repeats(LARGE))]
     cpu, memory, vast_cpu, vast_memory = (median(column) for column in zip(*costs))
+    yield Figure(f"CPU time to mount and list {LARGE}", duration(cpu))
     what = f"to mount and list {_VAST}, against {LARGE}"
     yield at_most(f"CPU time {what}", vast_cpu / cpu, 12, "x",
                   f"{duration(vast_cpu)} against {duration(cpu)}")

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import bisect
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..address import AddressLimit
 from ..control import Commands
 from .messages import ROUTES
+from .pattern import pattern
 from .proxy import SandboxProxy
 
 
@@ -31,6 +34,14 @@ class GuestCommands(Commands):
                 "connection_refusals": proxy.connection_refusals,
                 "peak_connections": proxy.peak_connections,
                 **{route: len(proxy.requests(route)) for route in ROUTES.values()}}
+
+    def guest_peak(self, seconds: float, agent: str) -> int:
+        """The most requests that arrived within `seconds`, of the clients whose User-Agent begins
+        with `agent`."""
+        times = sorted(request.started for request in self._proxy.requests()
+                       if request.headers.get("user-agent", "").startswith(agent))
+        return max((bisect.bisect_left(times, start + seconds) - index
+                    for index, start in enumerate(times)), default=0)
 
     def limit_link(self, rate: float | None) -> None:
         self._proxy.link.rate = rate
@@ -63,3 +74,15 @@ class GuestCommands(Commands):
                 inside.write(path, content)
             else:
                 inside.huge(path, content)
+
+    def write_stretches(self, id: str, paths: list[str], size: int) -> None:
+        """Each file takes up the pattern where the one before ends, so no two are alike."""
+        for number, path in enumerate(paths):
+            self._proxy.files(self._find(id)).huge(path, size, partial(_stretch, number * size))
+
+    def append_file(self, id: str, path: str, text: str) -> None:
+        self._proxy.files(self._find(id)).append(path, text)
+
+
+def _stretch(start: int, offset: int, length: int) -> bytes:
+    return pattern(start + offset, length)
