@@ -11,6 +11,7 @@
 /* Others may read the fields. It must not move once initialised. */
 struct e2b {
 	struct service service;
+	struct budget budget;
 	struct config *config;
 	struct queue *queue;
 	struct map lanes;   /* one for each route that has been used */

@@ -43,8 +43,8 @@ enum key_standing {
 };
 
 /* Completes @reply from its .response, in which it masks the key, and brings *@standing up to date.
- * The fault is EOPNOTSUPP, and not transient, if the server lacks the route. The caller deletes the
- * body. */
+ * The fault is EOPNOTSUPP, and is not retried, if the server lacks the route. The caller deletes
+ * the body. */
 void reply_decode(struct reply *reply, const struct route *route,
 		  const struct credentials *credentials, enum key_standing *standing);
 /* Fills in @fault to say that the API has rejected @credentials, and how to renew them. */

@@ -52,6 +52,8 @@ void freshness_note_progress(struct freshness *freshness);
 void freshness_make_stale(struct freshness *freshness, nanos now);
 /* The data at hand is not served again, even if the next fetch fails. */
 void freshness_expire(struct freshness *freshness);
+/* Whatever was asked for before @now has expired, even if its reply has yet to come. */
+void freshness_invalidate(struct freshness *freshness, nanos now);
 /* Forgets both the data and the failures. No fetch may be under way. */
 void freshness_reset(struct freshness *freshness);
 /* Ends the backoff after a failure by @time at the latest. */

@@ -38,6 +38,8 @@ void lru_destroy(struct lru *lru);
 void *lru_find(const struct lru *lru, const void *kind, const char *key);
 /* Lends the item, and counts that as a use. If there is none, it adds @size bytes of zeroes. */
 void *lru_use(struct lru *lru, const void *kind, const char *key, size_t size);
+/* Lends the item that was used next after @item, or gives NULL. */
+struct lru_item *lru_newer(const struct lru_item *item);
 /* Makes @item the least recently used. */
 void lru_demote(struct lru *lru, struct lru_item *item);
 /* Says that @item now holds @bytes of memory. */

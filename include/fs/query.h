@@ -42,6 +42,11 @@ struct query *query_find(struct remote *remote, struct envd_query question);
 struct query *query_use(struct remote *remote, struct envd_query question);
 /* Whether @query, which may be NULL, is fresh enough for a call made at @since. */
 bool query_is_fresh(const struct query *query, nanos since);
+bool query_is_fetching(const struct query *query);
+bool query_has_failed(const struct query *query);
+/* These two return when its last good request began and ended, as in freshness.h. */
+nanos query_asked(const struct query *query);
+nanos query_fetched(const struct query *query);
 /* Answers @demand with a reply to a request that was made at @after or later. Metadata must be
  * fresh as well, but a range never gets too old by itself. That a file is missing is a result. */
 int query_demand(struct query *query, nanos after, struct demand *demand);

@@ -2,10 +2,15 @@
  * been fetched from it. Each has its own share of memory, so that none can push out another's.
  *
  * Traffic wakes a paused sandbox that has auto-resume on, and only the detail route tells whether
- * it has. So a remote's lane is open only while a detail that is at most ttl old allows it. */
+ * it has. So a remote's lane is open only while a detail allows it. Readers need one that is at
+ * most ttl old. While the API fails, one of up to max_stale will do for a sandbox that cannot be
+ * woken.
+ */
 #pragma once
+#include "base/string_map.h"
 #include "fleet/detail.h"
 #include "fs/envd.h"
+#include "fs/open_memory.h"
 #include "vfs/node.h"
 
 struct remote {
@@ -38,15 +43,18 @@ struct remote {
 	char id[];
 };
 
-/* All zeroes but .fleet is ready for use, once .activity has been added to the health record. */
+/* What the remotes share. It must not move once initialised. */
 struct remotes {
 	struct fleet *fleet;
-	struct map by_id;
+	struct string_map by_id;
+	struct budget budget;		/* of requests to all sandboxes */
+	struct open_memory open_memory; /* the budget of memory for all open files */
 	LIST_HEAD(, remote) in_use;
 	struct activity activity;
 	nanos reported; /* when a fault last went to .activity */
 };
 
+void remotes_init(struct remotes *remotes, struct fleet *fleet);
 /* Returns a reference, which the caller ends with remote_unref(). */
 struct remote *remote_get(struct remotes *remotes, const char *id);
 void remote_unref(struct remote *remote);
@@ -60,5 +68,7 @@ nanos remotes_enforce(struct remotes *remotes, nanos now);
 /* 0 if the sandbox may be contacted and the pool be used, PENDING, or an errno: EHOSTDOWN if it is
  * paused, EPERM if it could be woken, ESTALE if it has ended. */
 int remote_enter(struct remote *remote, struct demand *demand);
+/* Whether guesses may be sent to @remote, which is in use. */
+bool remote_may_guess(const struct remote *remote);
 /* Returns @answer, the result of an operation, and has the cause of a failure logged. */
 int remote_report(struct remote *remote, int answer, nanos now);

@@ -32,9 +32,7 @@ struct stream {
 	uint64_t needed;     /* the reader's offset, from which on nothing may be overwritten */
 	uint64_t size;	     /* where the stream ends */
 	int error;
-	unsigned breaks; /* of the connection, since the last new byte */
-	nanos advanced;	 /* when the latest new byte came, or the transfer was resumed */
-	nanos retry_at;
+	bool is_awaited; /* the reader is waiting for bytes */
 };
 
 /* Lends the stream that @owner has started, or gives NULL. */

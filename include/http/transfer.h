@@ -1,9 +1,9 @@
-/* HTTP transfers that never block. Only this module and failure.c use libcurl. */
+/* HTTP transfers that never block. Only this folder uses libcurl. */
 #pragma once
 #include <poll.h>
 #include <stdbool.h>
 #include <stddef.h>
-#include <time.h>
+#include <stdint.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
@@ -34,10 +34,12 @@ struct http_response {
 	struct http_request *request;
 	struct fault fault; /* set if no whole response came */
 	bool transient;	    /* that fault may not happen twice */
+	bool unsent;	    /* that fault came before there was a connection */
 	bool too_large;	    /* that fault is a body past the request's .largest_reply */
 	long status;	    /* 0 with a fault */
 	struct buffer headers, body;
-	nanos heard; /* when the latest bytes came; 0 until the first */
+	uint64_t received; /* the bytes so far of the body of a 2xx */
+	nanos heard;	   /* when the latest bytes came; 0 until the first */
 };
 
 /* Call it after any fork. @ca_file must outlive the result. Without one, the certificates to
@@ -63,16 +65,11 @@ void http_wait(struct http *http, struct pollfd *watched, size_t count, nanos un
 
 /* When the latest bytes of the response came; 0 if none has, or if @transfer is NULL. */
 nanos http_last_heard(const struct http_transfer *transfer);
+/* The .received of its response; 0 if @transfer is NULL. */
+uint64_t http_received(const struct http_transfer *transfer);
 /* Whether @transfer went out on a connection from an earlier one. */
 bool http_is_on_old_connection(const struct http_transfer *transfer);
 /* Whether the other end of the connection has acknowledged all that was sent. */
 bool http_is_acknowledged(const struct http_transfer *transfer);
 /* Stops reusing the connections made so far. */
 void http_distrust_connections(struct http *http, nanos now);
-
-/* The value of the header @name, which the caller frees; or NULL. */
-char *http_header(const struct http_response *response, const char *name);
-/* That value as a date; or -1. */
-time_t http_header_date(const struct http_response *response, const char *name);
-/* That value as a count or a number of seconds; or -1. A date counts from the response's own. */
-long http_header_number(const struct http_response *response, const char *name);

@@ -3,9 +3,9 @@
  * and this module does the rest: it sends the requests, and enforces the limits.
  *
  * A pass is one update of a journal. It consists of rounds, each a set of requests that go out
- * together. A pass that fails keeps its pages, and the next fetch goes on with it. Most passes read
- * only the newest entries. But an entry can arrive late, and no route lists by arrival, so now and
- * then a pass reads the whole journal again.
+ * together. A pass that fails or is stopped keeps its pages, and the next fetch goes on with it.
+ * Most passes read only the newest entries. But an entry can arrive late, and no route lists by
+ * arrival, so now and then a pass reads the whole journal again.
  *
  * Times of the type int64_t are microseconds since 1970, by the service's clock. */
 #pragma once
@@ -20,7 +20,6 @@ struct journal {
 	struct resource resource;
 	int64_t begins; /* older entries are left out; INT64_MIN without the since option */
 	bool reads_all; /* this pass goes back to .begins */
-	bool wanted;	/* a reader has asked for it, so it is not fetched on a mere guess */
 	bool complete;	/* some pass has ended */
 
 	/* The format writes these. */
@@ -59,7 +58,7 @@ struct journal_type {
 #define JOURNAL_RESOURCE(route)                                                                    \
 	{                                                                                          \
 		journal_ask, journal_take, journal_take, journal_release, sizeof(struct journal),  \
-			(route), .lifetime = 0                                                     \
+			(route), .stops_when_unread = true                                         \
 	}
 void journal_ask(struct resource *resource, nanos now);
 int journal_take(struct resource *resource, struct reply *reply, size_t tag, nanos now);

@@ -14,6 +14,9 @@
 
 /* Of the requests in flight, this many are reserved for routes with a priority. */
 #define RESERVED_REQUESTS 2
+/* This is a quarter of what E2B allows one address. */
+#define BUDGET_REQUESTS 5000
+#define BUDGET_WINDOW (30 * SECOND)
 
 struct route_lane {
 	struct lane lane;
@@ -34,11 +37,10 @@ static struct e2b *api_of(const struct request *request)
 static void sign(struct request *request)
 {
 	const struct config *config = api_of(request)->config;
+	const char *label = has_token(config) ? "Authorization: Bearer" : "X-API-Key:";
 
 	secret_free(request->http.headers[0]);
-	request->http.headers[0] =
-		xformat("%s %s", has_token(config) ? "Authorization: Bearer" : "X-API-Key:",
-			config->credentials.secret);
+	request->http.headers[0] = xformat("%s %s", label, config->credentials.secret);
 }
 
 /* Reads the key file again, and tells whether it has another key than the refused one. */
@@ -46,16 +48,17 @@ static bool renew_key(const struct request *request, struct reply *reply)
 {
 	struct e2b *api = api_of(request);
 	struct credentials *credentials = &api->config->credentials;
+	const char *refused_key = strrchr(request->http.headers[0], ' ') + 1;
 	struct fault unusable = { 0 };
 
 	if (credentials_reload(credentials, &unusable)) {
 		api->rotations++;
 		log_notice("picked up a change in %s", credentials->source);
-	} else if (unusable.code) {
+	} else if (unusable.code && api->key_standing == KEY_REFUSED) {
 		fault_set(&reply->fault, EACCES, "the API refuses access (HTTP %ld), and %s",
 			  reply->status, unusable.message);
 	}
-	return strcmp(strrchr(request->http.headers[0], ' ') + 1, credentials->secret) != 0;
+	return strcmp(refused_key, credentials->secret) != 0;
 }
 
 /* The server read its clock between our request and now, and cut the fraction off. That gives a
@@ -66,7 +69,8 @@ static void follow_clock(struct e2b *api, const struct request *request, const s
 
 	if (date < 0 || date > LATEST_DATE)
 		return;
-	nanos least = date * SECOND - clock_now(), most = (date + 1) * SECOND - request->asked;
+	nanos least = date * SECOND - clock_now();
+	nanos most = (date + 1) * SECOND - request->asked;
 
 	api->clock_offset = MAX(least, MIN(api->clock_offset, most));
 }
@@ -76,20 +80,32 @@ struct timespec e2b_time(const struct e2b *api, nanos now)
 	return timestamp_from_micros((now + api->clock_offset) / MICROSECOND);
 }
 
-static bool decode(const struct request *request, struct reply *reply)
+static void decode(const struct request *request, struct reply *reply)
 {
 	struct e2b *api = api_of(request);
+	const struct route *route = ((const struct route_lane *)request->lane)->route;
+	bool is_refused = reply->status == 401 || reply->status == 403;
 
-	reply_decode(reply, ((const struct route_lane *)request->lane)->route,
-		     &api->config->credentials, &api->key_standing);
+	reply_decode(reply, route, &api->config->credentials, &api->key_standing);
 	if (!reply->fault.code)
 		follow_clock(api, request, reply);
-	return (reply->status == 401 || reply->status == 403) && renew_key(request, reply);
+	if (is_refused && renew_key(request, reply))
+		reply->retry = RETRY_AT_ONCE;
 }
 
 void e2b_init(struct e2b *api, struct config *config, struct queue *queue)
 {
-	*api = (struct e2b){ { "the API", sign, .decode = decode }, config, .queue = queue };
+	*api = (struct e2b){
+		.service = { .name = "the API",
+			     .sign = sign,
+			     .decode = decode,
+			     .budget = &api->budget },
+		.budget = { .recipient = "the API",
+			    .requests = BUDGET_REQUESTS,
+			    .window = BUDGET_WINDOW },
+		.config = config,
+		.queue = queue,
+	};
 	api->clock_offset = timestamp_to_micros(timestamp_now()) * MICROSECOND - clock_now();
 }
 
@@ -115,6 +131,7 @@ static struct lane *lane_for(struct e2b *api, const struct route *route)
 		.service = &api->service,
 		.limit = route->limit ? route->limit : API_MOST_IN_FLIGHT,
 		.ceiling = API_MOST_IN_FLIGHT - RESERVED_REQUESTS + route->priority,
+		.urgent = route->priority || route->method,
 	};
 	map_add(&api->lanes, (uintptr_t)route, found);
 	return &found->lane;
@@ -136,17 +153,18 @@ struct request *e2b_send(struct e2b *api, const struct route *route, char *path,
 		.http.body = body,
 		.http.once = route->method != NULL,
 		.timeout = MAX(route->timeout, config->timeout),
+		.slowness = MAX(route->timeout - config->timeout, 0),
 		.costly = route->costly,
 		.handler = handler,
 	};
-	char **header = request.http.headers;
 
-	*header++ = xstrdup(""); /* sign() puts the key here when the request goes out */
-	*header++ = xstrdup("Accept: application/json");
+	/* When the request goes out, sign() puts the key in place of the empty header. */
+	http_add_header(&request.http, xstrdup(""));
+	http_add_header(&request.http, xstrdup("Accept: application/json"));
 	if (has_token(config))
-		*header++ = xformat("X-Team-ID: %s", config->team_id);
+		http_add_header(&request.http, xformat("X-Team-ID: %s", config->team_id));
 	if (body)
-		*header = xstrdup("Content-Type: application/json");
+		http_add_header(&request.http, xstrdup("Content-Type: application/json"));
 	free(path);
 	return queue_add(api->queue, &request, now);
 }

@@ -218,7 +218,7 @@ static void take_error(struct reply *reply, const struct error *error)
 		return;
 	}
 	reply->route_disowned = presence == ROUTE_DISOWNED;
-	reply->transient = false;
+	reply->retry = RETRY_NEVER;
 	fault_set(
 		&reply->fault, EOPNOTSUPP,
 		"the server has no %s route (HTTP %ld); check the API's URL, or upgrade the server",

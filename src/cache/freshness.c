@@ -22,6 +22,7 @@ struct freshness {
 	nanos stale_before;   /* data that was asked for earlier is stale at any age */
 	bool is_fetching;
 	nanos started;
+	bool fetch_is_invalid; /* its data will have expired when it comes */
 	struct failures failures;
 };
 
@@ -157,6 +158,7 @@ void freshness_begin(struct freshness *freshness, nanos now)
 	assert(!freshness->is_fetching);
 	freshness->is_fetching = true;
 	freshness->started = now;
+	freshness->fetch_is_invalid = false;
 }
 
 static void end_fetch(struct freshness *freshness)
@@ -169,7 +171,7 @@ void freshness_succeed(struct freshness *freshness, nanos now)
 {
 	end_fetch(freshness);
 	freshness->asked = freshness->started;
-	freshness->fetched = now;
+	freshness->fetched = freshness->fetch_is_invalid ? LONG_AGO : now;
 	freshness->failures = no_failures;
 }
 
@@ -207,6 +209,13 @@ void freshness_make_stale(struct freshness *freshness, nanos now)
 void freshness_expire(struct freshness *freshness)
 {
 	freshness->fetched = LONG_AGO;
+}
+
+void freshness_invalidate(struct freshness *freshness, nanos now)
+{
+	freshness_expire(freshness);
+	if (freshness->is_fetching && freshness->started < now)
+		freshness->fetch_is_invalid = true;
 }
 
 void freshness_reset(struct freshness *freshness)

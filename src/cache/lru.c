@@ -82,6 +82,11 @@ void *lru_use(struct lru *lru, const void *kind, const char *key, size_t size)
 	return item;
 }
 
+struct lru_item *lru_newer(const struct lru_item *item)
+{
+	return TAILQ_PREV(item, lru_items, link);
+}
+
 void lru_demote(struct lru *lru, struct lru_item *item)
 {
 	TAILQ_REMOVE(&lru->by_use, item, link);
@@ -111,7 +116,7 @@ void lru_trim(struct lru *lru)
 	struct lru_item *item = TAILQ_LAST(&lru->by_use, lru_items);
 
 	for (size_t rank = lru->by_key.count; rank > LRU_SPARED && lru->cost > lru->limit; rank--) {
-		struct lru_item *newer = TAILQ_PREV(item, lru_items, link);
+		struct lru_item *newer = lru_newer(item);
 
 		if (!is_spared(lru, item))
 			lru_drop(lru, item);

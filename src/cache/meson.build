@@ -1,7 +1,10 @@
 sources += files(
   'demand.c',
+  'fetch.c',
   'freshness.c',
   'health.c',
   'lru.c',
+  'pool.c',
   'resource.c',
+  'route_stats.c',
 )

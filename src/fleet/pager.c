@@ -80,7 +80,13 @@ static void ask(struct range *range, nanos now)
 	/* There is no reason to wait for the v1 route while the other one can stand in. */
 	bool patient =
 		pager->patient && (query.route == &list_route || pager->server->version != API_V2);
-	struct handler handler = { on_page, range, pager->background, patient };
+	struct handler handler = {
+		.on_reply = on_page,
+		.context = range,
+		.background = pager->background,
+		.patient = patient,
+		.has_fallback = pager->store->loaded,
+	};
 
 	range->request = request_list(pager->server->api, &query, handler, now);
 }

@@ -30,12 +30,9 @@ static const struct row disabled_rows[] = {
 	{ 0 },
 };
 
-static void start(void *state, struct tree *tree)
+static void start(void *remotes, struct tree *tree)
 {
-	struct remotes *remotes = state;
-
-	remotes->fleet = fleet_of(tree);
-	health_add(&tree->cache.health, &remotes->activity);
+	remotes_init(remotes, fleet_of(tree));
 	rows_add(tree, &sandbox_directory_type, tree->config->files ? enabled_rows : disabled_rows);
 }
 

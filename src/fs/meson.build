@@ -1,5 +1,6 @@
 sources += files(
   'envd.c',
+  'envd_error.c',
   'file.c',
   'file_list.c',
   'fs.c',
@@ -10,6 +11,6 @@ sources += files(
   'reader.c',
   'remote.c',
   'remote_directory.c',
-  'reply.c',
+  'response.c',
   'stream.c',
 )

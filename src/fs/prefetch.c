@@ -481,7 +481,7 @@ void prefetch_run(struct remotes *remotes, nanos now)
 	struct remote *remote;
 
 	LIST_FOREACH (remote, &remotes->in_use, link) {
-		if (remote->envd.lane.closed)
+		if (!remote_may_guess(remote))
 			continue;
 		run_scans(remote, now);
 		if (!remote->detail->wakeable)

@@ -16,11 +16,15 @@ static const char *const never_read[] = {
 	"kpageflags",  "mem",	  "pagemap", "snapshot_raw", "trace_pipe",  "trace_pipe_raw",
 };
 
-static bool is_never_read(const char *path)
+static bool is_never_read(const struct envd_query *question)
 {
+	if (question->call != ENVD_READ_WHOLE || !envd_is_kernel_path(question->path))
+		return false;
+	const char *name = strrchr(question->path, '/') + 1;
+
 	for (size_t i = 0; i < COUNT_OF(never_read); i++)
-		if (strcmp(strrchr(path, '/') + 1, never_read[i]) == 0)
-			return envd_is_kernel_path(path);
+		if (strcmp(name, never_read[i]) == 0)
+			return true;
 	return false;
 }
 
@@ -29,18 +33,23 @@ static struct remote *remote_of(const struct query *query)
 	return query->resource.pool->owner;
 }
 
+static size_t largest_reply(const struct query *query)
+{
+	if (query->guess_in_flight)
+		return LARGEST_GUESS;
+	return query->question.call == ENVD_LIST ? LARGEST_LISTING : LARGEST_WHOLE_FILE;
+}
+
 static void ask(struct resource *resource, nanos now)
 {
 	struct query *query = (struct query *)resource;
-	size_t largest = query->guess_in_flight		     ? LARGEST_GUESS
-			 : query->question.call == ENVD_LIST ? LARGEST_LISTING
-							     : LARGEST_WHOLE_FILE;
+	struct envd *envd = &remote_of(query)->envd;
 	struct handler handler;
 	struct request **request = resource_expect(resource, 0, &handler);
 
 	query->guessed = query->guess_in_flight;
 	query->used = 0;
-	*request = envd_send(&remote_of(query)->envd, &query->question, largest, handler, now);
+	*request = envd_send(envd, &query->question, largest_reply(query), handler, now);
 }
 
 static size_t expected_bytes(const struct query *query)
@@ -48,18 +57,44 @@ static size_t expected_bytes(const struct query *query)
 	return (size_t)MIN(query->version.size, query->question.size);
 }
 
+static void end_guess(struct resource *resource)
+{
+	struct query *query = (struct query *)resource;
+
+	if (!query->guess_in_flight)
+		return;
+	query->guess_in_flight = false;
+	remote_of(query)->guesses--;
+	remote_of(query)->guessed_bytes -= expected_bytes(query);
+}
+
+/* The query now names the version that the guess was for, and any bytes in it are of another. */
+static void stop(struct resource *resource)
+{
+	struct query *query = (struct query *)resource;
+
+	end_guess(resource);
+	query->guessed = false;
+	if (query->result.content)
+		freshness_expire(resource->freshness);
+}
+
 static void release(struct resource *resource)
 {
 	struct query *query = (struct query *)resource;
 
-	if (query->guess_in_flight) {
-		remote_of(query)->guesses--;
-		remote_of(query)->guessed_bytes -= expected_bytes(query);
-	}
-	query->guess_in_flight = false;
+	end_guess(resource);
 	envd_result_free(&query->result);
 }
 
+static size_t memory_of(const struct envd_result *result)
+{
+	if (result->list)
+		return result->list->memory;
+	return result->content ? result->content->held.capacity : 0;
+}
+
+/* That a file does not exist is an answer like any other. */
 static int take(struct resource *resource, struct reply *reply, size_t tag, nanos now)
 {
 	struct query *query = (struct query *)resource;
@@ -69,8 +104,7 @@ static int take(struct resource *resource, struct reply *reply, size_t tag, nano
 	release(resource);
 	if (!reply->fault.code)
 		envd_decode(&query->question, reply->response, result, &reply->fault);
-	resource->memory = (result->list ? result->list->memory : 0) +
-			   (result->content ? result->content->held.capacity : 0);
+	resource->memory = memory_of(result);
 	query->usage.lookups = 0;
 	if (!reply->fault.code || reply->fault.code == ENOENT)
 		return 0;
@@ -84,6 +118,7 @@ static const struct resource_type query_type = {
 	.take = take,
 	.take_fault = take,
 	.release = release,
+	.stop = stop,
 	.size = sizeof(struct query),
 };
 
@@ -113,8 +148,38 @@ struct query *query_use(struct remote *remote, struct envd_query question)
 
 bool query_is_fresh(const struct query *query, nanos since)
 {
-	return query &&
-	       since - freshness_fetched(query->resource.freshness) < remote_of(query)->lifetime;
+	return query && since - query_fetched(query) < remote_of(query)->lifetime;
+}
+
+bool query_is_fetching(const struct query *query)
+{
+	return freshness_is_fetching(query->resource.freshness);
+}
+
+bool query_has_failed(const struct query *query)
+{
+	return freshness_error(query->resource.freshness) != 0;
+}
+
+nanos query_asked(const struct query *query)
+{
+	return freshness_asked(query->resource.freshness);
+}
+
+nanos query_fetched(const struct query *query)
+{
+	return freshness_fetched(query->resource.freshness);
+}
+
+/* The failure of a guess is not the reader's, unless it has waited for the same request. Even then,
+ * a guess has a lower size limit than the reader would. */
+static bool has_failed_only_as_guess(const struct query *query, const struct demand *demand)
+{
+	const struct freshness *freshness = query->resource.freshness;
+
+	if (!query->guessed || !query_has_failed(query) || query_is_fetching(query))
+		return false;
+	return freshness_error(freshness) == EFBIG || freshness_failed(freshness) < demand->since;
 }
 
 int query_demand(struct query *query, nanos after, struct demand *demand)
@@ -124,14 +189,13 @@ int query_demand(struct query *query, nanos after, struct demand *demand)
 	bool is_range = query->question.call == ENVD_READ_RANGE;
 	struct policy policy = { .ttl = is_range ? FOREVER : remote->pool.cache->config->ttl };
 
-	if (query->question.call == ENVD_READ_WHOLE && is_never_read(query->question.path))
+	if (is_never_read(&query->question))
 		return EPERM;
-	/* The failure of a guess is not the reader's, unless it has waited for the same request. */
-	if (query->guessed && freshness_error(freshness) && !freshness_is_fetching(freshness) &&
-	    (freshness_error(freshness) == EFBIG || freshness_failed(freshness) < demand->since))
+	if (has_failed_only_as_guess(query, demand))
 		freshness_reset(freshness);
-	if (freshness_asked(freshness) < after)
+	if (query_asked(query) < after)
 		freshness_expire(freshness);
+	/* A failure is remembered for no longer than an answer would be. */
 	freshness_retry_by(freshness, freshness_failed(freshness) + remote->lifetime);
 	int answer = resource_demand(&query->resource, &policy, demand);
 
@@ -147,14 +211,16 @@ void query_guess(struct query *query, nanos now)
 	query->guess_in_flight = true;
 	remote_of(query)->guesses++;
 	remote_of(query)->guessed_bytes += expected_bytes(query);
-	resource_fetch(&query->resource, now);
+	fetch_start(&query->resource, FOR_NOBODY_YET, now);
 }
 
 const char *path_split(const char *path, char directory[static PATH_MAX])
 {
 	const char *slash = strrchr(path, '/');
+	size_t length = (size_t)(slash - path);
 
-	*(char *)mempcpy(directory, path, (size_t)(slash - path)) = '\0';
+	memmove(directory, path, length);
+	directory[length] = '\0';
 	return slash + 1;
 }
 
@@ -169,10 +235,9 @@ static struct query *latest_about(struct remote *remote, const char *path)
 
 	if (!list || !list->result.list)
 		return stat;
-	return stat && freshness_asked(stat->resource.freshness) >
-				       freshness_asked(list->resource.freshness)
-		       ? stat
-		       : list;
+	if (stat && query_asked(stat) > query_asked(list))
+		return stat;
+	return list;
 }
 
 static const struct file_entry *entry_in(const struct query *query, const char *path)
@@ -189,12 +254,8 @@ int query_entry(struct remote *remote, const char *path, nanos after, struct dem
 {
 	struct query *query = latest_about(remote, path);
 
-	if (query_is_fresh(query, demand->since) &&
-	    freshness_asked(query->resource.freshness) >= after) {
-		nanos left = freshness_fetched(query->resource.freshness) + remote->lifetime -
-			     demand->now;
-
-		demand->lease = MIN(demand->lease, MAX(left, SHORTEST_LEASE));
+	if (query_is_fresh(query, demand->since) && query_asked(query) >= after) {
+		demand_limit_lease(demand, query_fetched(query) + remote->lifetime - demand->now);
 		query_use(remote, query->question);
 	} else if (demand->passive) {
 		return PENDING;
@@ -205,9 +266,12 @@ int query_entry(struct remote *remote, const char *path, nanos after, struct dem
 		if (answer)
 			return answer;
 	}
-	*found = (struct found){ entry_in(query, path), freshness_asked(query->resource.freshness),
-				 freshness_fetched(query->resource.freshness),
-				 query->question.call == ENVD_LIST };
+	*found = (struct found){
+		.entry = entry_in(query, path),
+		.asked = query_asked(query),
+		.fetched = query_fetched(query),
+		.listed = query->question.call == ENVD_LIST,
+	};
 	return found->entry ? 0 : ENOENT;
 }
 
@@ -226,9 +290,10 @@ bool file_is_unsized(const char *path, const struct file_info *info)
 struct envd_query query_first_bytes(const char *path, const struct file_info *info)
 {
 	if (file_is_unsized(path, info))
-		return (struct envd_query){ ENVD_READ_WHOLE, .path = path };
-	return (struct envd_query){ ENVD_READ_RANGE, path, 0,
-				    info->size <= SMALL_FILE ? SMALL_FILE : FIRST_BYTES };
+		return (struct envd_query){ .call = ENVD_READ_WHOLE, .path = path };
+	size_t size = info->size <= SMALL_FILE ? SMALL_FILE : FIRST_BYTES;
+
+	return (struct envd_query){ .call = ENVD_READ_RANGE, .path = path, .size = size };
 }
 
 /* Bytes that wait for their first reader are kept under their size and mtime, so one new listing
@@ -237,6 +302,7 @@ bool query_serves(const struct query *query, const struct file_info *info, nanos
 {
 	if (!query || !file_is_same_version(&query->version, info))
 		return false;
-	return freshness_is_fetching(query->resource.freshness) || query_is_fresh(query, since) ||
-	       (query->guessed && !query->used && query->result.content);
+	bool awaits_first_reader = query->guessed && !query->used && query->result.content;
+
+	return awaits_first_reader || query_is_fetching(query) || query_is_fresh(query, since);
 }

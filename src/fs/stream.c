@@ -46,7 +46,7 @@ static size_t room(const struct stream *stream)
 }
 
 /* Compares what the ring already has, and appends the rest. False if the two differ. */
-static bool receive(struct stream *stream, const char *data, size_t size, nanos now)
+static bool receive(struct stream *stream, const char *data, size_t size)
 {
 	for (size_t count; size; data += count, size -= count, stream->received += count) {
 		char *place = stream->ring + stream->received % RING;
@@ -59,8 +59,6 @@ static bool receive(struct stream *stream, const char *data, size_t size, nanos 
 		} else {
 			memcpy(place, data, count);
 			stream->end += count;
-			stream->advanced = now;
-			stream->breaks = 0;
 		}
 	}
 	return true;
@@ -77,7 +75,7 @@ static void on_data(void *context, const struct http_response *response, const c
 	if (is_first && !envd_check_range(&stream->question, response, &stream->stamp,
 					  &remote_of(stream)->fault))
 		stream->error = EIO;
-	else if (size > stream->size - stream->received || !receive(stream, data, size, now))
+	else if (size > stream->size - stream->received || !receive(stream, data, size))
 		stream->error = ESTALE;
 	if (stream->error) {
 		queue_cancel(stream->request);
@@ -87,35 +85,59 @@ static void on_data(void *context, const struct http_response *response, const c
 	}
 }
 
-/* The queue has tried again whatever failed before the first byte. A reply that ends early without
- * a fault is of a file that has become shorter. */
+/* The queue has tried again whatever may pass. A reply that ends early without a fault is of a file
+ * that has become shorter. */
 static void on_reply(void *context, struct reply *reply, nanos now)
 {
 	struct stream *stream = context;
-	struct remote *remote = remote_of(stream);
-	bool broke = reply->transient && stream->received > stream->question.offset;
 
+	(void)now;
 	stream->request = NULL;
 	if (stream->end == stream->size)
 		return;
-	if (broke && now - stream->advanced < remote->envd.timeout) {
-		stream->retry_at = now + clock_backoff(++stream->breaks, SECOND / 50, SECOND);
-	} else if (reply->fault.code && reply->fault.code != ENOENT) {
+	if (reply->fault.code && reply->fault.code != ENOENT) {
 		stream->error = reply->fault.code;
-		remote->fault = reply->fault;
+		remote_of(stream)->fault = reply->fault;
 	} else {
 		stream->error = ESTALE;
 	}
 }
 
-static void send_request(struct stream *stream, nanos now)
+static void aim_at_missing_bytes(struct stream *stream)
 {
 	stream->received = stream->end - MIN(stream->end - stream->start, SAMPLE_SIZE);
 	stream->question = (struct envd_query){ ENVD_READ_RANGE, stream->path, stream->received,
 						stream->size - stream->received };
+}
+
+static uint64_t rewind_request(void *context, struct request *request)
+{
+	struct stream *stream = context;
+
+	aim_at_missing_bytes(stream);
+	envd_set_range(request, &stream->question);
+	return stream->received;
+}
+
+static bool is_awaited(void *context)
+{
+	const struct stream *stream = context;
+
+	return stream->is_awaited;
+}
+
+static void send_request(struct stream *stream, nanos now)
+{
+	static const struct stream_handler stream_handler = {
+		.rewind = rewind_request,
+		.on_data = on_data,
+		.is_awaited = is_awaited,
+	};
+
+	aim_at_missing_bytes(stream);
 	stream->request = envd_send(&remote_of(stream)->envd, &stream->question, LARGEST_WHOLE_FILE,
 				    (struct handler){ on_reply, .context = stream }, now);
-	stream->request->on_data = on_data;
+	stream->request->stream = &stream_handler;
 }
 
 struct stream *stream_find(struct remote *remote, const void *owner)
@@ -142,7 +164,8 @@ struct stream *stream_start(struct remote *remote, const void *owner, const char
 	stream->ring = xmalloc(RING);
 	stream->start = stream->end = stream->received = known->offset;
 	stream->size = size;
-	receive(stream, known->bytes, known->size, now);
+	receive(stream, known->bytes, known->size);
+	(void)now;
 	return stream;
 }
 
@@ -167,10 +190,9 @@ int stream_read(struct stream *stream, uint64_t offset, uint64_t end, struct dem
 	bool has_come = stream->end >= MIN(end, offset + RING - LARGEST_PIECE);
 
 	if (stream->request && stream->request->paused &&
-	    (!has_come || room(stream) >= ROOM_TO_RESUME)) {
+	    (!has_come || room(stream) >= ROOM_TO_RESUME))
 		queue_pause(stream->request, false);
-		stream->advanced = demand->now;
-	}
+	stream->is_awaited = !has_come;
 	if (has_come) {
 		*bytes = (struct span){ stream->ring + offset % RING,
 					(size_t)MIN(stream->end - offset, RING - offset % RING) };
@@ -178,9 +200,6 @@ int stream_read(struct stream *stream, uint64_t offset, uint64_t end, struct dem
 	}
 	if (stream->error || stream->request)
 		return stream->error ? stream->error : PENDING;
-	if (demand->now >= stream->retry_at)
-		send_request(stream, demand->now);
-	else
-		demand->wake = MIN(demand->wake, stream->retry_at);
+	send_request(stream, demand->now);
 	return PENDING;
 }

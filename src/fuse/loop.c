@@ -57,7 +57,7 @@ static nanos take_turn(const struct loop *loop, nanos now)
 
 	/* Trimming comes before the replies, so that a reader who waits for one gets its file even
 	 * if that is over the limit. */
-	cache_trim(&loop->tree->cache);
+	cache_run(&loop->tree->cache, now);
 	EACH_INSTANCE (loop->tree)
 		if (instance->component->prepare)
 			instance->component->prepare(instance->state, now);

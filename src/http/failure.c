@@ -116,3 +116,12 @@ bool http_failure_explain(CURL *easy, CURLcode result, const char *peer, struct 
 	}
 	return false;
 }
+
+bool http_failure_is_before_connection(CURL *easy, CURLcode result)
+{
+	bool never_connected = result == CURLE_COULDNT_CONNECT ||
+			       result == CURLE_COULDNT_RESOLVE_HOST ||
+			       result == CURLE_COULDNT_RESOLVE_PROXY;
+
+	return never_connected && !number_of(easy, CURLINFO_REQUEST_SIZE);
+}

@@ -1,6 +1,12 @@
 sources += files(
+  'budget.c',
   'failure.c',
+  'header.c',
+  'lane.c',
+  'outage.c',
+  'patience.c',
   'queue.c',
+  'request.c',
   'throttle.c',
   'transfer.c',
 )

@@ -1,31 +1,26 @@
 #include "http/queue.h"
 
-#include <errno.h>
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 #include "base/alloc.h"
 #include "base/log.h"
-#include "base/map.h"
 #include "base/secret.h"
 
-#define MOST_RETRIES 5
+/* A request gets a hedge after this much silence, or after half of its timeout. */
 #define LONGEST_SILENCE (3 * SECOND)
-/* After this many different requests have failed in a row, the whole lane is taken to be down. */
-#define DOWN_AFTER 3
 /* While there are requests, the queue runs at least this often, so that it notices a suspend. */
 #define HEARTBEAT (SECOND / 4)
 #define SHORTEST_SUSPEND SECOND
-#define REMEMBERED_HOSTS 64
 
 struct queue {
 	struct http *http;
 	TAILQ_HEAD(, request) requests; /* oldest first */
 	nanos idle_time; /* as idle_time() when the daemon was last seen to run with requests */
 	nanos lost_time;
-	bool has_heard;			       /* from any server */
-	uint64_t down_hosts[REMEMBERED_HOSTS]; /* hashes of hosts that no retry reached */
+	struct hosts hosts;
 };
 
 struct queue *queue_new(const char *ca_file, struct fault *fault)
@@ -43,8 +38,10 @@ struct queue *queue_new(const char *ca_file, struct fault *fault)
 
 void queue_free(struct queue *queue)
 {
-	if (queue)
-		http_free(queue->http);
+	if (!queue)
+		return;
+	assert(TAILQ_EMPTY(&queue->requests));
+	http_free(queue->http);
 	free(queue);
 }
 
@@ -63,27 +60,34 @@ struct request *queue_add(struct queue *queue, const struct request *request, na
 	queued->http.peer = request->lane->service->name;
 	if (!request->http.largest_reply)
 		queued->http.largest_reply = HTTP_MAX_BODY;
-	queued->deadline = request->handler.background ? FOREVER : now + request->timeout;
+	patience_begin(queued, now);
 	if (TAILQ_EMPTY(&queue->requests))
 		queue->idle_time = idle_time(now);
 	TAILQ_INSERT_TAIL(&queue->requests, queued, link);
 	return queued;
 }
 
-static void end_transfers(struct request *request)
+bool queue_is_in_flight(const struct request *request)
 {
-	if (request->transfer) {
-		request->lane->in_flight--;
-		request->lane->service->in_flight -= !request->http.once;
-	}
+	return request->transfer != NULL;
+}
+
+/* Puts @request back among the waiting, if it is in flight. */
+static void end_attempt(struct request *request)
+{
+	if (request->transfer && request->paused)
+		request->lane->paused--;
+	lane_end_turn(request);
 	http_end(request->transfer);
 	http_end(request->hedge);
-	request->transfer = request->hedge = NULL;
+	request->transfer = NULL;
+	request->hedge = NULL;
 }
 
 /* Ends a request's first transfer or its hedge. The other one goes on. */
 static void end_one_transfer(struct request *request, struct http_transfer *transfer)
 {
+	assert(request->hedge);
 	if (transfer == request->transfer)
 		request->transfer = request->hedge;
 	request->hedge = NULL;
@@ -92,7 +96,8 @@ static void end_one_transfer(struct request *request, struct http_transfer *tran
 
 static void request_free(struct request *request)
 {
-	end_transfers(request);
+	end_attempt(request);
+	outage_note_end(request);
 	TAILQ_REMOVE(&request->queue->requests, request, link);
 	for (char **header = request->http.headers; *header; header++)
 		secret_free(*header);
@@ -101,77 +106,57 @@ static void request_free(struct request *request)
 	free(request);
 }
 
+void queue_stop_retrying(struct request *request)
+{
+	request->is_last_try = true;
+}
+
+/* Hanging up on a request that changes something could leave that half done. */
 void queue_cancel(struct request *request)
 {
-	if (request && request->http.once && request->transfer)
+	if (!request)
+		return;
+	if (request->http.once && request->transfer) {
 		request->handler.on_reply = NULL;
-	else if (request)
+		queue_stop_retrying(request);
+	} else {
 		request_free(request);
-}
-
-static const char *path_of(const struct request *request)
-{
-	return strchrnul(strstr(request->http.url, "://") + strlen("://"), '/');
-}
-
-static uint64_t host_of(const struct request *request)
-{
-	return hash_append(hash_string(""), request->http.url,
-			   (size_t)(path_of(request) - request->http.url));
-}
-
-static uint64_t identity_of(const struct request *request)
-{
-	return hash_string(request->http.url) ^
-	       hash_string(request->http.body ? request->http.body : "");
-}
-
-/* Whether retries have lately failed for this request, for its lane or for its host. */
-static bool is_known_to_fail(const struct request *request)
-{
-	const struct lane *lane = request->lane;
-	uint64_t host = host_of(request);
-
-	return lane->failures >= DOWN_AFTER ||
-	       (lane->failures && lane->last_failed == identity_of(request)) ||
-	       request->queue->down_hosts[host % REMEMBERED_HOSTS] == host;
-}
-
-static void note_outcome(const struct request *request, const struct http_response *response,
-			 bool failed)
-{
-	struct lane *lane = request->lane;
-	uint64_t identity = identity_of(request), host = host_of(request);
-
-	if (!failed)
-		lane->failures = 0;
-	else if (!lane->failures || identity != lane->last_failed)
-		lane->failures++;
-	lane->last_failed = identity;
-	request->queue->down_hosts[host % REMEMBERED_HOSTS] = failed && !response->heard ? host : 0;
-}
-
-static void on_data(const struct http_response *response, const char *data, size_t size)
-{
-	struct request *request = (struct request *)response->request; /* its first member */
-	struct http_transfer *transfer = response->transfer;
-
-	if (request->hedge)
-		end_one_transfer(request,
-				 transfer == request->hedge ? request->transfer : request->hedge);
-	if (!request->streaming)
-		note_outcome(request, response, false);
-	request->streaming = true;
-	request->on_data(request->handler.context, response, data, size, response->heard);
+	}
 }
 
 void queue_pause(struct request *request, bool paused)
 {
-	if (request->paused && !paused)
-		request->deadline = clock_now() + request->timeout;
-	request->paused = paused && request->streaming;
-	if (request->transfer)
-		http_pause(request->transfer, request->paused);
+	assert(request->stream);
+	if (request->paused == paused)
+		return;
+	request->paused = paused;
+	if (!request->transfer)
+		return;
+	if (paused)
+		request->lane->paused++;
+	else
+		request->lane->paused--;
+	http_pause(request->transfer, paused);
+}
+
+static struct request *request_of(const struct http_response *response)
+{
+	return (struct request *)response->request; /* its first member */
+}
+
+/* The first of a request's two transfers to bring any of the body wins. */
+static void on_data(const struct http_response *response, const char *data, size_t size)
+{
+	struct request *request = request_of(response);
+
+	if (request->hedge) {
+		bool hedge_wins = response->transfer == request->hedge;
+
+		end_one_transfer(request, hedge_wins ? request->transfer : request->hedge);
+	}
+	if (response->received == size)
+		outage_note_answer(&request->queue->hosts, request);
+	request->stream->on_data(request->handler.context, response, data, size, response->heard);
 }
 
 static struct http_transfer *transmit(struct request *request, nanos now)
@@ -181,57 +166,75 @@ static struct http_transfer *transmit(struct request *request, nanos now)
 	if (service->sign)
 		service->sign(request);
 	service->sent++;
-	throttle_note_sent(&request->lane->throttle, now);
-	request->http.on_data = request->on_data ? on_data : NULL;
+	request->http.on_data = request->stream ? on_data : NULL;
 	return http_start(request->queue->http, &request->http, now);
 }
 
-/* When a queued request may go out; FOREVER while it waits for another one to end. */
-static nanos send_time(const struct request *request)
+static void begin_attempt(struct request *request, nanos now)
 {
-	const struct lane *lane = request->lane;
+	const struct handler *handler = &request->handler;
 
-	if (lane->closed || lane->in_flight >= lane->limit ||
-	    (lane->service->in_flight >= lane->ceiling && !request->http.once))
-		return FOREVER;
-	return MAX(throttle_send_time(&lane->throttle, request->handler.background),
-		   request->not_before);
-}
-
-/* The deadline of a request that is not in flight. One that waits for its first turn does not time
- * out while the service answers the others. */
-static nanos queued_deadline(const struct request *request)
-{
-	const struct lane *lane = request->lane;
-	nanos counts_from = MAX(request->asked ? LONG_AGO : lane->service->heard,
-				request->handler.patient ? lane->throttle.closed_until : LONG_AGO);
-
-	return MAX(request->deadline, counts_from + request->timeout);
-}
-
-static void send_request(struct request *request, nanos now)
-{
-	request->deadline = MIN(queued_deadline(request), now + request->timeout);
+	assert(!request->transfer && !request->paused);
+	if (!request->has_turn)
+		lane_take_turn(request, now);
+	if (handler->is_ready && !handler->is_ready(handler->context, now))
+		return;
+	if (request->stream)
+		request->offset = request->stream->rewind(handler->context, request);
 	request->transfer = transmit(request, now);
 	request->asked = now;
-	request->hedge_at =
-		request->http.once ? FOREVER : now + MIN(request->timeout / 2, LONGEST_SILENCE);
-	request->lane->in_flight++;
-	request->lane->service->in_flight += !request->http.once;
+	if (request->http.once)
+		request->hedge_at = FOREVER;
+	else
+		request->hedge_at = now + MIN(request->timeout / 2, LONGEST_SILENCE);
+	patience_note_sent(request);
 }
 
-/* After a change of network, an old connection loses requests without any error. It may also be
- * that the server is slow, so the first request stays, and the first reply wins. A costly request
- * is sent again only if TCP shows that it has not arrived. */
+/* After a change of network, an old connection loses requests without any error. A costly request
+ * counts as lost only if TCP shows that it has not arrived. */
+static bool may_be_lost(const struct request *request)
+{
+	const struct http_transfer *transfer = request->transfer;
+
+	if (http_last_heard(transfer) || !http_is_on_old_connection(transfer))
+		return false;
+	return !request->costly || !http_is_acknowledged(transfer);
+}
+
+/* It may also be that the server is slow, so the first transfer stays, and the first reply wins. */
 static void hedge_if_silent(struct request *request, nanos now)
 {
 	request->hedge_at = FOREVER;
-	if (http_last_heard(request->transfer) || !http_is_on_old_connection(request->transfer) ||
-	    (request->costly && http_is_acknowledged(request->transfer)) || request->lane->closed ||
-	    now < throttle_send_time(&request->lane->throttle, false))
+	if (!may_be_lost(request) || !lane_has_room_for_hedge(request, now))
 		return;
+	log_debug("%s %s: silent on an old connection, so it is also sent on a new one",
+		  request->http.method, request_path(request));
 	http_distrust_connections(request->queue->http, now);
+	lane_charge(request->lane, now);
 	request->hedge = transmit(request, now);
+}
+
+/* Takes the connection from one paused stream in @lane, if there is any. */
+static bool yield_connection(struct queue *queue, const struct lane *lane)
+{
+	struct request *request;
+
+	if (!lane->paused)
+		return false;
+	TAILQ_FOREACH (request, &queue->requests, link)
+		if (request->lane == lane && request->paused && request->transfer)
+			break;
+	assert(request);
+	log_debug("%s %s: paused, so it yields its connection", request->http.method,
+		  request_path(request));
+	end_attempt(request);
+	return true;
+}
+
+static void log_outcome(const struct request *request, const struct reply *reply)
+{
+	log_debug("%s %s: %s", request->http.method, request_path(request),
+		  reply->fault.code ? reply->fault.message : "ok");
 }
 
 static void deliver(struct request *request, struct reply *reply, nanos now)
@@ -242,127 +245,81 @@ static void deliver(struct request *request, struct reply *reply, nanos now)
 	request_free(request);
 }
 
-static bool is_transient(const struct http_response *response)
+/* Returns the kind of retry that HTTP alone calls for. */
+static enum retry_kind usual_retry(const struct http_response *response)
 {
-	char *advice = http_header(response, "Should-Retry");
 	long status = response->status;
-	bool transient = advice ? strcmp(advice, "true") == 0
-				: response->transient || status == 408 || status == 429 ||
-					  status == 500 || (status >= 502 && status <= 504);
+	bool may_pass = response->transient || status == 408 || status == 429 || status == 500 ||
+			(status >= 502 && status <= 504);
+	char *advice = http_header(response, "Should-Retry");
 
+	if (advice)
+		may_pass = strcmp(advice, "true") == 0;
 	free(advice);
-	return transient;
+	if (!may_pass)
+		return RETRY_NEVER;
+	return status == 500 ? RETRY_BRIEFLY : RETRY_PATIENTLY;
 }
 
-/* A failed connection is tried until the deadline, some twenty times, but an error that the server
- * sends only a few times. Until anything has answered, a failure to connect means a wrong URL. */
-static nanos retry_delay(const struct request *request, const struct http_response *response)
+static void requeue(struct request *request, const struct reply *reply)
 {
-	int code = response->fault.code;
-
-	if (code && request->queue->has_heard)
-		return clock_backoff(request->retries, SECOND / 10, request->timeout / 16);
-	if (request->retries > MOST_RETRIES || (code && code != ECONNRESET))
-		return FOREVER;
-	return clock_backoff(request->retries, SECOND / 10, 2 * SECOND);
+	end_attempt(request);
+	outage_note_retry(request);
+	if (request->http.once)
+		request->asked = 0;
+	if (request->stream && !request->stream->is_awaited(request->handler.context))
+		queue_pause(request, true);
+	if (reply->retry == RETRY_IN_TURN)
+		yield_connection(request->queue, request->lane);
 }
 
-/* Sets the time of another attempt, if one is worth making. */
-static bool plan_retry(struct request *request, const struct reply *reply, bool mended, nanos now)
+static void handle_reply(struct request *request, struct reply *reply, nanos now)
 {
-	if (request->http.once || request->streaming)
-		return false;
-	request->retries++;
-	if (mended || !reply->transient || is_known_to_fail(request))
-		return mended && request->retries <= MOST_RETRIES;
-	nanos reply_time = now - request->asked;
+	struct hosts *hosts = &request->queue->hosts;
+	bool may_pass = reply->fault.code && reply->retry != RETRY_NEVER;
 
-	/* The time in which a first attempt was moving does not count against its retries. */
-	if (request->retries == 1 && reply->response->fault.code && reply->response->heard) {
-		request->deadline = reply->response->heard + request->timeout;
-		reply_time = 0;
+	if (request->hedge && (may_pass || reply->response->fault.code)) {
+		end_one_transfer(request, reply->response->transfer);
+	} else if (!may_pass) {
+		request->lane->service->served = now;
+		outage_note_answer(hosts, request);
+		deliver(request, reply, now);
+	} else if (patience_plan_retry(request, reply, hosts, now)) {
+		requeue(request, reply);
+	} else {
+		deliver(request, reply, now);
 	}
-	request->not_before = now + retry_delay(request, reply->response);
-	nanos sent = MAX(request->not_before, request->lane->throttle.closed_until);
-
-	/* With no time left for the reply, a timeout would only hide the real cause. */
-	return sent + reply_time + SECOND / 20 < queued_deadline(request);
-}
-
-static void log_outcome(const struct request *request, const struct reply *reply)
-{
-	log_debug("%s %s: %s", request->http.method, path_of(request),
-		  reply->fault.code ? reply->fault.message : "ok");
 }
 
 static void receive(struct http_response *response, nanos now)
 {
-	struct request *request = (struct request *)response->request; /* its first member */
+	struct request *request = request_of(response);
 	struct lane *lane = request->lane;
-	struct reply reply = { response->fault, .transient = is_transient(response),
-			       .status = response->status, .response = response };
-	bool mended = lane->service->decode(request, &reply);
-	bool transient = reply.fault.code && reply.transient;
+	struct reply reply = {
+		.fault = response->fault,
+		.retry = usual_retry(response),
+		.status = response->status,
+		.response = response,
+	};
 
+	lane->service->decode(request, &reply);
 	log_outcome(request, &reply);
-	if (!reply.limits_one_object)
+	if (!reply.limits_one_object && reply.retry != RETRY_IN_TURN)
 		throttle_observe(&lane->throttle, response, now);
-	if (request->hedge && (transient || response->fault.code)) {
-		end_one_transfer(request, response->transfer);
-	} else if (reply.fault.code && plan_retry(request, &reply, mended, now)) {
-		end_transfers(request);
-	} else {
-		note_outcome(request, response,
-			     transient && !request->streaming && !request->http.once);
-		deliver(request, &reply, now);
-	}
+	handle_reply(request, &reply, now);
 	cJSON_Delete(reply.body);
 	secret_free(reply.secret);
 }
 
-static nanos last_heard(const struct request *request)
-{
-	return MAX(http_last_heard(request->transfer), http_last_heard(request->hedge));
-}
-
 static void expire(struct request *request, nanos now)
 {
-	const char *name = request->http.peer;
-	double timeout = clock_seconds(request->timeout);
-	struct reply reply = { .transient = request->streaming && !request->transfer };
+	struct reply reply = { 0 };
 
-	if (reply.transient)
-		fault_set(&reply.fault, ECONNRESET, "a suspend cut a reply off; try again");
-	else if (!request->transfer && now < request->lane->throttle.closed_until)
-		throttle_explain(&reply.fault, name);
-	else if (last_heard(request))
-		fault_set(&reply.fault, ETIMEDOUT,
-			  "%s's reply stalled past the time limit (timeout=%g); check the network, "
-			  "or raise timeout",
-			  name, timeout);
-	else
-		fault_set(&reply.fault, ETIMEDOUT,
-			  "the request timed out: no reply from %s (timeout=%g); check the network "
-			  "and %s's URL, or raise timeout",
-			  name, timeout, name);
+	patience_give_up(request, &reply.fault, now);
 	if (request->transfer)
 		http_distrust_connections(request->queue->http, now);
 	log_outcome(request, &reply);
 	deliver(request, &reply, now);
-}
-
-/* A request that the rate limit holds past its deadline fails now, not then. So does a stream that
- * has lost its transfer in a suspend. */
-static nanos expiry_time(const struct request *request)
-{
-	if (request->transfer && request->paused)
-		return FOREVER;
-	if (request->transfer)
-		return MAX(request->deadline, last_heard(request) + request->timeout);
-	nanos deadline = queued_deadline(request);
-	bool hopeless = request->streaming || request->lane->throttle.closed_until >= deadline;
-
-	return hopeless ? LONG_AGO : deadline;
 }
 
 static struct request *first_expired(const struct queue *queue, nanos now)
@@ -370,7 +327,7 @@ static struct request *first_expired(const struct queue *queue, nanos now)
 	struct request *request;
 
 	TAILQ_FOREACH (request, &queue->requests, link)
-		if (expiry_time(request) <= now) /* NOLINT(*.Malloc): it misreads TAILQ_REMOVE */
+		if (patience_end(request) <= now) /* NOLINT(*.Malloc): it misreads TAILQ_REMOVE */
 			break;
 	return request;
 }
@@ -390,13 +347,73 @@ static void recover_from_suspend(struct queue *queue, nanos now)
 	queue->idle_time += lost;
 	if (lost < SHORTEST_SUSPEND)
 		return;
+	log_debug("the daemon did not run for %.1f s, so its requests go out again",
+		  clock_seconds(lost));
 	queue->lost_time += lost;
 	http_distrust_connections(queue->http, now);
 	TAILQ_FOREACH (request, &queue->requests, link) {
 		if (!request->http.once)
-			end_transfers(request);
-		request->deadline = MAX(request->deadline, now + request->timeout);
+			end_attempt(request);
+		patience_renew(request, now);
 	}
+}
+
+static void note_progress(struct request *request)
+{
+	struct service *service = request->lane->service;
+	uint64_t received = MAX(http_received(request->transfer), http_received(request->hedge));
+	nanos heard = request_last_heard(request);
+
+	if (heard)
+		request->queue->hosts.any_has_answered = true;
+	if (!received)
+		return;
+	service->served = MAX(service->served, heard);
+	patience_note_position(request, request->offset + received, heard);
+}
+
+/* Brings the hold of @request up to date, and returns when that ends. */
+static nanos update_hold(struct request *request, nanos now)
+{
+	struct turn turn = { .hold = HOLD_NONE, .time = request->hedge_at };
+
+	if (!request->transfer || request->paused)
+		turn = lane_next_turn(request, now);
+	patience_count(request, now);
+	if (turn.hold != HOLD_NONE && !request->transfer)
+		lane_end_turn(request);
+	if (turn.hold == HOLD_BUDGET)
+		budget_mention(request->lane->service->budget);
+	if (turn.hold != request->hold && turn.hold != HOLD_NONE && turn.hold != HOLD_READER)
+		log_debug("%s %s: waits for %s", request->http.method, request_path(request),
+			  hold_describe(turn.hold));
+	request->hold = turn.hold;
+	return turn.time;
+}
+
+static void send_if_due(struct request *request, nanos now)
+{
+	update_hold(request, now);
+	if (request->hold == HOLD_CONNECTION && yield_connection(request->queue, request->lane))
+		update_hold(request, now);
+	if (request->hold != HOLD_NONE)
+		return;
+	if (!request->transfer)
+		begin_attempt(request, now);
+	else if (request->hedge_at <= now)
+		hedge_if_silent(request, now);
+}
+
+static void send_all_due(struct queue *queue, nanos now)
+{
+	struct request *request;
+
+	TAILQ_FOREACH (request, &queue->requests, link)
+		if (!request->handler.guess) /* NOLINT(*.Malloc): it misreads TAILQ_REMOVE */
+			send_if_due(request, now);
+	TAILQ_FOREACH (request, &queue->requests, link)
+		if (request->handler.guess)
+			send_if_due(request, now);
 }
 
 void queue_run(struct queue *queue, nanos now)
@@ -407,35 +424,32 @@ void queue_run(struct queue *queue, nanos now)
 	if (!TAILQ_EMPTY(&queue->requests))
 		recover_from_suspend(queue, now);
 	http_work(queue->http, now); /* even with no requests, as a lookup may have outlived one */
-	TAILQ_FOREACH (request, &queue->requests, link) {
-		struct service *service = request->lane->service;
+	TAILQ_FOREACH (request, &queue->requests, link)
+		note_progress(request);
 
-		service->heard = MAX(service->heard, last_heard(request));
-		queue->has_heard = queue->has_heard || service->heard;
-	}
-	/* A handler may cancel any other request, so each loop starts afresh after one. */
+	/* A handler may cancel any other request, so these loops start afresh after each. */
 	while ((response = http_next_response(queue->http)))
 		receive(response, now);
+	TAILQ_FOREACH (request, &queue->requests, link)
+		patience_count(request, now); /* NOLINT(*.Malloc): it misreads TAILQ_REMOVE */
 	while ((request = first_expired(queue, now)))
 		expire(request, now);
-
-	TAILQ_FOREACH (request, &queue->requests, link) {
-		/* NOLINTNEXTLINE(*.Malloc): as above */
-		if (!request->transfer && send_time(request) <= now)
-			send_request(request, now);
-		else if (request->transfer && request->hedge_at <= now)
-			hedge_if_silent(request, now);
-	}
+	send_all_due(queue, now);
 }
 
 void queue_wait(struct queue *queue, struct pollfd *watched, size_t count, nanos until, nanos now)
 {
-	const struct request *request;
+	struct request *request;
 
+	if (!TAILQ_EMPTY(&queue->requests))
+		until = MIN(until, now + HEARTBEAT);
 	TAILQ_FOREACH (request, &queue->requests, link) {
-		nanos next = request->transfer ? request->hedge_at : send_time(request);
+		nanos next_step = update_hold(request, now);
+		nanos end = patience_end(request);
 
-		until = MIN(until, MIN(MIN(next, now + HEARTBEAT), expiry_time(request)));
+		if (request->hold == HOLD_CONNECTION && request->lane->paused)
+			next_step = now;
+		until = MIN(until, MIN(next_step, end));
 	}
 	http_wait(queue->http, watched, count, until, now);
 }

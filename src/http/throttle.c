@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "http/header.h"
+
 /* An absurd header must not silence the mount for days. */
 #define LONGEST_HOLD_SECONDS 3600
 #define GUESSED_LIMIT 10

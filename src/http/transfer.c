@@ -5,21 +5,27 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/queue.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/text.h"
+#include "base/memory.h"
 #include "http/failure.h"
 
 #define KEPT_CONNECTIONS 128L
+/* From 8.16 on, libcurl also remembers that a lookup has failed, for half of this time. A burst of
+ * new connections still shares one lookup. */
+#define LOOKUP_LIFETIME_SECONDS 1L
 /* This is below libcurl's own limit, which libcurl would report as a reset. */
 #define MAX_HEADER_BYTES ((size_t)128 << 10)
 /* With TLS a read gives one record of 16 KiB, which is too little for a whole turn of the loop. */
 #define READS_PER_TURN 16
+/* Each body has its own limit, but many can arrive side by side. Once they take this much together,
+ * those that are not small fail, and so leave room for the listing and all other work. */
+#define MOST_COLLECTED (HTTP_MAX_BODY + HTTP_MAX_BODY / 4)
+#define SMALL_BODY ((size_t)1 << 20)
 
 struct http {
 	CURLM *multi;
@@ -30,6 +36,7 @@ struct http {
 	LIST_HEAD(, http_transfer) transfers;
 	bool resuming;	  /* one of them is to go on after a pause */
 	nanos distrusted; /* connections from before this are not reused */
+	size_t collected; /* the bytes in all their bodies */
 };
 
 enum stage {
@@ -48,7 +55,8 @@ struct http_transfer {
 	int socket;
 	enum stage stage;
 	bool ended, paused;
-	bool held; /* libcurl has been told to pause */
+	bool held;	  /* libcurl has been told to pause */
+	size_t collected; /* its part of the total; the owner may have taken the body itself */
 	struct http_response response;
 };
 
@@ -64,13 +72,13 @@ static int on_watch(CURL *easy, curl_socket_t socket, int what, void *context, v
 {
 	const struct http *http = context;
 	struct http_transfer *transfer = transfer_of(easy); /* NULL for a handle of libcurl's own */
-	struct epoll_event event = {
-		.events =
-			(what & CURL_POLL_IN ? EPOLLIN : 0) | (what & CURL_POLL_OUT ? EPOLLOUT : 0),
-		.data.fd = socket,
-	};
+	struct epoll_event event = { .data.fd = socket };
 
 	(void)unused;
+	if (what & CURL_POLL_IN)
+		event.events |= EPOLLIN;
+	if (what & CURL_POLL_OUT)
+		event.events |= EPOLLOUT;
 	if (transfer)
 		transfer->socket = socket;
 	if (what == CURL_POLL_REMOVE)
@@ -117,6 +125,7 @@ static void free_ended_transfers(struct http *http)
 		if (!transfer->ended || transfer->stage == STAGE_LOOKUP)
 			continue;
 		LIST_REMOVE(transfer, link);
+		http->collected -= transfer->collected;
 		curl_multi_remove_handle(http->multi, transfer->easy);
 		curl_easy_cleanup(transfer->easy);
 		curl_slist_free_all(transfer->headers);
@@ -151,30 +160,29 @@ static void refuse_size(struct http_response *response)
 		  request->largest_reply >> 20, request->peer);
 }
 
-/* This is the one allocation whose size a server decides, and so the one that may fail. */
-static size_t collect(struct http_response *response, const char *data, size_t size)
+static bool has_room_for(const struct http_transfer *transfer, size_t size)
 {
-	struct buffer *body = &response->body;
+	bool is_small = transfer->collected + size <= SMALL_BODY;
+
+	return is_small || transfer->http->collected + size <= MOST_COLLECTED;
+}
+
+/* Returns @size, or 0 to end the transfer. */
+static size_t collect(struct http_transfer *transfer, const char *data, size_t size)
+{
+	struct http_response *response = &transfer->response;
 	size_t limit = response->request->largest_reply;
 
-	if (size > limit - body->size) {
+	if (size > limit - response->body.size) {
 		refuse_size(response);
 		return 0;
 	}
-	if (body->size + size >= body->capacity) {
-		size_t capacity = MIN((body->size + size) * 2, limit) + 1;
-		char *moved = realloc(body->data, capacity);
-
-		if (!moved) {
-			fault_set(&response->fault, ENOMEM,
-				  "no memory for %s's reply (the size limit is %zu MiB); give "
-				  "e2bfs more",
-				  response->request->peer, limit >> 20);
-			return 0;
-		}
-		*body = (struct buffer){ moved, body->size, capacity };
+	if (!has_room_for(transfer, size) || !buffer_try_add(&response->body, data, size)) {
+		memory_explain(&response->fault, response->request->peer);
+		return 0;
 	}
-	buffer_add(body, data, size);
+	transfer->collected += size;
+	transfer->http->collected += size;
 	return size;
 }
 
@@ -188,11 +196,15 @@ static size_t on_body(char *data, size_t unit, size_t count, void *context)
 		return 0;
 	response->heard = transfer->http->now;
 	curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &response->status);
-	if (!response->request->on_data || response->status / 100 != 2)
-		return collect(response, data, size);
-	transfer->held = transfer->paused;
-	if (transfer->held)
+	if (response->status / 100 != 2)
+		return collect(transfer, data, size);
+	if (transfer->paused) {
+		transfer->held = true;
 		return CURL_WRITEFUNC_PAUSE; /* libcurl keeps these bytes, and offers them again */
+	}
+	response->received += size;
+	if (!response->request->on_data)
+		return collect(transfer, data, size);
 	response->request->on_data(response, data, size);
 	return size;
 }
@@ -288,6 +300,7 @@ struct http_transfer *http_start(struct http *http, struct http_request *request
 		curl_easy_setopt(easy, CURLOPT_MAXFILESIZE_LARGE,
 				 (curl_off_t)request->largest_reply);
 	curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+	curl_easy_setopt(easy, CURLOPT_DNS_CACHE_TIMEOUT, LOOKUP_LIFETIME_SECONDS);
 	curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
 	curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
 	curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
@@ -360,6 +373,7 @@ static void finish(struct http_transfer *transfer, CURLcode result)
 	struct http_response *response = &transfer->response;
 
 	response->status = 0;
+	response->unsent = http_failure_is_before_connection(transfer->easy, result);
 	if (result == CURLE_OK)
 		curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &response->status);
 	else if (result == CURLE_FILESIZE_EXCEEDED)
@@ -408,6 +422,11 @@ nanos http_last_heard(const struct http_transfer *transfer)
 	return transfer ? transfer->response.heard : 0;
 }
 
+uint64_t http_received(const struct http_transfer *transfer)
+{
+	return transfer ? transfer->response.received : 0;
+}
+
 bool http_is_acknowledged(const struct http_transfer *transfer)
 {
 	int unacknowledged = 0;
@@ -428,48 +447,4 @@ bool http_is_on_old_connection(const struct http_transfer *transfer)
 void http_distrust_connections(struct http *http, nanos now)
 {
 	http->distrusted = now;
-}
-
-char *http_header(const struct http_response *response, const char *name)
-{
-	size_t length = strlen(name);
-
-	for (const char *line = response->headers.data; (line = strchr(line, '\n'));) {
-		line++;
-		if (strncasecmp(line, name, length) != 0 || line[length] != ':')
-			continue;
-		const char *value = line + length + 1 + strspn(line + length + 1, " \t");
-		size_t size = strcspn(value, "\r\n");
-
-		while (size && strchr(" \t", value[size - 1]))
-			size--;
-		return size ? xstrndup(value, size) : NULL;
-	}
-	return NULL;
-}
-
-time_t http_header_date(const struct http_response *response, const char *name)
-{
-	char *value = http_header(response, name);
-	time_t date = value ? curl_getdate(value, NULL) : -1;
-
-	free(value);
-	return date;
-}
-
-long http_header_number(const struct http_response *response, const char *name)
-{
-	char *value = http_header(response, name);
-	long number = -1;
-
-	if (value && text_consists_of(value, "0123456789.")) {
-		number = strtol(value, NULL, 10);
-	} else if (value) {
-		time_t date = http_header_date(response, name),
-		       sent = http_header_date(response, "Date");
-
-		number = date < 0 ? -1 : (long)MAX(date - (sent < 0 ? time(NULL) : sent), 0);
-	}
-	free(value);
-	return number;
 }

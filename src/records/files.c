@@ -38,8 +38,6 @@ int records_get(struct op *op, const struct resource_type *type, const char *key
 {
 	int answer = resource_get(pool_for(op, type), type, key, &op->demand, found);
 
-	if (type->ask == journal_ask)
-		((struct journal *)*found)->wanted |= !op->demand.passive;
 	return !answer && type == &detail_type && !((struct detail *)*found)->exists ? ENOENT
 										     : answer;
 }

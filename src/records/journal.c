@@ -59,20 +59,25 @@ static void reset(struct journal *journal, nanos now)
 	resource_invalidate(resource, now);
 }
 
+/* A round that was stopped has kept the replies that came, so those are not asked for again. */
 static void send_round(struct journal *journal, nanos now)
 {
 	const struct journal_type *type = journal_type_of(journal);
 	char *queries[JOURNAL_WIDEST_ROUND];
+	size_t width = type->format->plan_round(journal, queries);
 
-	journal->missing = type->format->plan_round(journal, queries);
-	journal->pages += journal->missing;
-	for (size_t i = 0; i < journal->missing; i++) {
-		resource_ask(&journal->resource,
-			     xformat("%s%s%s?%s", type->prefix, journal->resource.item.key,
-				     type->suffix, queries[i]),
-			     i, now);
+	journal->missing = 0;
+	for (size_t i = 0; i < width; i++) {
+		if (!journal->round[i]) {
+			char *path = xformat("%s%s%s?%s", type->prefix, journal->resource.item.key,
+					     type->suffix, queries[i]);
+
+			resource_ask(&journal->resource, path, i, now);
+			journal->missing++;
+		}
 		free(queries[i]);
 	}
+	journal->pages += journal->missing;
 }
 
 void journal_ask(struct resource *resource, nanos now)
@@ -186,7 +191,7 @@ int journal_take(struct resource *resource, struct reply *reply, size_t tag, nan
 	drop_round(journal);
 	if (answer != PENDING)
 		return answer;
-	if (!journal->wanted && journal->pages >= MOST_PAGES_ON_A_GUESS) {
+	if (resource_is_guess(resource) && journal->pages >= MOST_PAGES_ON_A_GUESS) {
 		resource_invalidate(resource, now);
 		return 0;
 	}

@@ -96,7 +96,7 @@ static void ask_latest(struct resource *resource, nanos now)
 		    !resource_is_worth_fetching(resource->pool, resource->type, sandbox->id, now))
 			continue;
 		last = last->next = resource_use(resource->pool, resource->type, sandbox->id);
-		resource_begin(&last->resource, now);
+		resource_share_fetch(resource, &last->resource, now);
 		room--;
 		buffer_format(&path, ",%s", sandbox->id);
 	}
@@ -118,12 +118,10 @@ static void print_latest(struct resource *resource, const struct reply *reply)
 
 static int take_latest(struct resource *resource, struct reply *reply, size_t tag, nanos now)
 {
-	(void)tag;
+	(void)tag, (void)now;
 	print_latest(resource, reply);
-	for (struct latest *other = ((struct latest *)resource)->next; other; other = other->next) {
+	for (struct latest *other = ((struct latest *)resource)->next; other; other = other->next)
 		print_latest(&other->resource, reply);
-		resource_end(&other->resource, reply->fault.code, now);
-	}
 	return reply->fault.code;
 }
 

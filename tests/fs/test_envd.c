@@ -17,7 +17,7 @@ TEST(sandboxes_share_a_host_only_on_the_services_own_domains)
 		struct envd envd;
 		struct fault fault;
 
-		envd_init(&envd, NULL, "i1", SECOND);
+		envd_init(&envd, NULL, NULL, "i1", SECOND);
 		assert_true(envd_locate(&envd, row->base_url, row->domain, NULL, &fault));
 		assert_string_equal(envd.url, row->url);
 		envd_destroy(&envd);

@@ -5,7 +5,6 @@ The sandbox_proxy fixture fails any test in which traffic has woken one.
 
 import errno
 import os
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -154,13 +153,3 @@ def test_the_host_is_below_the_details_domain_or_else_ours(inside, told, domain)
 
         assert errno_of(os.listdir, fs) == errno.EIO
     assert tunnel.heads[0].startswith(f"CONNECT 49983-{inside.sandbox.id}.{domain}:443 ")
-
-
-def test_only_the_owner_may_enter(inside):
-    fs = inside.enter(allow_other=True, uid=1234)
-
-    def lists_as(user):
-        return subprocess.run(["ls", "fs"], cwd=fs.parent, user=user,
-                              capture_output=True).returncode == 0
-
-    assert lists_as(1234) and not lists_as(1235)

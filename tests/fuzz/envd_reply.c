@@ -1,6 +1,7 @@
 /* Whatever a sandbox answers, the result is a fault that does not quote it, or is safe to hand to
  * the kernel. The input is a status, header lines, an empty line and a body. */
-#include "fs/reply.h"
+#include "fs/envd_error.h"
+#include "fs/response.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -76,7 +77,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (size_t i = 0; i < COUNT_OF(queries); i++) {
 		struct http_response response = response_from((const char *)data, size);
 		struct fault fault =
-			envd_classify(&response, queries[i].call >= ENVD_READ_RANGE).fault;
+			envd_classify(&response, queries[i].call >= ENVD_READ_RANGE, true).fault;
 		struct envd_result result;
 
 		if (!fault.code && envd_decode(&queries[i], &response, &result, &fault)) {

@@ -13,22 +13,24 @@
 static struct {
 	struct queue *queue;
 	struct service service;
+	struct budget budget;
 	struct lane lane;
 	int listener, port;
 
 	struct request *request; /* NULL once it has ended */
 	struct reply reply;
 	size_t received;
+	unsigned attempts;
+	bool reader_is_away;
 	void (*after_piece)(void);
 } the;
 
-static bool decode(const struct request *request, struct reply *reply)
+static void decode(const struct request *request, struct reply *reply)
 {
 	(void)request;
 	reply->limits_one_object = strcmp(reply->response->body.data, "one") == 0;
 	if (reply->status >= 400)
 		fault_set(&reply->fault, EIO, "%s", reply->response->body.data);
-	return false;
 }
 
 static void on_reply(void *context, struct reply *reply, nanos now)
@@ -56,6 +58,19 @@ static void on_data(void *context, const struct http_response *response, const c
 		the.after_piece();
 }
 
+static uint64_t rewind_stream(void *context, struct request *request)
+{
+	(void)context, (void)request;
+	the.attempts++;
+	return the.received;
+}
+
+static bool is_awaited(void *context)
+{
+	(void)context;
+	return !the.reader_is_away;
+}
+
 static int set_up(void **state)
 {
 	struct sockaddr_in address = { AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
@@ -66,7 +81,8 @@ static int set_up(void **state)
 	memset(&the, 0, sizeof(the));
 	setenv("no_proxy", "*", 1);
 	the.queue = queue_new(NULL, &fault);
-	the.service = (struct service){ "the server", .decode = decode };
+	the.service = (struct service){ "the server", .decode = decode, .budget = &the.budget };
+	the.budget = (struct budget){ "the server", .requests = 1000, .window = SECOND };
 	the.lane = (struct lane){ &the.service, .limit = 4, .ceiling = 4 };
 	the.listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
 	if (bind(the.listener, &address, size) || getsockname(the.listener, &address, &size))
@@ -85,6 +101,7 @@ static int tear_down(void **state)
 
 static void ask(const char *body, nanos timeout)
 {
+	static const struct stream_handler stream = { rewind_stream, on_data, is_awaited };
 	struct request request = {
 		.lane = &the.lane,
 		.http.method = "POST",
@@ -92,7 +109,7 @@ static void ask(const char *body, nanos timeout)
 		.http.body = xstrdup(body),
 		.timeout = timeout,
 		.handler = { .on_reply = on_reply },
-		.on_data = on_data,
+		.stream = &stream,
 	};
 
 	the.request = queue_add(the.queue, &request, clock_now());
@@ -197,16 +214,39 @@ TEST(a_stream_ends_only_after_the_pieces_that_a_pause_held_back)
 	assert_int_equal(the.received, 40000);
 }
 
-TEST(a_stream_that_breaks_is_left_to_its_owner)
+TEST(a_stream_that_breaks_goes_on_once_its_reader_is_back)
 {
-	ask("", 10 * SECOND);
+	the.reader_is_away = true;
+	ask("", TIMEOUT);
 	int peer = answer(200, "", 2000);
 
 	send_part(peer, 0, 1000);
 	close(peer);
-	assert_int_equal(answer(200, "", 2000), -1);
-	assert_true(the.reply.fault.code && the.reply.transient);
-	assert_int_equal(the.received, 1000);
+	for (nanos end = clock_now() + 2 * TIMEOUT; clock_now() < end;)
+		turn();
+	assert_int_equal(the.attempts, 1);
+
+	queue_pause(the.request, false);
+	peer = answer(200, "", 1000);
+	send_part(peer, 1000, 2000);
+	while (the.request)
+		turn();
+	assert_int_equal(the.reply.fault.code, 0);
+	assert_int_equal(the.received, 2000);
+	close(peer);
+}
+
+TEST(a_wait_for_the_budget_does_not_count_toward_the_timeout)
+{
+	nanos began = clock_now();
+
+	the.budget.window = 4 * TIMEOUT;
+	while (budget_send_time(&the.budget, RANK_NORMAL) < began + 2 * TIMEOUT)
+		budget_spend(&the.budget, began);
+	ask("", TIMEOUT);
+	assert_int_equal(refuse_every_attempt(404, "", "no such file"), 1);
+	assert_string_equal(the.reply.fault.message, "no such file");
+	assert_true(the.reply.asked >= began + 2 * TIMEOUT);
 }
 
 TEST(a_stream_may_be_cancelled_from_its_own_piece)
@@ -261,7 +301,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SERVED(a_paused_stream_holds_the_server_back_outlasts_timeout_and_loses_nothing),
 		SERVED(a_stream_ends_only_after_the_pieces_that_a_pause_held_back),
-		SERVED(a_stream_that_breaks_is_left_to_its_owner),
+		SERVED(a_stream_that_breaks_goes_on_once_its_reader_is_back),
+		SERVED(a_wait_for_the_budget_does_not_count_toward_the_timeout),
 		SERVED(a_stream_may_be_cancelled_from_its_own_piece),
 		SERVED(an_error_is_collected_and_not_streamed),
 		SERVED(a_request_that_keeps_failing_loses_its_own_retries_and_no_others),

@@ -1,5 +1,5 @@
-/* Turns a sandbox's response into a checked result, or into a fault. No message quotes the sandbox,
- * which knows its own token and could have it logged. */
+/* The questions that envd can be asked, and their answers. A sandbox can send anything, so this
+ * module checks that a successful response is the answer to its question. */
 #pragma once
 #include "base/content.h"
 #include "fs/listing.h"
@@ -7,6 +7,7 @@
 
 #define LARGEST_LISTING ((size_t)128 << 20)
 #define LARGEST_WHOLE_FILE ((size_t)8 << 20)
+#define ENVD_URL_ADVICE "check sandbox_url, and that envd runs in the sandbox"
 
 enum envd_call {
 	ENVD_STAT,
@@ -38,14 +39,6 @@ struct envd_result {
 	struct stamp stamp;
 };
 
-/* What a response says of the sandbox and of the request. */
-struct envd_outcome {
-	struct fault fault; /* ENOENT only if envd itself says so. EFBIG: the reply is too large. */
-	bool transient;	    /* the request is worth sending again */
-	bool unreached;	    /* envd has not answered, so the sandbox may have paused or ended */
-};
-
-struct envd_outcome envd_classify(const struct http_response *response, bool is_read);
 /* Reads a @response that envd_classify() has passed, and may take its body. After a success the
  * caller ends @result with envd_result_free(). */
 bool envd_decode(const struct envd_query *query, struct http_response *response,
@@ -54,6 +47,8 @@ bool envd_decode(const struct envd_query *query, struct http_response *response,
 bool envd_check_range(const struct envd_query *query, const struct http_response *response,
 		      struct stamp *stamp, struct fault *fault);
 void envd_result_free(struct envd_result *result);
+/* Fills in @fault for a file, or else a directory, that is past its size limit. */
+void envd_explain_too_large(bool is_read, struct fault *fault);
 
 /* Whether @path is in /proc or /sys, where the kernel makes up each file as it is read. */
 bool envd_is_kernel_path(const char *path);

@@ -1,0 +1,55 @@
+/* Remembers which requests have failed in spite of their retries. The first reader waits for those
+ * retries, in case the failure passes. Once it has proved to last, later readers fail fast. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/clock.h"
+
+#define REMEMBERED_HOSTS 64
+
+struct request;
+
+/* The failures in one lane since its last success. All zeroes means that there are none. */
+struct outage {
+	/* The request that failed last, while it is being tried again; or NULL. Guesses wait for
+	 * its outcome, so that a failing server is not sent dozens of requests in vain. */
+	const struct request *probe;
+	unsigned failures;     /* of different requests in a row, after their last tries */
+	bool outlasted;	       /* one of those was tried for the whole of its timeout */
+	uint64_t last_request; /* a hash of its URL and body */
+	nanos last_time;
+};
+
+/* What is known of the hosts, each of which may serve many lanes. All zeroes means nothing. */
+struct hosts {
+	bool any_has_answered;
+	uint64_t unreachable[REMEMBERED_HOSTS]; /* hashes, each in the slot that it selects */
+};
+
+/* How likely it is that trying a request again will help. */
+enum outlook {
+	OUTLOOK_GOOD,
+	OUTLOOK_POOR, /* another request in its lane has failed */
+	OUTLOOK_HOPELESS,
+};
+
+/* The outlook for a few more tries of @request, and that for trying until its timeout. The first
+ * failing says little of the second. */
+enum outlook outage_short_outlook(const struct request *request, nanos now);
+enum outlook outage_long_outlook(const struct request *request, nanos now);
+bool outage_host_is_unreachable(const struct hosts *hosts, const struct request *request);
+
+/* Whether @request is a guess that has to wait for the outcome of another. */
+bool outage_holds_back(const struct request *request);
+
+/* @request has failed, and will be tried again. */
+void outage_note_retry(const struct request *request);
+/* @request is about to be freed. */
+void outage_note_end(const struct request *request);
+/* The server has given @request a final answer, or a part of one. */
+void outage_note_answer(struct hosts *hosts, const struct request *request);
+/* @request has had its last try. It has @outlasted its timeout, or else had a few tries. */
+void outage_note_failure(const struct request *request, bool outlasted, nanos now);
+/* No connection to the host of @request has worked for the whole of its timeout. */
+void outage_note_unreachable(struct hosts *hosts, const struct request *request);
