@@ -1,5 +1,6 @@
-/* What the detail route says of one sandbox. It is the judge of whether a sandbox exists, and the
- * only source of its token. All who ask share the reply, and the listing learns from it. */
+/* Decodes what the detail route says of one sandbox. That route is the judge of whether a sandbox
+ * exists, and the only source of its token. All who ask share one reply, and the listing learns
+ * from it. */
 #pragma once
 #include "fleet/fleet.h"
 

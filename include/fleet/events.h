@@ -8,9 +8,9 @@
 #include "fleet/sandbox.h"
 
 /* Says what happened between two versions, if anything did. One of them may be NULL; if that is
- * @after, @filtered tells whether the sandbox may still exist. */
+ * @after, @may_exist tells whether the sandbox may still exist. */
 void events_describe(struct buffer *out, struct timespec time, const struct sandbox *before,
-		     const struct sandbox *after, bool filtered);
+		     const struct sandbox *after, bool may_exist);
 void events_describe_gap(struct buffer *out, struct timespec time);
 
 /* Adds @lines to the events @file. A file that has lost its oldest lines begins with a gap. */

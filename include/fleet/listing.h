@@ -1,4 +1,4 @@
-/* The fleet at one instant, sorted by ID. A listing never changes, so a reader that holds a
+/* A listing is the fleet at one instant, sorted by ID. It never changes, so a reader that holds a
  * reference sees one whole version. */
 #pragma once
 #include <stddef.h>
@@ -27,6 +27,9 @@ void listing_unref(struct listing *listing);
 /* Replaces the caller's reference in *@slot with one to a new listing, if there are any @edits.
  * They are sorted by ID, and distinct. */
 void listing_edit(struct listing **slot, const struct edit *edits, size_t count);
+/* These two make one such edit. The second does nothing if @id is not there. */
+void listing_put(struct listing **slot, struct sandbox *sandbox);
+void listing_remove(struct listing **slot, const char *id);
 
 /* Returns the index at which @id is, or would be. */
 size_t listing_position(const struct listing *listing, const char *id);

@@ -1,16 +1,19 @@
-/* Brings one scope of the store up to date. It reads the list to its end and commits the rows that
- * can be believed. The other rows and the missing sandboxes are the suspects, and it asks the
- * detail route about those, in rounds. It does not wait for a reply that is late, and that sandbox
- * alone stays as it was.
+/* A refresh brings one scope of the store up to date, in two steps.
  *
- * In two cases the list is believed about a suspect, after it has been read a second time: if the
- * doubt has lasted too long, and if very many sandboxes have stopped at once and a sample of them
- * agrees with the list. See doubts_defer() for what happens then. */
+ * First it reads the list to its end, reports each sandbox that the list lacks, and commits the
+ * reports that show a step forward. Then it checks the other, unconfirmed reports by the detail
+ * route, in rounds. It does not wait for a reply that is late. That sandbox alone stays as it was.
+ *
+ * In two cases an unconfirmed report is believed, after the list has been read a second time: if
+ * its check has gone unanswered for too long, and if very many sandboxes have stopped at once and a
+ * sample of them agrees with the list. The check then goes on in the background. */
 #pragma once
-#include "fleet/doubts.h"
+#include "fleet/checks.h"
 #include "fleet/pager.h"
 
-/* What a refresh reads. A sandbox that is in scope and not listed is a suspect. */
+#define MOST_PASSES 3
+
+/* What a refresh reads. */
 enum scope {
 	SCOPE_ONE_PAGE, /* all of a fleet that fits one page */
 	SCOPE_RUNNING,
@@ -22,30 +25,54 @@ enum scope {
 	SCOPE_PAUSED_ANEW,
 };
 
-/* Others may read the fields. */
-struct refresh {
-	struct doubts *doubts;
+struct refresh_plan {
 	enum scope scope;
-	nanos started;
-	/* The first pass is that of the scope. The latest has the fault, if the refresh fails. */
-	struct pager passes[3], *pass;
-	size_t pass_count;
-	size_t pages;		  /* of all the passes that have ended */
-	struct findings findings; /* once the passes have ended, only the suspects */
-	size_t round, asked;	  /* the present round has the suspects from .round up to .asked */
-	bool looked_twice;	  /* the list has been read again for the suspects */
-	bool sampling; /* there are too many suspects to ask about each before readers go on */
-	bool asking;   /* the passes have ended, and a round is under way */
-	bool ended;
+	const struct boundaries *boundaries; /* as for pager_start() */
+	nanos seen_until; /* earlier refreshes have seen every sandbox that started before this */
 };
 
-/* The caller frees the result. Earlier refreshes have seen every sandbox that started before
- * @seen_until, in microseconds by the service's clock. @boundaries go to pager_start(). */
-struct refresh *refresh_start(struct server *server, struct doubts *doubts, enum scope scope,
-			      const struct boundaries *boundaries, int64_t seen_until, nanos now);
+enum refresh_state {
+	REFRESH_READING,  /* a pass over the list is under way */
+	REFRESH_CHECKING, /* a round of checks is under way */
+	/* It ends in one of these. */
+	REFRESH_SUCCEEDED,
+	REFRESH_FAILED,	    /* the fault is in .pass */
+	REFRESH_OVERFLOWED, /* the fleet does not fit SCOPE_ONE_PAGE */
+};
+
+/* Others may read the fields. */
+struct refresh {
+	struct server *server;
+	struct checks *checks;
+	struct store *store;
+	enum scope scope;
+	enum refresh_state state;
+	nanos started;
+	nanos lost_time; /* queue_lost_time() at the start */
+	nanos read_at;	 /* once it has ended: the time from which its age counts */
+
+	struct pager passes[MOST_PASSES]; /* the first reads the scope itself */
+	size_t pass_count;
+	struct pager *pass; /* the latest one that has started */
+	size_t pages;	    /* of all the passes that have ended */
+	bool has_read_twice;
+
+	struct reports reports;	       /* while it is checking, only the unconfirmed ones */
+	size_t round_start, round_end; /* the places in .reports of the present round */
+	bool is_sampling; /* there are too many reports to check each before readers go on */
+};
+
+/* The caller ends the result with refresh_free(). */
+struct refresh *refresh_start(struct server *server, struct checks *checks,
+			      const struct refresh_plan *plan, nanos now);
 /* Goes on with the replies that have come. Returns when to be called again if no more come. */
 nanos refresh_run(struct refresh *refresh, nanos now);
+bool refresh_has_ended(const struct refresh *refresh);
 /* Cancels what is under way. NULL is fine. */
 void refresh_free(struct refresh *refresh);
+
 /* Lends the throttle of the list route that @refresh is using; for NULL, one that is open. */
 const struct throttle *refresh_throttle(const struct refresh *refresh);
+/* Lends the throttle of the route that a refresh of @scope would take if it started @now. */
+const struct throttle *refresh_next_throttle(const struct server *server, enum scope scope,
+					     nanos now);

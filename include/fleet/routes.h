@@ -1,5 +1,5 @@
-/* The routes that describe sandboxes, what is kept of their replies, and how to ask them. None can
- * wake a paused sandbox. Each request_ function returns what e2b_send() does. */
+/* Declares the routes that describe sandboxes, what is kept of their replies, and how to ask them.
+ * None of them can wake a paused sandbox. Each request_ function returns what e2b_send() does. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
@@ -27,5 +27,7 @@ struct page_query {
 struct request *request_list(struct e2b *api, const struct page_query *query,
 			     struct handler handler, nanos now);
 struct request *request_detail(struct e2b *api, const char *id, struct handler handler, nanos now);
+/* Checks that the body @detail describes the sandbox @id, as a cache or a proxy may mix them up. */
+bool detail_is_about(const cJSON *detail, const char *id, struct fault *fault);
 /* Cuts a detail down to the fields that a row of the listing has. */
 void redact_detail_to_row(cJSON *detail);

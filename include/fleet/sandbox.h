@@ -1,4 +1,5 @@
-/* One version of one sandbox: a row of the listing, shared by counting references. */
+/* A struct sandbox is one version of one sandbox, made from a row of the API's list. It is shared
+ * by counting references, so a reader keeps its version when the listing moves on. */
 #pragma once
 #include <cJSON.h>
 #include <stdbool.h>
@@ -21,11 +22,13 @@ extern const struct field sandbox_fields[FIELD_COUNT];
 struct sandbox {
 	nanos seen; /* when the latest request that told of it went out */
 	unsigned refs;
-	bool has_snapshot;    /* it has been paused, so it will not just end when it expires */
-	bool withdrawn;	      /* it is missing, and not shown until we know whether it has ended */
+	bool has_snapshot; /* it has been paused, so it will not just end when it expires */
+	bool missing; /* it was not found, and is not shown until we know whether it has ended */
 	bool running, paused; /* neither, in a state that we do not know */
 	struct timespec started, ends;
-	const char *state, *template;
+	const char *state;
+	const char *template_id;  /* "" if the row has none */
+	const char *template;	  /* the alias if there is one, else .template_id */
 	const char *row;	  /* compact JSON, with "template" added */
 	struct timespec *changed; /* a time for each field; NULL in the first version that we saw */
 	char id[];
@@ -38,6 +41,8 @@ const char *sandbox_id_in(const cJSON *row);
 
 /* @row has a usable ID, and gains its "template". The caller owns the one reference. */
 struct sandbox *sandbox_new(cJSON *row);
+/* Returns, likewise, the successor of @last that ended at @time. Its state is "gone". */
+struct sandbox *sandbox_new_ended(const struct sandbox *last, struct timespec time);
 struct sandbox *sandbox_ref(struct sandbox *sandbox);
 /* NULL is fine. */
 void sandbox_unref(struct sandbox *sandbox);
@@ -56,7 +61,12 @@ unsigned sandbox_field_number(const char *name);
 void sandbox_inherit(struct sandbox *sandbox, const struct sandbox *old, struct timespec time);
 /* Returns when the field's file @name last changed, or else the first startedAt that we saw. */
 struct timespec sandbox_changed(const struct sandbox *sandbox, const char *name);
-/* startedAt in microseconds, which is all that survives a pause. */
+/* Returns startedAt in microseconds, which is all that survives a pause. */
 int64_t sandbox_start_micros(const struct sandbox *sandbox);
 /* Whether the two are in the same state of the same run, and if running have the same expiry. */
 bool sandbox_same_phase(const struct sandbox *left, const struct sandbox *right);
+/* Whether @new is in an earlier run than @old, or in the same run with another state or an earlier
+ * expiry. A replica that is behind could show any of those. */
+bool sandbox_is_step_back(const struct sandbox *old, const struct sandbox *new);
+/* Whether @found, which a request has just brought, changes nothing about @kept. */
+bool sandbox_is_confirmed_by(const struct sandbox *kept, const struct sandbox *found);

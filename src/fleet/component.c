@@ -23,81 +23,116 @@ static void reload(void *fleet)
 	fleet_reload(fleet);
 }
 
-/* A 429 that a retry outlasts fails nothing, but it is why the data is old meanwhile. */
-static nanos run(void *state, nanos now)
+static bool is_rate_limited(const struct fleet *fleet)
 {
-	struct fleet *fleet = state;
-	nanos wake = fleet_run(fleet, now);
+	return refresh_throttle(fleet->running.refresh)->refusals ||
+	       refresh_throttle(fleet->paused.set.refresh)->refusals ||
+	       refresh_throttle(fleet->paused.sweep)->refusals;
+}
+
+/* A 429 that a retry outlasts fails nothing, but it is why the data is old meanwhile. */
+static void report_rate_limit(struct fleet *fleet)
+{
+	struct health *health = &fleet->cache->health;
 	struct fault fault;
 
-	if (!refresh_throttle(fleet->running.refresh)->refusals &&
-	    !refresh_throttle(fleet->paused.refresh)->refusals &&
-	    !refresh_throttle(fleet->sweep)->refusals) {
-		health_clear(&fleet->cache->health, &fleet->rate_limit);
+	if (!is_rate_limited(fleet)) {
+		health_clear(health, &fleet->rate_limit);
 	} else if (!fleet->rate_limit.fault.code) {
 		throttle_explain(&fault, "the API");
-		health_report(&fleet->cache->health, &fleet->rate_limit, &fault);
+		health_report(health, &fleet->rate_limit, &fault);
 	}
+}
+
+static nanos run(void *fleet, nanos now)
+{
+	nanos wake = fleet_run(fleet, now);
+
+	report_rate_limit(fleet);
 	return wake;
+}
+
+/* A server that asks us to wait is there, and the listing will go on when it may. */
+static bool is_told_to_wait_long(const struct fleet *fleet)
+{
+	nanos wait = fleet_held_until(fleet) - freshness_started(fleet->running.freshness);
+
+	return wait > fleet->config->timeout;
 }
 
 static int check_access(void *state, struct fault *fault)
 {
 	const struct fleet *fleet = state;
 	const struct fault *failure = &fleet->refreshing.fault;
-	/* A server that asks us to wait is there, and the listing will go on when it may. */
-	bool held = fleet_held_until(fleet) - freshness_started(fleet->running.freshness) >
-		    fleet->config->timeout;
+	bool has_a_page = fleet->server.version != API_AUTO;
 
-	if (!failure->code)
-		return fleet->server.version != API_AUTO || held ? 0 : PENDING;
-	fault_set(fault, failure->code, "%s: %s", fleet->config->api_url, failure->message);
-	return fault->code;
+	if (failure->code) {
+		fault_set(fault, failure->code, "%s: %s", fleet->config->api_url, failure->message);
+		return fault->code;
+	}
+	return has_a_page || is_told_to_wait_long(fleet) ? 0 : PENDING;
 }
 
-/* Returns the rows that a sweep, or a listing that has no earlier one to go by, has read so far;
- * -1 if neither is under way. */
-static double rows_loaded(const struct fleet *fleet)
+static cJSON *json_count(size_t count)
 {
-	const struct refresh *running = fleet->running.refresh, *paused = fleet->paused.refresh;
+	return cJSON_CreateNumber((double)count);
+}
 
-	if (fleet->sweep)
-		return (double)fleet->sweep->passes[0].rows;
+static size_t rows_so_far(const struct refresh *refresh)
+{
+	return refresh->passes[0].tally.rows;
+}
+
+/* Returns the rows that a sweep, or a listing that has no earlier one to go by, has read so far. It
+ * is null if neither is under way. */
+static cJSON *json_rows_loaded(const struct fleet *fleet)
+{
+	const struct refresh *running = fleet->running.refresh;
+	const struct refresh *paused = fleet->paused.set.refresh;
+
+	if (fleet->paused.sweep)
+		return json_count(rows_so_far(fleet->paused.sweep));
 	if (paused && paused->scope == SCOPE_PAUSED_ANEW)
-		return (double)(fleet->running.rows + paused->passes[0].rows);
-	return running && !fleet->store.loaded ? (double)running->passes[0].rows : -1;
+		return json_count(fleet->running.rows + rows_so_far(paused));
+	if (running && !fleet->store.loaded)
+		return json_count(rows_so_far(running));
+	return cJSON_CreateNull();
 }
 
-/* A negative @number and a @time of 0 mean that there is none. */
-static void set_number(cJSON *status, const char *name, double number)
+/* These two give null for a value of zero, which means that there is none. */
+static cJSON *json_seconds(nanos duration)
 {
-	json_set(status, name, number < 0 ? cJSON_CreateNull() : cJSON_CreateNumber(number));
+	return duration ? cJSON_CreateNumber(clock_seconds(duration)) : cJSON_CreateNull();
 }
 
-static void set_time(cJSON *status, const char *name, struct timespec time)
+static cJSON *json_date(struct timespec date)
 {
 	struct buffer text = { 0 };
 
-	if (time.tv_sec)
-		timestamp_print(&text, time, 3);
-	json_set_text(status, name, text.data);
+	if (!date.tv_sec)
+		return cJSON_CreateNull();
+	timestamp_print(&text, date, 3);
+
+	cJSON *value = cJSON_CreateString(text.data);
+
 	buffer_free(&text);
+	return value;
 }
 
 static void describe(void *state, cJSON *status, nanos now)
 {
 	const struct fleet *fleet = state;
-	nanos sweep_period = fleet_sweep_period(fleet);
+	const struct paused *paused = &fleet->paused;
 
 	json_set_text(status, "api", api_version_names[fleet->server.version]);
 	json_set_text(status, "health", fleet_state(fleet, now));
-	set_time(status, "lastRefresh", fleet->refreshed);
-	set_number(status, "loaded", rows_loaded(fleet));
-	set_time(status, "pausedAsOf", fleet->paused_as_of);
-	set_number(status, "sandboxes", (double)fleet->store.shown->count);
-	set_number(status, "skipped", (double)(fleet->running.skipped + fleet->paused.skipped));
-	set_number(status, "sweepPeriod", sweep_period ? clock_seconds(sweep_period) : -1);
-	json_set(status, "sweeping", cJSON_CreateBool(fleet->sweep != NULL));
+	json_set(status, "lastRefresh", json_date(fleet->refreshed));
+	json_set(status, "loaded", json_rows_loaded(fleet));
+	json_set(status, "pausedAsOf", json_date(paused->as_of));
+	json_set(status, "sandboxes", json_count(fleet->store.shown->count));
+	json_set(status, "skipped", json_count(fleet->running.skipped + paused->set.skipped));
+	json_set(status, "sweepPeriod", json_seconds(paused_sweep_period(paused)));
+	json_set(status, "sweeping", cJSON_CreateBool(paused->sweep != NULL));
 }
 
 const struct component fleet_component = {

@@ -19,8 +19,10 @@ static void ask(struct resource *resource, nanos now)
 
 static void release(struct resource *resource)
 {
-	free(((struct detail *)resource)->domain);
-	secret_free(((struct detail *)resource)->token);
+	struct detail *detail = (struct detail *)resource;
+
+	free(detail->domain);
+	secret_free(detail->token);
 }
 
 static enum detail_state decode_state(const cJSON *body)
@@ -54,11 +56,10 @@ bool detail_read(struct fleet *fleet, const char *id, struct reply *reply,
 		*fault = reply->fault;
 		return false;
 	}
-	if (reply->body && !json_has_string(reply->body, "sandboxID", id))
-		return fail(fault, EIO,
-			    "the API answered about another sandbox; check the API's URL");
+	if (reply->body && !detail_is_about(reply->body, id, fault))
+		return false;
 	*facts = decode(reply->body);
-	doubts_learn(&fleet->doubts, id, reply, now);
+	checks_learn(&fleet->checks, id, reply, now);
 	return true;
 }
 
@@ -95,7 +96,7 @@ static int take(struct resource *resource, struct reply *reply, size_t tag, nano
 	detail->token = reply->secret ? xstrdup(reply->secret) : NULL;
 	if (detail->exists)
 		read_body(detail, reply->body);
-	doubts_learn(&fleet->doubts, resource->item.key, reply, now);
+	checks_learn(&fleet->checks, resource->item.key, reply, now);
 	return 0;
 }
 
@@ -110,47 +111,70 @@ const struct resource_type detail_type = {
 
 bool detail_id_is_plausible(const char *name)
 {
-	return name[0] == 'i' && strlen(name) == GENERATED_ID_LENGTH &&
-	       text_consists_of(name, TEXT_ID_ALPHABET);
+	if (name[0] != 'i' || strlen(name) != GENERATED_ID_LENGTH)
+		return false;
+	return text_consists_of(name, TEXT_ID_ALPHABET);
 }
 
-/* Asks about an ID that the listing lacks. If that is not possible, the answer is @by_listing. */
+/* A loop that waits for one ID must leave some of the rate to others, so an ID that has been asked
+ * for before gets only half of the burst. */
+static bool may_ask_about_unknown(const struct fleet *fleet, bool asked_before, nanos now)
+{
+	nanos burst = asked_before ? UNKNOWN_ID_BURST / 2 : UNKNOWN_ID_BURST;
+
+	return now >= pacer_next(&fleet->unknown_ids, UNKNOWN_ID_INTERVAL, burst);
+}
+
+/* Asks about an ID that the listing lacks. If that is not possible, the answer is @by_listing. A
+ * sandbox that exists enters the listing with the reply, so its reader does not come here again. */
 static int ask_about_unknown(struct fleet *fleet, const char *id, const struct demand *demand,
 			     int by_listing)
 {
-	const struct resource *known = resource_find(&fleet->details, &detail_type, id);
-	/* A loop that waits for one ID must leave some of the rate to others. */
-	nanos burst = known ? UNKNOWN_ID_BURST / 2 : UNKNOWN_ID_BURST;
+	const struct resource *earlier = resource_find(&fleet->details, &detail_type, id);
 
-	if (known && freshness_is_fetching(known->freshness))
-		return PENDING;
-	if (known && freshness_fetched(known->freshness) > demand->since)
-		return ENOENT;
-	if (known && freshness_failed(known->freshness) > demand->since)
-		return freshness_error(known->freshness) == EOPNOTSUPP
-			       ? by_listing
-			       : freshness_error(known->freshness);
+	if (earlier) {
+		int error = freshness_error(earlier->freshness);
+
+		if (freshness_is_fetching(earlier->freshness))
+			return PENDING;
+		if (freshness_fetched(earlier->freshness) > demand->since)
+			return ENOENT;
+		if (freshness_failed(earlier->freshness) > demand->since)
+			return error == EOPNOTSUPP ? by_listing : error;
+	}
 	/* A reader that has begun to wait for the listing instead goes on waiting for that. */
-	if (demand->repeated ||
-	    demand->now < pacer_next(&fleet->unknown_ids, UNKNOWN_ID_INTERVAL, burst))
+	if (demand->repeated || !may_ask_about_unknown(fleet, earlier != NULL, demand->now))
 		return by_listing;
 	pacer_charge(&fleet->unknown_ids, UNKNOWN_ID_INTERVAL, demand->now);
 	resource_fetch(resource_use(&fleet->details, &detail_type, id), demand->now);
 	return PENDING;
 }
 
+static bool may_be_new(const struct fleet *fleet, const char *id, nanos now)
+{
+	if (!detail_id_is_plausible(id))
+		return false;
+	return !store_knows_gone(&fleet->store, id, now) && !checks_find(&fleet->checks, id);
+}
+
+/* Returns the errno that keeps the listing from being fresh, or 0. */
+static int listing_error(const struct fleet *fleet, nanos now)
+{
+	const struct freshness *running = fleet->running.freshness;
+
+	return freshness_is_fresh(running, fleet->config->ttl, now) ? 0 : freshness_error(running);
+}
+
 int detail_discover(struct fleet *fleet, const char *id, struct demand *demand,
 		    struct sandbox **sandbox)
 {
-	const struct freshness *listing = fleet->running.freshness;
 	int answer = fleet_find(fleet, id, demand, sandbox);
+	int error = listing_error(fleet, demand->now);
 
-	if (*sandbox || demand->passive || !detail_id_is_plausible(id) ||
-	    store_knows_gone(&fleet->store, id, demand->now) || doubts_find(&fleet->doubts, id))
+	if (*sandbox || demand->passive || !may_be_new(fleet, id, demand->now))
 		return answer;
 	/* An old listing cannot tell that a sandbox does not exist. */
-	if (freshness_error(listing) &&
-	    demand->now - freshness_fetched(listing) >= fleet->config->ttl)
-		return answer == PENDING ? PENDING : freshness_error(listing);
+	if (error)
+		return answer == PENDING ? PENDING : error;
 	return ask_about_unknown(fleet, id, demand, answer);
 }

@@ -24,28 +24,32 @@ static void add_event(struct buffer *out, struct timespec time, const char *kind
 	cJSON_Delete(row);
 }
 
-void events_describe(struct buffer *out, struct timespec time, const struct sandbox *before,
-		     const struct sandbox *after, bool filtered)
+static void describe_change(struct buffer *out, struct timespec time, const struct sandbox *before,
+			    const struct sandbox *after)
 {
-	if (!before || !after) {
-		if (before || after)
-			add_event(out, time,
-				  after	     ? "created"
-				  : filtered ? "left"
-					     : "gone",
-				  after ? after : before);
-		return;
-	}
 	/* Only a resume moves startedAt on, so it also reveals one that we did not catch. */
 	bool restarted = sandbox_start_micros(after) > sandbox_start_micros(before);
+	bool resumed = restarted || (before->paused && after->running);
+	bool kept_running = !resumed && before->running && after->running;
+	bool has_run = restarted || !before->paused;
 
-	if (restarted || (before->paused && after->running))
+	if (resumed)
 		add_event(out, time, "resumed", after);
-	else if (before->running && after->running &&
-		 timestamp_to_micros(before->ends) != timestamp_to_micros(after->ends))
+	if (kept_running && !sandbox_same_phase(before, after))
 		add_event(out, time, "endAt", after);
-	if (after->paused && (restarted || !before->paused))
+	if (has_run && after->paused)
 		add_event(out, time, "paused", after);
+}
+
+void events_describe(struct buffer *out, struct timespec time, const struct sandbox *before,
+		     const struct sandbox *after, bool may_exist)
+{
+	if (before && after)
+		describe_change(out, time, before, after);
+	else if (after)
+		add_event(out, time, "created", after);
+	else if (before)
+		add_event(out, time, may_exist ? "left" : "gone", before);
 }
 
 void events_describe_gap(struct buffer *out, struct timespec time)
@@ -54,21 +58,28 @@ void events_describe_gap(struct buffer *out, struct timespec time)
 	buffer_add_string(out, GAP_CELLS);
 }
 
-void events_append(struct content *file, const struct buffer *lines)
+/* The gap has the time of the first line that stays. It fits in the place of what is dropped,
+ * because no line is shorter than it. */
+static void drop_oldest_lines(struct content *file)
 {
 	const struct buffer *held = &file->held;
-	const char *newline = held->size > 2 * KEPT_BYTES
-				      ? memrchr(held->data, '\n', held->size - KEPT_BYTES)
-				      : NULL;
+	const char *last_newline = memrchr(held->data, '\n', held->size - KEPT_BYTES);
+	struct buffer gap = { 0 };
 
-	/* The gap has the time of the first line that stays, and no line is shorter than it. */
-	if (newline) {
-		struct buffer gap = { 0 };
+	if (!last_newline)
+		return;
 
-		buffer_add(&gap, newline + 1, strcspn(newline + 1, "\t"));
-		buffer_add_string(&gap, GAP_CELLS);
-		content_drop_front(file, (size_t)(newline + 1 - held->data), &gap);
-		buffer_free(&gap);
-	}
+	const char *first_kept = last_newline + 1;
+
+	buffer_add(&gap, first_kept, strcspn(first_kept, "\t"));
+	buffer_add_string(&gap, GAP_CELLS);
+	content_drop_front(file, (size_t)(first_kept - held->data), &gap);
+	buffer_free(&gap);
+}
+
+void events_append(struct content *file, const struct buffer *lines)
+{
+	if (file->held.size > 2 * KEPT_BYTES)
+		drop_oldest_lines(file);
 	content_append(file, lines);
 }

@@ -1,61 +1,104 @@
 #include "fleet/refresh.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/log.h"
+#include "base/timestamp.h"
+
 /* A sandbox is listed some time after its startedAt, so the newest are read from this much before
  * the last refresh. */
-#define LISTING_DELAY_MICROS 10000000
-/* Up to this many suspects are always asked about before readers go on. */
-#define FEW_SUSPECTS 64
-/* Under the rate limit, a page takes as long as this many requests by ID. */
-#define DETAILS_PER_PAGE 8
-#define DETAILS_PER_ROUND 30
-/* Readers wait for an answer this long, and two round trips of the list for a new connection. */
-#define PATIENCE SECOND
-/* A doubt lasts this long, or half of max_stale, before the list is believed. */
+#define LISTING_DELAY (10 * SECOND)
+/* Up to this many reports are always checked before readers go on. */
+#define FEW_REPORTS 64
+/* Under the rate limit, a page takes as long as this many checks. */
+#define CHECKS_PER_PAGE 8
+#define CHECKS_PER_ROUND 30
+/* Readers wait for a check this long, and two round trips of the list for a new connection. */
+#define CHECK_PATIENCE SECOND
+/* A check goes unanswered for this long, or for half of max_stale, before the list is believed. */
 #define OVERDUE_AFTER (30 * SECOND)
+
+static const struct {
+	const char *name;
+	enum states states; /* with STATES_ALL, those that the store keeps */
+	/* It reads all the paused of what may be a large fleet, and so does not come again soon. */
+	bool is_rare;
+} scopes[] = {
+	[SCOPE_ONE_PAGE] = { .name = "the whole fleet", .states = STATES_ALL },
+	[SCOPE_RUNNING] = { .name = "the running", .states = STATES_RUNNING },
+	[SCOPE_PAUSED] = { .name = "the paused", .states = STATES_PAUSED },
+	[SCOPE_NEWEST_PAUSED] = { .name = "the newest paused", .states = STATES_PAUSED },
+	[SCOPE_SWEEP] = { .name = "the paused, in a sweep",
+			  .states = STATES_PAUSED,
+			  .is_rare = true },
+	[SCOPE_PAUSED_ANEW] = { .name = "the paused, anew",
+				.states = STATES_PAUSED,
+				.is_rare = true },
+};
 
 static void add_pass(struct refresh *refresh, enum states states, int64_t since)
 {
-	const struct pager *first = &refresh->passes[0];
-
+	assert(refresh->pass_count < MOST_PASSES);
 	refresh->passes[refresh->pass_count++] = (struct pager){
-		.server = first->server,
-		.store = first->store,
-		.findings = first->findings,
+		.server = refresh->server,
+		.store = refresh->store,
+		.reports = &refresh->reports,
 		.states = states,
 		.since = since,
-		.background = first->background,
-		.patient = first->patient,
+		.background = refresh->scope == SCOPE_SWEEP,
+		/* These may have read too many pages to give up at a long Retry-After. */
+		.patient = scopes[refresh->scope].is_rare || !refresh->store->loaded,
 	};
 }
 
-struct refresh *refresh_start(struct server *server, struct doubts *doubts, enum scope scope,
-			      const struct boundaries *boundaries, int64_t seen_until, nanos now)
+static void plan_passes(struct refresh *refresh, nanos seen_until)
+{
+	struct timespec seen = e2b_time(refresh->server->api, seen_until - LISTING_DELAY);
+	int64_t newest = timestamp_to_micros(seen);
+
+	switch (refresh->scope) {
+	case SCOPE_ONE_PAGE:
+		add_pass(refresh, refresh->store->states, ANY_TIME);
+		refresh->passes[0].one_page = true;
+		break;
+	case SCOPE_RUNNING:
+		add_pass(refresh, STATES_RUNNING, ANY_TIME);
+		break;
+	case SCOPE_PAUSED:
+	case SCOPE_SWEEP:
+		add_pass(refresh, STATES_PAUSED, ANY_TIME);
+		break;
+	case SCOPE_NEWEST_PAUSED:
+		add_pass(refresh, STATES_PAUSED, newest);
+		break;
+	case SCOPE_PAUSED_ANEW:
+		add_pass(refresh, STATES_PAUSED, ANY_TIME);
+		add_pass(refresh, STATES_ALL, newest);
+		refresh->has_read_twice = true;
+		break;
+	}
+}
+
+struct refresh *refresh_start(struct server *server, struct checks *checks,
+			      const struct refresh_plan *plan, nanos now)
 {
 	struct refresh *refresh = xmalloc(sizeof(*refresh));
-	struct store *store = doubts->store;
-	int64_t newest = seen_until - LISTING_DELAY_MICROS;
 
-	*refresh = (struct refresh){ doubts, scope, now, .pass = refresh->passes, .pass_count = 1 };
-	refresh->looked_twice = scope == SCOPE_PAUSED_ANEW;
-	*refresh->pass = (struct pager){
+	log_debug("refreshing %s", scopes[plan->scope].name);
+	*refresh = (struct refresh){
 		.server = server,
-		.store = store,
-		.findings = &refresh->findings,
-		.states = scope == SCOPE_ONE_PAGE  ? store->states
-			  : scope == SCOPE_RUNNING ? STATES_RUNNING
-						   : STATES_PAUSED,
-		.since = scope == SCOPE_NEWEST_PAUSED ? newest : ANY_TIME,
-		.one_page = scope == SCOPE_ONE_PAGE,
-		.background = scope == SCOPE_SWEEP,
-		/* These have read too many pages to give up at a long Retry-After. */
-		.patient = scope == SCOPE_SWEEP || scope == SCOPE_PAUSED_ANEW || !store->loaded,
+		.checks = checks,
+		.store = checks->store,
+		.scope = plan->scope,
+		.state = REFRESH_READING,
+		.started = now,
+		.lost_time = queue_lost_time(server->api->queue),
+		.pass = &refresh->passes[0],
 	};
-	if (scope == SCOPE_PAUSED_ANEW)
-		add_pass(refresh, STATES_ALL, newest);
-	pager_start(refresh->pass, boundaries, now);
+	plan_passes(refresh, plan->seen_until);
+	pager_start(refresh->pass, plan->boundaries, now);
 	return refresh;
 }
 
@@ -65,233 +108,357 @@ void refresh_free(struct refresh *refresh)
 		return;
 	for (size_t i = 0; i < refresh->pass_count; i++)
 		pager_destroy(&refresh->passes[i]);
-	findings_clear(&refresh->findings);
+	reports_clear(&refresh->reports);
 	free(refresh);
 }
 
-static bool is_in_scope(enum scope scope, const struct sandbox *kept)
+static bool has_next_pass(const struct refresh *refresh)
 {
-	return scope == SCOPE_ONE_PAGE || kept->paused == (scope != SCOPE_RUNNING);
+	return refresh->pass != &refresh->passes[refresh->pass_count - 1];
 }
 
-/* Commits what the list has shown, and keeps the suspects. Whether a running sandbox has paused is
- * left to the refresh of the running, so that it is asked about only once. */
-static void find_suspects(struct refresh *refresh)
+static enum refresh_state start_next_pass(struct refresh *refresh, nanos now)
 {
-	struct store *store = refresh->doubts->store;
-	struct findings *findings = &refresh->findings;
-	size_t count = 0;
+	assert(has_next_pass(refresh));
+	refresh->pass++;
+	pager_start(refresh->pass, NULL, now);
+	return REFRESH_READING;
+}
 
-	for (size_t i = 0; refresh->scope != SCOPE_NEWEST_PAUSED && i < store->kept->count; i++) {
+static bool is_in_scope(const struct refresh *refresh, const struct sandbox *kept)
+{
+	enum states states = scopes[refresh->scope].states;
+
+	if (states == STATES_ALL)
+		return true;
+	return states == STATES_PAUSED ? kept->paused : !kept->paused;
+}
+
+/* Reports each sandbox in scope of which nothing has been heard since the refresh began. If the
+ * list has a changed row for it, that row's report wins over this one. */
+static void report_unlisted(struct refresh *refresh)
+{
+	const struct store *store = refresh->store;
+
+	for (size_t i = 0; i < store->kept->count; i++) {
 		struct sandbox *kept = store->kept->sandboxes[i];
 
-		if (kept->seen < refresh->started && !kept->withdrawn &&
-		    is_in_scope(refresh->scope, kept))
-			findings_add(findings, kept,
-				     kept->paused ? store_unlisted(store) : IS_WITHDRAWN,
-				     refresh->started);
-	}
-	store_commit_progress(store, findings);
-	for (size_t i = 0; i < findings->count; i++) {
-		struct sandbox *listed = findings->items[i].sandbox;
-		const struct sandbox *kept = listing_find(store->kept, listed->id);
+		if (kept->seen >= refresh->started || kept->missing || !is_in_scope(refresh, kept))
+			continue;
 
-		if (kept && !kept->paused && !kept->withdrawn && listed->paused &&
-		    !is_in_scope(refresh->scope, kept))
-			sandbox_unref(listed);
-		else
-			findings->items[count++] = findings->items[i];
+		/* Only a running sandbox can be absent from the list and still exist. */
+		struct report report = {
+			.sandbox = kept,
+			.presence = kept->paused ? store_presence_if_unlisted(store) : IS_MISSING,
+			.asked = refresh->started,
+			.reason = "the list lacks it",
+		};
+
+		reports_add(&refresh->reports, &report);
 	}
-	findings->count = count;
 }
 
-static int64_t oldest_start(const struct findings *suspects)
+/* Whether a running sandbox has paused is left to the refresh of the running, so that it is checked
+ * only once. */
+static bool is_for_other_refresh(const struct refresh *refresh, const struct report *report)
+{
+	const struct sandbox *kept = listing_find(refresh->store->kept, report->sandbox->id);
+	bool was_running = kept && !kept->paused && !kept->missing;
+
+	return was_running && report->sandbox->paused && !is_in_scope(refresh, kept);
+}
+
+/* Commits what the passes have shown, and keeps the reports that this refresh has to check. */
+static void commit_passes(struct refresh *refresh)
+{
+	struct reports *reports = &refresh->reports;
+	struct reports to_check = { 0 };
+
+	if (refresh->scope != SCOPE_NEWEST_PAUSED)
+		report_unlisted(refresh);
+	store_commit_progress(refresh->store, reports);
+	for (size_t i = 0; i < reports->count; i++)
+		if (!is_for_other_refresh(refresh, &reports->items[i]))
+			reports_add(&to_check, &reports->items[i]);
+	reports_clear(reports);
+	*reports = to_check;
+}
+
+static int64_t oldest_start(const struct reports *reports)
 {
 	int64_t oldest = INT64_MAX;
 
-	for (size_t i = 0; i < suspects->count; i++)
-		oldest = MIN(oldest, sandbox_start_micros(suspects->items[i].sandbox));
+	for (size_t i = 0; i < reports->count; i++)
+		oldest = MIN(oldest, sandbox_start_micros(reports->items[i].sandbox));
 	return oldest;
 }
 
-/* Whether asking about each suspect would take longer than a second look and a sample. */
-static bool are_too_many(const struct refresh *refresh)
+/* Returns how many pages of the paused read_again() would take. */
+static size_t pages_to_read_again(const struct refresh *refresh)
 {
-	const struct listing *kept = refresh->doubts->store->kept;
-	size_t suspects = refresh->findings.count, paused = 0;
-	int64_t oldest = oldest_start(&refresh->findings);
+	const struct listing *kept = refresh->store->kept;
+	int64_t oldest = oldest_start(&refresh->reports);
+	size_t rows = 0;
 
-	for (size_t i = 0; suspects > FEW_SUSPECTS && !refresh->looked_twice && i < kept->count;
-	     i++)
-		paused += kept->sandboxes[i]->paused &&
-			  sandbox_start_micros(kept->sandboxes[i]) >= oldest;
-	return suspects > FEW_SUSPECTS + PAGES_FOR(paused) * DETAILS_PER_PAGE;
+	for (size_t i = 0; i < kept->count; i++)
+		if (kept->sandboxes[i]->paused &&
+		    sandbox_start_micros(kept->sandboxes[i]) >= oldest)
+			rows++;
+	return PAGES_FOR(rows);
+}
+
+/* Whether checking each report would take longer than a second reading and a sample. */
+static bool has_too_many_to_check(const struct refresh *refresh)
+{
+	size_t count = refresh->reports.count;
+
+	if (count <= FEW_REPORTS)
+		return false;
+	if (refresh->has_read_twice)
+		return true;
+	return count > FEW_REPORTS + pages_to_read_again(refresh) * CHECKS_PER_PAGE;
 }
 
 /* Reads the list a second time. The running come last, so that a sandbox that has paused and then
  * resumes is in one of the two passes. */
-static void look_again(struct refresh *refresh, nanos now)
+static enum refresh_state read_again(struct refresh *refresh, const char *reason, nanos now)
 {
-	const struct store *store = refresh->doubts->store;
+	const struct store *store = refresh->store;
 
-	refresh->looked_twice = true;
-	refresh->asking = false;
+	log_debug("reading the list a second time: %s", reason);
+	refresh->has_read_twice = true;
 	if (store->states != STATES_RUNNING && !store->lacks_paused)
-		add_pass(refresh, STATES_PAUSED, oldest_start(&refresh->findings));
+		add_pass(refresh, STATES_PAUSED, oldest_start(&refresh->reports));
 	if (store->states != STATES_PAUSED || store->lacks_paused)
 		add_pass(refresh, STATES_RUNNING, ANY_TIME);
-	pager_start(++refresh->pass, NULL, now);
+	return start_next_pass(refresh, now);
 }
 
-/* The sample should catch sandboxes that the list would wrongly remove. So the missing ones that
- * were running rank highest, and among those the ones with a snapshot to expire into. */
-static int rank(const struct finding *suspect)
+/* How much harm it may do to believe a report without a check, from least to most. */
+enum risk {
+	RISK_OLD_ROW,
+	RISK_PAUSED_REMOVED,
+	RISK_RUNNING_REMOVED,
+	RISK_EXPIRING_REMOVED, /* it was running, and has a snapshot to expire into */
+};
+
+static enum risk risk_of(const struct report *report)
 {
-	if (suspect->presence == IS_WITHDRAWN)
-		return 2 + suspect->sandbox->has_snapshot;
-	return suspect->presence != IS_PRESENT;
+	if (report->presence == IS_PRESENT)
+		return RISK_OLD_ROW;
+	if (report->presence != IS_MISSING)
+		return RISK_PAUSED_REMOVED;
+	return report->sandbox->has_snapshot ? RISK_EXPIRING_REMOVED : RISK_RUNNING_REMOVED;
 }
 
-/* Within a rank, the more time a sandbox had left, the likelier it is to be still there. */
-static int likeliest_survivor_first(const void *a, const void *b)
+/* The first round may be the sample, which should catch a list that is wrong. At equal risk, the
+ * more time a sandbox had left, the likelier it is to be still there. */
+static int riskiest_first(const void *a, const void *b)
 {
-	const struct finding *left = a, *right = b;
+	const struct report *left = a, *right = b;
 
-	if (rank(left) != rank(right))
-		return rank(right) - rank(left);
+	if (risk_of(left) != risk_of(right))
+		return COMPARE(risk_of(right), risk_of(left));
 	return COMPARE(right->sandbox->ends.tv_sec, left->sandbox->ends.tv_sec);
 }
 
-static void ask_round(struct refresh *refresh, nanos now)
+static enum refresh_state start_round(struct refresh *refresh, size_t first, nanos now)
 {
-	refresh->round = refresh->asked;
-	refresh->asked = MIN(refresh->round + DETAILS_PER_ROUND, refresh->findings.count);
-	for (size_t i = refresh->round; i < refresh->asked; i++)
-		doubts_ask(refresh->doubts, &refresh->findings.items[i], now);
+	refresh->round_start = first;
+	refresh->round_end = MIN(first + CHECKS_PER_ROUND, refresh->reports.count);
+	for (size_t i = first; i < refresh->round_end; i++)
+		checks_ask(refresh->checks, &refresh->reports.items[i], now);
+	return REFRESH_CHECKING;
 }
 
-static void end_pass(struct refresh *refresh, nanos now)
+static enum refresh_state after_pass(struct refresh *refresh, nanos now)
 {
 	refresh->pages += refresh->pass->pages;
-	refresh->doubts->store->lacks_paused = refresh->pass->server->version == API_V1;
-	refresh->ended = refresh->pass->fault.code || refresh->pass->overflowed;
-	if (refresh->ended)
-		return;
-	if (refresh->pass + 1 < refresh->passes + refresh->pass_count) {
-		pager_start(++refresh->pass, NULL, now);
-		return;
-	}
-	find_suspects(refresh);
-	refresh->sampling = are_too_many(refresh);
-	if (refresh->sampling && !refresh->looked_twice) {
-		look_again(refresh, now);
-		return;
-	}
-	VECTOR_SORT(&refresh->findings, likeliest_survivor_first);
-	refresh->asking = true;
-	refresh->asked = 0;
-	ask_round(refresh, now);
+	refresh->store->lacks_paused = refresh->server->version == API_V1;
+	if (refresh->pass->fault.code)
+		return REFRESH_FAILED;
+	if (refresh->pass->overflowed)
+		return REFRESH_OVERFLOWED;
+	if (has_next_pass(refresh))
+		return start_next_pass(refresh, now);
+
+	commit_passes(refresh);
+	refresh->is_sampling = has_too_many_to_check(refresh);
+	if (refresh->is_sampling && !refresh->has_read_twice)
+		return read_again(refresh, "too many sandboxes have stopped to check each", now);
+	VECTOR_SORT(&refresh->reports, riskiest_first);
+	return start_round(refresh, 0, now);
 }
 
-/* Returns until when an answer of this round is worth waiting for. One retry may be bad luck, but
- * a second shows that the request is failing. */
+static const struct check *check_of(const struct refresh *refresh, const struct report *report)
+{
+	return checks_find(refresh->checks, report->sandbox->id);
+}
+
+/* Returns until when the answer to @check, which may be NULL, is worth waiting for. One retry may
+ * be bad luck, but a second shows that the request is failing. */
+static nanos check_deadline(const struct refresh *refresh, const struct check *check)
+{
+	if (!check || check->state != CHECK_ASKING)
+		return LONG_AGO;
+	if (check->request->handler.background || check->request->retries >= 2)
+		return LONG_AGO;
+	if (!check->request->asked)
+		return FOREVER;
+	return check->request->asked + CHECK_PATIENCE + 2 * refresh->pass->round_trip;
+}
+
 static nanos round_deadline(const struct refresh *refresh)
 {
-	nanos patience = PATIENCE + 2 * refresh->pass->round_trip, deadline = LONG_AGO;
+	nanos latest = LONG_AGO;
 
-	for (size_t i = refresh->round; i < refresh->asked; i++) {
-		const struct doubt *doubt =
-			doubts_find(refresh->doubts, refresh->findings.items[i].sandbox->id);
-		const struct request *request = doubt ? doubt->request : NULL;
+	for (size_t i = refresh->round_start; i < refresh->round_end; i++) {
+		const struct check *check = check_of(refresh, &refresh->reports.items[i]);
+		nanos deadline = check_deadline(refresh, check);
 
-		if (request && !request->handler.background && request->retries < 2)
-			deadline =
-				MAX(deadline, request->asked ? request->asked + patience : FOREVER);
+		latest = MAX(latest, deadline);
 	}
-	return deadline;
+	return latest;
 }
 
-/* Whether the detail of @suspect has shown that the list was wrong. */
-static bool is_overturned(const struct store *store, const struct finding *suspect)
+/* Whether the check of @report has shown that the list was wrong. A row that we knew to be out of
+ * date says nothing about the rest of the list. */
+static bool is_disproved(const struct store *store, const struct report *report)
 {
-	const struct sandbox *kept = listing_find(store->kept, suspect->sandbox->id);
-	bool exists = kept && !kept->withdrawn;
+	const struct sandbox *kept = listing_find(store->kept, report->sandbox->id);
+	bool exists = kept && !kept->missing;
 
-	if (!store_outdates(store, suspect) || store_refutes(store, suspect))
+	if (!store_has_newer(store, report) || store_is_past(store, report))
 		return false;
-	return suspect->presence == IS_PRESENT
-		       ? !exists || !sandbox_same_phase(kept, suspect->sandbox)
-		       : exists;
+	if (report->presence != IS_PRESENT)
+		return exists;
+	return !exists || !sandbox_same_phase(kept, report->sandbox);
 }
 
-/* Whether we have asked about @suspect in vain for long enough. A reading of all the paused of a
- * large fleet does not come again soon, so it cannot leave that to the next one. */
-static bool is_overdue(const struct refresh *refresh, const struct finding *suspect, nanos now)
+static bool needs_another_round(const struct refresh *refresh)
 {
-	const struct doubt *doubt = doubts_find(refresh->doubts, suspect->sandbox->id);
-	nanos limit = MIN(OVERDUE_AFTER, refresh->doubts->cache->config->max_stale / 2);
-
-	return doubt && !store_outdates(refresh->doubts->store, suspect) &&
-	       (doubt->error == EOPNOTSUPP || now - doubt->raised >= limit ||
-		refresh->scope == SCOPE_SWEEP || refresh->scope == SCOPE_PAUSED_ANEW);
+	if (refresh->round_end == refresh->reports.count)
+		return false;
+	if (!refresh->is_sampling)
+		return true;
+	for (size_t i = refresh->round_start; i < refresh->round_end; i++)
+		if (is_disproved(refresh->store, &refresh->reports.items[i]))
+			return true;
+	return false;
 }
 
-/* Ends the refresh by committing what the list says of two kinds of suspects: the overdue, and
- * those outside the sample that are not being asked about already. */
+/* Whether we have checked @report in vain for long enough. A rare refresh cannot leave that to the
+ * next one. */
+static bool is_overdue(const struct refresh *refresh, const struct report *report, nanos now)
+{
+	const struct check *check = check_of(refresh, report);
+	nanos limit = MIN(OVERDUE_AFTER, refresh->checks->cache->config->max_stale / 2);
+
+	if (!check || store_has_newer(refresh->store, report))
+		return false;
+	if (check->error == EOPNOTSUPP || scopes[refresh->scope].is_rare)
+		return true;
+	return now - check->began >= limit;
+}
+
+static bool is_any_overdue(const struct refresh *refresh, nanos now)
+{
+	for (size_t i = 0; i < refresh->round_end; i++)
+		if (is_overdue(refresh, &refresh->reports.items[i], now))
+			return true;
+	return false;
+}
+
+/* Returns why the report at @place is believed without a check, or NULL if it is not. */
+static const char *why_believed(const struct refresh *refresh, size_t place, nanos now)
+{
+	const struct report *report = &refresh->reports.items[place];
+	bool is_outside_sample = place >= refresh->round_end;
+
+	if (store_has_newer(refresh->store, report) || store_is_past(refresh->store, report))
+		return NULL;
+	if (is_outside_sample && !check_of(refresh, report))
+		return "the list says so twice, and was right about a sample";
+	if (is_overdue(refresh, report, now))
+		return "the list says so twice, and the detail route gives no answer";
+	return NULL;
+}
+
 static void believe_the_list(struct refresh *refresh, nanos now)
 {
-	struct store *store = refresh->doubts->store;
-	struct findings believed = { 0 };
+	struct reports believed = { 0 };
 
-	for (size_t i = 0; i < refresh->findings.count; i++) {
-		const struct finding *suspect = &refresh->findings.items[i];
-		bool passed_over =
-			i >= refresh->asked && !doubts_find(refresh->doubts, suspect->sandbox->id);
+	for (size_t i = 0; i < refresh->reports.count; i++) {
+		struct report report = refresh->reports.items[i];
 
-		if ((passed_over || is_overdue(refresh, suspect, now)) &&
-		    !store_outdates(store, suspect) && !store_refutes(store, suspect))
-			findings_add(&believed, suspect->sandbox,
-				     doubts_defer(refresh->doubts, suspect, now), suspect->asked);
+		report.reason = why_believed(refresh, i, now);
+		if (!report.reason)
+			continue;
+		checks_ask_later(refresh->checks, &report, now);
+		reports_add(&believed, &report);
 	}
-	store_commit(store, &believed);
-	refresh->ended = true;
+	store_commit(refresh->store, &believed);
 }
 
-static void end_round(struct refresh *refresh, nanos now)
+static enum refresh_state after_round(struct refresh *refresh, nanos now)
 {
-	const struct finding *suspects = refresh->findings.items;
-	bool overturned = false, overdue = false;
-
-	for (size_t i = refresh->round; i < refresh->asked; i++)
-		overturned |= is_overturned(refresh->doubts->store, &suspects[i]);
-	if (refresh->asked < refresh->findings.count && (overturned || !refresh->sampling)) {
-		ask_round(refresh, now);
-		return;
-	}
-	for (size_t i = 0; i < refresh->asked; i++)
-		overdue |= is_overdue(refresh, &suspects[i], now);
-	if (overdue && !refresh->looked_twice)
-		look_again(refresh, now);
-	else
-		believe_the_list(refresh, now);
+	if (needs_another_round(refresh))
+		return start_round(refresh, refresh->round_end, now);
+	if (!refresh->has_read_twice && is_any_overdue(refresh, now))
+		return read_again(refresh, "a check has gone unanswered for too long", now);
+	believe_the_list(refresh, now);
+	return REFRESH_SUCCEEDED;
 }
 
+/* Time in which the daemon did not run counts toward the age of what was read before it. */
+static void note_time(struct refresh *refresh, nanos now)
+{
+	nanos lost = queue_lost_time(refresh->server->api->queue) - refresh->lost_time;
+
+	refresh->read_at = now - lost;
+}
+
+/* The state changes only here, to what after_pass() and after_round() return. */
 nanos refresh_run(struct refresh *refresh, nanos now)
 {
-	while (!refresh->ended && !pager_is_busy(refresh->pass)) {
-		if (!refresh->asking)
-			end_pass(refresh, now);
-		else if (now >= round_deadline(refresh))
-			end_round(refresh, now);
-		else
-			return round_deadline(refresh);
+	note_time(refresh, now);
+	for (;;) {
+		switch (refresh->state) {
+		case REFRESH_READING:
+			if (pager_is_busy(refresh->pass))
+				return FOREVER;
+			refresh->state = after_pass(refresh, now);
+			break;
+		case REFRESH_CHECKING:
+			if (now < round_deadline(refresh))
+				return round_deadline(refresh);
+			refresh->state = after_round(refresh, now);
+			break;
+		case REFRESH_SUCCEEDED:
+		case REFRESH_FAILED:
+		case REFRESH_OVERFLOWED:
+			return FOREVER;
+		}
 	}
-	return FOREVER;
+}
+
+bool refresh_has_ended(const struct refresh *refresh)
+{
+	return refresh->state != REFRESH_READING && refresh->state != REFRESH_CHECKING;
 }
 
 const struct throttle *refresh_throttle(const struct refresh *refresh)
 {
 	static const struct throttle open;
 
-	return refresh ? e2b_throttle(refresh->pass->server->api, refresh->pass->route) : &open;
+	return refresh ? e2b_throttle(refresh->server->api, refresh->pass->route) : &open;
+}
+
+const struct throttle *refresh_next_throttle(const struct server *server, enum scope scope,
+					     nanos now)
+{
+	bool one_page = scope == SCOPE_ONE_PAGE;
+
+	return e2b_throttle(server->api,
+			    server_choose_route(server, scopes[scope].states, one_page, now));
 }

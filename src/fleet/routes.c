@@ -1,5 +1,6 @@
 #include "fleet/routes.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "api/reply.h"
@@ -60,17 +61,40 @@ static void redact_rows(cJSON *rows)
 	}
 }
 
-const struct route list_route = { "listing",  redact_rows,   cJSON_IsArray, "an array of sandboxes",
-				  .limit = 8, .priority = 2, .costly = true };
-const struct route list_v1_route = { "listing",	    redact_rows,
-				     cJSON_IsArray, "an array of sandboxes",
-				     .priority = 2, .costly = true };
+bool detail_is_about(const cJSON *detail, const char *id, struct fault *fault)
+{
+	if (json_has_string(detail, "sandboxID", id))
+		return true;
+	return fail(fault, EIO, "the API answered about another sandbox; check the API's URL");
+}
+
+const struct route list_route = {
+	.name = "listing",
+	.redact = redact_rows,
+	.is_right = cJSON_IsArray,
+	.expected = "an array of sandboxes",
+	.judges_key = true,
+	.limit = 8,
+	.priority = 2,
+	.costly = true,
+};
+
+const struct route list_v1_route = {
+	.name = "listing",
+	.redact = redact_rows,
+	.is_right = cJSON_IsArray,
+	.expected = "an array of sandboxes",
+	.judges_key = true,
+	.priority = 2,
+	.costly = true,
+};
+
 const struct route detail_route = {
-	"detail",
-	redact_detail,
-	cJSON_IsString,
-	"a sandbox",
-	"sandboxID",
+	.name = "detail",
+	.redact = redact_detail,
+	.is_right = cJSON_IsString,
+	.expected = "a sandbox",
+	.member = "sandboxID",
 	.secret = "envdAccessToken",
 	.subject = "sandbox",
 	.priority = 1,
@@ -78,24 +102,34 @@ const struct route detail_route = {
 
 static void add_parameter(struct buffer *path, const char *name, const char *value)
 {
-	buffer_format(path, "%c%s=", strchr(path->data, '?') ? '&' : '?', name);
+	char separator = strchr(path->data, '?') ? '&' : '?';
+
+	buffer_format(path, "%c%s=", separator, name);
 	text_add_url_encoded(path, value);
 }
 
-/* E2B decodes the parameter three times, and other servers once or twice. A pair with one of these
- * characters would need an encoding for each time, so it is not sent. The store still applies it.
- */
-static void add_metadata(struct buffer *path, const struct filter *filter)
+/* E2B decodes the metadata parameter three times, and other servers once or twice. A pair with one
+ * of these characters would need an encoding for each time. */
+static bool survives_any_decoding(const struct pair *pair)
 {
 	static const char special[] = "%&=+";
+
+	return !strpbrk(pair->key, special) && !strpbrk(pair->value, special);
+}
+
+/* The store applies the whole filter again, including the pairs that are left out here. */
+static void add_metadata(struct buffer *path, const struct filter *filter)
+{
 	struct buffer pairs = { 0 };
 
 	for (size_t i = 0; i < filter->metadata.count; i++) {
 		const struct pair *pair = &filter->metadata.items[i];
 
-		if (!strpbrk(pair->key, special) && !strpbrk(pair->value, special))
-			buffer_format(&pairs, "%s%s=%s", pairs.size ? "&" : "", pair->key,
-				      pair->value);
+		if (!survives_any_decoding(pair))
+			continue;
+		if (pairs.size)
+			buffer_add_char(&pairs, '&');
+		buffer_format(&pairs, "%s=%s", pair->key, pair->value);
 	}
 	if (pairs.size)
 		add_parameter(path, "metadata", pairs.data);
@@ -125,9 +159,12 @@ struct request *request_list(struct e2b *api, const struct page_query *query,
 {
 	struct buffer path = { 0 };
 
-	buffer_add_string(&path, query->route == &list_route ? "/v2/sandboxes" : "/sandboxes");
-	if (query->route == &list_route)
+	if (query->route == &list_route) {
+		buffer_add_string(&path, "/v2/sandboxes");
 		add_paging(&path, query);
+	} else {
+		buffer_add_string(&path, "/sandboxes");
+	}
 	add_metadata(&path, &api->config->filter);
 	return e2b_send(api, query->route, buffer_take(&path), NULL, handler, now);
 }

@@ -1,45 +1,49 @@
 #include "fleet/store.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/json.h"
+#include "base/log.h"
 #include "base/timestamp.h"
 #include "fleet/events.h"
 #include "fleet/routes.h"
 
-/* We take a replica of the list to be at most this far behind. */
-#define LONGEST_LAG (120 * SECOND)
-#define MOST_GONE 1000
-/* As a tombstone's .run: the sandbox does not exist. */
-#define EVERY_RUN INT64_MAX
+/* Each of .gone and .recalled holds at most this many. */
+#define MOST_ENDED 1000
 
-struct tombstone {
-	struct lru_item item;
-	int64_t run;	  /* the startedAt, in microseconds, up to which rows are out of date */
-	nanos asked;	  /* when the request that showed it went out */
-	bool seen_to_end; /* as opposed to an ID that may be yet to come */
-};
-
-/* The changes of one commit. */
+/* The changes of one commit, which readers see all at once. The edits are in the order of IDs. */
 struct batch {
 	VECTOR(struct edit) kept, shown;
 	struct buffer events;
 	struct timespec time;
 };
 
-void findings_add(struct findings *findings, struct sandbox *sandbox, enum presence presence,
-		  nanos asked)
+void store_init(struct store *store, const struct filter *filter)
 {
-	VECTOR_PUSH(findings, ((struct finding){ sandbox_ref(sandbox), presence, asked }));
+	struct buffer no_events = { 0 };
+
+	*store = (struct store){
+		.filter = filter,
+		.states = filter->states,
+		.kept = listing_new_empty(),
+		.shown = listing_new_empty(),
+		.gone = listing_new_empty(),
+		.recalled = listing_new_empty(),
+		.events = content_new(&no_events),
+	};
 }
 
-void findings_clear(struct findings *findings)
+void store_destroy(struct store *store)
 {
-	for (size_t i = 0; i < findings->count; i++)
-		sandbox_unref(findings->items[i].sandbox);
-	free(findings->items);
-	*findings = (struct findings){ 0 };
+	cutoffs_destroy(&store->cutoffs);
+	string_map_free(&store->template_ids, NULL);
+	listing_unref(store->kept);
+	listing_unref(store->shown);
+	listing_unref(store->gone);
+	listing_unref(store->recalled);
+	content_unref(store->events);
 }
 
 void store_note_template(struct store *store, const cJSON *object)
@@ -47,19 +51,19 @@ void store_note_template(struct store *store, const cJSON *object)
 	const char *id = json_get_string(object, "templateID");
 
 	if (id && !filter_names_template(store->filter, id))
-		lru_use(&store->template_ids, NULL, id, sizeof(struct lru_item));
+		string_map_put(&store->template_ids, id, NULL);
 }
 
 bool store_admits_template(const struct store *store, const char *template_id)
 {
 	if (!store->filter->templates.count || filter_names_template(store->filter, template_id))
 		return true;
-	return template_id && lru_find(&store->template_ids, NULL, template_id);
+	return template_id && string_map_find(&store->template_ids, template_id);
 }
 
 size_t store_templates_known(const struct store *store)
 {
-	return store->template_ids.by_key.count;
+	return string_map_count(&store->template_ids);
 }
 
 /* It also notes the template of a row that passes by its alias. */
@@ -78,67 +82,29 @@ static bool admits_row(struct store *store, const cJSON *row)
 
 static bool is_in(enum states states, const struct sandbox *sandbox)
 {
-	return states == STATES_ALL ||
-	       (states == STATES_RUNNING ? sandbox->running : sandbox->paused);
+	if (states == STATES_RUNNING)
+		return sandbox->running;
+	if (states == STATES_PAUSED)
+		return sandbox->paused;
+	return true;
 }
 
-void store_init(struct store *store, const struct filter *filter)
+bool store_has_newer(const struct store *store, const struct report *report)
 {
-	*store = (struct store){
-		.filter = filter,
-		.states = filter->states,
-		.kept = listing_new_empty(),
-		.shown = listing_new_empty(),
-		.gone = listing_new_empty(),
-		.recalled = listing_new_empty(),
-		.events = content_new(&(struct buffer){ 0 }),
-	};
-	lru_init(&store->tombstones, SIZE_MAX, NULL);
-	lru_init(&store->template_ids, SIZE_MAX, NULL);
+	const char *id = report->sandbox->id;
+	const struct sandbox *kept = listing_find(store->kept, id);
+	nanos latest = kept ? kept->seen : cutoffs_time(&store->cutoffs, id);
+
+	return report->asked < latest;
 }
 
-void store_destroy(struct store *store)
+bool store_is_past(const struct store *store, const struct report *report)
 {
-	lru_destroy(&store->tombstones);
-	lru_destroy(&store->template_ids);
-	listing_unref(store->kept);
-	listing_unref(store->shown);
-	listing_unref(store->gone);
-	listing_unref(store->recalled);
-	content_unref(store->events);
-}
+	const struct sandbox *row = report->sandbox;
 
-static struct tombstone *add_tombstone(struct store *store, const char *id, int64_t run,
-				       nanos asked)
-{
-	struct lru *all = &store->tombstones;
-	struct tombstone *tombstone = lru_use(all, NULL, id, sizeof(*tombstone));
-
-	if (all->by_key.count > MOST_TOMBSTONES)
-		lru_drop(all, TAILQ_LAST(&all->by_use, lru_items));
-	tombstone->run = run;
-	tombstone->asked = MAX(tombstone->asked, asked);
-	return tombstone;
-}
-
-bool store_outdates(const struct store *store, const struct finding *finding)
-{
-	const struct sandbox *kept = listing_find(store->kept, finding->sandbox->id);
-	const struct tombstone *tombstone =
-		kept ? NULL : lru_find(&store->tombstones, NULL, finding->sandbox->id);
-
-	return finding->asked < (kept ? kept->seen : tombstone ? tombstone->asked : LONG_AGO);
-}
-
-bool store_refutes(const struct store *store, const struct finding *finding)
-{
-	const struct sandbox *row = finding->sandbox;
-	const struct tombstone *tombstone = lru_find(&store->tombstones, NULL, row->id);
-
-	if (finding->presence != IS_PRESENT || !tombstone ||
-	    sandbox_start_micros(row) > tombstone->run ||
-	    finding->asked - tombstone->asked > LONGEST_LAG)
+	if (report->presence != IS_PRESENT || !cutoffs_cover(&store->cutoffs, row, report->asked))
 		return false;
+
 	const struct sandbox *kept = listing_find(store->kept, row->id);
 
 	return !kept || !sandbox_same_phase(kept, row);
@@ -146,42 +112,38 @@ bool store_refutes(const struct store *store, const struct finding *finding)
 
 bool store_knows_gone(const struct store *store, const char *id, nanos now)
 {
-	const struct tombstone *tombstone = lru_find(&store->tombstones, NULL, id);
-
-	return tombstone && tombstone->seen_to_end && now - tombstone->asked <= LONGEST_LAG &&
-	       !listing_find(store->kept, id);
+	return cutoffs_say_gone(&store->cutoffs, id, now) && !listing_find(store->kept, id);
 }
 
-enum presence store_unlisted(const struct store *store)
+enum presence store_presence_if_unlisted(const struct store *store)
 {
-	return store->states == STATES_ALL && !store->lacks_paused ? IS_GONE : HAS_LEFT;
+	bool reads_both_states = store->states == STATES_ALL && !store->lacks_paused;
+
+	return reads_both_states ? IS_GONE : HAS_LEFT;
 }
 
-static void remove_from(struct listing **listing, const char *id)
+/* @listing is not empty. */
+static const struct sandbox *least_recently_seen(const struct listing *listing)
 {
-	if (listing_find(*listing, id))
-		listing_edit(listing, &(struct edit){ .id = id }, 1);
+	const struct sandbox *oldest = listing->sandboxes[0];
+
+	for (size_t i = 1; i < listing->count; i++)
+		if (listing->sandboxes[i]->seen < oldest->seen)
+			oldest = listing->sandboxes[i];
+	return oldest;
 }
 
-/* Adds to *@listing the successor of @last that ended at @time, and drops the oldest if need be.
- * They are ordered by .seen, because @time may be in the past. */
+/* Adds to *@listing the successor of @last that ended at @time. If that makes too many, the one
+ * that was added first is dropped. */
 static void add_ended(struct listing **listing, const struct sandbox *last, struct timespec time)
 {
-	cJSON *row = sandbox_parse_row(last);
+	struct sandbox *ended = sandbox_new_ended(last, time);
 
-	json_set(row, "state", cJSON_CreateString("gone"));
-	struct sandbox *ended = sandbox_new(row), *oldest = ended;
-
-	sandbox_inherit(ended, last, time);
 	ended->seen = clock_now();
-	listing_edit(listing, &(struct edit){ ended->id, ended }, 1);
-	for (size_t i = 0; i < (*listing)->count; i++)
-		if ((*listing)->sandboxes[i]->seen < oldest->seen)
-			oldest = (*listing)->sandboxes[i];
-	if ((*listing)->count > MOST_GONE)
-		remove_from(listing, oldest->id);
+	listing_put(listing, ended);
 	sandbox_unref(ended);
-	cJSON_Delete(row);
+	if ((*listing)->count > MOST_ENDED)
+		listing_remove(listing, least_recently_seen(*listing)->id);
 }
 
 void store_recall(struct store *store, const char *id, struct timespec time)
@@ -189,6 +151,7 @@ void store_recall(struct store *store, const char *id, struct timespec time)
 	cJSON *row = cJSON_CreateObject();
 
 	json_set(row, "sandboxID", cJSON_CreateString(id));
+
 	struct sandbox *last = sandbox_new(row);
 
 	last->started = time;
@@ -199,174 +162,240 @@ void store_recall(struct store *store, const char *id, struct timespec time)
 
 struct sandbox *store_find_ended(const struct store *store, const char *id)
 {
-	struct sandbox *sandbox = listing_find(store->gone, id);
+	struct sandbox *gone = listing_find(store->gone, id);
 
-	return sandbox ? sandbox : listing_find(store->recalled, id);
+	return gone ? gone : listing_find(store->recalled, id);
 }
 
-static bool is_step_back(const struct sandbox *old, const struct sandbox *new)
+/* Returns @version, which may be NULL, or NULL if the state filter hides it. */
+static struct sandbox *if_visible(const struct store *store, struct sandbox *version)
 {
-	if (sandbox_start_micros(new) != sandbox_start_micros(old))
-		return sandbox_start_micros(new) < sandbox_start_micros(old);
-	return new->paused != old->paused ||
-	       (!new->paused &&timestamp_to_micros(new->ends) < timestamp_to_micros(old->ends));
+	return version && is_in(store->filter->states, version) ? version : NULL;
 }
 
-static bool is_progress(const struct store *store, const struct finding *finding)
+/* Has the batch put @found in the place of @old, and write the events. Either may be NULL. */
+static void add_change(struct store *store, struct sandbox *old, struct sandbox *found,
+		       enum presence presence, struct batch *batch)
 {
-	const struct sandbox *kept = listing_find(store->kept, finding->sandbox->id);
+	const char *id = found ? found->id : old->id;
+	struct edit kept = { .id = id, .sandbox = found };
+	struct edit shown = { .id = id, .sandbox = if_visible(store, found) };
+	const struct sandbox *before = if_visible(store, old);
 
-	return finding->presence == IS_PRESENT && !store_refutes(store, finding) &&
-	       !(kept && (kept->withdrawn || is_step_back(kept, finding->sandbox)));
-}
-
-/* Puts the version that @finding has, or none, in the place of @old, which may be NULL. */
-static void replace(struct store *store, struct sandbox *old, const struct finding *finding,
-		    struct batch *batch)
-{
-	struct sandbox *found = finding->sandbox;
-	const char *id = found->id;
-	bool present = finding->presence == IS_PRESENT;
-	struct sandbox *before = old && is_in(store->filter->states, old) ? old : NULL;
-	struct sandbox *after = present && is_in(store->filter->states, found) ? found : NULL;
-
-	if (finding->presence == IS_GONE) {
-		add_tombstone(store, id, EVERY_RUN, finding->asked)->seen_to_end = true;
-		add_ended(&store->gone, old, batch->time);
-	} else if (old && (!present || is_step_back(old, found))) {
-		add_tombstone(store, id, sandbox_start_micros(old), finding->asked);
-	}
-	if (present) {
-		found->seen = finding->asked;
-		found->withdrawn = false;
-	}
-	if (!old) {
-		remove_from(&store->gone, id);
-		remove_from(&store->recalled, id);
-	} else if (present && found != old) {
-		sandbox_inherit(found, old, batch->time);
-	}
-	VECTOR_PUSH(&batch->kept, ((struct edit){ id, present ? found : NULL }));
-	if (before || after)
-		VECTOR_PUSH(&batch->shown, ((struct edit){ id, after }));
+	VECTOR_PUSH(&batch->kept, kept);
+	if (!before && !shown.sandbox)
+		return;
+	VECTOR_PUSH(&batch->shown, shown);
+	if (found && !shown.sandbox)
+		log_debug("sandbox %s has left the mount: the state filter now hides it", id);
 	if (store->loaded)
-		events_describe(&batch->events, batch->time, before, after,
-				finding->presence != IS_GONE);
+		events_describe(&batch->events, batch->time, before, shown.sandbox,
+				presence != IS_GONE);
 }
 
-static void apply(struct store *store, const struct finding *finding, struct batch *batch)
+/* @old is NULL for a new sandbox. */
+static void apply_present(struct store *store, struct sandbox *old, const struct report *report,
+			  struct batch *batch)
 {
-	struct sandbox *old = listing_find(store->kept, finding->sandbox->id);
+	struct sandbox *found = report->sandbox;
 
-	if (old && finding->presence == IS_WITHDRAWN) {
-		if (!old->withdrawn)
-			VECTOR_PUSH(&batch->shown, ((struct edit){ .id = old->id }));
-		old->withdrawn = true;
-		old->seen = finding->asked;
-	} else if (old && finding->presence == IS_PRESENT && !old->withdrawn &&
-		   strcmp(old->row, finding->sandbox->row) == 0) {
-		old->seen = finding->asked;
-	} else if (old || finding->presence == IS_PRESENT) {
-		replace(store, old, finding, batch);
+	if (old && sandbox_is_confirmed_by(old, found)) {
+		old->seen = report->asked;
+		return;
+	}
+	if (old && old->missing)
+		log_debug("sandbox %s is back in the mount: %s", old->id, report->reason);
+	if (old && sandbox_is_step_back(old, found))
+		cutoffs_add_run(&store->cutoffs, old, report->asked);
+	if (old && old != found)
+		sandbox_inherit(found, old, batch->time);
+	if (!old) {
+		listing_remove(&store->gone, found->id);
+		listing_remove(&store->recalled, found->id);
+	}
+	found->seen = report->asked;
+	found->missing = false;
+	add_change(store, old, found, IS_PRESENT, batch);
+}
+
+/* There is no event yet, because the sandbox may come back as it was. */
+static void apply_missing(struct sandbox *old, const struct report *report, struct batch *batch)
+{
+	struct edit removal = { .id = old->id };
+
+	old->seen = report->asked;
+	if (old->missing)
+		return;
+	log_debug("sandbox %s is out of sight until a check tells more: %s", old->id,
+		  report->reason);
+	old->missing = true;
+	VECTOR_PUSH(&batch->shown, removal);
+}
+
+static void apply_left(struct store *store, struct sandbox *old, const struct report *report,
+		       struct batch *batch)
+{
+	log_debug("sandbox %s has left the mount, but may exist: %s", old->id, report->reason);
+	cutoffs_add_run(&store->cutoffs, old, report->asked);
+	add_change(store, old, NULL, HAS_LEFT, batch);
+}
+
+static void apply_gone(struct store *store, struct sandbox *old, const struct report *report,
+		       struct batch *batch)
+{
+	log_debug("sandbox %s is gone: %s", old->id, report->reason);
+	cutoffs_add_gone(&store->cutoffs, old->id, report->asked);
+	add_ended(&store->gone, old, batch->time);
+	add_change(store, old, NULL, IS_GONE, batch);
+}
+
+static void apply(struct store *store, const struct report *report, struct batch *batch)
+{
+	struct sandbox *old = listing_find(store->kept, report->sandbox->id);
+
+	if (!old && report->presence != IS_PRESENT)
+		return;
+	switch (report->presence) {
+	case IS_PRESENT:
+		apply_present(store, old, report, batch);
+		break;
+	case IS_MISSING:
+		apply_missing(old, report, batch);
+		break;
+	case HAS_LEFT:
+		apply_left(store, old, report, batch);
+		break;
+	case IS_GONE:
+		apply_gone(store, old, report, batch);
+		break;
 	}
 }
 
-/* Of one sandbox's findings, the one that counts goes last. Pages that were asked for together have
- * no order in time, so among those a row beats an absence, and the later run wins. */
-static int compare_findings(const void *a, const void *b)
+static bool is_step_forward(const struct store *store, const struct report *report)
 {
-	const struct finding *left = a, *right = b;
-	int order = strcmp(left->sandbox->id, right->sandbox->id);
+	const struct sandbox *kept = listing_find(store->kept, report->sandbox->id);
 
-	if (order || left->asked != right->asked)
-		return order ? order : COMPARE(left->asked, right->asked);
-	if (left->presence != right->presence)
-		return COMPARE(left->presence, right->presence);
-	return COMPARE(sandbox_start_micros(left->sandbox), sandbox_start_micros(right->sandbox));
+	if (report->presence != IS_PRESENT || store_is_past(store, report))
+		return false;
+	if (!kept)
+		return true;
+	return !kept->missing && !sandbox_is_step_back(kept, report->sandbox);
 }
 
-static void commit(struct store *store, struct findings *findings, bool only_progress)
+static struct batch begin_batch(struct store *store)
 {
 	struct batch batch = { .time = timestamp_now() };
-	struct findings suspects = { 0 };
 
 	if (store->gap_due && store->loaded)
 		events_describe_gap(&batch.events, batch.time);
 	store->gap_due = false;
-	VECTOR_SORT(findings, compare_findings);
-	for (size_t i = 0; i < findings->count; i++) {
-		const struct finding *finding = &findings->items[i];
-		bool superseded = i + 1 < findings->count &&
-				  strcmp(finding->sandbox->id, finding[1].sandbox->id) == 0;
+	return batch;
+}
 
-		if (superseded || store_outdates(store, finding))
+/* The IDs of the edits may belong to sandboxes that only .kept holds, so that goes last. */
+static void end_batch(struct store *store, struct batch *batch)
+{
+	listing_edit(&store->shown, batch->shown.items, batch->shown.count);
+	listing_edit(&store->kept, batch->kept.items, batch->kept.count);
+	events_append(store->events, &batch->events);
+	buffer_free(&batch->events);
+	free(batch->shown.items);
+	free(batch->kept.items);
+}
+
+/* Applies and empties @reports. If @unconfirmed is not NULL, all but the steps forward go there. */
+static void commit(struct store *store, struct reports *reports, struct reports *unconfirmed)
+{
+	struct batch batch = begin_batch(store);
+
+	reports_keep_latest(reports);
+	for (size_t i = 0; i < reports->count; i++) {
+		const struct report *report = &reports->items[i];
+
+		if (store_has_newer(store, report))
 			continue;
-		if (only_progress && !is_progress(store, finding))
-			findings_add(&suspects, finding->sandbox, finding->presence,
-				     finding->asked);
+		if (unconfirmed && !is_step_forward(store, report))
+			reports_add(unconfirmed, report);
 		else
-			apply(store, finding, &batch);
+			apply(store, report, &batch);
 	}
-	listing_edit(&store->shown, batch.shown.items, batch.shown.count);
-	listing_edit(&store->kept, batch.kept.items, batch.kept.count);
-	events_append(store->events, &batch.events);
-	buffer_free(&batch.events);
-	free(batch.shown.items);
-	free(batch.kept.items);
-	findings_clear(findings);
-	*findings = suspects;
+	end_batch(store, &batch);
+	reports_clear(reports);
 }
 
-void store_commit(struct store *store, struct findings *findings)
+void store_commit(struct store *store, struct reports *reports)
 {
-	commit(store, findings, false);
+	commit(store, reports, NULL);
 }
 
-void store_commit_progress(struct store *store, struct findings *findings)
+void store_commit_progress(struct store *store, struct reports *reports)
 {
-	commit(store, findings, true);
+	struct reports unconfirmed = { 0 };
+
+	commit(store, reports, &unconfirmed);
+	*reports = unconfirmed;
 }
 
-static void commit_one(struct store *store, struct sandbox *sandbox, enum presence presence,
-		       nanos asked)
+static void commit_one(struct store *store, const struct report *report)
 {
-	struct findings findings = { 0 };
+	struct reports reports = { 0 };
 
-	findings_add(&findings, sandbox, presence, asked);
-	store_commit(store, &findings);
+	reports_add(&reports, report);
+	store_commit(store, &reports);
 }
 
-void store_commit_absence(struct store *store, const char *id, enum presence presence, nanos asked)
+void store_commit_absence(struct store *store, const char *id, enum presence presence, nanos asked,
+			  const char *reason)
 {
-	struct sandbox *kept = listing_find(store->kept, id);
+	struct report report = {
+		.sandbox = listing_find(store->kept, id),
+		.presence = presence,
+		.asked = asked,
+		.reason = reason,
+	};
 
-	if (kept)
-		commit_one(store, kept, presence, asked);
+	assert(presence != IS_PRESENT);
+	if (report.sandbox)
+		commit_one(store, &report);
 	else if (presence == IS_GONE)
-		add_tombstone(store, id, EVERY_RUN, asked);
+		cutoffs_add_unknown(&store->cutoffs, id, asked);
 }
 
 /* Most rows of a refresh are what we have. They only renew its age, and so take no memory. */
-void store_read_row(struct store *store, cJSON *row, nanos asked, struct findings *findings)
+void store_read_row(struct store *store, cJSON *row, nanos asked, struct reports *reports)
 {
 	if (!admits_row(store, row))
 		return;
-	struct sandbox *listed = sandbox_new(row), *kept = listing_find(store->kept, listed->id);
+
+	struct sandbox *listed = sandbox_new(row);
+	struct sandbox *kept = listing_find(store->kept, listed->id);
+	struct report report = {
+		.sandbox = listed,
+		.presence = IS_PRESENT,
+		.asked = asked,
+		.reason = "the list has it",
+	};
 
 	if (kept && listed->paused)
 		kept->has_snapshot = true;
-	if (kept && !kept->withdrawn && strcmp(kept->row, listed->row) == 0)
+	if (kept && sandbox_is_confirmed_by(kept, listed))
 		kept->seen = MAX(kept->seen, asked);
 	else if (is_in(store->states, listed))
-		findings_add(findings, listed, IS_PRESENT, asked);
+		reports_add(reports, &report);
 	sandbox_unref(listed);
 }
 
-/* A detail lacks some of a row's fields, so only those that can change are laid over @base. */
-static cJSON *overlay(const struct sandbox *base, cJSON *detail)
+/* Returns the row that @detail stands for, which the caller deletes. A detail lacks some of a row's
+ * fields, so if we have a row, only the fields that can change are taken from the detail. */
+static cJSON *row_for_detail(const struct sandbox *known, cJSON *detail)
 {
 	static const char *const changeable[] = { "state", "startedAt", "endAt", "alias" };
-	cJSON *row = sandbox_parse_row(base);
+
+	redact_detail_to_row(detail);
+	if (!known)
+		return cJSON_Duplicate(detail, true);
+
+	cJSON *row = sandbox_parse_row(known);
 
 	for (size_t i = 0; i < COUNT_OF(changeable); i++) {
 		cJSON *value = json_get(detail, changeable[i]);
@@ -377,21 +406,37 @@ static cJSON *overlay(const struct sandbox *base, cJSON *detail)
 	return row;
 }
 
+/* Returns why the mount does not follow @sandbox, whose row is @row, or NULL if it does. */
+static const char *why_not_followed(struct store *store, const struct sandbox *sandbox,
+				    const cJSON *row)
+{
+	if (!admits_row(store, row) || !is_in(store->states, sandbox))
+		return "its detail does not pass the filters";
+	if (sandbox->paused && store->lacks_paused)
+		return "it is paused, and the server lists only the running";
+	return NULL;
+}
+
 void store_commit_detail(struct store *store, cJSON *detail, struct sandbox *listed, nanos asked)
 {
 	const struct sandbox *kept = listing_find(store->kept, sandbox_id_in(detail));
-
-	redact_detail_to_row(detail);
-	cJSON *merged = kept ? overlay(kept, detail) : NULL, *row = merged ? merged : detail;
+	cJSON *row = row_for_detail(kept, detail);
 	struct sandbox *told = sandbox_new(row);
+	const char *objection = why_not_followed(store, told, row);
+	struct report report = {
+		.sandbox = told,
+		.presence = IS_PRESENT,
+		.asked = asked,
+		.reason = "the detail route has it",
+	};
 
-	/* A paused one that the server cannot list would be missing again at the next refresh. */
-	if (!admits_row(store, row) || !is_in(store->states, told) ||
-	    (told->paused && store->lacks_paused))
-		commit_one(store, told, HAS_LEFT, asked);
-	else
-		commit_one(store, listed && sandbox_same_phase(listed, told) ? listed : told,
-			   IS_PRESENT, asked);
+	if (objection) {
+		report.presence = HAS_LEFT;
+		report.reason = objection;
+	} else if (listed && sandbox_same_phase(listed, told)) {
+		report.sandbox = listed;
+	}
+	commit_one(store, &report);
 	sandbox_unref(told);
-	cJSON_Delete(merged);
+	cJSON_Delete(row);
 }

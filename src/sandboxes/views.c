@@ -229,7 +229,7 @@ static int demand_group(struct op *op, const char *path)
 	const struct view *view = view_of(op->node);
 
 	op->demand.running_only = view->of_running && strcmp(path, view->of_running) == 0;
-	if (!op->demand.strict && fleet_paused_are_unknown(fleet, op->demand.now))
+	if (!op->demand.strict && paused_are_unknown(&fleet->paused, op->demand.now))
 		op->demand.running_only = view->permanent[0] || has_running_member(op, path);
 	return fleet_demand(fleet, &op->demand);
 }

@@ -131,13 +131,13 @@ static void consume_list(cJSON *rows)
 	store_init(&store, &no_filter);
 	store.loaded = true;
 	for (cJSON *row = rows->child; row; row = row->next) {
-		struct findings findings = { 0 };
+		struct reports reports = { 0 };
 
 		check_no_secrets(row);
 		if (!sandbox_id_in(row))
 			continue;
-		store_read_row(&store, row, ++now, &findings);
-		store_commit(&store, &findings);
+		store_read_row(&store, row, ++now, &reports);
+		store_commit(&store, &reports);
 		REQUIRE(listing_find(store.shown, sandbox_id_in(row)));
 	}
 	check_store(&store);

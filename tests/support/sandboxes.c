@@ -36,16 +36,16 @@ void open_store(struct store *store, enum states states)
 
 void commit_row(struct store *store, cJSON *row, nanos asked)
 {
-	struct findings findings = { 0 };
+	struct reports reports = { 0 };
 
-	store_read_row(store, row, asked, &findings);
-	store_commit(store, &findings);
+	store_read_row(store, row, asked, &reports);
+	store_commit(store, &reports);
 	cJSON_Delete(row);
 }
 
 void commit_absence(struct store *store, const char *id, nanos asked)
 {
-	store_commit_absence(store, id, IS_GONE, asked);
+	store_commit_absence(store, id, IS_GONE, asked, "a test says so");
 }
 
 void check_listing(const struct listing *listing, const char *expected, const char *file, int line)

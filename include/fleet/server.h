@@ -1,0 +1,23 @@
+/* Servers differ in how they can list sandboxes. This module remembers what the replies so far have
+ * shown of ours, and chooses the route. A way of listing that has failed is avoided only for a
+ * while, since one stray error must not slow a mount for good. */
+#pragma once
+#include "fleet/routes.h"
+
+/* All zeroes but .api is ready for use. Others may read the fields. */
+struct server {
+	struct e2b *api;
+	enum api_version version; /* the newest that has answered; API_AUTO before any has */
+	nanos no_v2_until, no_v1_until, no_ranges_until;
+};
+
+/* Returns list_route or list_v1_route, for a pass over @states. */
+const struct route *server_choose_route(const struct server *server, enum states states,
+					bool one_page, nanos now);
+void server_note_page(struct server *server, const struct route *route);
+/* Takes note that a pass over @states has failed on @route with @reply. Returns the other route if
+ * that can stand in, and otherwise NULL. */
+const struct route *server_note_failure(struct server *server, const struct route *route,
+					enum states states, const struct reply *reply, nanos now);
+/* Takes note that the server has refused or ignored a request for a range of start times. */
+void server_avoid_ranges(struct server *server, nanos now);
