@@ -117,9 +117,7 @@ enum verdict event_judge(const struct fleet *fleet, const cJSON *event)
 	const cJSON *metadata = json_get(json_get(event, "eventData"), "sandbox_metadata");
 	const char *id = json_get_string(event, "sandboxId");
 	const char *template = json_get_string(event, "sandboxTemplateId");
-	bool template_passes = !filter->templates.count ||
-			       filter_names_template(filter, template) ||
-			       (template && lru_find(&fleet->store.template_ids, NULL, template));
+	bool template_passes = store_admits_template(&fleet->store, template);
 
 	if ((template_passes && filter_admits_metadata(filter, metadata)) ||
 	    (id && (listing_find(fleet->store.kept, id) || listing_find(fleet->store.gone, id))))

@@ -60,7 +60,7 @@ static void begin_pass(struct journal *journal, int64_t now)
 {
 	struct history *history = journal->state;
 	const struct fleet *fleet = journal->resource.pool->owner;
-	size_t template_ids = fleet->store.template_ids.by_key.count;
+	size_t template_ids = store_templates_known(&fleet->store);
 
 	history->journal = journal;
 	/* The filter has hidden the earlier events of a template that it has only now learnt of. */
