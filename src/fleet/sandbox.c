@@ -144,8 +144,7 @@ void sandbox_unref(struct sandbox *sandbox)
 
 cJSON *sandbox_parse_row(const struct sandbox *sandbox)
 {
-	struct fault unused;
-	cJSON *row = json_parse(sandbox->row, strlen(sandbox->row), &unused);
+	cJSON *row = json_parse_own(sandbox->row);
 
 	return row ? row : cJSON_CreateObject();
 }
