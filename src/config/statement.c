@@ -80,6 +80,28 @@ static bool read_quoted_value(struct statement_reader *reader, struct statement 
 	return true;
 }
 
+/* Makes the lines up to @end text. */
+static void extend_text(struct statement_reader *reader, const char *end)
+{
+	if (!reader->text_end || end > reader->text_end)
+		reader->text_end = end;
+}
+
+/* An apostrophe inside a word, as in "it's", opens no quote. */
+static bool opens_quote(const char *start, const char *at)
+{
+	if (*at != '"' && *at != '\'')
+		return false;
+	return at == start || strchr(BLANKS "=$(\"'", at[-1]);
+}
+
+static bool opens_comment(const char *start, const char *at)
+{
+	if (*at != '#')
+		return false;
+	return at == start || strchr(BLANKS, at[-1]);
+}
+
 /* Reads up to a comment or the end of the line. Where a shell would take a quote as open beyond
  * that, the lines up to its end become text. In an unquoted value of a .env, quotes after the first
  * word are ordinary characters. */
@@ -90,12 +112,8 @@ static void read_plain_value(struct statement_reader *reader, struct statement *
 	const char *first_word_end = start + strcspn(start, BLANKS "\n");
 	const char *at = start;
 
-	for (; at < line_end; at++) {
-		bool starts_word = at == start || strchr(BLANKS, at[-1]);
-
-		if (*at == '#' && starts_word)
-			break;
-		if (!strchr("\"'", *at) || !(starts_word || strchr("=$(\"'", at[-1])))
+	for (; at < line_end && !opens_comment(start, at); at++) {
+		if (!opens_quote(start, at))
 			continue;
 		const char *close = find_closing_quote(at);
 		bool may_span_lines = !statement->name.size || at < first_word_end;
@@ -103,7 +121,7 @@ static void read_plain_value(struct statement_reader *reader, struct statement *
 		if (close && close < line_end)
 			at = close;
 		else if (close && may_span_lines && !statement->is_text)
-			reader->text_end = close;
+			extend_text(reader, close);
 	}
 	statement->value = trimmed(start, at);
 	reader->at = line_end;
@@ -143,34 +161,45 @@ static bool matches_any(const char *command, const char *const *patterns)
 /* Notes the blocks and the here-document that a shell's @command opens or closes. */
 static void follow_command(struct statement_reader *reader, const char *command)
 {
+	/* clang-format off */
 	static const char *const openers[] = {
-		"if *",	   "case *",   "for *",	     "foreach *", "while *",
-		"until *", "switch *", "function *", "*[{(]",	  NULL,
+		"if[ (]*", "*; if *", "case *", "switch[ (]*", "for[ (]*", "foreach[ (]*",
+		"while[ (]*", "until *", "function *", "*[{(]", "*) { *", NULL,
 	};
 	static const char *const closers[] = {
-		"fi",	   "fi[ ;]*", "*; fi",	"*;fi",	 "esac",  "*; esac", "done", "done[ ;]*",
-		"*; done", "end",     "*; end", "endif", "endsw", "[})]*",   "* }",  NULL,
+		"fi", "fi[ ;]*", "*; fi", "*;fi", "esac", "*; esac", "done", "done[ ;]*", "*; done",
+		"end", "*; end", "endif", "endsw", "[})]*", "* }", NULL,
 	};
+	/* clang-format on */
 	const char *document_end = find_here_document_end(command, reader->at);
 
 	if (document_end)
-		reader->text_end = document_end;
+		extend_text(reader, document_end);
 	if (matches_any(command, openers))
 		reader->open_blocks++;
 	if (matches_any(command, closers) && reader->open_blocks > 0)
 		reader->open_blocks--;
 }
 
+static bool continues_on_next_line(const char *text)
+{
+	const char *backslash = strchr(text, '\\');
+
+	/* A Windows path may end in a backslash too, but it has others before that one. */
+	if (backslash && !backslash[1])
+		return true;
+	return matches_any(text, (const char *const[]){ "* \\\\", "* &&", "* ||", NULL });
+}
+
 /* Notes what the unquoted @statement means for those that follow it. */
 static void follow(struct statement_reader *reader, const struct statement *statement)
 {
 	char *text = xstrndup(statement->value.data, statement->value.size);
-	const char *backslash = strchr(text, '\\');
+	bool is_command = !statement->name.size || text_starts_with(text, "$(") || text[0] == '(';
 
-	/* A Windows path may end in a backslash too, but it has others before that one. */
-	if (backslash && !backslash[1] && *reader->at)
-		reader->text_end = strchrnul(reader->at + 1, '\n');
-	if (!statement->name.size || text_starts_with(text, "$(") || text[0] == '(')
+	if (continues_on_next_line(text) && *reader->at)
+		extend_text(reader, strchrnul(reader->at + 1, '\n'));
+	if (is_command && !statement->is_text)
 		follow_command(reader, text);
 	secret_free(text);
 }
@@ -196,7 +225,6 @@ bool statement_next(struct statement_reader *reader, struct statement *statement
 	if (read_quoted_value(reader, statement))
 		return true;
 	read_plain_value(reader, statement);
-	if (!statement->is_text)
-		follow(reader, statement);
+	follow(reader, statement);
 	return true;
 }

@@ -120,6 +120,8 @@ TEST(what_may_set_a_variable_in_another_way_is_refused_with_its_line)
 		{ "A=$(cat <<'END'\nE2B_DOMAIN=x\nEND\n)", "line 3 sets" },
 		{ "A=\"\"\"\nE2B_DOMAIN=x\n\"\"\"", "line 3 sets" },
 		{ "echo \"use\nE2B_DOMAIN=x\n\" >&2", "line 3 sets" },
+		{ "test -f a &&\n  test -f b ||\n  export E2B_DOMAIN=x", "line 4 sets" },
+		{ "f() { cd\nE2B_DOMAIN=x\n}", "line 3 sets" },
 		{ "A=one\\\nE2B_DOMAIN=x", "line 3 sets" },
 		{ "E2B_DOMAIN=${E2B_DOMAIN:-x}", "variables are not expanded" },
 		{ "E2B_API_URL=\"https://api.$DOMAIN\"", "variables are not expanded" },
