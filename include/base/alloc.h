@@ -1,5 +1,6 @@
-/* Allocation that cannot fail. Running out of memory ends the daemon, because an error on every
- * file is better than half a listing. Input is bounded before it gets here (docs/limits.md). */
+/* These allocations cannot fail, so no caller checks. Running out of memory ends the daemon,
+ * because an error on every file is better than half a listing. What a server sends is bounded
+ * before it gets here, by memory.h. */
 #pragma once
 #include <stddef.h>
 

@@ -61,7 +61,9 @@ char *xformat(const char *format, ...)
 	va_start(arguments, format);
 	int size = vasprintf(&text, format, arguments);
 	va_end(arguments);
-	return checked(size < 0 ? NULL : text);
+	if (size < 0)
+		text = NULL;
+	return checked(text);
 }
 
 void *xgrow(void *items, size_t *capacity, size_t count, size_t size)

@@ -1,5 +1,6 @@
 #include "base/buffer.h"
 
+#include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,12 +16,15 @@
 /* Lengthens @buffer by @size bytes and returns where they go. */
 static char *extend(struct buffer *buffer, size_t size)
 {
-	if (buffer->size + size >= buffer->capacity)
-		buffer->data = xgrow(buffer->data, &buffer->capacity,
-				     MAX(buffer->size + size + 1, FIRST_CAPACITY), 1);
+	size_t start = buffer->size;
+	size_t needed = start + size + 1;
+
+	if (needed > buffer->capacity)
+		buffer->data =
+			xgrow(buffer->data, &buffer->capacity, MAX(needed, FIRST_CAPACITY), 1);
 	buffer->size += size;
 	buffer->data[buffer->size] = '\0';
-	return buffer->data + buffer->size - size;
+	return buffer->data + start;
 }
 
 void buffer_add(struct buffer *buffer, const char *data, size_t size)
@@ -50,13 +54,15 @@ static bool try_to_grow(struct buffer *buffer, size_t needed)
 bool buffer_try_add(struct buffer *buffer, const char *data, size_t size)
 {
 	size_t needed = buffer->size + size + 1;
-	/* Spare capacity is not resident until it is written to, so that is claimed as well. */
-	bool has_room =
-		needed > buffer->capacity ? try_to_grow(buffer, needed) : memory_claim(size);
 
-	if (has_room)
-		buffer_add(buffer, data, size);
-	return has_room;
+	if (needed > buffer->capacity && !try_to_grow(buffer, needed))
+		return false;
+	/* Spare capacity is not resident until it is written to, so the bytes are claimed as well.
+	 */
+	if (!memory_claim(size))
+		return false;
+	buffer_add(buffer, data, size);
+	return true;
 }
 
 void buffer_add_char(struct buffer *buffer, char byte)
@@ -77,8 +83,10 @@ void buffer_format(struct buffer *buffer, const char *format, ...)
 	va_start(arguments, format);
 	int size = vsnprintf(small, sizeof(small), format, arguments);
 	va_end(arguments);
-	if (size < (int)sizeof(small)) {
-		buffer_add(buffer, small, size < 0 ? 0 : (size_t)size);
+	if (size < 0)
+		size = 0;
+	if ((size_t)size < sizeof(small)) {
+		buffer_add(buffer, small, (size_t)size);
 		return;
 	}
 
@@ -89,6 +97,7 @@ void buffer_format(struct buffer *buffer, const char *format, ...)
 
 void buffer_cut(struct buffer *buffer, size_t size)
 {
+	assert(size <= buffer->size);
 	buffer->size = size;
 	extend(buffer, 0);
 }

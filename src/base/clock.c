@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+#define JITTER_STEPS 256
+
 nanos clock_now(void)
 {
 	struct timespec now;
@@ -23,7 +25,10 @@ nanos clock_backoff(unsigned failures, nanos first, nanos most)
 	for (unsigned i = 1; i < failures && wait < most; i++)
 		wait *= 2;
 	wait = MIN(wait, most);
-	return wait - wait / 512 * (random() % 256);
+
+	nanos jitter = wait / 2 / JITTER_STEPS * (random() % JITTER_STEPS);
+
+	return wait - jitter;
 }
 
 nanos pacer_next(const struct pacer *pacer, nanos interval, nanos burst)

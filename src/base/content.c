@@ -1,5 +1,6 @@
 #include "base/content.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,18 +28,28 @@ struct content *content_ref(struct content *content)
 
 void content_unref(struct content *content)
 {
-	if (!content || --content->refs)
+	if (!content)
+		return;
+	assert(content->refs > 0);
+	content->refs--;
+	if (content->refs > 0)
 		return;
 	buffer_free(&content->held);
 	free(content);
+}
+
+static bool same_bytes(const struct buffer *left, const struct buffer *right)
+{
+	if (left->size != right->size)
+		return false;
+	return left->size == 0 || memcmp(left->data, right->data, left->size) == 0;
 }
 
 void content_replace(struct content **slot, struct buffer *text)
 {
 	struct content *old = *slot;
 
-	if (old && old->held.size == text->size &&
-	    (!text->size || memcmp(old->held.data, text->data, text->size) == 0)) {
+	if (old && same_bytes(&old->held, text)) {
 		buffer_free(text);
 		return;
 	}
@@ -58,6 +69,7 @@ void content_drop_front(struct content *content, size_t size, const struct buffe
 {
 	struct buffer *held = &content->held;
 
+	assert(preface->size <= size && size <= held->size);
 	memmove(held->data + preface->size, held->data + size, held->size - size);
 	memcpy(held->data, preface->data, preface->size);
 	buffer_cut(held, held->size - size + preface->size);
@@ -90,11 +102,12 @@ bool content_read(const struct content *content, uint64_t offset, struct span *s
 {
 	uint64_t end = content_end(content);
 
-	*span = (struct span){ "", 0 };
+	*span = (struct span){ .data = "" };
 	if (offset < content->base)
 		return false;
-	if (offset < end)
-		*span = (struct span){ content->held.data + (offset - content->base),
-				       (size_t)(end - offset) };
+	if (offset < end) {
+		span->data = content->held.data + (offset - content->base);
+		span->size = (size_t)(end - offset);
+	}
 	return true;
 }

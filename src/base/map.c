@@ -1,17 +1,20 @@
-/* Open addressing with linear probing, at most three quarters full. */
+/* The table uses open addressing with linear probing, and is at most three quarters full. */
 #include "base/map.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
+
+#define FIRST_CAPACITY 16 /* every capacity is a power of two */
 
 struct map_slot {
 	uint64_t hash;
 	void *item; /* NULL in a free slot */
 };
 
-/* FNV-1a. */
+/* The hash function is FNV-1a. */
 uint64_t hash_append(uint64_t hash, const char *data, size_t size)
 {
 	for (size_t i = 0; i < size; i++)
@@ -40,9 +43,14 @@ void *map_find(const struct map *map, uint64_t hash,
 {
 	if (!map->count)
 		return NULL;
-	for (size_t at = first_slot(map, hash); map->slots[at].item; at = next_slot(map, at))
-		if (map->slots[at].hash == hash && (!matches || matches(map->slots[at].item, key)))
-			return map->slots[at].item;
+	for (size_t at = first_slot(map, hash); map->slots[at].item; at = next_slot(map, at)) {
+		const struct map_slot *slot = &map->slots[at];
+
+		if (slot->hash != hash)
+			continue;
+		if (!matches || matches(slot->item, key))
+			return slot->item;
+	}
 	return NULL;
 }
 
@@ -59,7 +67,7 @@ static void enlarge(struct map *map)
 {
 	struct map old = *map;
 
-	map->capacity = old.capacity ? old.capacity * 2 : 16;
+	map->capacity = old.capacity ? old.capacity * 2 : FIRST_CAPACITY;
 	map->slots = xzalloc(map->capacity * sizeof(*map->slots));
 	for (size_t at = 0; at < old.capacity; at++)
 		if (old.slots[at].item)
@@ -69,9 +77,11 @@ static void enlarge(struct map *map)
 
 void map_add(struct map *map, uint64_t hash, void *item)
 {
-	if (++map->count * 4 > map->capacity * 3)
+	assert(item); /* NULL marks a free slot */
+	map->count++;
+	if (map->count * 4 > map->capacity * 3)
 		enlarge(map);
-	place(map, (struct map_slot){ hash, item });
+	place(map, (struct map_slot){ .hash = hash, .item = item });
 }
 
 void map_remove(struct map *map, uint64_t hash, const void *item)
@@ -104,8 +114,9 @@ void map_free(struct map *map)
 void *map_next(const struct map *map, size_t *cursor)
 {
 	while (*cursor < map->capacity) {
-		void *item = map->slots[(*cursor)++].item;
+		void *item = map->slots[*cursor].item;
 
+		++*cursor;
 		if (item)
 			return item;
 	}

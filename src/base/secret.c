@@ -11,8 +11,8 @@
 static const struct format {
 	const char *prefix, *alphabet;
 } formats[] = {
-	{ "e2b_", TEXT_ALPHANUMERIC },
-	{ "eyJ", TEXT_ALPHANUMERIC "-_." },
+	{ .prefix = "e2b_", .alphabet = TEXT_ALPHANUMERIC },
+	{ .prefix = "eyJ", .alphabet = TEXT_ALPHANUMERIC "-_." }, /* a JWT */
 };
 
 void secret_mask(char *data, size_t size, const char *secret)
@@ -21,28 +21,44 @@ void secret_mask(char *data, size_t size, const char *secret)
 
 	if (length < SHORTEST_SECRET)
 		return;
-	for (char *at = data; (at = memmem(at, size - (size_t)(at - data), secret, length));
-	     at += length)
-		memset(at, '*', length);
+	const char *end = data + size;
+	char *found = memmem(data, size, secret, length);
+
+	while (found) {
+		char *rest = found + length;
+
+		memset(found, '*', length);
+		found = memmem(rest, (size_t)(end - rest), secret, length);
+	}
+}
+
+/* Masks what has @format in @text, apart from its prefix, and tells whether there was any. */
+static bool mask_format(char *text, const struct format *format)
+{
+	char *found = strstr(text, format->prefix);
+	bool masked = false;
+
+	while (found) {
+		char *rest = found + strlen(format->prefix);
+		size_t length = strspn(rest, format->alphabet);
+
+		if (length >= SHORTEST_SECRET) {
+			memset(rest, '*', length);
+			masked = true;
+		}
+		found = strstr(rest, format->prefix);
+	}
+	return masked;
 }
 
 bool secret_mask_lookalikes(char *text)
 {
-	bool found = false;
+	bool masked = false;
 
-	for (const struct format *format = formats; format < formats + COUNT_OF(formats);
-	     format++) {
-		for (char *at = text; (at = strstr(at, format->prefix));) {
-			at += strlen(format->prefix);
-			size_t length = strspn(at, format->alphabet);
-
-			if (length >= SHORTEST_SECRET) {
-				memset(at, '*', length);
-				found = true;
-			}
-		}
-	}
-	return found;
+	for (size_t i = 0; i < COUNT_OF(formats); i++)
+		if (mask_format(text, &formats[i]))
+			masked = true;
+	return masked;
 }
 
 void secret_free(char *secret)
