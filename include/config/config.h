@@ -1,27 +1,19 @@
 /* The settings that all other modules read. arguments_parse() fills them from the command line,
  * and config_resolve() completes them from the environment and the key file. */
 #pragma once
-#include <cJSON.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/alloc.h"
-#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/fault.h"
 #include "config/credentials.h"
+#include "config/filter.h"
 
 enum api_version {
 	API_AUTO,
 	API_V2,
 	API_V1,
-};
-
-/* A set of states. The API itself knows only these two. */
-enum states {
-	STATES_ALL,
-	STATES_RUNNING,
-	STATES_PAUSED,
 };
 
 /* The commands of a sandbox's ctl file. A set of them has the bit CTL_BIT(verb) for each. */
@@ -35,23 +27,11 @@ enum ctl_verb {
 
 #define CTL_BIT(verb) (1U << (verb))
 
-/* The names of the values of the three enums above. Each list ends in NULL. */
+/* The names of the values of the two enums above. Each list ends in NULL. */
 extern const char *const api_version_names[];
-extern const char *const states_names[];
 extern const char *const ctl_verb_names[];
 
-struct pair {
-	char *key, *value;
-};
-
-struct filter {
-	VECTOR(struct pair) metadata; /* distinct keys */
-	enum states states;
-	bool has_states;	  /* .states has been set, so that another state adds to it */
-	VECTOR(char *) templates; /* aliases or templateIDs, as typed; none for all */
-};
-
-/* Owns all that it points to. A string that was not given is NULL. */
+/* It owns all that it points to. A string that was not given is NULL. */
 struct config {
 	char *source, *mountpoint;
 	bool help, version, print_config;
@@ -88,13 +68,3 @@ bool config_resolve(struct config *config, struct fault *fault);
  * valid until the next credentials_reload(). */
 const char *config_team_id(const struct config *config);
 void config_free(struct config *config);
-
-/* Whether @metadata, which may be NULL, has each of @filter's pairs. */
-bool filter_admits_metadata(const struct filter *filter, const cJSON *metadata);
-/* Whether there is a metadata or a template filter. */
-bool filter_may_hide_rows(const struct filter *filter);
-/* Whether @name, which may be NULL, is among @filter's templates in any letter case. The team in
- * "team/alias" does not count, as a sandbox has only the alias. */
-bool filter_names_template(const struct filter *filter, const char *name);
-/* Appends @filter's templates, joined by commas. */
-void filter_print_templates(struct buffer *out, const struct filter *filter);

@@ -14,7 +14,7 @@ enum credentials_kind {
 	CREDENTIALS_TOKEN,
 };
 
-/* All zeroes means none. Owns its strings. */
+/* All zeroes means that there is no key. It owns its strings. */
 struct credentials {
 	enum credentials_kind kind;
 	const char *secret; /* lent by .saved, until the next credentials_reload() */

@@ -14,7 +14,7 @@ struct server_variables {
 	char *api_url, *domain, *sandbox_url, *debug;
 };
 
-/* Owns its strings. What the file does not set is NULL. */
+/* It owns its strings. What the file does not set is NULL. */
 struct keyfile {
 	char *secret;
 	struct server_variables server; /* from a .env */

@@ -1,9 +1,11 @@
-/* Reads and prints the kinds of value that options take. Names match in any letter case. */
+/* Many options take the same kind of value, so each kind is read and printed in one place. Names
+ * match in any letter case. */
 #pragma once
 #include <stdbool.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "config/duration.h"
 
 struct value_type {
 	/* Stores @text in @field, or returns false if it is not what .expected describes. */
@@ -30,5 +32,3 @@ void value_print(const struct value_type *type, struct buffer *out, const void *
 
 /* Returns the position of @word, in any letter case, in the NULL-terminated @words; or -1. */
 int value_find_word(const char *const *words, const char *word);
-/* Reads a duration as people type it: 90, 5s, 1.5h, 1h30m, 10 min, 2H, 1d. */
-bool duration_parse(const char *text, nanos *duration);

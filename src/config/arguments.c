@@ -1,5 +1,6 @@
 #include "config/arguments.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <pwd.h>
@@ -58,12 +59,24 @@ static bool is_metadata(const struct option_spec *option)
 
 static bool check_no_spaces(const char *pair, struct fault *fault)
 {
-	const char *sign = pair ? strchr(pair, '=') : NULL;
+	assert(pair && strchr(pair, '=')); /* option_set() has accepted it */
+	const char *sign = strchr(pair, '=');
+	bool has_space_before = sign > pair && sign[-1] == ' ';
+	bool has_space_after = sign[1] == ' ';
 
-	return !sign || (sign[1] != ' ' && (sign == pair || sign[-1] != ' ')) ||
-	       fail(fault, EINVAL,
-		    "metadata has a space beside its '='; write --metadata=a=b, or -o "
-		    "'metadata=a\\ =\\ b' if the spaces are meant");
+	if (has_space_before || has_space_after)
+		return fail(fault, EINVAL,
+			    "metadata has a space beside its '='; write --metadata=a=b, or -o "
+			    "'metadata=a\\ =\\ b' if the spaces are meant");
+	return true;
+}
+
+/* Lends what follows the first '=' in @item, or returns NULL if there is none. */
+static const char *value_of(const char *item)
+{
+	const char *sign = strchr(item, '=');
+
+	return sign ? sign + 1 : NULL;
 }
 
 /* When a user mounts an fstab line that has "user", mount(8) adds their name to it, and adds nosuid
@@ -72,8 +85,17 @@ static bool is_from_mount(const char *name, const char *list)
 {
 	const struct passwd *user = getpwuid(getuid());
 
-	return user && strcmp(user->pw_name, name) == 0 && strstr(list, "nosuid") &&
-	       strstr(list, "nodev");
+	if (!user || strcmp(user->pw_name, name) != 0)
+		return false;
+	return strstr(list, "nosuid") && strstr(list, "nodev");
+}
+
+/* A template may well be named dev. From fstab, dev always comes with suid or nosuid. */
+static bool may_be_template(const char *item, const char *list, const struct option_spec *previous)
+{
+	if (!previous || previous->type != &value_templates)
+		return false;
+	return strcmp(item, "dev") == 0 && !strstr(list, "suid");
 }
 
 /* Parses an @item of @list that is none of our options. @previous is the option before, or NULL. */
@@ -82,17 +104,14 @@ static bool parse_foreign(struct config *config, const char *item, const char *l
 {
 	size_t length = strcspn(item, "=");
 
-	config->read_only |= strcmp(item, "ro") == 0;
+	if (strcmp(item, "ro") == 0)
+		config->read_only = true;
 	if (is_metadata(previous) && text_starts_with(item, "user=") &&
-	    !is_from_mount(item + length + 1, list))
+	    !is_from_mount(item + strlen("user="), list))
 		return fail(fault, EINVAL,
 			    "user=NAME after metadata may be a filter or an option of mount; write "
 			    "metadata=user=NAME for the filter, or else put it before metadata");
-	/* A template may well be named dev. From fstab, dev always comes with suid or nosuid. */
-	bool may_be_template = previous && previous->type == &value_templates &&
-			       strcmp(item, "dev") == 0 && !strstr(list, "suid");
-
-	if (is_ignored(item) && !may_be_template)
+	if (is_ignored(item) && !may_be_template(item, list, previous))
 		return true;
 	if (previous && previous->several && !seems_secret(item, length))
 		return fail(fault, EINVAL,
@@ -102,35 +121,60 @@ static bool parse_foreign(struct config *config, const char *item, const char *l
 	return unknown("", item, length, fault);
 }
 
+/* Copies the first item of @list to @item without its escapes, and returns where it ends. Sets
+ * *@spaces_meant if a space was escaped. */
+static const char *take_item(const char *list, struct buffer *item, bool *spaces_meant)
+{
+	const char *at = list;
+
+	buffer_cut(item, 0);
+	for (; *at && *at != ','; at++) {
+		bool is_escape = at[0] == '\\' && at[1] && strchr(", \\", at[1]);
+
+		if (is_escape)
+			at++;
+		if (is_escape && *at == ' ')
+			*spaces_meant = true;
+		buffer_add_char(item, *at);
+	}
+	return at;
+}
+
 /* Splits the value of -o at its commas. getsubopt() would also split at an escaped comma. */
 static bool parse_list(struct config *config, const char *list, struct fault *fault)
 {
 	const struct option_spec *previous = NULL;
 	struct buffer item = { 0 };
-	const char *at = list;
-	bool ok;
+	const char *rest = list;
+	bool ok = true;
 
-	do {
+	while (ok && rest) {
 		bool spaces_meant = false;
+		const char *end = take_item(rest, &item, &spaces_meant);
+		const struct option_spec *option = option_find(item.data, strcspn(item.data, "="));
+		const char *value = value_of(item.data);
 
-		buffer_cut(&item, 0);
-		for (; *at && *at != ','; at++) {
-			if (at[0] == '\\' && at[1] && strchr(", \\", at[1]))
-				spaces_meant |= *++at == ' ';
-			buffer_add_char(&item, *at);
-		}
-		size_t length = strcspn(item.data, "=");
-		const char *value = item.data[length] ? item.data + length + 1 : NULL;
-		const struct option_spec *option = option_find(item.data, length);
-
-		ok = option ? option_set(option, config, value, fault)
-			    : parse_foreign(config, item.data, list, previous, fault);
+		if (option)
+			ok = option_set(option, config, value, fault);
+		else
+			ok = parse_foreign(config, item.data, list, previous, fault);
 		if (ok && is_metadata(option) && !spaces_meant)
 			ok = check_no_spaces(value, fault);
 		previous = option;
-	} while (ok && *at++);
+		rest = *end == ',' ? end + 1 : NULL;
+	}
 	buffer_free(&item);
 	return ok;
+}
+
+static bool parse_long_metadata(struct config *config, const struct option_spec *option,
+				const char *value, struct fault *fault)
+{
+	if (value && fnmatch("*=*,*=*", value, 0) == 0)
+		return fail(fault, EINVAL,
+			    "this metadata may be two pairs or one; write --metadata=a=1 "
+			    "--metadata=b=2 for two, or -o 'metadata=a=1\\,b=2' for one");
+	return option_set(option, config, value, fault) && check_no_spaces(value, fault);
 }
 
 /* Parses the argument "--" @typed. If it needs a value and has no '=', that is argv[optind]. */
@@ -139,20 +183,18 @@ static bool parse_long(struct config *config, const char *typed, char *const *ar
 {
 	size_t length = strcspn(typed, "=");
 	const struct option_spec *option = option_find(typed, length);
-	const char *value = typed[length] ? typed + length + 1 : NULL;
+	const char *value = value_of(typed);
+	bool starts_argument = typed == argv[optind - 1] + strlen("--");
 
-	if (typed != argv[optind - 1] + 2) /* getopt() also finds the '-' in -f-lazy */
+	if (!starts_argument) /* getopt() also finds the '-' in -f-lazy */
 		return unknown("-", "-", 1, fault);
 	if (!option)
 		return unknown("--", typed, length, fault);
 	if (option->value && !value && argv[optind])
 		value = argv[optind++];
-	if (is_metadata(option) && value && fnmatch("*=*,*=*", value, 0) == 0)
-		return fail(fault, EINVAL,
-			    "this metadata may be two pairs or one; write --metadata=a=1 "
-			    "--metadata=b=2 for two, or -o 'metadata=a=1\\,b=2' for one");
-	return option_set(option, config, value, fault) &&
-	       (!is_metadata(option) || check_no_spaces(value, fault));
+	if (is_metadata(option))
+		return parse_long_metadata(config, option, value, fault);
+	return option_set(option, config, value, fault);
 }
 
 static bool parse_short(struct config *config, char letter, struct fault *fault)
@@ -181,18 +223,46 @@ static bool parse_options(struct config *config, int argc, char *const *argv, st
 	bool ok = true;
 
 	optind = 0; /* makes getopt() start afresh */
-	/* "-" keeps the order, whatever POSIXLY_CORRECT says, and ":" leaves the messages to us. */
-	for (int found; ok && (found = getopt(argc, argv, "-:o:-:")) != -1;) {
-		if (found == OPERAND)
+	while (ok) {
+		/* The first "-" keeps the order, whatever POSIXLY_CORRECT says, and the first ":"
+		 * leaves the messages to us. */
+		switch (getopt(argc, argv, "-:o:-:")) {
+		case -1:
+			return true;
+		case OPERAND:
 			ok = parse_operand(config, optarg, fault);
-		else if (found == '-')
+			break;
+		case '-':
 			ok = parse_long(config, optarg, argv, fault);
-		else if (found == 'o')
+			break;
+		case 'o':
 			ok = parse_list(config, optarg, fault);
-		else /* getopt() leaves any other letter in optopt, as it does -o without a value */
+			break;
+		default: /* getopt() leaves any other letter in optopt, and also a bare -o */
 			ok = parse_short(config, (char)optopt, fault);
+			break;
+		}
 	}
-	return ok;
+	return false;
+}
+
+/* Parses the operands after "--", which are taken as written. An operand before it that looks like
+ * a command is refused as a label, because "e2bfs unmount mnt" must not mount. */
+static bool finish_operands(struct config *config, int argc, char *const *argv, struct fault *fault)
+{
+	static const char *const commands[] = { "unmount", "umount", "stop", NULL };
+	const char *first = config->source ? config->source : config->mountpoint;
+
+	for (int i = optind; i < argc; i++)
+		if (!parse_operand(config, argv[i], fault))
+			return false;
+	if (config->source && first && value_find_word(commands, first) >= 0)
+		return fail(
+			fault, EINVAL,
+			"%s is no command, and would be the label of a new mount; to unmount, run "
+			"fusermount3 -u MOUNTPOINT, or for that label write e2bfs -- %s MOUNTPOINT",
+			first, first);
+	return true;
 }
 
 static bool check_combination(struct config *config, struct fault *fault)
@@ -228,18 +298,9 @@ static bool check_combination(struct config *config, struct fault *fault)
 
 bool arguments_parse(struct config *config, int argc, char *const *argv, struct fault *fault)
 {
-	static const char *const commands[] = { "unmount", "umount", "stop", NULL };
-	bool ok = parse_options(config, argc, argv, fault);
-	const char *first = config->source ? config->source : config->mountpoint;
-
-	while (ok && optind < argc) /* the arguments after "--", which are taken as written */
-		ok = parse_operand(config, argv[optind++], fault);
-	if (ok && config->source && first && value_find_word(commands, first) >= 0)
-		ok = fail(
-			fault, EINVAL,
-			"%s is no command, and would be the label of a new mount; to unmount, run "
-			"fusermount3 -u MOUNTPOINT, or for that label write e2bfs -- %s MOUNTPOINT",
-			first, first);
+	if (!parse_options(config, argc, argv, fault) ||
+	    !finish_operands(config, argc, argv, fault))
+		return false;
 	options_set_defaults(config);
-	return ok && check_combination(config, fault);
+	return check_combination(config, fault);
 }

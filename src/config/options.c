@@ -1,5 +1,6 @@
 #include "config/options.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 
 #define FIELD(name) offsetof(struct config, name)
 #define HELP_COLUMN 28
+#define NAMES_IN_A_LINE 9
 
 /* clang-format off */
 const struct option_spec options[] = {
@@ -26,23 +28,23 @@ const struct option_spec options[] = {
 	{ "metadata", "KEY=VALUE", &value_pair, FIELD(filter),
 	  .help = "show only sandboxes with this metadata; repeatable",
 	  .several = "metadata=a=1,metadata=b=2" },
-	{ "state", "STATES", &value_states, FIELD(filter), "all",
+	{ "state", "STATES", &value_states, FIELD(filter), .fallback = "all",
 	  .help = "show only running or only paused sandboxes",
 	  .several = "state=running,state=paused" },
 	{ "template", "NAMES", &value_templates, FIELD(filter),
 	  .help = "show only sandboxes of these templates, by alias or templateID",
 	  .several = "template=base,template=desktop" },
-	{ "since", "DURATION", &value_since, FIELD(since), "all",
+	{ "since", "DURATION", &value_since, FIELD(since), .fallback = "all",
 	  .help = "how far back logs and histories begin" },
-	{ "api", "VERSION", &value_api, FIELD(api), "auto",
+	{ "api", "VERSION", &value_api, FIELD(api), .fallback = "auto",
 	  .help = "the listing route: v2, v1 (running only) or auto" },
-	{ "ttl", "DURATION", &value_ttl, FIELD(ttl), "2",
+	{ "ttl", "DURATION", &value_ttl, FIELD(ttl), .fallback = "2",
 	  .help = "how long an answer from the API stays fresh" },
-	{ "max_stale", "DURATION", &value_max_stale, FIELD(max_stale), "60",
+	{ "max_stale", "DURATION", &value_max_stale, FIELD(max_stale), .fallback = "60",
 	  .help = "how long to serve old data while the API fails, or inf" },
-	{ "timeout", "DURATION", &value_timeout, FIELD(timeout), "10",
+	{ "timeout", "DURATION", &value_timeout, FIELD(timeout), .fallback = "10",
 	  .help = "how long to wait and try again without progress" },
-	{ "poll", "DURATION", &value_poll, FIELD(poll), "off",
+	{ "poll", "DURATION", &value_poll, FIELD(poll), .fallback = "off",
 	  .help = "refresh this often even when idle" },
 	{ "files", NULL, &value_switch, FIELD(files),
 	  .help = "offer each running sandbox's own files as fs/, read-only" },
@@ -50,7 +52,7 @@ const struct option_spec options[] = {
 	  .help = "let fs/ also reach sandboxes that traffic could wake" },
 	{ "sandbox_url", "URL", &value_url, FIELD(sandbox_url),
 	  .help = "one base URL for all sandboxes, in place of E2B_SANDBOX_URL" },
-	{ "ctl", "VERBS", &value_verbs, FIELD(ctl), "off",
+	{ "ctl", "VERBS", &value_verbs, FIELD(ctl), .fallback = "off",
 	  .help = "offer ctl, for any of extend:pause:resume:kill, or all",
 	  .several = "ctl=pause:kill or ctl=pause,ctl=kill" },
 	{ "list_live", NULL, &value_switch, FIELD(list_live),
@@ -93,18 +95,30 @@ static const char epilogue[] =
 	"  e2bfs -o files,ctl=extend:pause ~/e2b  read their files, and extend or pause them\n";
 /* clang-format on */
 
+static bool has_name(const struct option_spec *option, const char *typed, size_t length)
+{
+	if (strlen(option->name) != length)
+		return false;
+	for (size_t i = 0; i < length; i++) {
+		bool is_dash_for_underscore = typed[i] == '-' && option->name[i] == '_';
+
+		if (typed[i] != option->name[i] && !is_dash_for_underscore)
+			return false;
+	}
+	return true;
+}
+
 const struct option_spec *option_find(const char *name, size_t length)
 {
-	for (const struct option_spec *option = options; option->name; option++) {
-		size_t same = 0;
-
-		while (same < length &&
-		       option->name[same] == (name[same] == '-' ? '_' : name[same]))
-			same++;
-		if (same == length && !option->name[same])
+	for (const struct option_spec *option = options; option->name; option++)
+		if (has_name(option, name, length))
 			return option;
-	}
 	return NULL;
+}
+
+static void *field_of(const struct option_spec *option, struct config *config)
+{
+	return (char *)config + option->offset;
 }
 
 static uint64_t bit_of(const struct option_spec *option)
@@ -116,14 +130,17 @@ static uint64_t bit_of(const struct option_spec *option)
 bool option_set(const struct option_spec *option, struct config *config, const char *value,
 		struct fault *fault)
 {
-	if (option->value && (!value || !*value))
+	bool has_value = value && *value;
+
+	if (option->value && !has_value)
 		return fail(fault, EINVAL, "%s needs a value; write %s=%s", option->name,
 			    option->name, option->value);
 	config->given |= bit_of(option);
 	/* The message leaves the value out, because it may be a secret in the wrong place. */
-	return value_parse(option->type, (char *)config + option->offset, value) ||
-	       fail(fault, EINVAL, "bad value for %s; give %s", option->name,
-		    option->type->expected);
+	if (!value_parse(option->type, field_of(option, config), value))
+		return fail(fault, EINVAL, "bad value for %s; give %s", option->name,
+			    option->type->expected);
+	return true;
 }
 
 void option_print(const struct option_spec *option, const struct config *config, struct buffer *out)
@@ -133,22 +150,25 @@ void option_print(const struct option_spec *option, const struct config *config,
 
 static bool was_given(const char *name, const struct config *config)
 {
-	return config->given & bit_of(option_find(name, strlen(name)));
+	const struct option_spec *option = option_find(name, strlen(name));
+
+	assert(option);
+	return config->given & bit_of(option);
 }
 
 void options_set_defaults(struct config *config)
 {
 	for (const struct option_spec *option = options; option->name; option++)
 		if (option->fallback && !was_given(option->name, config))
-			value_parse(option->type, (char *)config + option->offset,
-				    option->fallback);
+			value_parse(option->type, field_of(option, config), option->fallback);
 	if (!was_given("max_stale", config))
 		config->max_stale = MAX(config->max_stale, config->ttl);
 	if (!was_given("uid", config))
 		config->uid = getuid();
 	if (!was_given("gid", config))
 		config->gid = getgid();
-	config->foreground |= config->debug;
+	if (config->debug)
+		config->foreground = true;
 }
 
 static void describe(struct buffer *out, const struct option_spec *option)
@@ -160,10 +180,13 @@ static void describe(struct buffer *out, const struct option_spec *option)
 	else
 		buffer_add_string(out, "      --");
 	for (const char *at = option->name; *at; at++)
-		buffer_add(out, *at == '_' ? "-" : at, 1);
+		buffer_add_char(out, (char)(*at == '_' ? '-' : *at));
 	if (option->value)
 		buffer_format(out, "=%s", option->value);
-	buffer_format(out, "%*s%s", HELP_COLUMN - (int)(out->size - start), "", option->help);
+
+	int padding = HELP_COLUMN - (int)(out->size - start);
+
+	buffer_format(out, "%*s%s", padding, "", option->help);
 	if (option->fallback)
 		buffer_format(out, " (default: %s)", option->fallback);
 	buffer_add_char(out, '\n');
@@ -182,9 +205,14 @@ void options_print_help(struct buffer *out)
 
 	buffer_add_string(out,
 			  "\nAs in fstab, -o NAME[=VALUE],... takes these too (a comma is \\,):");
-	for (size_t i = 0; options[i].name; i++)
-		if (!options[i].action && !options[i].letter)
-			buffer_format(out, "%s%s", i % 9 ? " " : "\n  ", options[i].name);
+	for (size_t i = 0; options[i].name; i++) {
+		if (options[i].action || options[i].letter)
+			continue;
+		bool starts_line = i % NAMES_IN_A_LINE == 0;
+
+		buffer_add_string(out, starts_line ? "\n  " : " ");
+		buffer_add_string(out, options[i].name);
+	}
 	buffer_add_string(out, epilogue);
 }
 
@@ -202,9 +230,13 @@ void options_print_settings(struct buffer *out, const struct config *config)
 {
 	const struct credentials *credentials = &config->credentials;
 
-	buffer_add_string(out, credentials->secret ? "key = hidden  (" : "key = none  (");
-	text_add_line(out, credentials->secret ? credentials->source : "not found");
-	buffer_add_string(out, ")\n");
+	if (credentials->secret) {
+		buffer_add_string(out, "key = hidden  (");
+		text_add_line(out, credentials->source);
+		buffer_add_string(out, ")\n");
+	} else {
+		buffer_add_string(out, "key = none  (not found)\n");
+	}
 
 	for (const struct option_spec *option = options; option->name; option++) {
 		if (option->action)

@@ -8,7 +8,6 @@
 #include "config/url.h"
 
 #define BLANKS " \t"
-#define LONGEST_DURATION (INT32_MAX * SECOND) /* the most that the API takes */
 #define ALL_VERBS (CTL_BIT(CTL_VERB_COUNT) - 1)
 
 int value_find_word(const char *const *words, const char *word)
@@ -21,12 +20,12 @@ int value_find_word(const char *const *words, const char *word)
 
 static bool parse_switch(void *field, const char *text)
 {
-	static const char *const words[] = { "0",   "1",     "off",  "on", "no",
-					     "yes", "false", "true", NULL };
-	int found = text ? value_find_word(words, text) : 1;
+	static const char *const on[] = { "1", "on", "yes", "true", NULL };
+	static const char *const off[] = { "0", "off", "no", "false", NULL };
+	bool *is_on = field;
 
-	*(bool *)field = found % 2 == 1;
-	return found >= 0;
+	*is_on = !text || value_find_word(on, text) >= 0;
+	return *is_on || value_find_word(off, text) >= 0;
 }
 
 static void print_switch(struct buffer *out, const void *field)
@@ -91,14 +90,16 @@ static bool parse_verb(void *field, const char *text)
 static void print_verbs(struct buffer *out, const void *field)
 {
 	unsigned verbs = *(const unsigned *)field;
-	size_t start = out->size;
+	const char *separator = "";
 
 	if (!verbs)
 		buffer_add_string(out, "off");
-	for (int verb = 0; verb < CTL_VERB_COUNT; verb++)
-		if (verbs & CTL_BIT(verb))
-			buffer_format(out, "%s%s", out->size > start ? ":" : "",
-				      ctl_verb_names[verb]);
+	for (int verb = 0; verb < CTL_VERB_COUNT; verb++) {
+		if (verbs & CTL_BIT(verb)) {
+			buffer_format(out, "%s%s", separator, ctl_verb_names[verb]);
+			separator = ":";
+		}
+	}
 }
 
 static bool parse_pair(void *field, const char *text)
@@ -117,7 +118,9 @@ static bool parse_pair(void *field, const char *text)
 			return strcmp(filter->metadata.items[i].value, sign + 1) == 0;
 		}
 	}
-	VECTOR_PUSH(&filter->metadata, ((struct pair){ key, xstrdup(sign + 1) }));
+	struct pair pair = { .key = key, .value = xstrdup(sign + 1) };
+
+	VECTOR_PUSH(&filter->metadata, pair);
 	return true;
 }
 
@@ -128,7 +131,8 @@ static void print_pairs(struct buffer *out, const void *field)
 	if (!filter->metadata.count)
 		buffer_add_string(out, "none");
 	for (size_t i = 0; i < filter->metadata.count; i++) {
-		buffer_add_string(out, i ? ", " : "");
+		if (i > 0)
+			buffer_add_string(out, ", ");
 		text_add_line(out, filter->metadata.items[i].key);
 		buffer_add_char(out, '=');
 		text_add_line(out, filter->metadata.items[i].value);
@@ -139,10 +143,12 @@ static bool parse_template(void *field, const char *text)
 {
 	struct filter *filter = field;
 
+	/* A tag is refused, because no sandbox says which tag it came from. */
+	if (*text_last_name(text) == '\0' || strchr(text, ':'))
+		return false;
 	if (!filter_names_template(filter, text))
 		VECTOR_PUSH(&filter->templates, xstrdup(text));
-	return *text_last_name(text) &&
-	       !strchr(text, ':'); /* no sandbox says which tag it came from */
+	return true;
 }
 
 static void print_templates(struct buffer *out, const void *field)
@@ -161,9 +167,12 @@ static bool parse_state(void *field, const char *text)
 
 	if (found < 0)
 		return false;
+	enum states states = (enum states)found;
+
 	/* There are only two states, so any two different names add up to all. */
-	filter->states = filter->has_states && (int)filter->states != found ? STATES_ALL
-									    : (enum states)found;
+	if (filter->has_states && filter->states != states)
+		states = STATES_ALL;
+	filter->states = states;
 	filter->has_states = true;
 	return true;
 }
@@ -177,64 +186,15 @@ static bool parse_api(void *field, const char *text)
 {
 	int found = value_find_word(api_version_names, text);
 
-	*(enum api_version *)field = (enum api_version)MAX(found, 0);
-	return found >= 0;
+	if (found < 0)
+		return false;
+	*(enum api_version *)field = (enum api_version)found;
+	return true;
 }
 
 static void print_api(struct buffer *out, const void *field)
 {
 	buffer_add_string(out, api_version_names[*(const enum api_version *)field]);
-}
-
-/* Returns the length of the unit that is spelled by the first @length bytes of @word, or else 0. */
-static nanos find_unit(const char *word, size_t length)
-{
-	static const struct {
-		nanos length;
-		const char *names[6];
-	} units[] = {
-		{ MILLISECOND, { "ms" } },
-		{ SECOND, { "s", "sec", "secs", "second", "seconds" } },
-		{ 60 * SECOND, { "m", "min", "mins", "minute", "minutes" } },
-		{ 3600 * SECOND, { "h", "hr", "hrs", "hour", "hours" } },
-		{ 86400 * SECOND, { "d", "day", "days" } },
-		{ 604800 * SECOND, { "w", "week", "weeks" } },
-	};
-
-	for (size_t i = 0; i < COUNT_OF(units); i++)
-		for (const char *const *name = units[i].names; *name; name++)
-			if (strlen(*name) == length && strncasecmp(*name, word, length) == 0)
-				return units[i].length;
-	return 0;
-}
-
-bool duration_parse(const char *text, nanos *duration)
-{
-	nanos previous_unit = FOREVER;
-	double total = 0;
-
-	do {
-		char *end;
-		double number = strtod(text, &end);
-
-		/* strtod() also takes signs, exponents, "inf" and hexadecimal. */
-		if (end == text || end != text + strspn(text, "0123456789."))
-			return false;
-		const char *word = end + strspn(end, BLANKS);
-		size_t length = strcspn(word, BLANKS "0123456789.");
-		/* Only a number that stands alone is seconds, as the 30 of 1h30 may be minutes. */
-		nanos unit = !*word && previous_unit == FOREVER ? SECOND : find_unit(word, length);
-
-		if (!unit || unit >= previous_unit)
-			return false;
-		total += number * (double)unit;
-		previous_unit = unit;
-		text = word + length + strspn(word + length, BLANKS);
-	} while (*text);
-	if (total > (double)LONGEST_DURATION)
-		return false;
-	*duration = (nanos)(total + 0.5);
-	return true;
 }
 
 static bool parse_duration(void *field, const char *text)
@@ -252,45 +212,126 @@ static void print_duration(struct buffer *out, const void *field)
 	buffer_format(out, "%.12g", clock_seconds(*(const nanos *)field));
 }
 
-/* clang-format off */
-const struct value_type
-	value_switch = { parse_switch, print_switch, .expected = "no value, or on or off" },
-	value_text = { parse_text, print_text, .expected = "some text" },
-	value_id = { parse_id, print_text, .expected = "the ID as the E2B dashboard shows it" },
-	value_url = { parse_url, print_text,
-		.expected = "a URL like https://HOST, with no user name, password, query or /v2" },
-	value_owner = { parse_owner, print_owner, .expected = "a number, as `id` prints it" },
-	value_api = { parse_api, print_api, .expected = "auto, v2 or v1" },
-	value_pair = { parse_pair, print_pairs,
-		.expected = "KEY=VALUE, with one value for each key" },
-	value_verbs = { parse_verb, print_verbs, "any of extend:pause:resume:kill, or all",
-		.separators = ",:" },
-	value_states = { parse_state, print_states, "running, paused or all", .separators = "," },
-	value_templates = { parse_template, print_templates,
-		"names like base,desktop, with no :tag", .separators = "," },
-	value_ttl = { parse_duration, print_duration,
-		.expected = "a duration like 2, 0.5 or 1m30s" },
-	value_timeout = { parse_positive_duration, print_duration,
-		.expected = "a duration above 0, like 10 or 1m30s" },
-	value_max_stale = { parse_duration, print_duration, "a duration like 90 or 5m, or inf",
-		.keyword = "inf", FOREVER },
-	value_poll = { parse_duration, print_duration, "a duration like 30 or 5m, or off",
-		.keyword = "off", 0 },
-	value_since = { parse_positive_duration, print_duration,
-		"a duration above 0, like 30m or 2d, or all", .keyword = "all", FOREVER };
-/* clang-format on */
+const struct value_type value_switch = {
+	.parse = parse_switch,
+	.print = print_switch,
+	.expected = "no value, or on or off",
+};
+
+const struct value_type value_text = {
+	.parse = parse_text,
+	.print = print_text,
+	.expected = "some text",
+};
+
+const struct value_type value_id = {
+	.parse = parse_id,
+	.print = print_text,
+	.expected = "the ID as the E2B dashboard shows it",
+};
+
+const struct value_type value_url = {
+	.parse = parse_url,
+	.print = print_text,
+	.expected = "a URL like https://HOST, with no user name, password, query or /v2",
+};
+
+const struct value_type value_owner = {
+	.parse = parse_owner,
+	.print = print_owner,
+	.expected = "a number, as `id` prints it",
+};
+
+const struct value_type value_api = {
+	.parse = parse_api,
+	.print = print_api,
+	.expected = "auto, v2 or v1",
+};
+
+const struct value_type value_pair = {
+	.parse = parse_pair,
+	.print = print_pairs,
+	.expected = "KEY=VALUE, with one value for each key",
+};
+
+const struct value_type value_verbs = {
+	.parse = parse_verb,
+	.print = print_verbs,
+	.expected = "any of extend:pause:resume:kill, or all",
+	.separators = ",:",
+};
+
+const struct value_type value_states = {
+	.parse = parse_state,
+	.print = print_states,
+	.expected = "running, paused or all",
+	.separators = ",",
+};
+
+const struct value_type value_templates = {
+	.parse = parse_template,
+	.print = print_templates,
+	.expected = "names like base,desktop, with no :tag",
+	.separators = ",",
+};
+
+const struct value_type value_ttl = {
+	.parse = parse_duration,
+	.print = print_duration,
+	.expected = "a duration like 2, 0.5 or 1m30s",
+};
+
+const struct value_type value_timeout = {
+	.parse = parse_positive_duration,
+	.print = print_duration,
+	.expected = "a duration above 0, like 10 or 1m30s",
+};
+
+const struct value_type value_max_stale = {
+	.parse = parse_duration,
+	.print = print_duration,
+	.expected = "a duration like 90 or 5m, or inf",
+	.keyword = "inf",
+	.keyword_value = FOREVER,
+};
+
+const struct value_type value_poll = {
+	.parse = parse_duration,
+	.print = print_duration,
+	.expected = "a duration like 30 or 5m, or off",
+	.keyword = "off",
+	.keyword_value = 0,
+};
+
+const struct value_type value_since = {
+	.parse = parse_positive_duration,
+	.print = print_duration,
+	.expected = "a duration above 0, like 30m or 2d, or all",
+	.keyword = "all",
+	.keyword_value = FOREVER,
+};
+
+/* Cuts the blanks off both ends of @text, in place. */
+static char *trim(char *text)
+{
+	size_t length = strlen(text);
+
+	while (length > 0 && strchr(BLANKS, text[length - 1]))
+		length--;
+	text[length] = '\0';
+	return text + strspn(text, BLANKS);
+}
 
 static bool parse_list(const struct value_type *type, void *field, const char *text)
 {
 	char *list = xstrdup(text);
+	char *rest = list;
 	bool ok = true;
 
-	for (char *rest = list; ok && rest;) {
+	while (ok && rest) {
 		char *element = strsep(&rest, type->separators);
 
-		for (char *end = strchr(element, '\0'); end > element && strchr(BLANKS, end[-1]);)
-			*--end = '\0';
-		ok = type->parse(field, element + strspn(element, BLANKS));
+		ok = type->parse(field, trim(element));
 	}
 	free(list);
 	return ok;
@@ -302,7 +343,9 @@ bool value_parse(const struct value_type *type, void *field, const char *text)
 		*(nanos *)field = type->keyword_value;
 		return true;
 	}
-	return type->separators ? parse_list(type, field, text) : type->parse(field, text);
+	if (type->separators)
+		return parse_list(type, field, text);
+	return type->parse(field, text);
 }
 
 void value_print(const struct value_type *type, struct buffer *out, const void *field)
