@@ -14,7 +14,7 @@ unit_tests = {
     'timestamp',
   ],
   'config': ['arguments', 'dotenv', 'keyfile', 'url', 'values'],
-  'http': ['queue', 'throttle'],
+  'http': ['budget', 'queue', 'throttle'],
   'cache': ['freshness', 'lru'],
   'fleet': ['events', 'listing', 'routes', 'store'],
   'sandboxes': ['index'],

@@ -6,8 +6,8 @@ import os
 import pytest
 
 from harness import BINARY
-from simulator import Raw
-from trouble import listing_error, refusal, wait_for_error, wait_for_health
+from simulator import Raw, week
+from trouble import error_of, listing_error, refusal, wait_for_error, wait_for_health
 
 MIB = 1 << 20
 CPU_SECONDS = 20
@@ -47,6 +47,18 @@ def test_endless_body_is_cut_at_the_size_limit(api, make_mount, capped):
         assert "size limit of 256 MiB" in wait_for_error(mount)
     assert mount.ids() == [sandbox.id]
     wait_for_health(mount, "ok")
+
+
+@pytest.mark.timeout(120)
+def test_oversize_pages_side_by_side_fail_their_reader_and_not_the_mount(api, make_mount, capped):
+    sandbox = api.add_sandbox()
+    week.add_event_backlog(api.fleet, 3000)
+    mount = make_mount(timeout=60, **capped(1200))
+
+    with api.fail("huge", route="events", skip=6, size=1 << 50):
+        assert error_of((mount / "history.tsv").read_text) == "ENOMEM"
+        assert "memory" in mount.status()["lastError"]
+    assert sandbox.id in mount.ids()
 
 
 def test_headers_have_a_limit_too(api, e2bfs, capped):
