@@ -40,8 +40,6 @@ void *lru_find(const struct lru *lru, const void *kind, const char *key);
 void *lru_use(struct lru *lru, const void *kind, const char *key, size_t size);
 /* Lends the item that was used next after @item, or gives NULL. */
 struct lru_item *lru_newer(const struct lru_item *item);
-/* Makes @item the least recently used. */
-void lru_demote(struct lru *lru, struct lru_item *item);
 /* Says that @item now holds @bytes of memory. */
 void lru_weigh(struct lru *lru, struct lru_item *item, size_t bytes);
 /* Followed items stay as long as they take at most half of the limit together. Otherwise a grep

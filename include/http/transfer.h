@@ -1,4 +1,5 @@
-/* HTTP transfers that never block. Only this folder uses libcurl. */
+/* Runs HTTP transfers without ever blocking, so that one thread can serve the kernel and all
+ * requests. Only this folder uses libcurl. */
 #pragma once
 #include <poll.h>
 #include <stdbool.h>

@@ -18,13 +18,17 @@ void health_add(struct health *health, struct activity *activity)
 	*end = activity;
 }
 
+static bool is_known(const struct health *health, const struct fault *fault)
+{
+	for (const struct activity *other = health->activities; other; other = other->next)
+		if (same_cause(&other->fault, fault))
+			return true;
+	return false;
+}
+
 void health_report(struct health *health, struct activity *activity, const struct fault *fault)
 {
-	bool known = false;
-
-	for (const struct activity *other = health->activities; other; other = other->next)
-		known = known || same_cause(&other->fault, fault);
-	if (!known && health->logging)
+	if (health->logging && !is_known(health, fault))
 		log_error("%s", fault->message);
 	activity->fault = *fault;
 }

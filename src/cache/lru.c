@@ -19,17 +19,20 @@ void lru_init(struct lru *lru, size_t limit, void (*release)(struct lru_item *it
 	TAILQ_INIT(&lru->by_use);
 }
 
-static size_t if_small(size_t cost)
+static bool is_small(size_t cost)
 {
-	return cost <= LRU_SMALL_ITEM ? cost : 0;
+	return cost <= LRU_SMALL_ITEM;
 }
 
 static void set_cost(struct lru *lru, struct lru_item *item, size_t cost)
 {
 	lru->cost = lru->cost - item->cost + cost;
-	lru->small_cost = lru->small_cost - if_small(item->cost) + if_small(cost);
 	if (item->followed)
 		lru->followed_cost = lru->followed_cost - item->cost + cost;
+	if (is_small(item->cost))
+		lru->small_cost -= item->cost;
+	if (is_small(cost))
+		lru->small_cost += cost;
 	item->cost = cost;
 }
 
@@ -61,23 +64,32 @@ static bool has_same_name(const void *a, const void *b)
 
 void *lru_find(const struct lru *lru, const void *kind, const char *key)
 {
-	return map_find(&lru->by_key, hash_of(kind, key), has_same_name,
-			&(struct lru_item){ .kind = kind, .key = key });
+	const struct lru_item wanted = { .kind = kind, .key = key };
+
+	return map_find(&lru->by_key, hash_of(kind, key), has_same_name, &wanted);
+}
+
+/* The key is kept after the item, in the same allocation. */
+static struct lru_item *add(struct lru *lru, const void *kind, const char *key, size_t size)
+{
+	size_t key_size = strlen(key) + 1;
+	struct lru_item *item = xzalloc(size + key_size);
+
+	item->kind = kind;
+	item->key = memcpy((char *)item + size, key, key_size);
+	map_add(&lru->by_key, hash_of(kind, key), item);
+	lru_weigh(lru, item, 0);
+	return item;
 }
 
 void *lru_use(struct lru *lru, const void *kind, const char *key, size_t size)
 {
 	struct lru_item *item = lru_find(lru, kind, key);
 
-	if (item) {
+	if (item)
 		TAILQ_REMOVE(&lru->by_use, item, link);
-	} else {
-		item = xzalloc(size + strlen(key) + 1);
-		item->kind = kind;
-		item->key = memcpy((char *)item + size, key, strlen(key) + 1);
-		map_add(&lru->by_key, hash_of(kind, key), item);
-		lru_weigh(lru, item, 0);
-	}
+	else
+		item = add(lru, kind, key, size);
 	TAILQ_INSERT_HEAD(&lru->by_use, item, link);
 	return item;
 }
@@ -85,12 +97,6 @@ void *lru_use(struct lru *lru, const void *kind, const char *key, size_t size)
 struct lru_item *lru_newer(const struct lru_item *item)
 {
 	return TAILQ_PREV(item, lru_items, link);
-}
-
-void lru_demote(struct lru *lru, struct lru_item *item)
-{
-	TAILQ_REMOVE(&lru->by_use, item, link);
-	TAILQ_INSERT_TAIL(&lru->by_use, item, link);
 }
 
 void lru_weigh(struct lru *lru, struct lru_item *item, size_t bytes)
@@ -107,8 +113,14 @@ void lru_note_followed(struct lru *lru, struct lru_item *item, nanos now)
 
 static bool is_spared(const struct lru *lru, const struct lru_item *item)
 {
-	return item->pins || (item->followed && lru->followed_cost <= lru->limit / 2) ||
-	       (if_small(item->cost) && lru->small_cost <= lru->limit / 4);
+	bool followed_fit = lru->followed_cost <= lru->limit / 2;
+	bool small_fit = lru->small_cost <= lru->limit / 4;
+
+	if (item->pins)
+		return true;
+	if (item->followed && followed_fit)
+		return true;
+	return is_small(item->cost) && small_fit;
 }
 
 void lru_trim(struct lru *lru)

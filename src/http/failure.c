@@ -30,6 +30,11 @@ static long number_of(CURL *easy, CURLINFO what)
 	return number;
 }
 
+static bool has_sent_nothing(CURL *easy)
+{
+	return number_of(easy, CURLINFO_REQUEST_SIZE) == 0;
+}
+
 static bool proxy_is_untrusted(CURL *easy)
 {
 	return !number_of(easy, CURLINFO_HTTP_CONNECTCODE) &&
@@ -79,41 +84,48 @@ static bool explain_transient(CURLcode result, const char *peer, struct fault *f
 	return true;
 }
 
+static void explain_lasting(CURL *easy, CURLcode result, const char *peer, struct fault *fault)
+{
+	const char *untrusted = proxy_is_untrusted(easy) ? "the proxy" : peer;
+
+	if (result == CURLE_PEER_FAILED_VERIFICATION)
+		fault_set(fault, EIO,
+			  "%s's TLS certificate is not trusted; for a private CA give "
+			  "ca_file=PATH; on a public network, sign in to it first",
+			  untrusted);
+	else if (result == CURLE_SSL_CACERT_BADFILE)
+		fault_set(fault, EIO,
+			  "cannot load the certificates to trust; install the ca-certificates "
+			  "package, or give a PEM file as ca_file or SSL_CERT_FILE");
+	else
+		fault_set(fault, EIO, "the request to %s failed: %s; " NETWORK_ADVICE, peer,
+			  curl_easy_strerror(result), peer);
+}
+
 bool http_failure_explain(CURL *easy, CURLcode result, const char *peer, struct fault *fault)
 {
 	int os_error = (int)number_of(easy, CURLINFO_OS_ERRNO);
 	long proxy_status = number_of(easy, CURLINFO_HTTP_CONNECTCODE);
 
-	if (proxy_status >= 300) {
-		fault_set(fault, EIO,
-			  "the proxy refused to connect (HTTP %ld); check HTTPS_PROXY and NO_PROXY",
-			  proxy_status);
-	} else if (result == CURLE_COULDNT_CONNECT && os_error) {
+	if (proxy_status >= 300)
+		return fail(
+			fault, EIO,
+			"the proxy refused to connect (HTTP %ld); check HTTPS_PROXY and NO_PROXY",
+			proxy_status);
+	if (result == CURLE_COULDNT_CONNECT && os_error) {
 		fault_set(fault, os_error, "cannot connect to %s: %s; " NETWORK_ADVICE, peer,
 			  strerror(os_error), peer);
 		return true;
-	} else if (!number_of(easy, CURLINFO_REQUEST_SIZE) && lacks_descriptors()) {
-		/* With EMFILE, a reader would look for the fault in its own process. */
-		fault_set(fault, EIO,
-			  "e2bfs has no file descriptors left to reach %s; raise its limit on open "
-			  "files (ulimit -n)",
-			  peer);
-	} else if (result == CURLE_PEER_FAILED_VERIFICATION) {
-		fault_set(
-			fault, EIO,
-			"%s's TLS certificate is not trusted; for a private CA give ca_file=PATH; "
-			"on a public network, sign in to it first",
-			proxy_is_untrusted(easy) ? "the proxy" : peer);
-	} else if (result == CURLE_SSL_CACERT_BADFILE) {
-		fault_set(fault, EIO,
-			  "cannot load the certificates to trust; install the ca-certificates "
-			  "package, or give a PEM file as ca_file or SSL_CERT_FILE");
-	} else if (explain_transient(result, peer, fault)) {
-		return true;
-	} else {
-		fault_set(fault, EIO, "the request to %s failed: %s; " NETWORK_ADVICE, peer,
-			  curl_easy_strerror(result), peer);
 	}
+	/* The errno is not EMFILE, because a reader would look for that in its own process. */
+	if (has_sent_nothing(easy) && lacks_descriptors())
+		return fail(fault, EIO,
+			    "e2bfs has no file descriptors left to reach %s; raise its limit on "
+			    "open files (ulimit -n)",
+			    peer);
+	if (explain_transient(result, peer, fault))
+		return true;
+	explain_lasting(easy, result, peer, fault);
 	return false;
 }
 
@@ -123,5 +135,5 @@ bool http_failure_is_before_connection(CURL *easy, CURLcode result)
 			       result == CURLE_COULDNT_RESOLVE_HOST ||
 			       result == CURLE_COULDNT_RESOLVE_PROXY;
 
-	return never_connected && !number_of(easy, CURLINFO_REQUEST_SIZE);
+	return never_connected && has_sent_nothing(easy);
 }

@@ -1,6 +1,7 @@
 sources += files(
   'budget.c',
   'failure.c',
+  'handle.c',
   'header.c',
   'lane.c',
   'outage.c',

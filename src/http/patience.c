@@ -18,11 +18,11 @@ static const struct schedule {
 } schedules[] = {
 	[RETRY_NEVER] = { .most_retries = 0 },
 	[RETRY_AT_ONCE] = { .most_retries = FEW_RETRIES },
-	[RETRY_BRIEFLY] = { FEW_RETRIES, SECOND / 10, 2 * SECOND },
+	[RETRY_BRIEFLY] = { FEW_RETRIES, .first_pause = SECOND / 10, .longest_pause = 2 * SECOND },
 	/* If two tries in three fail, all of these do so about once in a million times. */
-	[RETRY_QUICKLY] = { 32, SECOND / 100, SECOND / 100 },
-	[RETRY_PATIENTLY] = { UINT_MAX, SECOND / 10, 2 * SECOND },
-	[RETRY_IN_TURN] = { UINT_MAX, SECOND / 50, 2 * SECOND },
+	[RETRY_QUICKLY] = { 32, .first_pause = SECOND / 100, .longest_pause = SECOND / 100 },
+	[RETRY_PATIENTLY] = { UINT_MAX, .first_pause = SECOND / 10, .longest_pause = 2 * SECOND },
+	[RETRY_IN_TURN] = { UINT_MAX, .first_pause = SECOND / 50, .longest_pause = 2 * SECOND },
 };
 
 void patience_begin(struct request *request, nanos now)

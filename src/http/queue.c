@@ -428,11 +428,12 @@ void queue_run(struct queue *queue, nanos now)
 		note_progress(request);
 
 	/* A handler may cancel any other request, so these loops start afresh after each. */
-	while ((response = http_next_response(queue->http)))
+	for (response = http_next_response(queue->http); response;
+	     response = http_next_response(queue->http))
 		receive(response, now);
 	TAILQ_FOREACH (request, &queue->requests, link)
 		patience_count(request, now); /* NOLINT(*.Malloc): it misreads TAILQ_REMOVE */
-	while ((request = first_expired(queue, now)))
+	for (request = first_expired(queue, now); request; request = first_expired(queue, now))
 		expire(request, now);
 	send_all_due(queue, now);
 }

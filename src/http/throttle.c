@@ -23,61 +23,100 @@
 /* In requests a second. Below it, a 429 that names its wait serves readers better than a queue. */
 #define LOWEST_PACE 0.2
 
+/* What one response says of the rate limit. A header that it lacks is -1. */
+struct report {
+	long status;
+	long limit, remaining;	 /* in requests */
+	long reset, retry_after; /* in seconds */
+};
+
 static nanos seconds_ahead(nanos now, long seconds)
 {
 	return now + MIN(seconds, LONGEST_HOLD_SECONDS) * SECOND;
 }
 
+static bool knows_limit(const struct throttle *throttle)
+{
+	return throttle->limit > 0;
+}
+
+/* Returns the time between two of our requests. */
 static nanos interval(const struct throttle *throttle)
 {
 	double pace = MAX(throttle->share * throttle->rate, LOWEST_PACE);
 
-	return throttle->limit > 0 ? (nanos)((double)SECOND / pace) : 0;
+	return knows_limit(throttle) ? (nanos)((double)SECOND / pace) : 0;
 }
 
+/* Returns for how long ahead requests may be sent at once. */
 static nanos burst(const struct throttle *throttle)
 {
-	return throttle->limit > 0 ? (nanos)(BURST * throttle->limit / throttle->rate * SECOND) : 0;
+	if (!knows_limit(throttle))
+		return 0;
+	return (nanos)(BURST * throttle->limit / throttle->rate * SECOND);
 }
 
-static void learn_limit(struct throttle *throttle, long told, bool refused, nanos now)
+static long limit_to_assume(const struct throttle *throttle, const struct report *report, nanos now)
 {
-	if (refused)
+	if (report->limit > 0)
+		return report->limit;
+	return now < throttle->guessed_until ? GUESSED_LIMIT : 0;
+}
+
+static void learn_limit(struct throttle *throttle, const struct report *report, nanos now)
+{
+	if (report->status == 429)
 		throttle->guessed_until = throttle->closed_until + GUESS_LIFETIME;
-	long guessed = now < throttle->guessed_until ? GUESSED_LIMIT : 0;
-	double limit = (double)(told > 0 ? told : guessed);
+	double limit = (double)limit_to_assume(throttle, report, now);
 
-	if (limit != throttle->limit) {
-		throttle->limit = throttle->rate = limit; /* as E2B's own limits have it */
-		throttle->share = FIRST_SHARE;
-		throttle_note_sent(throttle, now);
+	if (limit == throttle->limit)
+		return;
+	throttle->limit = limit;
+	throttle->rate = limit; /* E2B's own buckets fill in one second. */
+	throttle->share = FIRST_SHARE;
+	throttle_note_sent(throttle, now);
+}
+
+static double estimate_rate(const struct throttle *throttle, const struct report *report, nanos now)
+{
+	double limit = throttle->limit;
+	double remaining = (double)report->remaining;
+	double used = limit - remaining;
+	bool requests_wait = throttle->pacer.busy_until > now + interval(throttle);
+
+	/* If the bucket takes several seconds to fill, that time gives its rate. While most of the
+	 * bucket is left, that may be spent in the same time too. */
+	if (report->reset > 1) {
+		double spendable = MAX(used, remaining);
+
+		return MIN(spendable, limit) / (double)MIN(report->reset, LONGEST_HOLD_SECONDS);
 	}
-}
-
-/* If the bucket takes several seconds to fill, that time gives its rate. If it stays full while our
- * requests wait for their turn, its rate is higher than our estimate. */
-static double estimate_rate(const struct throttle *throttle, double remaining, long reset,
-			    nanos now)
-{
-	double limit = throttle->limit, used = limit - remaining;
-
-	if (reset > 1) /* while most of the bucket is left, that may be spent too */
-		return MIN(MAX(used, remaining), limit) / (double)MIN(reset, LONGEST_HOLD_SECONDS);
-	if (used <= 1 && throttle->pacer.busy_until > now + interval(throttle))
+	/* If it stays full while our requests wait for their turn, its rate is higher than we
+	 * thought. */
+	if (used <= 1 && requests_wait)
 		return MAX(throttle->rate * RATE_STEP, limit);
-	return remaining >= PLENTY_LEFT * limit ? MAX(throttle->rate / RATE_STEP, limit) : limit;
+	if (remaining >= PLENTY_LEFT * limit)
+		return MAX(throttle->rate / RATE_STEP, limit);
+	return limit;
 }
 
-static void adapt_pace(struct throttle *throttle, double remaining, long reset, nanos now)
+/* As much of the burst is spent at the new rate as was at the old. */
+static void change_rate(struct throttle *throttle, double rate, nanos now)
 {
-	double rate = estimate_rate(throttle, remaining, reset, now);
-	nanos ahead = MIN(MAX(throttle->pacer.busy_until - now, 0), burst(throttle));
+	nanos ahead = MAX(throttle->pacer.busy_until - now, 0);
+	nanos spent = MIN(ahead, burst(throttle));
 
-	/* As much of the burst is spent at the new rate as was at the old. */
-	if (rate != throttle->rate)
-		throttle->pacer.busy_until = now + (nanos)((double)ahead * throttle->rate / rate);
+	if (rate == throttle->rate)
+		return;
+	throttle->pacer.busy_until = now + (nanos)((double)spent * throttle->rate / rate);
 	throttle->rate = rate;
-	if (remaining >= MIN(PLENTY_LEFT * throttle->limit, throttle->limit - 1)) {
+}
+
+static void adapt_share(struct throttle *throttle, double remaining, nanos now)
+{
+	double plenty = MIN(PLENTY_LEFT * throttle->limit, throttle->limit - 1);
+
+	if (remaining >= plenty) {
 		throttle->share = MIN(throttle->share + SHARE_STEP, 1);
 	} else if (remaining < LITTLE_LEFT * throttle->limit) {
 		throttle->share = MAX(throttle->share * SHARE_CUT, LOWEST_SHARE);
@@ -85,38 +124,63 @@ static void adapt_pace(struct throttle *throttle, double remaining, long reset, 
 	}
 }
 
+/* Returns until when @report forbids all requests, or 0. */
+static nanos end_of_refusal(const struct throttle *throttle, const struct report *report, nanos now)
+{
+	bool may_name_a_wait = report->status == 429 || report->status == 503;
+
+	if (may_name_a_wait && report->retry_after > 0)
+		return seconds_ahead(now, report->retry_after);
+	if (report->status == 429)
+		return now + clock_backoff(throttle->refusals, SECOND / 2, 10 * SECOND);
+	return 0;
+}
+
+/* Returns until when @report shows the limit to be nearly used up, or 0. */
+static nanos end_of_scarcity(const struct report *report, nanos now)
+{
+	long few = report->limit > 0 ? report->limit / 5 : 2;
+
+	if (report->remaining < 0 || report->remaining > few)
+		return 0;
+	return seconds_ahead(now, MAX(report->reset, 1));
+}
+
 void throttle_observe(struct throttle *throttle, const struct http_response *response, nanos now)
 {
-	long limit = http_header_number(response, "RateLimit-Limit");
-	long remaining = http_header_number(response, "RateLimit-Remaining");
-	long reset = http_header_number(response, "RateLimit-Reset");
-	long retry_after = http_header_number(response, "Retry-After");
-	bool refused = response->status == 429;
-	nanos closed = 0, scarce = 0;
+	const struct report report = {
+		.status = response->status,
+		.limit = http_header_number(response, "RateLimit-Limit"),
+		.remaining = http_header_number(response, "RateLimit-Remaining"),
+		.reset = http_header_number(response, "RateLimit-Reset"),
+		.retry_after = http_header_number(response, "Retry-After"),
+	};
+	bool may_be_from_gateway = report.status == 0 || report.status >= 500;
 
-	throttle->refusals = refused ? throttle->refusals + 1 : 0;
-	if (retry_after > 0 && (refused || response->status == 503))
-		closed = seconds_ahead(now, retry_after);
-	else if (refused)
-		closed = now + clock_backoff(throttle->refusals, SECOND / 2, 10 * SECOND);
-	if (remaining >= 0 && remaining <= (limit > 0 ? limit / 5 : 2))
-		scarce = seconds_ahead(now, MAX(reset, 1));
-	throttle->closed_until = MAX(throttle->closed_until, closed);
-	throttle->scarce_until = MAX(throttle->scarce_until, MAX(scarce, closed));
+	throttle->refusals = report.status == 429 ? throttle->refusals + 1 : 0;
+	nanos refused_until = end_of_refusal(throttle, &report, now);
+	nanos scarce_until = MAX(end_of_scarcity(&report, now), refused_until);
 
-	/* A gateway's error says nothing of the limit. */
-	if (limit > 0 || (response->status && response->status < 500))
-		learn_limit(throttle, limit, refused, now);
+	throttle->closed_until = MAX(throttle->closed_until, refused_until);
+	throttle->scarce_until = MAX(throttle->scarce_until, scarce_until);
+
+	/* That a gateway's error names no limit does not mean that there is none. */
+	if (report.limit > 0 || !may_be_from_gateway)
+		learn_limit(throttle, &report, now);
 	/* A guessed pace stays as it is, since no reply could tell it to rise again. */
-	if (limit > 0 && remaining >= 0)
-		adapt_pace(throttle, (double)remaining, reset, now);
+	if (report.limit > 0 && report.remaining >= 0) {
+		change_rate(throttle, estimate_rate(throttle, &report, now), now);
+		adapt_share(throttle, (double)report.remaining, now);
+	}
 }
 
 nanos throttle_send_time(const struct throttle *throttle, bool background)
 {
-	return MAX(
-		background ? throttle->scarce_until : throttle->closed_until,
-		pacer_next(&throttle->pacer, interval(throttle), background ? 0 : burst(throttle)));
+	const struct pacer *pacer = &throttle->pacer;
+
+	if (background)
+		return MAX(throttle->scarce_until, pacer_next(pacer, interval(throttle), 0));
+	return MAX(throttle->closed_until, pacer_next(pacer, interval(throttle), burst(throttle)));
 }
 
 void throttle_note_sent(struct throttle *throttle, nanos now)

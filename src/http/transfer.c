@@ -2,7 +2,6 @@
 
 #include <curl/curl.h>
 #include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -13,11 +12,9 @@
 #include "base/alloc.h"
 #include "base/memory.h"
 #include "http/failure.h"
+#include "http/handle.h"
 
 #define KEPT_CONNECTIONS 128L
-/* From 8.16 on, libcurl also remembers that a lookup has failed, for half of this time. A burst of
- * new connections still shares one lookup. */
-#define LOOKUP_LIFETIME_SECONDS 1L
 /* This is below libcurl's own limit, which libcurl would report as a reset. */
 #define MAX_HEADER_BYTES ((size_t)128 << 10)
 /* With TLS a read gives one record of 16 KiB, which is too little for a whole turn of the loop. */
@@ -31,14 +28,14 @@ struct http {
 	CURLM *multi;
 	int sockets; /* an epoll set, so that a turn costs nothing for the transfers that wait */
 	nanos now;   /* of this turn */
-	const char *ca_file, *ca_directory; /* NULL for the system's */
-	bool only_ca_file;
+	struct trust trust;
 	LIST_HEAD(, http_transfer) transfers;
 	bool resuming;	  /* one of them is to go on after a pause */
 	nanos distrusted; /* connections from before this are not reused */
 	size_t collected; /* the bytes in all their bodies */
 };
 
+/* How far a transfer has come in making its connection. */
 enum stage {
 	STAGE_NEW,
 	STAGE_LOOKUP, /* of the first host name, in a thread of libcurl's */
@@ -88,9 +85,16 @@ static int on_watch(CURL *easy, curl_socket_t socket, int what, void *context, v
 	return 0;
 }
 
+static CURLM *start_libcurl(void)
+{
+	if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+		return NULL;
+	return curl_multi_init();
+}
+
 struct http *http_new(const char *ca_file, struct fault *fault)
 {
-	CURLM *multi = curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ? curl_multi_init() : NULL;
+	CURLM *multi = start_libcurl();
 	int sockets = multi ? epoll_create1(EPOLL_CLOEXEC) : -1;
 
 	if (sockets < 0) {
@@ -104,9 +108,7 @@ struct http *http_new(const char *ca_file, struct fault *fault)
 	*http = (struct http){
 		.multi = multi,
 		.sockets = sockets,
-		.ca_file = ca_file ? ca_file : getenv("SSL_CERT_FILE"),
-		.ca_directory = ca_file ? NULL : getenv("SSL_CERT_DIR"),
-		.only_ca_file = ca_file != NULL,
+		.trust = trust_from(ca_file),
 		.distrusted = LONG_AGO,
 	};
 	curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, KEPT_CONNECTIONS);
@@ -115,23 +117,31 @@ struct http *http_new(const char *ca_file, struct fault *fault)
 	return http;
 }
 
+static void transfer_free(struct http_transfer *transfer)
+{
+	struct http *http = transfer->http;
+
+	LIST_REMOVE(transfer, link);
+	http->collected -= transfer->collected;
+	curl_multi_remove_handle(http->multi, transfer->easy);
+	curl_easy_cleanup(transfer->easy);
+	curl_slist_free_all(transfer->headers);
+	buffer_free(&transfer->response.headers);
+	buffer_free(&transfer->response.body);
+	free(transfer);
+}
+
 /* libcurl cannot cancel a lookup, and would make the whole mount wait for its thread. So a transfer
  * stays until its lookup is over. */
 static void free_ended_transfers(struct http *http)
 {
-	for (struct http_transfer *transfer, *next = LIST_FIRST(&http->transfers); next;) {
-		transfer = next;
+	struct http_transfer *next;
+
+	for (struct http_transfer *transfer = LIST_FIRST(&http->transfers); transfer;
+	     transfer = next) {
 		next = LIST_NEXT(transfer, link);
-		if (!transfer->ended || transfer->stage == STAGE_LOOKUP)
-			continue;
-		LIST_REMOVE(transfer, link);
-		http->collected -= transfer->collected;
-		curl_multi_remove_handle(http->multi, transfer->easy);
-		curl_easy_cleanup(transfer->easy);
-		curl_slist_free_all(transfer->headers);
-		buffer_free(&transfer->response.headers);
-		buffer_free(&transfer->response.body);
-		free(transfer);
+		if (transfer->ended && transfer->stage != STAGE_LOOKUP)
+			transfer_free(transfer);
 	}
 }
 
@@ -248,60 +258,11 @@ static int on_socket(void *context, curl_socket_t socket, curlsocktype purpose)
 	return transfer->ended ? CURL_SOCKOPT_ERROR : CURL_SOCKOPT_OK;
 }
 
-/* An https:// proxy also keeps the system's directory of certificates, as it need not share the
- * API's authority and sees only encrypted traffic. */
-static void choose_certificates(CURL *easy, const struct http *http)
+static void set_callbacks(struct http_transfer *transfer)
 {
-	if (http->ca_file) {
-		curl_easy_setopt(easy, CURLOPT_CAINFO, http->ca_file);
-		curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, http->ca_file);
-	}
-	if (http->ca_directory || http->only_ca_file)
-		curl_easy_setopt(easy, CURLOPT_CAPATH, http->ca_directory);
-	if (http->ca_directory)
-		curl_easy_setopt(easy, CURLOPT_PROXY_CAPATH, http->ca_directory);
-}
-
-static void avoid_distrusted(CURL *easy, nanos since)
-{
-	if (since < SECOND)
-		curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, 1L);
-#if CURL_AT_LEAST_VERSION(7, 80, 0)
-	else if (since < INT_MAX * MILLISECOND)
-		curl_easy_setopt(easy, CURLOPT_MAXLIFETIME_CONN, (long)(since / SECOND));
-#endif
-}
-
-struct http_transfer *http_start(struct http *http, struct http_request *request, nanos now)
-{
-	struct http_transfer *transfer = xzalloc(sizeof(*transfer));
-	CURL *easy = curl_easy_init();
-
-	transfer->http = http;
-	transfer->easy = easy;
-	transfer->response.transfer = transfer;
-	transfer->response.request = request;
-	buffer_add_string(&transfer->response.headers, "");
-	buffer_add_string(&transfer->response.body, "");
-	for (char *const *header = request->headers; *header; header++)
-		transfer->headers = curl_slist_append(transfer->headers, *header);
+	CURL *easy = transfer->easy;
 
 	curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer);
-	curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
-	curl_easy_setopt(easy, CURLOPT_URL, request->url);
-	curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->headers);
-	curl_easy_setopt(easy, CURLOPT_USERAGENT, "e2bfs/" E2BFS_VERSION);
-	/* libcurl retires only an idle connection, so with HTTP/2 requests that overlap would keep
-	 * a dead one in use for ever. */
-	curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-	curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING,
-			 request->identity || request->on_data ? "identity" : "gzip");
-	if (!request->on_data)
-		curl_easy_setopt(easy, CURLOPT_MAXFILESIZE_LARGE,
-				 (curl_off_t)request->largest_reply);
-	curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-	curl_easy_setopt(easy, CURLOPT_DNS_CACHE_TIMEOUT, LOOKUP_LIFETIME_SECONDS);
-	curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
 	curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
 	curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
 	curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
@@ -310,17 +271,24 @@ struct http_transfer *http_start(struct http *http, struct http_request *request
 	curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, transfer);
 	curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket);
 	curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, transfer);
-#if CURL_AT_LEAST_VERSION(7, 87, 0)
-	/* A socks5:// proxy needs a second lookup, whose end no callback reports. */
-	curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
-#endif
-	choose_certificates(easy, http);
-	if (request->body)
-		curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, request->body);
-	/* libcurl sends a request again if a reused connection closes without a reply. */
-	avoid_distrusted(easy, request->once ? 0 : now - http->distrusted);
+}
 
-	curl_multi_add_handle(http->multi, easy);
+struct http_transfer *http_start(struct http *http, struct http_request *request, nanos now)
+{
+	struct http_transfer *transfer = xmalloc(sizeof(*transfer));
+	/* libcurl sends a request again if a reused connection closes without a reply. */
+	nanos oldest_connection = request->once ? 0 : now - http->distrusted;
+
+	*transfer = (struct http_transfer){
+		.http = http,
+		.stage = STAGE_NEW,
+		.response = { .transfer = transfer, .request = request },
+	};
+	buffer_add_string(&transfer->response.headers, "");
+	buffer_add_string(&transfer->response.body, "");
+	transfer->easy = handle_new(request, &http->trust, oldest_connection, &transfer->headers);
+	set_callbacks(transfer);
+	curl_multi_add_handle(http->multi, transfer->easy);
 	LIST_INSERT_HEAD(&http->transfers, transfer, link);
 	return transfer;
 }
@@ -353,7 +321,7 @@ static void resume_transfers(struct http *http)
 void http_work(struct http *http, nanos now)
 {
 	struct epoll_event ready[KEPT_CONNECTIONS];
-	int running, count = 1;
+	int running;
 
 	if (LIST_EMPTY(&http->transfers))
 		return;
@@ -361,8 +329,11 @@ void http_work(struct http *http, nanos now)
 	free_ended_transfers(http);
 	resume_transfers(http);
 	curl_multi_socket_action(http->multi, CURL_SOCKET_TIMEOUT, 0, &running);
-	for (int i = 0; i < READS_PER_TURN && count > 0; i++) {
-		count = epoll_wait(http->sockets, ready, KEPT_CONNECTIONS, 0);
+	for (int i = 0; i < READS_PER_TURN; i++) {
+		int count = epoll_wait(http->sockets, ready, KEPT_CONNECTIONS, 0);
+
+		if (count <= 0)
+			break;
 		for (int j = 0; j < count; j++)
 			curl_multi_socket_action(http->multi, ready[j].data.fd, 0, &running);
 	}
@@ -385,10 +356,12 @@ static void finish(struct http_transfer *transfer, CURLcode result)
 
 struct http_response *http_next_response(struct http *http)
 {
-	const CURLMsg *message;
-	int left;
+	for (;;) {
+		int left;
+		const CURLMsg *message = curl_multi_info_read(http->multi, &left);
 
-	while ((message = curl_multi_info_read(http->multi, &left))) {
+		if (!message)
+			return NULL;
 		struct http_transfer *transfer = transfer_of(message->easy_handle);
 
 		transfer->stage = STAGE_PAST_LOOKUP;
@@ -397,7 +370,6 @@ struct http_response *http_next_response(struct http *http)
 			return &transfer->response;
 		}
 	}
-	return NULL;
 }
 
 void http_wait(struct http *http, struct pollfd *watched, size_t count, nanos until, nanos now)
@@ -412,7 +384,9 @@ void http_wait(struct http *http, struct pollfd *watched, size_t count, nanos un
 		longest = MIN(longest, timer * MILLISECOND);
 	for (size_t i = 0; i < count; i++)
 		all[i + 1] = watched[i];
-	ppoll(all, count + 1, &(struct timespec){ longest / SECOND, longest % SECOND }, NULL);
+	struct timespec timeout = { .tv_sec = longest / SECOND, .tv_nsec = longest % SECOND };
+
+	ppoll(all, count + 1, &timeout, NULL);
 	for (size_t i = 0; i < count; i++)
 		watched[i].revents = all[i + 1].revents;
 }
