@@ -1,6 +1,8 @@
 """A small fleet that lives by itself, for trying e2bfs without an account."""
 
+from . import week
 from .fleet import Fleet
+from .history import Event, earlier_build_id
 from .population import USERS, believable_fields, log_activity, populate
 from .sandbox import Sandbox, network_with_secrets
 from .wire import DAY, HOUR, SECOND
@@ -9,6 +11,9 @@ _RUNNING = 17
 _PAUSED = 8
 _ENDED = 120
 _JOB_CHANCE = 0.15  # that a short job starts in any one second
+_IN_THE_PAST_WEEK = 600  # further sandboxes, of which only the events are left
+_REBUILT = 3 * DAY  # ago, as the demo's catalog has it for each template
+_FLAKY_TEMPLATE = "nlhz8vlwyupq845jsdg9"  # code-interpreter, since it was rebuilt
 
 
 def start(fleet: Fleet) -> None:
@@ -27,6 +32,18 @@ def start(fleet: Fleet) -> None:
                   end_ns=started + HOUR // 3)
     for sandbox in populate(fleet, 0, 0, log_entries=8, ended=_ENDED):
         _log_end(sandbox, sandbox.kill_reason, sandbox.end_ns)
+    week.live_a_week(fleet, _IN_THE_PAST_WEEK, some_running=False)
+    fleet.history.rewrite(lambda event: _with_builds(event, fleet))
+
+
+def _with_builds(event: Event, fleet: Fleet) -> Event:
+    """Each template has had two builds this week, and one of those fails in many of its runs."""
+    if event.started_ns < fleet.now() - _REBUILT:
+        return event._replace(build=earlier_build_id(event.template_id))
+    is_flaky = event.template_id == _FLAKY_TEMPLATE and event.data.get("kill_reason") == "request"
+    if is_flaky and fleet.random.random() < 0.4:
+        return event._replace(data={"kill_reason": "orphaned"})
+    return event
 
 
 def step(fleet: Fleet) -> None:

@@ -7,7 +7,7 @@ import hashlib
 import itertools
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from .backlog import Backlog, view
@@ -33,6 +33,8 @@ class Event(NamedTuple):
     cpu_count: int
     memory_mb: int
     data: Mapping[str, object]  # for eventData, beside the metadata and the execution
+    build: str | None = None  # in a "created", if it is not the template's present build
+    lacks: Collection[str] = ()  # members to leave out, at any depth, by their names on the wire
 
     def wire(self, team_id: str) -> dict[str, object]:
         data: dict[str, object] = {"sandbox_metadata": self.metadata} if self.metadata else {}
@@ -40,10 +42,10 @@ class Event(NamedTuple):
             data["execution"] = {"execution_time": (self.at_ns - self.started_ns) // MILLISECOND,
                                  "memory_mb": self.memory_mb, "vcpu_count": self.cpu_count,
                                  "started_at": format_time(self.started_ns)}
-        return {
+        return _without(self.lacks, {
             "eventData": {**data, **self.data} or None,
             "id": _uuid_of(f"event {self.number} {self.sandbox_id}"),
-            "sandboxBuildId": build_id(self.template_id),
+            "sandboxBuildId": self.build_id(),
             "sandboxExecutionId": _uuid_of(f"run {self.started_ns} {self.sandbox_id}"),
             "sandboxId": self.sandbox_id,
             "sandboxTeamId": team_id,
@@ -51,7 +53,13 @@ class Event(NamedTuple):
             "timestamp": format_time(self.at_ns),
             "type": _PREFIX + self.kind,
             "version": "v2",
-        }
+        })
+
+    def build_id(self) -> str:
+        """Only a creation is sure to name the template's build, and not that of a snapshot."""
+        if self.kind != "created":
+            return _uuid_of(f"snapshot {self.sandbox_id}")
+        return self.build or build_id(self.template_id)
 
 
 class History:
@@ -72,6 +80,13 @@ class History:
         for event in added:
             bisect.insort(self._by_sandbox[event.sandbox_id], event)
         self._all = sorted([*self._all, *added])
+
+    def rewrite(self, change: Callable[[Event], Event]) -> None:
+        """Replaces each event with what `change` makes of it."""
+        changed = [change(event) for event in self._all]
+        self._all = []
+        self._by_sandbox.clear()
+        self.add_many(changed)
 
     def begin_with(self, backlog: Backlog[Event]) -> None:
         """Puts `backlog` before the team's events, which must all be later."""
@@ -106,6 +121,17 @@ def events_page(history: History, sandbox_id: str | None, request: Request, now:
 
 def build_id(template_id: str) -> str:
     return _uuid_of(f"build {template_id}")
+
+
+def earlier_build_id(template_id: str) -> str:
+    return _uuid_of(f"earlier build {template_id}")
+
+
+def _without(names: Collection[str], members: dict[str, object]) -> dict[str, object]:
+    if not names:
+        return members
+    return {name: _without(names, value) if isinstance(value, dict) else value
+            for name, value in members.items() if name not in names}
 
 
 def _uuid_of(text: str) -> str:

@@ -25,19 +25,21 @@ class Run(NamedTuple):
     ended_ns: int | None  # None while it is under way
 
 
-def live_a_week(fleet: Fleet, sandboxes: int) -> list[Run]:
+def live_a_week(fleet: Fleet, sandboxes: int, some_running: bool = True) -> list[Run]:
     """Adds sandboxes that began during the last week, and returns their runs. Most were killed
-    within the hour. One in five was paused and resumed first, and one in fifty is still running."""
+    within the hour. One in five was paused and resumed first. With `some_running`, one in fifty is
+    still running."""
     now, chance = fleet.now(), fleet.random
     runs, all_fields, first_runs = [], [], []
     for number in range(sandboxes):
-        is_open = number % 50 == 0
+        is_open = some_running and number % 50 == 0
         fields = believable_fields(chance)
         start = now - 3 * HOUR - chance.randrange(20 * HOUR if is_open else _SPAN - 3 * HOUR)
         times = [start]
         for _ in range(3 if chance.randrange(5) == 0 else 1):
             times.append(times[-1] + chance.randrange(1, HOUR // MILLISECOND) * MILLISECOND)
         all_fields.append({**fields, "state": "running" if is_open else "gone",
+                           "kill_reason": "timeout" if number % 10 == 1 else "request",
                            "started_ns": times[-2], "end_ns": now + HOUR if is_open else times[-1]})
         first_runs.append(times[:-2])
 
