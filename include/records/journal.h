@@ -9,10 +9,9 @@
  *
  * Times of the type int64_t are microseconds since 1970, by the service's clock. */
 #pragma once
-#include "cache/resource.h"
+#include "records/journal_pool.h"
 
 #define JOURNAL_MOST_LINES 1000000
-#define JOURNAL_POOL_LIMIT ((size_t)512 << 20)
 #define JOURNAL_WIDEST_ROUND 12
 
 /* The format appends its lines to the resource's content. */
@@ -23,16 +22,19 @@ struct journal {
 	bool complete;	/* some pass has ended */
 
 	/* The format writes these. */
-	void *state;	/* .state_size bytes, which start as zeroes */
-	size_t lines;	/* how many count toward the limit */
-	size_t waiting; /* the bytes of the lines that it has yet to append */
+	void *state;	     /* .state_size bytes, which start as zeroes */
+	size_t state_memory; /* the bytes that .state points to */
+	size_t lines;	     /* how many count toward the limit */
+	size_t waiting;	     /* the bytes of the lines that it has yet to append */
 	int64_t newest; /* the time of the newest entry, even if it is before .begins; 0 for none */
 
 	/* The rest is private. */
-	nanos began, next_reading_of_all, refused_until;
-	size_t pages;	/* that this pass has asked for; 0 between passes */
-	size_t missing; /* how many replies of this round have yet to come */
-	cJSON *round[JOURNAL_WIDEST_ROUND];
+	nanos pass_began;
+	nanos next_reading_of_all;
+	nanos refused_until;
+	size_t pages;			    /* that this pass has asked for; 0 between passes */
+	size_t missing;			    /* how many replies of this round have yet to come */
+	cJSON *round[JOURNAL_WIDEST_ROUND]; /* the bodies of those that have come */
 };
 
 struct journal_format {
@@ -55,15 +57,19 @@ struct journal_type {
 	int page_size;		     /* the most that the route allows */
 };
 
-#define JOURNAL_RESOURCE(route)                                                                    \
+#define JOURNAL_RESOURCE(its_route)                                                                \
 	{                                                                                          \
-		journal_ask, journal_take, journal_take, journal_release, sizeof(struct journal),  \
-			(route), .stops_when_unread = true                                         \
+		.ask = journal_ask, .take = journal_take, .take_fault = journal_take,              \
+		.stop = journal_stop, .release = journal_release, .size = sizeof(struct journal),  \
+		.route = (its_route), .stops_when_unread = true,                                   \
 	}
 void journal_ask(struct resource *resource, nanos now);
 int journal_take(struct resource *resource, struct reply *reply, size_t tag, nanos now);
+void journal_stop(struct resource *resource);
 void journal_release(struct resource *resource);
 
+/* Whether @type is the .resource of a journal's type. */
+bool is_journal_type(const struct resource_type *type);
 const struct journal_type *journal_type_of(const struct journal *journal);
 /* Counts the lines fetched so far for the journals in @pool that are in their first pass. */
 size_t journal_count_loaded(const struct pool *pool);

@@ -3,12 +3,15 @@
 #include <errno.h>
 
 #include "base/json.h"
+#include "base/timestamp.h"
 #include "fleet/component.h"
 #include "fleet/detail.h"
 #include "records/event.h"
 #include "records/history.h"
 #include "records/logs.h"
 #include "records/metrics.h"
+#include "records/runs.h"
+#include "records/top.h"
 #include "sandboxes/directory.h"
 #include "sandboxes/readahead.h"
 
@@ -19,6 +22,7 @@
 struct records {
 	struct pool journals, others;
 	struct content *empty_object;
+	struct activity printing_runs;
 };
 
 static struct records *records_of(const struct op *op)
@@ -30,7 +34,7 @@ static struct pool *pool_for(const struct op *op, const struct resource_type *ty
 {
 	if (type == &detail_type)
 		return &fleet_of(op->tree)->details;
-	return type->ask == journal_ask ? &records_of(op)->journals : &records_of(op)->others;
+	return is_journal_type(type) ? &records_of(op)->journals : &records_of(op)->others;
 }
 
 int records_get(struct op *op, const struct resource_type *type, const char *key,
@@ -74,7 +78,15 @@ static int produce_latest(struct op *op, const struct row *row, struct content *
 		listing_find(fleet_of(op->tree)->store.shown, node_name_at(op->node, 1, id));
 
 	*content = records_of(op)->empty_object;
-	return sandbox && sandbox->running ? records_produce(op, row, id, content) : 0;
+	if (!sandbox || !sandbox->running)
+		return 0;
+
+	struct resource *latest;
+	int answer = records_get(op, row->data, id, &latest);
+
+	if (answer == 0 && metrics_is_current(latest, sandbox))
+		*content = latest->content;
+	return answer;
 }
 
 static int produce_team_history(struct op *op, const struct row *row, struct content **content)
@@ -82,6 +94,54 @@ static int produce_team_history(struct op *op, const struct row *row, struct con
 	int answer = records_demand_filter(op);
 
 	return answer ? answer : records_produce(op, row, "", content);
+}
+
+/* Fetches the history and the listing side by side, and fails as soon as either does. */
+static int demand_runs(struct op *op, struct resource **history)
+{
+	int answer = records_demand_filter(op);
+
+	if (answer)
+		return answer;
+
+	int history_answer = records_get(op, &team_history.resource, "", history);
+
+	if (history_answer > 0)
+		return history_answer;
+	answer = fleet_demand(fleet_of(op->tree), &op->demand);
+	return answer ? answer : history_answer;
+}
+
+/* The runs under way count until now, so the table is printed anew for each reader. */
+static int produce_runs(struct op *op, const struct row *row, struct content **content)
+{
+	struct resource *history;
+	int answer = demand_runs(op, &history);
+
+	(void)row;
+	if (answer)
+		return answer;
+
+	struct records *records = records_of(op);
+	struct cache *cache = &op->tree->cache;
+	const struct store *store = &fleet_of(op->tree)->store;
+	int64_t until = timestamp_to_micros(e2b_time(cache->api, op->demand.now));
+	struct buffer text = { 0 };
+	struct fault fault;
+
+	if (runs_print(&text, (const struct journal *)history, store, until, &fault) &&
+	    journal_pool_keep_table(&records->journals, &text, content, &fault, op->demand.now)) {
+		health_clear(&cache->health, &records->printing_runs);
+		return 0;
+	}
+	health_report(&cache->health, &records->printing_runs, &fault);
+	return fault.code;
+}
+
+static int print_top(struct op *op, const struct row *row, struct printout *out)
+{
+	(void)row;
+	return top_print(&out->text, &records_of(op)->others, &op->demand);
 }
 
 const struct row lasting_rows[] = {
@@ -105,6 +165,13 @@ static const struct row team_rows[] = {
 	{ 0 },
 };
 
+/* A mount of the paused alone does not know the running sandboxes, and so lacks these. */
+static const struct row rows_of_the_running[] = {
+	{ "runs.tsv", &generated_type, .flags = ROW_LIVE | ROW_UNLISTED, .produce = produce_runs },
+	{ "top.tsv", &generated_type, .flags = ROW_LIVE | ROW_UNLISTED, .print = print_top },
+	{ 0 },
+};
+
 static void start(void *state, struct tree *tree)
 {
 	struct records *records = state;
@@ -116,6 +183,9 @@ static void start(void *state, struct tree *tree)
 	pool_init(&records->others, &tree->cache, OTHERS_POOL_LIMIT, fleet_of(tree));
 	rows_add(tree, &sandbox_directory_type, lasting_rows);
 	rows_add(tree, &sandbox_directory_type, present_rows);
+	if (tree->config->filter.states != STATES_PAUSED)
+		rows_add(tree, &root_type, rows_of_the_running);
+	health_add(&tree->cache.health, &records->printing_runs);
 }
 
 static void stop(void *state)

@@ -147,7 +147,7 @@ static bool add_entry(struct log *log, const cJSON *entry, struct timespec time)
 	}
 	journal->lines++;
 	journal->newest = MAX(journal->newest, timestamp_to_micros(time));
-	journal->resource.memory = log->known.count * sizeof(*log->known.items);
+	journal->state_memory = log->known.count * sizeof(*log->known.items);
 	return true;
 }
 
@@ -269,9 +269,16 @@ const struct journal_format log_format = {
 	sizeof(struct log), "", begin_pass, plan_round, take_round, release,
 };
 
-static const struct route route = { "logs",	      redact_nothing,
-				    cJSON_IsArray,    "a list of log entries",
-				    .member = "logs", .costly = true };
+static const struct route route = {
+	.name = "logs",
+	.redact = redact_nothing,
+	.is_right = cJSON_IsArray,
+	.expected = "a list of log entries",
+	.member = "logs",
+	.subject = "sandbox",
+	.limit = JOURNAL_MOST_IN_FLIGHT,
+	.costly = true,
+};
 
 const struct journal_type sandbox_log = {
 	JOURNAL_RESOURCE(&route), &log_format, "/v2/sandboxes/", "/logs", 1000,

@@ -68,24 +68,23 @@ static mode_t mode_of(const struct row *row)
 	return row->flags & ROW_PRIVATE ? S_IFREG | S_IRUSR : FILE_MODE;
 }
 
-/* Looks for more of a growing file. In an outage the file just stops growing, so tail -f goes
- * on. */
-static int follow(struct op *op, struct reading *reading)
+/* Looks for more of a growing file. In an outage the file just stops growing, so tail -f goes on.
+ * A file that the cache has dropped is not fetched again for this reader: that would push out
+ * another, and a tail -f of more than fits would fetch them all in turn for ever. */
+static int follow(struct op *op, const struct reading *reading)
 {
 	struct content *content = NULL;
 
+	if (reading->content->discarded)
+		return ESTALE;
 	op->demand.following = true;
+
 	int answer = reading->row->produce(op, reading->row, &content);
 
 	if (answer == PENDING || answer == EFBIG)
 		return answer;
-	if (answer || content == reading->content)
-		return 0;
-	/* The cache has dropped the reader's copy, and fetched the file again. */
-	if (!content_continues(content, reading->content))
+	if (answer == 0 && content != reading->content)
 		return ESTALE;
-	content_unref(reading->content);
-	reading->content = content_ref(content);
 	return 0;
 }
 

@@ -68,7 +68,8 @@ def test_one_tail_over_many_logs_has_them_fetched_side_by_side(api, make_mount):
         one.log(f"first-{one.id}")
     mount = make_mount(ttl=0.5)
 
-    with Background("tail", "-qfs", "0.1", *(log_of(mount, one) for one in followed)) as follower:
+    with Background("tail", "---disable-inotify", "-qfs", "0.1",
+                    *(log_of(mount, one) for one in followed)) as follower:
         follower.wait_for(f"first-{followed[-1].id}")
         api.latency = 0.1
         api.reset_requests()

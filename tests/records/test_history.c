@@ -9,14 +9,14 @@
 #define MICROS 1000000
 #define PAGE 100
 
-struct event {
+struct served {
 	int64_t micros;
 	size_t number;
 };
 
 /* A model of the events route, and a reader of it. */
 struct world {
-	VECTOR(struct event) events; /* oldest first */
+	VECTOR(struct served) events; /* oldest first */
 	int64_t now;
 	size_t pouring; /* at most this many events come before each request is answered */
 	size_t requests;
@@ -39,7 +39,7 @@ static void world_free(struct world *world)
 
 static void insert(struct world *world, int64_t micros)
 {
-	struct event event = { micros, world->events.count };
+	struct served event = { micros, world->events.count };
 	size_t at = world->events.count;
 
 	VECTOR_PUSH(&world->events, event);
@@ -64,7 +64,7 @@ static cJSON *serve(struct world *world, const char *query)
 	happen(world, random_below(world->pouring + 1), 100);
 	world->requests++;
 	for (size_t i = offset; i < MIN(offset + PAGE, world->events.count - world->expired); i++) {
-		struct event event = world->events.items[world->events.count - 1 - i];
+		struct served event = world->events.items[world->events.count - 1 - i];
 
 		buffer_cut(&time, 0);
 		timestamp_print(&time, timestamp_from_micros(event.micros), 6);

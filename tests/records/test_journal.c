@@ -28,7 +28,7 @@ static int take_round(struct journal *journal, cJSON *const bodies[], int64_t no
 	(void)now, (void)fault;
 	journal->lines += (size_t)cJSON_GetArrayItem(bodies[0], 0)->valueint;
 	journal->waiting += (size_t)cJSON_GetArrayItem(bodies[0], 1)->valueint;
-	journal->resource.memory = journal->waiting;
+	journal->state_memory = journal->waiting;
 	return 0;
 }
 

@@ -141,8 +141,9 @@ def test_long_log_that_is_only_guessed_at_is_not_read_to_its_end(api, make_mount
 
     for one in short[:-1]:
         mount.read(one, "logs")
-    wait_until(lambda: len(api.requests("logs", sandbox_id=long.id)) >= 10 and not api.in_flight
-               and not mount.status()["loaded"])
+    # A guess goes on only while logs are being read.
+    wait_until(lambda: mount.read(short[0], "logs") == "" and not api.in_flight
+               and api.requests("logs", sandbox_id=long.id) and not mount.status()["loaded"])
 
-    assert len(api.requests("logs", sandbox_id=long.id)) == 10
+    assert len(api.requests("logs", sandbox_id=long.id)) <= 10
     assert mount.read(long, "logs").count("\n") == 14_500

@@ -7,7 +7,7 @@
 struct journal *test_journal_new(const struct journal_type *type)
 {
 	static const struct config config;
-	static struct fleet fleet = { .config = &config };
+	static struct fleet fleet = { .config = &config, .store.filter = &config.filter };
 	static struct pool pool = { .owner = &fleet };
 	struct journal *journal = xzalloc(sizeof(*journal));
 
@@ -28,7 +28,7 @@ void test_journal_free(struct journal *journal)
 
 void test_journal_begin(struct journal *journal, bool reads_all, int64_t now)
 {
-	journal->complete = journal->began++ > 0;
+	journal->complete = journal->pass_began++ > 0;
 	journal->reads_all = reads_all || !journal->complete;
 	journal_type_of(journal)->format->begin_pass(journal, now);
 }
