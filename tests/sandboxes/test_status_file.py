@@ -3,6 +3,8 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from harness import wait_until
 from promised import outlast_ttl
 from simulator import parse_time
@@ -66,3 +68,13 @@ def test_status_is_readable_while_readers_wait(api, e2bfs):
         hold.wait()
         assert pool.submit(mount.status).result(10)["pid"] == mount.pid
         assert not any(reader.done() for reader in readers)
+
+
+@pytest.mark.parametrize("options, files, verbs", [
+    ({}, False, []),
+    ({"files": True, "ctl": "kill:extend"}, True, ["extend", "kill"]),
+    ({"ctl": "all"}, False, ["extend", "pause", "resume", "kill"])])
+def test_status_says_whether_files_are_offered_and_which_verbs(make_mount, options, files, verbs):
+    status = make_mount(**options).status()
+
+    assert status["files"] is files and status["ctl"] == verbs
