@@ -6,7 +6,11 @@ from pathlib import Path
 
 from benchmark.command import progress, run_command
 
+from .rough_edges import ROUGH_EDGES
 from .run import Soak
+from .troubles import HARSH_TROUBLES, TROUBLES
+
+_EVERY_TROUBLE = {**TROUBLES, **HARSH_TROUBLES, **ROUGH_EDGES}
 
 
 def _soak(arguments: list[str], binary: Path, directory: Path) -> bool:
@@ -20,15 +24,23 @@ def _soak(arguments: list[str], binary: Path, directory: Path) -> bool:
                         help="fixes the fleet, the faults and each reader's choices, though not "
                              "how they interleave (default: %(default)s)")
     parser.add_argument("--harsh", action="store_true",
-                        help="add lagging replicas, the quota and a stopped daemon, and spend "
-                             "half of the time with our clock behind and half with it ahead")
+                        help="add lagging replicas, the quota, a stopped daemon, long snapshots "
+                             "and the limits on connections and by address, and spend half of the "
+                             "time with our clock behind and half with it ahead")
+    parser.add_argument("--only", action="append", choices=_EVERY_TROUBLE, metavar="TROUBLE",
+                        help="strike with this trouble alone, named as in the progress lines; "
+                             "it can be repeated")
     options = parser.parse_args(arguments)
+    if options.only and options.harsh:
+        parser.error("--only names all the troubles, so drop --harsh")
+    troubles = {name: _EVERY_TROUBLE[name] for name in options.only or TROUBLES}
     if b"__asan_init" not in binary.read_bytes():
         progress(f"{binary} is built without ASan, so leaks will go unnoticed")
 
     seeds = range(options.seed, options.seed + (2 if options.harsh else 1))
     for seed in seeds:
-        soak = Soak(binary, directory, seed, harsh=options.harsh, progress=progress)
+        soak = Soak(binary, directory, seed, troubles=troubles, harsh=options.harsh,
+                    progress=progress)
         problems = soak.run(options.seconds / len(seeds))
         print(soak.summary(), *problems or ["No crash, leak, hang or wrong answer."], sep="\n")
         if problems:

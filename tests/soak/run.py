@@ -17,6 +17,7 @@ from simulator import Simulator
 from simulator.guest import SandboxProxy
 
 from .reader import LIVE_WAYS, WAYS, Reader, Way
+from .rough_edges import ROUGH_EDGES
 from .troubles import HARSH_TROUBLES, TROUBLES, Trouble
 from .world import World
 
@@ -32,7 +33,8 @@ _MOST_DESCRIPTORS = 128 + 100
 _WRONG_CLOCK = 3600
 
 # What a failing API may look like. ENOENT is never among them.
-_OUTAGE = (errno.EACCES, errno.ECONNREFUSED, errno.ECONNRESET, errno.EIO, errno.ETIMEDOUT)
+_OUTAGE = (errno.EACCES, errno.ECONNREFUSED, errno.ECONNRESET, errno.EIO, errno.ENOMEM,
+           errno.ETIMEDOUT)
 _SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: ")
 
 
@@ -45,8 +47,9 @@ def judge(error: OSError, calm: bool) -> None:
 class Soak:
     """Ends at the first problem.
 
-    A harsh one begins each round with HARSH_TROUBLES, and has a wrong clock throughout: ours is an
-    hour behind the server's for an odd seed, and an hour ahead for an even one.
+    A harsh one begins each round with HARSH_TROUBLES and ROUGH_EDGES, and has a wrong clock
+    throughout: ours is an hour behind the server's for an odd seed, and an hour ahead for an even
+    one.
     """
 
     patience: float = PATIENCE  # for a read, and for a recovery
@@ -57,7 +60,7 @@ class Soak:
                  troubles: Mapping[str, Trouble] = TROUBLES, harsh: bool = False,
                  progress: Callable[[str], None] = lambda message: None) -> None:
         self._binary, self._directory, self._seed = binary, directory, seed
-        self._leading = HARSH_TROUBLES if harsh else {}
+        self._leading = {**HARSH_TROUBLES, **ROUGH_EDGES} if harsh else {}
         self._troubles, self._progress = {**self._leading, **troubles}, progress
         self._clock_skew = (_WRONG_CLOCK if seed % 2 else -_WRONG_CLOCK) if harsh else 0
         self._struck: list[str] = []
@@ -79,9 +82,10 @@ class Soak:
                 "E2B_SANDBOX_URL": proxy.url,
                 "ASAN_OPTIONS": "detect_leaks=1",
                 "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1"}
-            self.daemon = Daemon(self._binary, self._directory, environment,
-                                 [*_OPTIONS, f"--key-file={self._world.key_file}"])
-            self._world.daemon = self.daemon
+            self._world.another_mount = lambda options: Daemon(
+                self._binary, self._directory, environment,
+                [*options, f"--key-file={self._world.key_file}"])
+            self.daemon = self._world.daemon = self._world.another_mount(_OPTIONS)
             self.daemon.start()
             try:
                 self._watch(self._spawn(self._direct, seconds))

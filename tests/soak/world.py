@@ -6,6 +6,7 @@ import json
 import random
 import threading
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from benchmark.daemon import Daemon
@@ -39,7 +40,9 @@ class World:
     line for each. Traffic would wake the paused ones. Hold `still` to stop all change.
     """
 
-    daemon: Daemon  # set by the soak, for the troubles that strike it
+    # These two are set by the soak, for the troubles.
+    daemon: Daemon
+    another_mount: Callable[[Sequence[str]], Daemon]  # takes the options
 
     def __init__(self, proxy: SandboxProxy, key_file: Path, seed: int) -> None:
         self.proxy = proxy
