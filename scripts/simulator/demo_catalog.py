@@ -3,6 +3,7 @@
 from collections import Counter
 
 from .catalog import Build, Catalog
+from .history import build_id, earlier_build_id
 from .wire import DAY, HOUR, SECOND
 
 _STEPS = ("FROM python:3.12-slim", "ENV PIP_NO_CACHE_DIR=1", "COPY requirements.txt /app/",
@@ -26,9 +27,12 @@ def start(catalog: Catalog) -> None:
             *filter(None, [sandbox.alias]), id=sandbox.template_id, built=False,
             created_ns=now - chance.randrange(100 * DAY, 200 * DAY),
             spawn_count=37 * spawns[sandbox.template_id], last_spawned_ns=sandbox.started_ns)
-        for tag, days in (("v1", 95), ("default", 95), ("default", 3)):
+        # The last two are the builds that the sandboxes' events name.
+        for tag, days, build in (("v1", 95, catalog.new_uuid()),
+                                 ("default", 95, earlier_build_id(template.id)),
+                                 ("default", 3, build_id(template.id))):
             _succeed(template.add_build(
-                tag=tag, created_ns=now - days * DAY - chance.randrange(HOUR),
+                id=build, tag=tag, created_ns=now - days * DAY - chance.randrange(HOUR),
                 cpu_count=sandbox.cpu_count, memory_mb=sandbox.memory_mb,
                 disk_size_mb=sandbox.disk_size_mb))
 
