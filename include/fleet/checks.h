@@ -21,7 +21,7 @@ struct check {
 	struct checks *checks;
 	struct report report; /* what the list last said */
 	enum check_state state;
-	nanos began;
+	nanos unanswered_since; /* when it began, or a detail last showed that the sandbox exists */
 	nanos due; /* a 404 for a missing sandbox counts only if it is asked for from then on */
 	struct request *request;
 	nanos requested; /* when the last request was made */
@@ -43,8 +43,11 @@ void checks_init(struct checks *checks, struct cache *cache, struct store *store
 void checks_destroy(struct checks *checks);
 
 /* Checks @report now, unless a request for its sandbox is under way or has failed since the report
- * was asked for. The result is on loan until the next reply. */
-const struct check *checks_ask(struct checks *checks, const struct report *report, nanos now);
+ * was asked for. The request gets only a few tries, as the next refresh asks again. */
+void checks_ask(struct checks *checks, const struct report *report, nanos now);
+/* The same for a reader who has nothing to go on without the answer, and so waits out a failure
+ * that may pass. Returns 0, PENDING or an errno. */
+int checks_demand(struct checks *checks, const struct report *report, nanos now);
 /* Has @report checked in the background, for a caller that is about to commit it unconfirmed. If
  * there are too many checks already, it changes @report to one that needs none. */
 void checks_ask_later(struct checks *checks, struct report *report, nanos now);

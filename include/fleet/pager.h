@@ -20,7 +20,7 @@ struct pager {
 	int64_t since;	 /* the earliest start wanted, or ANY_TIME; older rows may come too */
 	bool one_page;	 /* stop after the first page */
 	bool background; /* as in struct handler; it also means one page at a time */
-	bool patient;	 /* as in struct handler */
+	bool patient, has_fallback; /* as in struct handler */
 
 	const struct route *route;
 	struct fault fault;

@@ -28,7 +28,8 @@ enum scope {
 struct refresh_plan {
 	enum scope scope;
 	const struct boundaries *boundaries; /* as for pager_start() */
-	nanos seen_until; /* earlier refreshes have seen every sandbox that started before this */
+	nanos seen_until;  /* earlier refreshes have seen every sandbox that started before this */
+	bool has_fallback; /* if it fails, its readers get older data */
 };
 
 enum refresh_state {
@@ -48,8 +49,12 @@ struct refresh {
 	enum scope scope;
 	enum refresh_state state;
 	nanos started;
+	bool has_fallback;
+	/* The time from which its age counts. That is its end, unless the daemon was stopped
+	 * meanwhile. Its first pages are then as old as the stop, and so it is the time before
+	 * that. */
+	nanos read_at;
 	nanos lost_time; /* queue_lost_time() at the start */
-	nanos read_at;	 /* once it has ended: the time from which its age counts */
 
 	struct pager passes[MOST_PASSES]; /* the first reads the scope itself */
 	size_t pass_count;

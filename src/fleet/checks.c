@@ -54,6 +54,7 @@ static void ask(struct check *check, bool background, nanos now)
 		.on_reply = on_reply,
 		.context = check,
 		.background = background,
+		.has_fallback = true,
 	};
 
 	if (check->state == CHECK_ASKING)
@@ -83,7 +84,11 @@ static struct check *open_check(struct checks *checks, const struct report *repo
 
 	if (!check) {
 		check = xmalloc(sizeof(*check));
-		*check = (struct check){ .checks = checks, .state = CHECK_IDLE, .began = now };
+		*check = (struct check){
+			.checks = checks,
+			.state = CHECK_IDLE,
+			.unanswered_since = now,
+		};
 	}
 	string_map_move_first(&checks->by_id, string_map_put(&checks->by_id, id, check));
 	sandbox_ref(report->sandbox);
@@ -204,8 +209,12 @@ static struct sandbox *listed_row(const struct check *check)
 void checks_learn(struct checks *checks, const char *id, struct reply *reply, nanos now)
 {
 	struct check *check = string_map_get(&checks->by_id, id);
+	bool exists = json_has_string(reply->body, "sandboxID", id);
 
-	if (json_has_string(reply->body, "sandboxID", id))
+	/* A slow reply may be older than the latest report, and so leave the check open. */
+	if (check && exists)
+		check->unanswered_since = now;
+	if (exists)
 		store_commit_detail(checks->store, reply->body, listed_row(check), reply->asked);
 	else if (reply->fault.code == ENOENT)
 		take_404(checks, id, reply->asked, now);
@@ -256,14 +265,25 @@ static void on_reply(void *context, struct reply *reply, nanos now)
 	sandbox_unref(sandbox);
 }
 
-const struct check *checks_ask(struct checks *checks, const struct report *report, nanos now)
+void checks_ask(struct checks *checks, const struct report *report, nanos now)
 {
 	struct check *check = open_check(checks, report, now);
 	bool has_failed_since = check->error && check->requested >= report->asked;
 
 	if (!has_failed_since)
 		ask(check, false, now);
-	return check;
+}
+
+int checks_demand(struct checks *checks, const struct report *report, nanos now)
+{
+	checks_ask(checks, report, now);
+
+	const struct check *check = checks_find(checks, report->sandbox->id);
+
+	if (check->state != CHECK_ASKING)
+		return check->error;
+	check->request->handler.has_fallback = false;
+	return PENDING;
 }
 
 /* A sandbox that has been paused is always in one of the lists, even while it takes a snapshot. So
@@ -300,7 +320,7 @@ static void review_idle(struct check *check, nanos now)
 	const struct sandbox *kept = kept_for(check);
 	bool is_missing = kept && kept->missing;
 
-	if (is_missing && now - check->began < LONGEST_CHECK)
+	if (is_missing && now - check->unanswered_since < LONGEST_CHECK)
 		schedule(check);
 	else if (is_missing)
 		store_commit_absence(check->checks->store, kept->id, HAS_LEFT, now,

@@ -271,13 +271,9 @@ static int demand_by_check(struct fleet *fleet, struct sandbox *kept, nanos ttl,
 	if (demand->passive)
 		return PENDING;
 
-	const struct check *check = checks_ask(&fleet->checks, &report, demand->now);
+	int answer = checks_demand(&fleet->checks, &report, demand->now);
 
-	if (check->state == CHECK_ASKING)
-		return PENDING;
-	if (check->error == EOPNOTSUPP)
-		return fleet_demand(fleet, demand);
-	return check->error;
+	return answer == EOPNOTSUPP ? fleet_demand(fleet, demand) : answer;
 }
 
 static int demand_kept(struct fleet *fleet, struct sandbox *kept, struct demand *demand)

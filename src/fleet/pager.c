@@ -50,7 +50,7 @@ static void ask(struct range *range, nanos now)
 		.context = range,
 		.background = pager->background,
 		.patient = pager->patient && !has_stand_in,
-		.has_fallback = pager->store->loaded,
+		.has_fallback = pager->has_fallback || has_stand_in,
 	};
 
 	range->request = request_list(pager->server->api, &query, handler, now);

@@ -174,7 +174,7 @@ void paused_drop_if_expired(struct paused *paused, nanos now)
 
 static void start_sweep(struct paused *paused, nanos now)
 {
-	struct refresh_plan plan = { .scope = SCOPE_SWEEP };
+	struct refresh_plan plan = { .scope = SCOPE_SWEEP, .has_fallback = true };
 
 	assert(paused->state == PAUSED_MANY && !paused->sweep);
 	paused->sweep = refresh_start(paused->set.server, paused->set.checks, &plan, now);

@@ -48,6 +48,7 @@ static void add_pass(struct refresh *refresh, enum states states, int64_t since)
 		.states = states,
 		.since = since,
 		.background = refresh->scope == SCOPE_SWEEP,
+		.has_fallback = refresh->has_fallback,
 		/* These may have read too many pages to give up at a long Retry-After. */
 		.patient = scopes[refresh->scope].is_rare || !refresh->store->loaded,
 	};
@@ -94,6 +95,8 @@ struct refresh *refresh_start(struct server *server, struct checks *checks,
 		.scope = plan->scope,
 		.state = REFRESH_READING,
 		.started = now,
+		.has_fallback = plan->has_fallback,
+		.read_at = now,
 		.lost_time = queue_lost_time(server->api->queue),
 		.pass = &refresh->passes[0],
 	};
@@ -358,7 +361,7 @@ static bool is_overdue(const struct refresh *refresh, const struct report *repor
 		return false;
 	if (check->error == EOPNOTSUPP || scopes[refresh->scope].is_rare)
 		return true;
-	return now - check->began >= limit;
+	return now - check->unanswered_since >= limit;
 }
 
 static bool is_any_overdue(const struct refresh *refresh, nanos now)
@@ -410,18 +413,16 @@ static enum refresh_state after_round(struct refresh *refresh, nanos now)
 	return REFRESH_SUCCEEDED;
 }
 
-/* Time in which the daemon did not run counts toward the age of what was read before it. */
-static void note_time(struct refresh *refresh, nanos now)
+static bool has_been_stopped(const struct refresh *refresh)
 {
-	nanos lost = queue_lost_time(refresh->server->api->queue) - refresh->lost_time;
-
-	refresh->read_at = now - lost;
+	return queue_lost_time(refresh->server->api->queue) != refresh->lost_time;
 }
 
 /* The state changes only here, to what after_pass() and after_round() return. */
 nanos refresh_run(struct refresh *refresh, nanos now)
 {
-	note_time(refresh, now);
+	if (!has_been_stopped(refresh))
+		refresh->read_at = now;
 	for (;;) {
 		switch (refresh->state) {
 		case REFRESH_READING:

@@ -50,9 +50,13 @@ static void note_any_gap(const struct set *set, nanos now)
 
 static void start_refresh(struct set *set, const struct refresh_plan *plan, nanos now)
 {
+	struct policy policy = { .max_stale = config_of(set)->max_stale };
+	struct refresh_plan own = *plan;
+
 	assert(!set->refresh);
 	note_any_gap(set, now);
-	set->refresh = refresh_start(set->server, set->checks, plan, now);
+	own.has_fallback = freshness_has_fallback(set->freshness, &policy, now);
+	set->refresh = refresh_start(set->server, set->checks, &own, now);
 }
 
 static void free_refresh(struct set *set)
