@@ -29,6 +29,7 @@ struct store {
 	struct listing *gone;	  /* the last versions of those that we saw end */
 	struct listing *recalled; /* those that were asked for by ID; they have no other field */
 	struct content *events;
+	size_t paused_count; /* in .kept */
 
 	struct cutoffs cutoffs;
 	/* Its keys are the IDs that the template filter's aliases stand for. */

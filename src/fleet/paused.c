@@ -27,20 +27,25 @@ static const char *const state_words[] = {
 	[PAUSED_FEW_AGAIN] = "read by the next refresh: they are no longer many",
 };
 
-/* Returns the number of rows in the API's list. The store has the latest count, unless a filter
- * hides some of them. */
+/* These two count the rows in the API's list. The store has the latest count, unless a filter hides
+ * some of the rows from it. */
+static size_t count_paused(const struct paused *paused)
+{
+	if (filter_may_hide_rows(paused->store->filter))
+		return paused->set.rows;
+	return paused->store->paused_count;
+}
+
 static size_t count_all(const struct paused *paused)
 {
-	const struct filter *filter = paused->store->filter;
-
-	if (filter_may_hide_rows(filter) || filter->states != STATES_ALL)
+	if (filter_may_hide_rows(paused->store->filter))
 		return paused->running->rows + paused->set.rows;
-	return paused->store->shown->count;
+	return paused->store->kept->count;
 }
 
 static bool are_many(const struct paused *paused)
 {
-	return count_all(paused) > MOST_WITHOUT_SWEEPS;
+	return count_paused(paused) > MOST_WITHOUT_SWEEPS;
 }
 
 /* All the transitions of the paused set. */

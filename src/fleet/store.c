@@ -183,6 +183,10 @@ static void add_change(struct store *store, struct sandbox *old, struct sandbox 
 	const struct sandbox *before = if_visible(store, old);
 
 	VECTOR_PUSH(&batch->kept, kept);
+	if (old && old->paused)
+		store->paused_count--;
+	if (found && found->paused)
+		store->paused_count++;
 	if (!before && !shown.sandbox)
 		return;
 	VECTOR_PUSH(&batch->shown, shown);
