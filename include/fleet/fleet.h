@@ -53,7 +53,7 @@ int fleet_demand(struct fleet *fleet, struct demand *demand);
 int fleet_find(struct fleet *fleet, const char *id, struct demand *demand,
 	       struct sandbox **sandbox);
 /* For a command that cannot be undone: checks that what the mount shows of @id does not rest on a
- * listing that is stale. Returns 0, PENDING or EAGAIN. A sandbox that is not shown passes. */
+ * listing that is stale. Returns 0, PENDING or EAGAIN. Only the sets that tell of @id count. */
 int fleet_check_current(struct fleet *fleet, const char *id, struct demand *demand);
 /* Takes the API's word that it has just deleted @id. */
 void fleet_note_killed(struct fleet *fleet, const char *id, nanos now);
@@ -62,7 +62,5 @@ void fleet_note_killed(struct fleet *fleet, const char *id, nanos now);
  * They fetch nothing. */
 bool fleet_has(const struct fleet *fleet, const char *id);
 bool fleet_knows(const struct fleet *fleet, const char *id);
-/* Returns "loading", "ok", "stale" or "failing". */
-const char *fleet_state(const struct fleet *fleet, nanos now);
 /* Returns the time until which a Retry-After holds the refreshes back. */
 nanos fleet_held_until(const struct fleet *fleet);

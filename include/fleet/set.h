@@ -12,6 +12,9 @@ struct set {
 	struct refresh *refresh; /* NULL unless one is under way */
 	size_t pages;		 /* how many the next refresh will probably take */
 	nanos previous_start;	 /* when the good refresh before the last good one began */
+	nanos demanded;		 /* when a reader last needed it */
+	bool is_failing; /* its last refresh has failed, and nothing shows that the cause has passed
+			  */
 
 	/* As of the last time that all of the set was read. */
 	size_t rows, skipped;
@@ -36,6 +39,12 @@ void set_count(struct set *set, struct refresh *refresh);
 /* Says that no refresh before the last good one is of any use. */
 void set_forget_previous(struct set *set);
 
+/* Says that the cause of the last failure has probably passed. The next reader starts a refresh at
+ * once, and waits for it. */
+void set_excuse_failure(struct set *set);
+
+/* Whether readers get old data or an error, because refreshes fail or are held back. */
+bool set_is_stale(const struct set *set, nanos now);
 /* Returns the time until which a Retry-After holds the refresh under way back. */
 nanos set_held_until(const struct set *set);
 /* Returns when the last refresh ended, whether well or not. */

@@ -73,6 +73,42 @@ static int check_access(void *state, struct fault *fault)
 	return has_a_page || is_told_to_wait_long(fleet) ? 0 : PENDING;
 }
 
+/* A first listing is under way, or has yet to begin. It is over without the paused if nobody has
+ * asked for them. */
+static bool is_loading(const struct fleet *fleet)
+{
+	bool has_read_running = freshness_asked(fleet->running.freshness) != LONG_AGO;
+
+	if (fleet->store.loaded)
+		return false;
+	return !has_read_running || fleet->paused.set.refresh;
+}
+
+/* Returns the age of the oldest set whose readers get old data or an error, or -1 if none does. */
+static nanos age_of_stale_data(const struct fleet *fleet, nanos now)
+{
+	const struct set *sets[] = { &fleet->running, &fleet->paused.set };
+	nanos age = -1;
+
+	for (size_t i = 0; i < COUNT_OF(sets); i++)
+		if (set_is_stale(sets[i], now))
+			age = MAX(age, now - freshness_fetched(sets[i]->freshness));
+	return age;
+}
+
+static const char *health_word(const struct fleet *fleet, nanos now)
+{
+	bool is_failing = fleet->running.is_failing || fleet->paused.set.is_failing;
+	nanos usable = MAX(fleet->config->max_stale, fleet->config->ttl);
+	nanos age = age_of_stale_data(fleet, now);
+
+	if (is_loading(fleet) && !is_failing)
+		return "loading";
+	if (age < 0)
+		return "ok";
+	return age < usable ? "stale" : "failing";
+}
+
 static cJSON *json_count(size_t count)
 {
 	return cJSON_CreateNumber((double)count);
@@ -123,10 +159,11 @@ static void describe(void *state, cJSON *status, nanos now)
 {
 	const struct fleet *fleet = state;
 	const struct paused *paused = &fleet->paused;
+	struct timespec never = { 0 };
 
 	json_set_text(status, "api", api_version_names[fleet->server.version]);
-	json_set_text(status, "health", fleet_state(fleet, now));
-	json_set(status, "lastRefresh", json_date(fleet->refreshed));
+	json_set_text(status, "health", health_word(fleet, now));
+	json_set(status, "lastRefresh", json_date(is_loading(fleet) ? never : fleet->refreshed));
 	json_set(status, "loaded", json_rows_loaded(fleet));
 	json_set(status, "pausedAsOf", json_date(paused->as_of));
 	json_set(status, "sandboxes", json_count(fleet->store.shown->count));

@@ -1,13 +1,14 @@
 #include "fleet/fleet.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "base/log.h"
 #include "base/timestamp.h"
 
 /* Enough for the details of several thousand sandboxes. */
 #define DETAILS_LIMIT ((size_t)8 << 20)
+/* A command waits this long for a listing that has been failing to show that it works again. */
+#define TIME_TO_RECOVER (2 * SECOND)
 
 void fleet_init(struct fleet *fleet, struct cache *cache)
 {
@@ -46,20 +47,13 @@ static struct refresh_plan running_plan(const struct fleet *fleet)
 	};
 }
 
-static bool is_any_set_failing(const struct fleet *fleet)
-{
-	return freshness_error(fleet->running.freshness) ||
-	       freshness_error(fleet->paused.set.freshness);
-}
-
 static void note_success(struct fleet *fleet)
 {
 	struct health *health = &fleet->cache->health;
 
-	if (is_any_set_failing(fleet))
+	if (fleet->running.is_failing || fleet->paused.set.is_failing)
 		return;
-	if (fleet->store.loaded)
-		fleet->refreshed = timestamp_now();
+	fleet->refreshed = timestamp_now();
 	if (fleet->refreshing.fault.code && health->logging)
 		log_notice("the API answers again");
 	health_clear(health, &fleet->refreshing);
@@ -80,11 +74,29 @@ static bool has_read_the_paused(const struct refresh *refresh)
 	return store->states != STATES_RUNNING && !store->lacks_paused;
 }
 
+/* Only a reader of the paused would find out whether they still fail. So once the running have been
+ * read, an earlier failure of the paused counts no longer if it was part of an outage that has now
+ * ended, or if nobody has asked for them since. */
+static void review_failure_of_paused(struct fleet *fleet)
+{
+	struct set *paused = &fleet->paused.set;
+	nanos started = fleet->running.refresh->started;
+	bool has_outage_ended = fleet->running.is_failing;
+
+	if (!paused->is_failing || freshness_failed(paused->freshness) > started)
+		return;
+	if (has_outage_ended || paused->demanded < started) {
+		log_debug("the paused no longer count as failing: the running could be read since");
+		set_excuse_failure(paused);
+	}
+}
+
 static void note_running_read(struct fleet *fleet, nanos now)
 {
 	struct set *running = &fleet->running;
 	bool stands_alone = !paused_have_own_set(&fleet->paused);
 
+	review_failure_of_paused(fleet);
 	set_count(running, running->refresh);
 	if (has_read_the_paused(running->refresh))
 		paused_note_all_read(&fleet->paused, running->refresh);
@@ -318,13 +330,44 @@ int fleet_find(struct fleet *fleet, const char *id, struct demand *demand, struc
 	return answer;
 }
 
+/* Whether what we show of @id comes from the paused set, and not from the running or a check. */
+static bool rests_on_paused_set(const struct fleet *fleet, const char *id, nanos now)
+{
+	const struct sandbox *kept = listing_find(fleet->store.kept, id);
+
+	if (!kept || !kept->paused)
+		return false;
+	return paused_have_own_set(&fleet->paused) && !paused_are_unknown(&fleet->paused, now);
+}
+
+/* A set that has failed may work again by now, so it is refreshed at once. Returns PENDING while
+ * that is worth waiting for, and otherwise EAGAIN. */
+static int retry_stale_set(struct fleet *fleet, const struct set *set, struct demand *demand)
+{
+	nanos deadline = demand->since + TIME_TO_RECOVER;
+
+	freshness_retry_by(set->freshness, LONG_AGO);
+	demand->running_only = set == &fleet->running;
+	demand->strict = true;
+	demand_within(fleet, 0, demand);
+	if (!set->refresh || demand->now >= deadline || set_held_until(set) >= deadline)
+		return EAGAIN;
+	demand_wake_by(demand, deadline);
+	return PENDING;
+}
+
 int fleet_check_current(struct fleet *fleet, const char *id, struct demand *demand)
 {
+	const struct set *running = &fleet->running, *paused = &fleet->paused.set;
 	struct sandbox *sandbox;
 
 	if (fleet_find(fleet, id, demand, &sandbox) == PENDING)
 		return PENDING;
-	return strcmp(fleet_state(fleet, demand->now), "ok") == 0 ? 0 : EAGAIN;
+	if (set_is_stale(running, demand->now))
+		return retry_stale_set(fleet, running, demand);
+	if (rests_on_paused_set(fleet, id, demand->now) && set_is_stale(paused, demand->now))
+		return retry_stale_set(fleet, paused, demand);
+	return 0;
 }
 
 void fleet_note_killed(struct fleet *fleet, const char *id, nanos now)
@@ -345,18 +388,4 @@ bool fleet_knows(const struct fleet *fleet, const char *id)
 nanos fleet_held_until(const struct fleet *fleet)
 {
 	return MAX(set_held_until(&fleet->running), set_held_until(&fleet->paused.set));
-}
-
-const char *fleet_state(const struct fleet *fleet, nanos now)
-{
-	const struct set *paused = &fleet->paused.set;
-	bool is_held = fleet->store.loaded && now < fleet_held_until(fleet);
-	nanos usable = MAX(fleet->config->max_stale, fleet->config->ttl);
-	nanos fetched = freshness_fetched(fleet->running.freshness);
-
-	if (!is_any_set_failing(fleet) && !is_held)
-		return fleet->store.loaded ? "ok" : "loading";
-	if (freshness_error(paused->freshness) || paused->refresh)
-		fetched = MIN(fetched, freshness_fetched(paused->freshness));
-	return now - fetched < usable ? "stale" : "failing";
 }

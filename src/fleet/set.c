@@ -86,6 +86,7 @@ int set_demand(struct set *set, const struct refresh_plan *plan, nanos ttl, stru
 		.ahead = has_quota_to_spare && keeps_early_pace(set, now),
 	};
 
+	set->demanded = now;
 	if (freshness_is_due(set->freshness, &for_starting, demand)) {
 		freshness_begin(set->freshness, now);
 		start_refresh(set, plan, now);
@@ -124,6 +125,7 @@ void set_succeed(struct set *set)
 	store->observed = MAX(store->observed, refresh->read_at);
 	set->previous_start = freshness_asked(set->freshness);
 	set->pages = refresh->pages;
+	set->is_failing = false;
 	freshness_succeed(set->freshness, refresh->read_at);
 	free_refresh(set);
 }
@@ -141,6 +143,7 @@ void set_fail(struct set *set, nanos now)
 	/* "No such sandbox" and "no such route" would mislead as the errno of a listing. */
 	if (error == ENOENT || error == EOPNOTSUPP)
 		error = EIO;
+	set->is_failing = true;
 	freshness_fail(set->freshness, error, least_wait, now);
 	free_refresh(set);
 }
@@ -149,6 +152,18 @@ void set_replan(struct set *set, const struct refresh_plan *plan, nanos now)
 {
 	free_refresh(set);
 	start_refresh(set, plan, now);
+}
+
+void set_excuse_failure(struct set *set)
+{
+	set->is_failing = false;
+	freshness_retry_by(set->freshness, LONG_AGO);
+	freshness_note_progress(set->freshness);
+}
+
+bool set_is_stale(const struct set *set, nanos now)
+{
+	return set->is_failing || now < set_held_until(set);
 }
 
 nanos set_held_until(const struct set *set)
