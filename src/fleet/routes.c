@@ -14,7 +14,7 @@
 	KEEP("envdUnresponsiveAtPause"), KEEP("envdVersion"), KEEP("memoryMB"), KEEP("sandboxID"), \
 	KEEP("startedAt"), KEEP("state"), KEEP("templateID"),                                      \
 	{ "metadata", .action = KEEP_WHOLE },                                                      \
-	{ "volumeMounts", WITHIN({ "*", WITHIN(KEEP("name"), KEEP("path")) }) }
+	{ "volumeMounts", WITHIN({ "*", KEEP_EITHER, WITHIN(KEEP("name"), KEEP("path")) }) }
 
 static const struct rule network_rules[] = {
 	KEEP("allowPublicTraffic"), KEEP("maskRequestHost"),

@@ -7,6 +7,7 @@
 
 #include "base/json.h"
 #include "base/json_print.h"
+#include "base/string_map.h"
 #include "base/text.h"
 #include "fleet/component.h"
 #include "fleet/detail.h"
@@ -53,21 +54,33 @@ static void add_by_metadata(struct buffer *out, const struct sandbox *sandbox)
 	cJSON_Delete(row);
 }
 
-/* A sandbox can mount one volume at several paths. Only the last adds a link, so there is one. */
+/* E2B sends an array of objects, and some servers one object that maps each path to a name. Lends
+ * the name of the volume in @mount, which is a child of either, or gives NULL. */
+static const char *volume_name(const cJSON *mount)
+{
+	bool is_keyed_by_path = mount->string != NULL;
+
+	if (is_keyed_by_path && cJSON_IsString(mount))
+		return mount->valuestring;
+	return json_get_string(mount, "name");
+}
+
+/* A sandbox can mount one volume at several paths, and still has only one link there. */
 static void add_by_volume(struct buffer *out, const struct sandbox *sandbox)
 {
 	cJSON *row = sandbox_parse_row(sandbox);
+	struct string_map added = { 0 };
 	const cJSON *mount;
 
 	cJSON_ArrayForEach (mount, json_get(row, "volumeMounts")) {
-		const char *name = json_get_string(mount, "name");
-		const cJSON *later = mount->next;
+		const char *name = volume_name(mount);
 
-		while (name && later && !json_has_string(later, "name", name))
-			later = later->next;
-		if (name && !later)
-			add_link(out, name, sandbox);
+		if (!name || string_map_find(&added, name))
+			continue;
+		string_map_put(&added, name, NULL);
+		add_link(out, name, sandbox);
 	}
+	string_map_free(&added, NULL);
 	cJSON_Delete(row);
 }
 

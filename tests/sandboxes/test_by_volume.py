@@ -1,5 +1,6 @@
 """by-volume/: who mounts which volume."""
 
+import json
 import os
 
 from harness import wait_until
@@ -31,3 +32,17 @@ def test_odd_mounts_give_a_safe_name_or_none(api, make_mount):
     api.add_sandbox(overrides={"volumeMounts": 7})
 
     assert make_mount().ids("by-volume") == ["..%2Fx"]
+
+
+def test_mounts_may_be_an_object_that_maps_paths_to_names(api, make_mount):
+    by_path = {"/mnt/data": "data", "/mnt/again": "data", "/mnt/cache": "cache", "/odd": 7}
+    listed = api.add_sandbox(volume_mounts=by_path)
+    mount = make_mount(ttl=600)
+    assert mount.ids("by-volume") == ["cache", "data"]
+    assert mount.ids("by-volume/data") == [listed.id]
+
+    found_by_id = api.add_sandbox(volume_mounts=by_path)
+
+    assert json.loads(mount.read(found_by_id, "volumeMounts.json")) == by_path
+    assert json.loads(mount.read(found_by_id, "detail.json"))["volumeMounts"] == by_path
+    assert mount.ids("by-volume/cache") == sorted([listed.id, found_by_id.id])
