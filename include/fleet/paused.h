@@ -47,7 +47,9 @@ struct refresh_plan paused_plan(const struct paused *paused);
 /* Returns the time between sweeps, or 0 if there are none. */
 nanos paused_sweep_period(const struct paused *paused);
 
-/* Forgets the paused if they have expired. Call it before paused_demand(). */
+/* Cancels what is under way, and makes the next reader wait until all have been read anew. */
+void paused_start_over(struct paused *paused);
+/* Does the same if the paused have expired. Call it before paused_demand(). */
 void paused_drop_if_expired(struct paused *paused, nanos now);
 /* As set_demand(), for paused that have their own set. It also starts a sweep that is due. */
 int paused_demand(struct paused *paused, nanos ttl, struct demand *demand);

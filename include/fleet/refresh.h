@@ -11,7 +11,7 @@
 #include "fleet/checks.h"
 #include "fleet/pager.h"
 
-#define MOST_PASSES 3
+#define MOST_PASSES 4
 
 /* What a refresh reads. */
 enum scope {
@@ -73,6 +73,8 @@ struct refresh *refresh_start(struct server *server, struct checks *checks,
 /* Goes on with the replies that have come. Returns when to be called again if no more come. */
 nanos refresh_run(struct refresh *refresh, nanos now);
 bool refresh_has_ended(const struct refresh *refresh);
+/* Returns how many rows in the scope of @refresh, which has ended, had no usable ID. */
+size_t refresh_skipped(const struct refresh *refresh);
 /* Cancels what is under way. NULL is fine. */
 void refresh_free(struct refresh *refresh);
 

@@ -8,6 +8,7 @@
 struct server {
 	struct e2b *api;
 	enum api_version version; /* the newest that has answered; API_AUTO before any has */
+	bool omits_state;	  /* the v2 route has sent a row without one */
 	nanos no_v2_until, no_v1_until, no_ranges_until;
 };
 

@@ -26,6 +26,8 @@ void set_init(struct set *set, struct server *server, struct checks *checks);
 void set_destroy(struct set *set);
 /* Makes @set as it was when it was new. */
 void set_reset(struct set *set);
+/* Cancels the refresh under way, and makes the next reader wait for another. */
+void set_start_over(struct set *set, nanos now);
 
 /* Answers @demand for data of at most @ttl. If a refresh is due, it starts one by @plan. */
 int set_demand(struct set *set, const struct refresh_plan *plan, nanos ttl, struct demand *demand);

@@ -17,10 +17,11 @@ struct store {
 	const struct filter *filter;
 	/* The states that we ask for and keep. They start as the filter's. */
 	enum states states;
-	bool lacks_paused; /* the server cannot list them */
-	bool loaded;	   /* a whole listing has arrived, so that differences are events */
-	nanos observed;	   /* when the last good refresh ended */
-	bool gap_due;	   /* changes may have gone unseen, which the next commit notes first */
+	bool lacks_paused;  /* the server cannot list them */
+	bool infers_states; /* rows come without one, and get the state that was asked for */
+	bool loaded;	    /* a whole listing has arrived, so that differences are events */
+	nanos observed;	    /* when the last good refresh ended */
+	bool gap_due;	    /* changes may have gone unseen, which the next commit notes first */
 
 	struct listing *kept;  /* every sandbox that may exist */
 	struct listing *shown; /* .kept without the missing and the states that are filtered out */

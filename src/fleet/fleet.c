@@ -239,9 +239,27 @@ static void notice_new_key(struct fleet *fleet)
 	fleet->rotations = fleet->api->rotations;
 }
 
+static void start_over(struct fleet *fleet, const char *reason, nanos now)
+{
+	log_debug("reading the whole list again: %s", reason);
+	set_start_over(&fleet->running, now);
+	paused_start_over(&fleet->paused);
+}
+
+/* On such a server, only the two lists together tell a sandbox's state, whatever the filter. */
+static void notice_rows_without_state(struct fleet *fleet, nanos now)
+{
+	if (!fleet->server.omits_state || fleet->store.infers_states)
+		return;
+	fleet->store.infers_states = true;
+	fleet->store.states = STATES_ALL;
+	start_over(fleet, "its rows have no state, so each state is asked for apart", now);
+}
+
 nanos fleet_run(struct fleet *fleet, nanos now)
 {
 	notice_new_key(fleet);
+	notice_rows_without_state(fleet, now);
 
 	nanos running = run_refresh(fleet, fleet->running.refresh, end_running_refresh, now);
 	nanos paused = run_refresh(fleet, fleet->paused.set.refresh, end_paused_refresh, now);

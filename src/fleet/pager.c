@@ -237,6 +237,17 @@ static void estimate_density(struct range *range, size_t count, int64_t first)
 		range->density = 0;
 }
 
+/* A row without a state has the one that was asked for. If both were, the row is of no use, and the
+ * fleet starts over when it sees .omits_state. The v1 route lists only the running. */
+static void supply_state(const struct pager *pager, cJSON *row)
+{
+	if (pager->route != &list_route || !json_is_blank(json_get(row, "state")))
+		return;
+	pager->server->omits_state = true;
+	if (pager->states != STATES_ALL)
+		json_set_text(row, "state", states_names[pager->states]);
+}
+
 /* Hands the rows of a page to the store. Lends the last usable ID among them, or gives NULL. */
 static const char *take_rows(struct range *range, const struct reply *reply)
 {
@@ -255,6 +266,8 @@ static const char *take_rows(struct range *range, const struct reply *reply)
 			first = start;
 		if (start != ANY_TIME)
 			follow_order(range, start);
+		if (id)
+			supply_state(pager, row);
 		if (start < range->end) /* or else the next range counts it */
 			tally_add(&pager->tally, pager->states, row, start);
 		if (id) {

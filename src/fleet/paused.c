@@ -15,7 +15,7 @@ enum paused_event {
 	FLEET_OUTGREW_PAGE,
 	ALL_WERE_READ,
 	NUMBER_MAY_HAVE_CHANGED,
-	READING_EXPIRED,
+	READING_IS_VOID, /* it has expired, or has left sandboxes out */
 };
 
 static const char *const state_words[] = {
@@ -59,16 +59,18 @@ static enum paused_state next_state(const struct paused *paused, enum paused_eve
 			return PAUSED_WITH_RUNNING;
 		return are_wanted ? PAUSED_UNKNOWN : PAUSED_UNWANTED;
 	case PAUSED_UNWANTED:
-		return PAUSED_UNWANTED;
+		return are_wanted ? PAUSED_UNKNOWN : PAUSED_UNWANTED;
 	case PAUSED_UNKNOWN:
 		if (event != ALL_WERE_READ)
 			return PAUSED_UNKNOWN;
 		return are_many(paused) ? PAUSED_MANY : PAUSED_FEW;
 	case PAUSED_FEW:
+		if (event == READING_IS_VOID)
+			return PAUSED_UNKNOWN;
 		return are_many(paused) ? PAUSED_MANY : PAUSED_FEW;
 	case PAUSED_MANY:
 	case PAUSED_FEW_AGAIN:
-		if (event == READING_EXPIRED)
+		if (event == READING_IS_VOID)
 			return PAUSED_UNKNOWN;
 		if (are_many(paused))
 			return PAUSED_MANY;
@@ -168,13 +170,17 @@ struct refresh_plan paused_plan(const struct paused *paused)
 	};
 }
 
-void paused_drop_if_expired(struct paused *paused, nanos now)
+void paused_start_over(struct paused *paused)
 {
-	if (now < expiry_time(paused))
-		return;
 	free_sweep(paused);
 	set_reset(&paused->set);
-	take_event(paused, READING_EXPIRED);
+	take_event(paused, READING_IS_VOID);
+}
+
+void paused_drop_if_expired(struct paused *paused, nanos now)
+{
+	if (now >= expiry_time(paused))
+		paused_start_over(paused);
 }
 
 static void start_sweep(struct paused *paused, nanos now)

@@ -54,6 +54,19 @@ static void add_pass(struct refresh *refresh, enum states states, int64_t since)
 	};
 }
 
+/* Adds the passes that read @states. Where rows have no state, only a pass over one state can tell
+ * it, and such a server may also send the running when it is asked for the paused. So a pass over
+ * the running follows, whose reports win because they are the later ones. */
+static void add_passes(struct refresh *refresh, enum states states, int64_t since)
+{
+	if (refresh->store->infers_states && states != STATES_RUNNING) {
+		add_pass(refresh, STATES_PAUSED, since);
+		add_pass(refresh, STATES_RUNNING, ANY_TIME);
+	} else {
+		add_pass(refresh, states, since);
+	}
+}
+
 static void plan_passes(struct refresh *refresh, nanos seen_until)
 {
 	struct timespec seen = e2b_time(refresh->server->api, seen_until - LISTING_DELAY);
@@ -61,22 +74,23 @@ static void plan_passes(struct refresh *refresh, nanos seen_until)
 
 	switch (refresh->scope) {
 	case SCOPE_ONE_PAGE:
-		add_pass(refresh, refresh->store->states, ANY_TIME);
-		refresh->passes[0].one_page = true;
+		add_passes(refresh, refresh->store->states, ANY_TIME);
+		for (size_t i = 0; i < refresh->pass_count; i++)
+			refresh->passes[i].one_page = true;
 		break;
 	case SCOPE_RUNNING:
-		add_pass(refresh, STATES_RUNNING, ANY_TIME);
+		add_passes(refresh, STATES_RUNNING, ANY_TIME);
 		break;
 	case SCOPE_PAUSED:
 	case SCOPE_SWEEP:
-		add_pass(refresh, STATES_PAUSED, ANY_TIME);
+		add_passes(refresh, STATES_PAUSED, ANY_TIME);
 		break;
 	case SCOPE_NEWEST_PAUSED:
-		add_pass(refresh, STATES_PAUSED, newest);
+		add_passes(refresh, STATES_PAUSED, newest);
 		break;
 	case SCOPE_PAUSED_ANEW:
 		add_pass(refresh, STATES_PAUSED, ANY_TIME);
-		add_pass(refresh, STATES_ALL, newest);
+		add_passes(refresh, STATES_ALL, newest);
 		refresh->has_read_twice = true;
 		break;
 	}
@@ -274,6 +288,18 @@ static enum refresh_state start_round(struct refresh *refresh, size_t first, nan
 	return REFRESH_CHECKING;
 }
 
+/* Returns why the list is read a second time before any check, or NULL if it is not. */
+static const char *why_read_again(const struct refresh *refresh)
+{
+	if (refresh->has_read_twice || !refresh->reports.count)
+		return NULL;
+	if (refresh->is_sampling)
+		return "too many sandboxes have stopped to check each";
+	if (refresh->store->infers_states && refresh->scope == SCOPE_RUNNING)
+		return "on this server, only the list may tell whether a sandbox has paused";
+	return NULL;
+}
+
 static enum refresh_state after_pass(struct refresh *refresh, nanos now)
 {
 	refresh->pages += refresh->pass->pages;
@@ -287,8 +313,11 @@ static enum refresh_state after_pass(struct refresh *refresh, nanos now)
 
 	commit_passes(refresh);
 	refresh->is_sampling = has_too_many_to_check(refresh);
-	if (refresh->is_sampling && !refresh->has_read_twice)
-		return read_again(refresh, "too many sandboxes have stopped to check each", now);
+
+	const char *reason = why_read_again(refresh);
+
+	if (reason)
+		return read_again(refresh, reason, now);
 	VECTOR_SORT(&refresh->reports, riskiest_first);
 	return start_round(refresh, 0, now);
 }
@@ -446,6 +475,32 @@ nanos refresh_run(struct refresh *refresh, nanos now)
 bool refresh_has_ended(const struct refresh *refresh)
 {
 	return refresh->state != REFRESH_READING && refresh->state != REFRESH_CHECKING;
+}
+
+/* Lends the tally of the pass over the running that add_passes() has added, or gives NULL. */
+static const struct tally *added_running_tally(const struct refresh *refresh)
+{
+	if (!refresh->store->infers_states)
+		return NULL;
+	for (size_t i = 1; i < refresh->pass_count; i++)
+		if (refresh->passes[i].states == STATES_RUNNING)
+			return &refresh->passes[i].tally;
+	return NULL;
+}
+
+size_t refresh_skipped(const struct refresh *refresh)
+{
+	const struct pager *first = &refresh->passes[0];
+	const struct tally *running = added_running_tally(refresh);
+
+	if (first->states != STATES_PAUSED)
+		return tally_skipped(&first->tally);
+
+	size_t skipped = tally_skipped_paused(&first->tally, running);
+
+	if (running && refresh->scope == SCOPE_ONE_PAGE)
+		skipped += tally_skipped(running);
+	return skipped;
 }
 
 const struct throttle *refresh_throttle(const struct refresh *refresh)

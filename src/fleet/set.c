@@ -37,6 +37,15 @@ void set_reset(struct set *set)
 	set_init(set, set->server, set->checks);
 }
 
+void set_start_over(struct set *set, nanos now)
+{
+	if (set->refresh)
+		freshness_cancel(set->freshness);
+	refresh_free(set->refresh);
+	set->refresh = NULL;
+	freshness_make_stale(set->freshness, now);
+}
+
 /* After a break of twice the usual time between refreshes, the events file gets a gap. */
 static void note_any_gap(const struct set *set, nanos now)
 {
@@ -114,7 +123,7 @@ void set_count(struct set *set, struct refresh *refresh)
 	free(set->boundaries.items);
 	set->boundaries = tally_boundaries(tally);
 	set->rows = tally->rows;
-	set->skipped = tally->skipped;
+	set->skipped = refresh_skipped(refresh);
 }
 
 void set_succeed(struct set *set)

@@ -380,7 +380,9 @@ void store_read_row(struct store *store, cJSON *row, nanos asked, struct reports
 		.reason = "the list has it",
 	};
 
-	if (kept && listed->paused)
+	/* A running sandbox that is listed as paused has a snapshot, if the server itself says so.
+	 */
+	if (kept && listed->paused && !store->infers_states)
 		kept->has_snapshot = true;
 	if (kept && sandbox_is_confirmed_by(kept, listed))
 		kept->seen = MAX(kept->seen, asked);
@@ -423,6 +425,10 @@ static const char *why_not_followed(struct store *store, const struct sandbox *s
 
 void store_commit_detail(struct store *store, cJSON *detail, struct sandbox *listed, nanos asked)
 {
+	/* A detail without a state confirms only that the sandbox exists. */
+	if (store->infers_states && listed && json_is_blank(json_get(detail, "state")))
+		json_set(detail, "state", cJSON_CreateString(listed->state));
+
 	const struct sandbox *kept = listing_find(store->kept, sandbox_id_in(detail));
 	cJSON *row = row_for_detail(kept, detail);
 	struct sandbox *told = sandbox_new(row);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/json.h"
+#include "base/map.h"
 #include "fleet/routes.h"
 #include "fleet/sandbox.h"
 
@@ -20,14 +21,42 @@ static bool was_asked_for(enum states states, const cJSON *row)
 
 void tally_add(struct tally *tally, enum states states, const cJSON *row, int64_t start)
 {
+	const char *id = sandbox_id_in(row);
+
 	if (start != ANY_TIME)
 		VECTOR_PUSH(&tally->starts, start);
-	if (!was_asked_for(states, row))
-		return;
-	if (sandbox_id_in(row))
-		tally->rows++;
-	else
+	if (!id && json_is_blank(json_get(row, "state"))) {
+		tally->skipped_without_state++;
+	} else if (!was_asked_for(states, row)) {
+		tally->has_other_state = true;
+	} else if (!id) {
 		tally->skipped++;
+	} else {
+		uint64_t hash = hash_string(id);
+
+		tally->rows++;
+		tally->signature = MAX(tally->signature, hash);
+	}
+}
+
+/* Whether the server has answered the pass over the paused with the running too. */
+static bool repeats_running(const struct tally *paused, const struct tally *running)
+{
+	if (paused->has_other_state)
+		return true;
+	if (!running || paused->signature != running->signature)
+		return false;
+	return paused->skipped_without_state == running->skipped_without_state;
+}
+
+size_t tally_skipped(const struct tally *tally)
+{
+	return tally->skipped + tally->skipped_without_state;
+}
+
+size_t tally_skipped_paused(const struct tally *paused, const struct tally *running)
+{
+	return repeats_running(paused, running) ? paused->skipped : tally_skipped(paused);
 }
 
 static int compare_times(const void *left, const void *right)
