@@ -11,6 +11,7 @@
  *   checks       asks the detail route about each report that may be wrong
  *   store        applies the reports to the listings that readers see, gone/ among them */
 #pragma once
+#include "fleet/aliases.h"
 #include "fleet/paused.h"
 
 /* Others may read the fields. It must not move once initialised. */
@@ -21,6 +22,7 @@ struct fleet {
 	struct store store;
 	struct server server;
 	struct checks checks;
+	struct aliases aliases;
 	struct pool details;	  /* see detail.h */
 	struct pacer unknown_ids; /* limits the detail requests for IDs that the listing lacks */
 	struct activity refreshing, rate_limit;

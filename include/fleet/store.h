@@ -11,6 +11,7 @@
 #include "fleet/cutoffs.h"
 #include "fleet/listing.h"
 #include "fleet/report.h"
+#include "fleet/template_filter.h"
 
 /* Others read the fields. They take a reference to keep a listing past the next change. */
 struct store {
@@ -33,8 +34,7 @@ struct store {
 	size_t paused_count; /* in .kept */
 
 	struct cutoffs cutoffs;
-	/* Its keys are the IDs that the template filter's aliases stand for. */
-	struct string_map template_ids;
+	struct template_filter templates;
 };
 
 void store_init(struct store *store, const struct filter *filter);

@@ -63,7 +63,8 @@ static bool is_told_to_wait_long(const struct fleet *fleet)
 static int check_access(void *state, struct fault *fault)
 {
 	const struct fleet *fleet = state;
-	const struct fault *failure = &fleet->refreshing.fault;
+	const struct fault *failure =
+		fleet->aliases.are_known ? &fleet->refreshing.fault : &fleet->aliases.fault;
 	bool has_a_page = fleet->server.version != API_AUTO;
 
 	if (failure->code) {
@@ -102,6 +103,8 @@ static const char *health_word(const struct fleet *fleet, nanos now)
 	nanos usable = MAX(fleet->config->max_stale, fleet->config->ttl);
 	nanos age = age_of_stale_data(fleet, now);
 
+	if (fleet->aliases.fault.code)
+		return "failing";
 	if (is_loading(fleet) && !is_failing)
 		return "loading";
 	if (age < 0)

@@ -173,6 +173,9 @@ int detail_discover(struct fleet *fleet, const char *id, struct demand *demand,
 
 	if (*sandbox || demand->passive || !may_be_new(fleet, id, demand->now))
 		return answer;
+	/* Without the aliases, the template filter would turn away a sandbox that passes. */
+	if (!fleet->aliases.are_known)
+		return answer;
 	/* An old listing cannot tell that a sandbox does not exist. */
 	if (error)
 		return answer == PENDING ? PENDING : error;

@@ -17,12 +17,14 @@ void fleet_init(struct fleet *fleet, struct cache *cache)
 		.api = cache->api,
 		.cache = cache,
 		.server = { .api = cache->api },
+		.poll_began = LONG_AGO,
 	};
 	store_init(&fleet->store, &cache->config->filter);
 	pool_init(&fleet->details, cache, DETAILS_LIMIT, fleet);
 	health_add(&cache->health, &fleet->refreshing);
 	health_add(&cache->health, &fleet->rate_limit);
 	checks_init(&fleet->checks, cache, &fleet->store);
+	aliases_init(&fleet->aliases, cache, &fleet->store.templates);
 	set_init(&fleet->running, &fleet->server, &fleet->checks);
 	paused_init(&fleet->paused, &fleet->running);
 }
@@ -32,6 +34,7 @@ void fleet_destroy(struct fleet *fleet)
 	pool_destroy(&fleet->details);
 	paused_destroy(&fleet->paused);
 	set_destroy(&fleet->running);
+	aliases_destroy(&fleet->aliases);
 	checks_destroy(&fleet->checks);
 	store_destroy(&fleet->store);
 }
@@ -166,6 +169,11 @@ static int worse_answer(int first, int second)
 
 static int demand_within(struct fleet *fleet, nanos ttl, struct demand *demand)
 {
+	int aliases = aliases_demand(&fleet->aliases, demand);
+
+	if (aliases)
+		return aliases;
+
 	struct refresh_plan plan = running_plan(fleet);
 	int running = set_demand(&fleet->running, &plan, ttl, demand);
 
@@ -189,7 +197,7 @@ static nanos poll_time(const struct fleet *fleet, nanos now)
 {
 	const struct set *running = &fleet->running, *paused = &fleet->paused.set;
 
-	if (!fleet->config->poll)
+	if (!fleet->config->poll || fleet->is_polling)
 		return FOREVER;
 
 	nanos oldest = set_last_outcome(running);
@@ -199,28 +207,32 @@ static nanos poll_time(const struct fleet *fleet, nanos now)
 		oldest = MIN(oldest, set_last_outcome(paused));
 		allowed = MAX(allowed, set_earliest_poll(paused, SCOPE_PAUSED, now));
 	}
+	/* A poll that has failed on the alias route has left no trace in the sets. */
+	oldest = MAX(oldest, fleet->poll_began);
 	return MAX(oldest + fleet->config->poll, allowed);
 }
 
 static void start_poll_if_due(struct fleet *fleet, nanos now)
 {
-	bool is_due = !fleet->is_polling && now >= poll_time(fleet, now);
-
-	if (!is_due && !fleet->reload_wanted)
+	if (fleet->reload_wanted)
+		aliases_invalidate(&fleet->aliases, now);
+	else if (now < poll_time(fleet, now))
 		return;
 	fleet->is_polling = true;
 	fleet->poll_began = now;
 	fleet->reload_wanted = false;
 }
 
-/* A poll acts as a readdir with ttl=0, which is repeated for as long as it starts refreshes. */
+/* A poll acts as a readdir with ttl=0, which is repeated for as long as it starts requests. */
 static void run_poll(struct fleet *fleet, nanos now)
 {
 	struct demand demand = demand_new(fleet->poll_began, now);
 
 	demand.strict = true;
-	demand_within(fleet, 0, &demand);
-	fleet->is_polling = fleet->running.refresh || fleet->paused.set.refresh;
+
+	bool is_waiting = demand_within(fleet, 0, &demand) == PENDING;
+
+	fleet->is_polling = is_waiting || fleet->running.refresh || fleet->paused.set.refresh;
 }
 
 void fleet_reload(struct fleet *fleet)
@@ -256,10 +268,19 @@ static void notice_rows_without_state(struct fleet *fleet, nanos now)
 	start_over(fleet, "its rows have no state, so each state is asked for apart", now);
 }
 
+static void notice_missed_rows(struct fleet *fleet, nanos now)
+{
+	if (!fleet->store.templates.has_missed_rows)
+		return;
+	fleet->store.templates.has_missed_rows = false;
+	start_over(fleet, "the template filter now admits rows that it has refused", now);
+}
+
 nanos fleet_run(struct fleet *fleet, nanos now)
 {
 	notice_new_key(fleet);
 	notice_rows_without_state(fleet, now);
+	notice_missed_rows(fleet, now);
 
 	nanos running = run_refresh(fleet, fleet->running.refresh, end_running_refresh, now);
 	nanos paused = run_refresh(fleet, fleet->paused.set.refresh, end_paused_refresh, now);
@@ -364,7 +385,8 @@ static int retry_stale_set(struct fleet *fleet, const struct set *set, struct de
 {
 	nanos deadline = demand->since + TIME_TO_RECOVER;
 
-	freshness_retry_by(set->freshness, LONG_AGO);
+	if (freshness_failed(set->freshness) < demand->since)
+		freshness_retry_by(set->freshness, LONG_AGO);
 	demand->running_only = set == &fleet->running;
 	demand->strict = true;
 	demand_within(fleet, 0, demand);

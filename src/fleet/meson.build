@@ -1,4 +1,5 @@
 sources += files(
+  'aliases.c',
   'checks.c',
   'component.c',
   'cutoffs.c',
@@ -16,4 +17,5 @@ sources += files(
   'set.c',
   'store.c',
   'tally.c',
+  'template_filter.c',
 )

@@ -32,13 +32,14 @@ void store_init(struct store *store, const struct filter *filter)
 		.gone = listing_new_empty(),
 		.recalled = listing_new_empty(),
 		.events = content_new(&no_events),
+		.templates = { .filter = filter },
 	};
 }
 
 void store_destroy(struct store *store)
 {
 	cutoffs_destroy(&store->cutoffs);
-	string_map_free(&store->template_ids, NULL);
+	template_filter_destroy(&store->templates);
 	listing_unref(store->kept);
 	listing_unref(store->shown);
 	listing_unref(store->gone);
@@ -50,34 +51,27 @@ void store_note_template(struct store *store, const cJSON *object)
 {
 	const char *id = json_get_string(object, "templateID");
 
-	if (id && !filter_names_template(store->filter, id))
-		string_map_put(&store->template_ids, id, NULL);
+	if (id)
+		template_filter_resolve(&store->templates, "", id);
 }
 
 bool store_admits_template(const struct store *store, const char *template_id)
 {
-	if (!store->filter->templates.count || filter_names_template(store->filter, template_id))
-		return true;
-	return template_id && string_map_find(&store->template_ids, template_id);
+	return template_filter_admits(&store->templates, template_id);
 }
 
 size_t store_templates_known(const struct store *store)
 {
-	return string_map_count(&store->template_ids);
+	return string_map_count(&store->templates.ids);
 }
 
-/* It also notes the template of a row that passes by its alias. */
+/* Even a row that the metadata filter hides can tell what an alias stands for. */
 static bool admits_row(struct store *store, const cJSON *row)
 {
-	const struct filter *filter = store->filter;
-
-	if (!filter_admits_metadata(filter, json_get(row, "metadata")))
+	template_filter_learn(&store->templates, row, store->loaded);
+	if (!filter_admits_metadata(store->filter, json_get(row, "metadata")))
 		return false;
-	if (!filter_names_template(filter, json_get_string(row, "alias")))
-		return !filter->templates.count ||
-		       filter_names_template(filter, json_get_string(row, "templateID"));
-	store_note_template(store, row);
-	return true;
+	return template_filter_admits_row(&store->templates, row);
 }
 
 static bool is_in(enum states states, const struct sandbox *sandbox)

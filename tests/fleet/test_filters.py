@@ -11,6 +11,8 @@ from harness import wait_until
 # Each pair would be taken for the other, or refused, with one encoding too few or too many.
 AWKWARD_VALUES = ["a b", "a+b", "a&b", "a=b", "a%20b", "a%2520b", "50%", "", "a,b/é?#;\n"]
 ALICE = {"user": "alice"}
+BASE = {"alias": "base", "template_id": "rki5dems9wqfm4r03t7g"}
+DESKTOP = {"alias": "desktop", "template_id": "k0wmnzir0zuzye6dndlw"}
 
 
 @pytest.fixture(params=["filtering", "ignoring"])
@@ -97,7 +99,7 @@ def test_template_filter_takes_an_alias_or_an_id_and_is_not_sent(api, make_mount
     unnamed = api.add_sandbox(alias=None, template_id="t1", state="paused")
     api.add_sandbox(alias="desktop-2", template_id="t12")
 
-    assert make_mount(template="desktop").ids() == [named.id]
+    assert make_mount(template="desktop").ids() == ids([named, unnamed])
     assert make_mount(template="t1").ids() == ids([named, unnamed])
     assert not any("template" in request.query for request in api.requests())
 
@@ -127,7 +129,7 @@ def test_filter_holds_for_a_sandbox_asked_for_by_id(api, make_mount, option):
     assert mount.ids() == []
 
     passing = api.add_sandbox(metadata=ALICE)
-    other = api.add_sandbox(metadata={"user": "bob"}, state="paused", alias="desktop")
+    other = api.add_sandbox(metadata={"user": "bob"}, state="paused", **DESKTOP)
 
     assert mount.read(passing, "state") == "running\n"
     assert not os.path.lexists(mount / "sandboxes" / other.id)
@@ -154,7 +156,7 @@ def test_snapshot_does_not_take_a_sandbox_out_of_the_running_filter(api, make_mo
 def test_filter_stays_true_in_a_large_fleet(any_server, make_mount, option, passes):
     fleet = any_server.populate(running=60, paused=1500)
     for sandbox in fleet[10:-10]:
-        sandbox.update(metadata=ALICE, alias="base")
+        sandbox.update(metadata=ALICE, **BASE)
     mount = make_mount(**option)
 
     def is_true():
@@ -167,7 +169,7 @@ def test_filter_stays_true_in_a_large_fleet(any_server, make_mount, option, pass
     oldest_paused.resume()
     next(one for one in fleet[10:60] if one.state == "running").kill()
     any_server.add_sandbox(metadata=ALICE)
-    any_server.add_sandbox(metadata={"user": "bob"}, alias="desktop")
+    any_server.add_sandbox(metadata={"user": "bob"}, **DESKTOP)
     any_server.add_sandbox(metadata=ALICE).pause()
 
     # Well inside the period of a full sweep, so this is the work of a refresh.
@@ -179,7 +181,7 @@ def test_filter_stays_true_in_a_large_fleet(any_server, make_mount, option, pass
 def test_filtered_large_fleet_refreshes_cheaply_and_sweeps_for_deletions(api, make_mount, option):
     fleet = api.populate(running=20, paused=2500)
     for sandbox in fleet[::3] + fleet[1::3]:
-        sandbox.update(metadata=ALICE, alias="base")
+        sandbox.update(metadata=ALICE, **BASE)
     mount = make_mount(ttl=0, **option)
     oldest = min(map(api.fleet.get, mount.ids()), key=lambda one: one.started_ns)
     api.reset_requests()
@@ -194,12 +196,11 @@ def test_filtered_large_fleet_refreshes_cheaply_and_sweeps_for_deletions(api, ma
     wait_until(lambda: oldest.id not in mount.ids(), interval=0.1)
 
 
-def test_sandbox_whose_alias_changes_leaves_the_template_filter(api, make_mount):
+def test_sandbox_whose_alias_changes_stays_in_the_template_filter(api, make_mount):
     sandbox = api.add_sandbox(alias="desktop")
     mount = make_mount(template="desktop", ttl=0)
     assert mount.ids() == [sandbox.id]
 
     sandbox.update(alias="other", state="paused")
 
-    assert mount.ids() == []
-    assert f"\tleft\t{sandbox.id}\t" in (mount / "events").read_text()
+    assert mount.ids() == mount.ids("by-template/other") == [sandbox.id]
