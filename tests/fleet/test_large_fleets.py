@@ -1,4 +1,4 @@
-"""Freshness rule 4: past 1,200 sandboxes, refreshes are cheap and sweeps run behind."""
+"""Freshness rule 4: past 1,200 paused sandboxes, refreshes are cheap and sweeps run behind."""
 
 import signal
 import time
@@ -69,6 +69,27 @@ def test_a_sandbox_that_ran_while_only_the_paused_could_be_read_is_noticed(api, 
     wait_until(lambda: sandbox.id in mount.ids())
 
 
+def test_a_new_sandbox_that_pauses_between_the_two_lists_shows_at_the_next_refresh(api, e2bfs):
+    add_old_paused(api, 1250)
+    mount = e2bfs.mount(ttl=0, timeout=50)
+    for _ in range(2):  # the first listing, and a refresh
+        mount.ids()
+    # A refresh looks back 10 s, so after the sleep only the one before it can have missed this.
+    sandbox = api.add_sandbox(started_at=time.time() - 9)
+    for _ in range(150):  # so that it is not on the first page
+        api.add_sandbox().pause()
+    time.sleep(2.5)
+
+    with ThreadPoolExecutor() as pool, api.hold(stale=False, route="list_v1") as running:
+        listed = pool.submit(mount.ids)
+        running.wait()
+        wait_until(lambda: mount.status()["sandboxes"] == 1400)
+        sandbox.pause()
+    assert sandbox.id not in listed.result()
+
+    assert sandbox.id in mount.ids()
+
+
 def test_a_whole_run_between_two_refreshes_is_noticed(api, e2bfs):
     old = add_old_paused(api, 5000)[-1]
     mount = loaded_and_old(e2bfs, api)
@@ -95,9 +116,14 @@ def test_a_server_with_another_clock_is_followed(api, e2bfs, skew):
     assert mount.read(old, "startedAt") == old.row()["startedAt"] + "\n"
 
 
-def test_up_to_1200_a_deleted_paused_sandbox_goes_at_the_next_refresh(api, e2bfs):
-    fleet = add_old_paused(api, 1200)
-    mount = loaded_and_old(e2bfs, api)
+@pytest.mark.parametrize("running, paused, options", [
+    (0, 1200, {}), (1300, 3, {}), (1300, 150, {"template": "base"}),
+], ids=["1,200 paused", "many running", "filtered"])
+def test_up_to_1200_paused_a_deleted_one_goes_at_the_next_refresh(api, e2bfs, running, paused,
+                                                                  options):
+    api.fleet.add_many({} for _ in range(running))
+    fleet = add_old_paused(api, paused)
+    mount = loaded_and_old(e2bfs, api, **options)
 
     fleet[-1].kill()
     assert mount.ids() == api.ids()
@@ -202,12 +228,13 @@ def test_a_fleet_is_followed_as_it_grows_past_1200_and_shrinks_again(api, e2bfs)
     add_old_paused(api, 1150)
     mount = loaded_and_old(e2bfs, api, ttl=0)
 
-    added = [api.add_sandbox() for _ in range(200)]
+    added = [api.add_sandbox(state="paused") for _ in range(200)]
     assert mount.ids() == api.ids()
     assert mount.status()["sweepPeriod"]
 
     for sandbox in added:
         sandbox.kill()
+    mount.signal(signal.SIGUSR1)
     wait_until(lambda: mount.ids() == api.ids(), timeout=20, interval=0.1)
     api.sandboxes()[-1].kill()
     assert mount.ids() == api.ids()

@@ -220,3 +220,19 @@ def test_a_sweep_settles_a_deleted_sandbox_whose_detail_fails(api, e2bfs):
     mount.signal(signal.SIGUSR1)
 
     wait_until(lambda: mount.ids() == api.ids(), interval=0.1)
+
+
+def test_the_debug_log_says_why_each_sandbox_left(api, e2bfs):
+    killed, pausing, expiring = api.populate(running=3)
+    expiring.set_timeout(0)
+    mount = e2bfs.mount(ttl=0, state="running", debug=True)
+    mount.ids()
+
+    killed.kill()
+    pausing.pause()
+    expiring.expire()
+
+    assert mount.ids() == []
+    assert f"{killed.id} is gone: the detail route does not find it" in mount.stderr
+    assert f"{pausing.id} has left the mount, but may exist: its detail does" in mount.stderr
+    assert f"{expiring.id} is out of sight until a check tells more: it was not" in mount.stderr
