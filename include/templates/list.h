@@ -26,12 +26,13 @@ struct list_type {
 #define LIST_RESOURCE(list_route)                                                                  \
 	{                                                                                          \
 		.ask = list_ask, .take = list_take, .take_fault = list_take_fault,                 \
-		.release = list_release, .size = sizeof(struct list), .route = (list_route),       \
+		.release = list_release, .size = sizeof(struct list), .stops_when_unread = true,   \
+		.route = (list_route),                                                             \
 	}
 #define LIST_ROWS                                                                                  \
 	.redact = redact_nothing, .is_right = cJSON_IsArray, .expected = "an array of rows"
 
-/* The pages that have come so far in one fetch. */
+/* The pages that have come so far in one fetch. They are kept if it stops for lack of readers. */
 struct list_pages {
 	cJSON *rows;
 	size_t count, bytes;
@@ -51,6 +52,7 @@ struct list {
 
 	struct list_pages incoming;
 	bool is_long;	   /* .rows took more than one page */
+	size_t bytes;	   /* of the text that .rows came from */
 	size_t odd_rows;   /* how many .rows lacks */
 	nanos paging_time; /* as in struct lists, when .rows were complete */
 	bool uses_older_path;

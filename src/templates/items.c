@@ -70,7 +70,7 @@ static const struct route build_logs_route = {
 	.name = "build logs",
 	LIST_ROWS,
 	.member = "logs",
-	.limit = 13,
+	.limit = JOURNAL_MOST_IN_FLIGHT,
 	.costly = true,
 	OF_A_TEMPLATE,
 };

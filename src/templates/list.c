@@ -110,11 +110,17 @@ void list_print_table(struct buffer *out, const struct list *list)
 	}
 }
 
-static void discard_pages(struct list_pages *pages)
+static void count_memory(struct list *list)
 {
-	cJSON_Delete(pages->rows);
-	free(pages->next_token);
-	*pages = (struct list_pages){ 0 };
+	list->resource.memory = TREE_OVERHEAD * (list->bytes + list->incoming.bytes);
+}
+
+static void discard_pages(struct list *list)
+{
+	cJSON_Delete(list->incoming.rows);
+	free(list->incoming.next_token);
+	list->incoming = (struct list_pages){ 0 };
+	count_memory(list);
 }
 
 static void discard_rows(struct list *list)
@@ -129,7 +135,7 @@ void list_release(struct resource *resource)
 	struct list *list = (struct list *)resource;
 
 	discard_rows(list);
-	discard_pages(&list->incoming);
+	discard_pages(list);
 }
 
 /* No limit is sent, as the default is the largest. */
@@ -150,12 +156,24 @@ static void ask_for_page(struct list *list, nanos now)
 	resource_ask(&list->resource, buffer_take(&path), 0, now);
 }
 
+/* Whether a fetch that was stopped has left @pages that are new enough to be part of a list. */
+static bool can_go_on(const struct list_pages *pages, nanos now)
+{
+	return pages->next_token && now - pages->asked < SLOW_LIFETIME;
+}
+
+static void begin_pages(struct list *list)
+{
+	discard_pages(list);
+	list->incoming.rows = type_of(list)->sort_by ? cJSON_CreateObject() : cJSON_CreateArray();
+}
+
 void list_ask(struct resource *resource, nanos now)
 {
 	struct list *list = (struct list *)resource;
 
-	discard_pages(&list->incoming);
-	list->incoming.rows = type_of(list)->sort_by ? cJSON_CreateObject() : cJSON_CreateArray();
+	if (!can_go_on(&list->incoming, now))
+		begin_pages(list);
 	ask_for_page(list, now);
 }
 
@@ -185,9 +203,9 @@ static void commit(struct list *list)
 	list->is_long = pages->count > 1;
 	list->odd_rows = pages->odd_rows;
 	list->paging_time = lists_of(list)->paging_time;
-	list->resource.memory = TREE_OVERHEAD * pages->bytes;
+	list->bytes = pages->bytes;
 	pages->rows = NULL;
-	discard_pages(pages);
+	discard_pages(list);
 	if (type->sort_by)
 		json_sort(list->rows);
 	if (type->is_directory)
@@ -198,7 +216,7 @@ static void commit(struct list *list)
 static int abandon(struct list *list, const struct fault *fault)
 {
 	assert(fault->code);
-	discard_pages(&list->incoming);
+	discard_pages(list);
 	list->uses_older_path = false;
 	return fault->code;
 }
@@ -258,6 +276,7 @@ static void add_page(struct list *list, const struct reply *reply)
 
 	list->incoming.count++;
 	list->incoming.bytes += reply->response->body.size;
+	count_memory(list);
 	if (!cJSON_IsArray(data)) {
 		add_row(list, data);
 		return;

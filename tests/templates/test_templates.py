@@ -2,6 +2,8 @@
 
 import itertools
 import os
+import subprocess
+import time
 
 import pytest
 
@@ -114,6 +116,21 @@ def test_every_page_is_read_even_if_a_template_is_made_meanwhile(api, mount):
     assert mount.ids("templates") == ids
     assert len((mount / "templates.tsv").read_text().splitlines()) == 251
     assert routes_asked(api) == ["templates"] * 3
+
+
+def test_a_list_stops_when_its_reader_has_left_and_the_next_reader_goes_on(api, mount):
+    ids = sorted(api.catalog.add_template().id for _ in range(350))
+
+    with api.hold(route="templates", skip=1) as held:
+        with subprocess.Popen(["cat", mount / "templates.tsv"]) as reader:
+            held.wait()
+            reader.kill()
+        time.sleep(1.5)
+    time.sleep(0.5)
+    assert len(api.requests("templates")) == 2
+
+    assert mount.ids("templates") == ids
+    assert len(api.requests("templates")) == 4
 
 
 def test_nothing_is_fetched_until_it_is_read_and_a_walk_costs_one_list_of_each_kind(api,
