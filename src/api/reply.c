@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/json.h"
+#include "base/memory.h"
 #include "base/secret.h"
 
 #define URL_ADVICE "check the API's URL, and on a public network sign in to it first"
@@ -270,6 +271,10 @@ static void take_body(struct reply *reply, const struct route *route)
 	struct fault syntax;
 	cJSON *body = json_parse(text->data, text->size, &syntax);
 
+	if (!body && syntax.code == ENOMEM) {
+		memory_explain(&reply->fault, "the API");
+		return;
+	}
 	if (!body) {
 		fault_set(&reply->fault, EIO, "the API's reply on the %s route is %s; " URL_ADVICE,
 			  route->name, describe_unparsed(text->data, &syntax));
@@ -320,7 +325,7 @@ static enum key_standing next_standing(enum key_standing standing, const struct 
 
 	if (is_success(route, status))
 		return KEY_ACCEPTED;
-	if (refused && (route->judges_key || route->priority == 2))
+	if (refused && route->judges_key)
 		return KEY_REFUSED;
 	return standing;
 }
