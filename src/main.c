@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "config/arguments.h"
 #include "config/options.h"
-#include "ctl/file.h"
+#include "ctl/control.h"
 #include "fleet/component.h"
 #include "fs/directory.h"
 #include "fuse/daemon.h"

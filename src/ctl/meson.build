@@ -1,5 +1,8 @@
 sources += files(
+  'action.c',
   'command.c',
-  'file.c',
+  'control.c',
   'job.c',
+  'outcome.c',
+  'verdict.c',
 )

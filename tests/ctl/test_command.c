@@ -18,20 +18,22 @@ TEST(a_command_is_read_however_it_was_saved)
 		const char *text;
 		struct command expected;
 	} cases[] = {
-		{ "pause", { CTL_PAUSE, 0 } },
-		{ " \tpause \r\n", { CTL_PAUSE, 0 } },
-		{ "\xEF\xBB\xBFpause\r\n", { CTL_PAUSE, 0 } },
-		{ "kill  " ID "\n", { CTL_KILL, 0 } },
-		{ "resume\n", { CTL_RESUME, 0 } },
-		{ "\nPause\n\n", { CTL_PAUSE, 0 } },
-		{ "extend 1h30m", { CTL_EXTEND, 5400 } },
-		{ "EXTEND 10 min \n", { CTL_EXTEND, 600 } },
-		{ "resume 010", { CTL_RESUME, 10 } },
-		{ "extend 90s", { CTL_EXTEND, 90 } },
-		{ "extend 30m", { CTL_EXTEND, 1800 } },
-		{ "extend 1.1h", { CTL_EXTEND, 3960 } },
-		{ "extend 1.25", { CTL_EXTEND, 2 } },
-		{ "extend 2147483647", { CTL_EXTEND, INT32_MAX } },
+		{ "pause", { .verb = CTL_PAUSE } },
+		{ " \tpause \r\n", { .verb = CTL_PAUSE } },
+		{ "\xEF\xBB\xBFpause\r\n", { .verb = CTL_PAUSE } },
+		{ "kill  " ID "\n", { .verb = CTL_KILL } },
+		{ "kill " ID " if-paused\n", { .verb = CTL_KILL, .if_paused = true } },
+		{ "KILL " ID "\t If-Paused \r\n", { .verb = CTL_KILL, .if_paused = true } },
+		{ "resume\n", { .verb = CTL_RESUME } },
+		{ "\nPause\n\n", { .verb = CTL_PAUSE } },
+		{ "extend 1h30m", { .verb = CTL_EXTEND, .seconds = 5400 } },
+		{ "EXTEND 10 min \n", { .verb = CTL_EXTEND, .seconds = 600 } },
+		{ "resume 010", { .verb = CTL_RESUME, .seconds = 10 } },
+		{ "extend 90s", { .verb = CTL_EXTEND, .seconds = 90 } },
+		{ "extend 30m", { .verb = CTL_EXTEND, .seconds = 1800 } },
+		{ "extend 1.1h", { .verb = CTL_EXTEND, .seconds = 3960 } },
+		{ "extend 1.25", { .verb = CTL_EXTEND, .seconds = 2 } },
+		{ "extend 2147483647", { .verb = CTL_EXTEND, .seconds = INT32_MAX } },
 	};
 
 	EACH (row, cases) {
@@ -41,6 +43,7 @@ TEST(a_command_is_read_however_it_was_saved)
 					  &(struct fault){ 0 }));
 		assert_int_equal(command.verb, row->expected.verb);
 		assert_int_equal(command.seconds, row->expected.seconds);
+		assert_int_equal(command.if_paused, row->expected.if_paused);
 	}
 }
 
@@ -59,6 +62,9 @@ TEST(anything_else_is_refused_with_its_cause)
 		{ "kill", "kill ID" },
 		{ "kill iab", "write kill " ID },
 		{ "kill " ID "d", "not this" },
+		{ "kill if-paused", "not this" },
+		{ "kill " ID " if paused", "no such condition" },
+		{ "kill " ID " if-paused now", "no such condition" },
 		{ "resume 0", "duration" },
 		{ "resume 0.5", "duration" },
 		{ "extend -5", "duration" },

@@ -16,6 +16,7 @@ from blocked import submit_blocked
 from commanding import changes, command, ctl_of, opened, seconds_left, send
 from harness import wait_until
 from promised import files_in, promised_files
+from simulator.missing import ANSWERS
 from trouble import error_of
 
 
@@ -51,6 +52,10 @@ def make_mount(api, e2bfs):
     ("kill {id}", "paused", None, "gone", ["kill"]),
     ("kill {id}", "killing", None, "gone", ["kill"]),
     ("kill {id}", "gone", "ENOENT", "gone", ["kill"]),
+    ("kill {id} if-paused", "running", "EBUSY", "running", []),
+    ("kill {id} if-paused", "snapshotting", "EBUSY", "snapshotting", []),
+    ("kill {id} if-paused", "paused", None, "gone", ["kill"]),
+    ("kill {id} if-paused", "gone", "ENOENT", "gone", []),
 ])
 def test_the_state_at_the_service_decides_and_not_the_listed_one(
         api, make_mount, text, before, error, after, sent):
@@ -111,7 +116,7 @@ def test_a_long_extension_does_not_trust_the_expiry_in_the_cache(api, make_mount
 def test_a_long_extension_that_is_held_back_does_not_undo_a_later_one(api, make_mount):
     sandbox = api.add_sandbox()
     mount = make_mount()
-    api.fail(429, route="timeout", times=1, headers={"Retry-After": "40"})
+    api.fail(429, route="timeout", times=1, headers={"Retry-After": "3"})
     assert command(mount, sandbox, "extend 2h") == "EDQUOT"
 
     with ThreadPoolExecutor() as pool:
@@ -234,6 +239,43 @@ def test_extend_needs_no_refresh_route_and_still_never_shortens(api, make_mount,
 
     assert [command(mount, sandbox, text) for text in ("extend 30m", "extend 1m")] == [None, None]
     assert 1700 < seconds_left(api, sandbox) <= 1800 and changes(api).count("timeout") == 1
+
+
+@pytest.mark.parametrize("answer", ANSWERS)
+def test_resume_goes_through_connect_where_its_own_route_is_missing(api, make_mount, answer):
+    sandbox = api.add_sandbox(state="paused")
+    api.lack_route("resume", answer)
+
+    assert command(make_mount(), sandbox, "resume 20m") is None
+    assert sandbox.state == "running" and 1150 < seconds_left(api, sandbox) <= 1200
+    assert changes(api) == ["resume", "connect"]
+
+
+def test_without_its_own_route_a_bare_resume_still_leaves_a_running_sandbox_as_it_is(api,
+                                                                                     make_mount):
+    sandbox = api.add_sandbox()
+    sandbox.set_timeout(59)
+    api.lack_route("resume", "route_not_found")
+    mount = make_mount()
+
+    assert command(mount, sandbox, "resume") is None
+    assert seconds_left(api, sandbox) <= 59
+    assert command(mount, sandbox, "resume 30m") is None
+    assert seconds_left(api, sandbox) > 1700 and not api.requests("connect")
+
+
+def test_resume_tries_both_versions_of_connect_before_it_gives_up(api, make_mount):
+    first, second = api.populate(paused=2)
+    api.lack_route("resume", 405)
+    api.lack_route("connect", "no_operation")
+    mount = make_mount()
+    assert command(mount, first, "resume") is None
+    assert first.state == "running"
+
+    api.lack_route("connect_v2", 501)
+
+    assert command(mount, second, "resume") == "EOPNOTSUPP"
+    assert "may have" not in mount.read(second, "ctl")
 
 
 def test_32_pauses_go_at_once_and_leave_room_for_readers(api, make_mount):

@@ -180,6 +180,15 @@ def test_eacces_when_the_key_is_refused(api, make_mount, setting, value, cause):
     assert changes(api) == ["pause"]
 
 
+def test_a_401_for_one_command_alone_is_not_blamed_on_the_key(api, make_mount):
+    sandbox = api.add_sandbox()
+    mount = make_mount()
+    api.fail(401, route="pause")
+
+    assert command(mount, sandbox, "pause") == "EACCES"
+    assert "pause route" in outcome(mount, sandbox) and "E2B_API_KEY" not in outcome(mount, sandbox)
+
+
 @pytest.mark.parametrize("kind, error", [("silence", "ETIMEDOUT"), (500, "EIO"), ("html", "EIO")])
 def test_a_result_that_cannot_be_read_back_is_no_success(api, make_mount, kind, error):
     sandbox = api.add_sandbox()

@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -75,13 +76,57 @@ def test_a_broken_connection_or_a_failing_server_gets_no_second_request(api, mak
     assert changes(api) == list(COMMANDS)
 
 
-def test_a_command_that_found_no_connection_is_known_to_have_had_no_effect(api, make_mount):
+@pytest.mark.parametrize("route", ["pause", "timeout"])
+def test_a_command_that_finds_no_connection_until_timeout_is_known_to_have_had_no_effect(
+        api, make_mount, route):
+    sandbox, text = add_target(api, route)
+    mount = make_mount(timeout=2)
+    api.stop_listening(keep_connections=True)
+
+    assert command(mount, sandbox, text) == "ECONNREFUSED"
+    outcome = mount.read(sandbox, "ctl")
+    assert outcome.startswith("failed ") and ": cannot connect to the API" in outcome
+    assert "may have" not in outcome and changes(api) == []
+
+
+def test_a_command_whose_connection_was_refused_is_sent_later_and_once(api, make_mount):
+    targets = [add_target(api, route) for route in COMMANDS]
+    mount = make_mount()
+    api.stop_listening()
+
+    with ThreadPoolExecutor(len(targets)) as pool:
+        written = [pool.submit(command, mount, *target) for target in targets]
+        for sandbox, _ in targets:
+            wait_until(lambda: mount.read(sandbox, "ctl").startswith("pending"))
+        time.sleep(0.5)
+        api.listen()
+    assert [future.result() for future in written] == [None] * len(targets)
+    assert sorted(changes(api)) == sorted(COMMANDS)
+
+
+def test_a_refused_command_that_then_arrives_and_is_cut_off_is_not_sent_again(api, make_mount):
+    sandbox = api.add_sandbox()
+    mount = make_mount()
+    api.fail("reset", route="pause")
+    outage = api.refuse_connections(0.5)
+
+    assert command(mount, sandbox, "pause") == "EIO"
+    outage.join()
+    assert "may have taken effect" in mount.read(sandbox, "ctl")
+    assert mount.unmount() == 0 and changes(api) == ["pause"]
+
+
+def test_a_refused_command_is_not_sent_after_its_writer_has_left(api, make_mount):
     sandbox = api.add_sandbox()
     mount = make_mount()
     api.stop_listening()
 
-    assert command(mount, sandbox, "pause") == "ECONNREFUSED"
-    assert mount.read(sandbox, "ctl").startswith("failed pause: cannot connect to the API")
+    with writer(mount, sandbox, "pause"):
+        wait_until(lambda: mount.read(sandbox, "ctl").startswith("pending"))
+    wait_until(lambda: mount.read(sandbox, "ctl").startswith(("withdrawn", "failed")))
+    api.listen()
+
+    assert mount.unmount() == 0 and changes(api) == []
 
 
 def test_a_command_does_not_go_out_on_a_connection_that_may_be_dead(api, make_mount):

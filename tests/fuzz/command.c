@@ -12,7 +12,7 @@
 #define DURATION "[ \t]+(([0-9]+\\.?[0-9]*|\\.[0-9]+)[ \t]*[a-z]*[ \t]*)+"
 #define GRAMMAR                                                                                    \
 	"^(\xEF\xBB\xBF)?" SPACE "(extend" DURATION "|pause|resume(" DURATION ")?|kill[ \t]+" ID   \
-	")" SPACE "$"
+	"([ \t]+if-paused)?)" SPACE "$"
 
 static bool is_grammatical(const char *text)
 {
@@ -54,6 +54,7 @@ static void check_accepted(struct span span, const char *text, const struct comm
 	REQUIRE(span.size <= COMMAND_LONGEST && strlen(text) == span.size && is_grammatical(text));
 	REQUIRE(strcasestr(text, ctl_verb_names[command->verb]));
 	REQUIRE(command->verb != CTL_KILL || strstr(text, ID));
+	REQUIRE(command->if_paused == (strcasestr(text, "if-paused") != NULL));
 	REQUIRE(command->seconds <= INT32_MAX && (command->seconds || command->verb != CTL_EXTEND));
 	REQUIRE(command->seconds > seconds_in(text) - 0.01L);
 	REQUIRE(command->seconds < seconds_in(text) + 1);

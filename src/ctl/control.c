@@ -1,4 +1,4 @@
-#include "ctl/file.h"
+#include "ctl/control.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -6,12 +6,13 @@
 #include <string.h>
 
 #include "ctl/job.h"
+#include "ctl/outcome.h"
 #include "fleet/component.h"
 #include "sandboxes/directory.h"
 
 #define CTL_MODE (S_IFREG | 0600)
-#define OUTCOMES_LIMIT ((size_t)64 << 20)
 
+/* One open ctl file. */
 struct handle {
 	struct content *outcome; /* what this reader sees; NULL for an empty file */
 	bool is_current;	 /* .outcome has been looked up since the last write */
@@ -32,7 +33,7 @@ static const struct content *outcome_of(const struct op *op)
 	struct handle *handle = op->node->state;
 
 	if (!handle->is_current) {
-		struct content *outcome = jobs_outcome(ctl_of(op), handle->id);
+		struct content *outcome = outcome_line(&ctl_of(op)->outcomes, handle->id);
 
 		content_unref(handle->outcome);
 		handle->outcome = outcome ? content_ref(outcome) : NULL;
@@ -45,9 +46,11 @@ static int ctl_stat(struct op *op)
 {
 	const struct content *outcome = outcome_of(op);
 
-	op->entry =
-		node_entry(op->node, CTL_MODE, outcome ? outcome->modified : op->tree->mounted, 0);
-	op->entry.size = outcome ? content_end(outcome) : 0;
+	op->entry = node_entry(op->node, CTL_MODE, op->tree->mounted, 0);
+	if (outcome) {
+		op->entry.modified = outcome->modified;
+		op->entry.size = content_end(outcome);
+	}
 	return 0;
 }
 
@@ -55,8 +58,11 @@ static int ctl_read(struct op *op)
 {
 	const struct content *outcome = outcome_of(op);
 
-	op->bytes = (struct span){ "", 0 };
-	return !outcome || content_read(outcome, op->offset, &op->bytes) ? 0 : ESTALE;
+	if (!outcome) {
+		op->bytes = (struct span){ .data = "", .size = 0 };
+		return 0;
+	}
+	return content_read(outcome, op->offset, &op->bytes) ? 0 : ESTALE;
 }
 
 /* Buffered writers repeat a failed write when they close the file. */
@@ -75,26 +81,43 @@ static int first_visible(struct span bytes)
 	return -1;
 }
 
-static void submit(struct handle *handle, const struct op *write)
+/* An unbuffered print("resume", "2h") writes each word on its own. */
+static bool continues_resume(const struct handle *handle, struct span bytes)
 {
-	int first = first_visible(write->bytes);
-	struct buffer text = { 0 };
-	struct command command = { 0 };
-	struct fault fault = { 0 };
+	int first = first_visible(bytes);
 
-	/* An unbuffered print("resume", "2h") writes each word on its own. */
-	if (handle->resumed && (isdigit(first) || first == '.'))
+	return handle->resumed && (isdigit(first) || first == '.');
+}
+
+static bool parse_write(const struct handle *handle, const struct op *write,
+			struct command *command, struct fault *fault)
+{
+	struct buffer text = { 0 };
+
+	if (continues_resume(handle, write->bytes))
 		buffer_add_string(&text, "resume ");
 	buffer_add(&text, write->bytes.data, write->bytes.size);
-	bool valid = command_parse((struct span){ text.data, text.size }, handle->id,
-				   write->tree->config->ctl, &command, &fault);
+
+	struct span span = { .data = text.data, .size = text.size };
+	bool is_valid = command_parse(span, handle->id, write->tree->config->ctl, command, fault);
 
 	buffer_free(&text);
+	return is_valid;
+}
+
+/* Replaces the job of @handle with one for @write. */
+static void submit(struct handle *handle, const struct op *write)
+{
+	const struct writer writer = { .uid = write->uid, .pid = write->pid };
+	struct command command = { 0 };
+	struct fault refusal = { 0 };
+	bool is_valid = parse_write(handle, write, &command, &refusal);
+
 	buffer_cut(&handle->written, 0);
 	buffer_add(&handle->written, write->bytes.data, write->bytes.size);
-	handle->resumed = valid && command.verb == CTL_RESUME && !command.seconds;
+	handle->resumed = is_valid && command.verb == CTL_RESUME && !command.seconds;
 	job_release(handle->job);
-	handle->job = job_new(ctl_of(write), handle->id, command, &fault, write->uid, write->pid);
+	handle->job = job_new(ctl_of(write), handle->id, command, &refusal, writer);
 }
 
 /* One job for each handle is enough, as the kernel sends one write at a time for each node. */
@@ -108,7 +131,7 @@ static int ctl_write(struct op *write)
 		submit(handle, write);
 	int answer = job_demand(handle->job, &write->demand);
 
-	if (!answer) {
+	if (answer == 0) {
 		job_release(handle->job);
 		handle->job = NULL;
 	}
@@ -143,9 +166,10 @@ static int ctl_enter(struct op *op, const struct row *row)
 	if (!fleet_has(fleet_of(op->tree), id))
 		return ENOENT;
 	struct node *node = node_add(op->tree, row->type, op->node, row->name);
-	struct handle *handle = node->state = xzalloc(sizeof(*handle) + strlen(id) + 1);
+	struct handle *handle = xzalloc(sizeof(*handle) + strlen(id) + 1);
 
 	memcpy(handle->id, id, strlen(id) + 1);
+	node->state = handle;
 	op->entry = node_entry(node, CTL_MODE, op->tree->mounted, 0);
 	return 0;
 }
@@ -162,26 +186,34 @@ static const struct node_type ctl_type = {
 
 static void start(void *state, struct tree *tree)
 {
-	static const struct row rows[] = { { "ctl", .type = &ctl_type }, { 0 } };
+	static const struct row rows[] = { { .name = "ctl", .type = &ctl_type }, { 0 } };
 	struct ctl *ctl = state;
 
 	ctl->fleet = fleet_of(tree);
-	pool_init(&ctl->outcomes, &tree->cache, OUTCOMES_LIMIT, ctl);
+	outcomes_init(&ctl->outcomes, &tree->cache);
 	if (tree->config->ctl) {
 		tree->longest_lease = CTL_LEASE;
 		rows_add(tree, &sandbox_directory_type, rows);
 	}
 }
 
-static void stop(void *ctl)
+static void stop(void *state)
 {
-	pool_destroy(&((struct ctl *)ctl)->outcomes);
+	struct ctl *ctl = state;
+
+	pool_destroy(&ctl->outcomes);
 }
 
-static bool is_busy(void *ctl)
+static bool is_busy(void *state)
 {
-	return !LIST_EMPTY(&((struct ctl *)ctl)->active);
+	const struct ctl *ctl = state;
+
+	return !LIST_EMPTY(&ctl->active);
 }
 
-const struct component ctl_component = { sizeof(struct ctl), start, stop, jobs_prepare,
-					 .is_busy = is_busy };
+const struct component ctl_component = {
+	.size = sizeof(struct ctl),
+	.start = start,
+	.stop = stop,
+	.is_busy = is_busy,
+};
