@@ -102,7 +102,7 @@ def _job(world: World, sandbox: Sandbox, edge: Edge) -> Iterator[Future[Run]]:
 
 
 @contextmanager
-def _passing(edge: Edge, world: World) -> Iterator[None]:
+def passing(edge: Edge, world: World) -> Iterator[None]:
     """The job goes on where it was, once the edge is over."""
     sandbox = world.api.add_sandbox()
     with _job(world, sandbox, edge):
@@ -113,7 +113,7 @@ def _passing(edge: Edge, world: World) -> Iterator[None]:
 
 
 @contextmanager
-def _lasting(edge: Edge, world: World) -> Iterator[None]:
+def lasting(edge: Edge, world: World) -> Iterator[None]:
     """The job gets done while the edge lasts."""
     sandbox = world.api.add_sandbox()
     with _job(world, sandbox, edge) as job:
@@ -123,14 +123,14 @@ def _lasting(edge: Edge, world: World) -> Iterator[None]:
 
 
 ROUGH_EDGES: dict[str, Trouble] = {
-    "a long snapshot": partial(_passing, _snapshot),
+    "a long snapshot": partial(passing, _snapshot),
     "the address's limit for sandboxes":
-        partial(_passing, lambda world, sandbox: _spent(world.proxy.address_limit)),
+        partial(passing, lambda world, sandbox: _spent(world.proxy.address_limit)),
     "the address's limit for the API":
-        partial(_lasting, lambda world, sandbox: _spent(world.api.address_limit)),
-    "the connection limit": partial(_lasting, _few_connections),
+        partial(lasting, lambda world, sandbox: _spent(world.api.address_limit)),
+    "the connection limit": partial(lasting, _few_connections),
     "vanishing subdirectories": partial(
-        _lasting, lambda world, sandbox: world.proxy.fail("vanished", route="list", chance=2 / 3)),
+        lasting, lambda world, sandbox: world.proxy.fail("vanished", route="list", chance=2 / 3)),
     "oversize logs side by side":
         lambda world: world.api.fail("huge", route="logs", times=8, pause=0.01),
 }

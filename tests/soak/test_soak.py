@@ -4,6 +4,7 @@ import errno
 import random
 import signal
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
@@ -11,6 +12,7 @@ from benchmark.daemon import Failure
 from harness import BINARY
 from soak import Soak
 from soak.reader import Reader
+from soak.rough_edges import lasting
 from soak.run import judge
 from soak.world import World, metadata_file
 
@@ -63,6 +65,15 @@ def test_the_soak_reports_a_leak(tmp_path):
     soak = Soak(leaky, tmp_path, seed=1, troubles={"nothing": lambda world: world.still})
 
     assert "LeakSanitizer" in "\n".join(soak.run(seconds=0))
+
+
+def test_the_soak_reports_a_job_that_does_not_get_through(tmp_path):
+    def locked_out(world, sandbox):
+        return world.proxy.fail(401, sandbox_id=sandbox.id)
+
+    soak = Soak(BINARY, tmp_path, seed=1, troubles={"locked out": partial(lasting, locked_out)})
+
+    assert "impatience: " in "\n".join(soak.run(seconds=0))
 
 
 @pytest.fixture
