@@ -24,7 +24,7 @@ struct route {
 	/* Every server opens this route to every good key. A 401 from any other route may only mean
 	 * that the server wants another kind of credential there. */
 	bool judges_key;
-	const char *method; /* default: GET. Any other request is sent only once. */
+	const char *method; /* default: GET. Any other request never arrives twice. */
 	long accepted;	    /* the status of a success, beside 200 */
 	unsigned limit;	    /* of its requests in flight; default: all */
 	/* Two of the requests in flight are reserved for a refresh of the listing, so that stuck
@@ -37,8 +37,7 @@ struct route {
 /* What the replies so far have shown about the key. */
 enum key_standing {
 	KEY_UNTRIED,
-	KEY_ACCEPTED, /* some route has taken it, and no route that judges keys has refused it since
-		       */
+	KEY_ACCEPTED, /* it has worked since a route that judges keys last refused it */
 	KEY_REFUSED,
 };
 

@@ -137,13 +137,10 @@ static void report(const struct job *job, const char *result, const char *words)
 	outcome_record(&job->ctl->outcomes, job->id, job->writer, &line);
 }
 
-/* This may free @job, and so may the three functions that follow. */
 static void end(struct job *job, const char *result, const char *words, nanos now)
 {
 	report(job, result, words);
 	enter(job, STAGE_ENDED, now);
-	if (job->is_released)
-		free(job);
 }
 
 /* Ends @job with its fault. */
@@ -243,11 +240,8 @@ static void take_answer(struct job *job, const struct reply *reply, nanos now)
 	ask_detail(job, STAGE_READING, now);
 }
 
-static void on_action(void *context, struct reply *reply, nanos now)
+static void take_action_reply(struct job *job, struct reply *reply, nanos now)
 {
-	struct job *job = context;
-
-	job->action_request = NULL;
 	if (reply->limits_one_object)
 		throttle_observe(outcome_pause_throttle(&job->ctl->outcomes, job->id),
 				 reply->response, now);
@@ -343,12 +337,10 @@ static void time_detail(struct job *job, nanos round_trip, nanos now)
 	job->round_trip = round_trip;
 }
 
-static void on_detail(void *context, struct reply *reply, nanos now)
+static void take_detail_reply(struct job *job, struct reply *reply, nanos now)
 {
-	struct job *job = context;
 	struct detail_facts facts;
 
-	job->detail_request = NULL;
 	if (job->stage == STAGE_TESTING_KEY) {
 		if (reply->status == 401)
 			reply_blame_key(&job->fault, &job->ctl->fleet->config->credentials);
@@ -363,6 +355,31 @@ static void on_detail(void *context, struct reply *reply, nanos now)
 	}
 	time_detail(job, now - reply->asked, now);
 	take_facts(job, &facts, now);
+}
+
+/* A job lasts for as long as it has either an owner or a request. */
+static void free_if_unused(struct job *job)
+{
+	if (job->is_released && !is_active(job->stage))
+		free(job);
+}
+
+static void on_action(void *context, struct reply *reply, nanos now)
+{
+	struct job *job = context;
+
+	job->action_request = NULL;
+	take_action_reply(job, reply, now);
+	free_if_unused(job);
+}
+
+static void on_detail(void *context, struct reply *reply, nanos now)
+{
+	struct job *job = context;
+
+	job->detail_request = NULL;
+	take_detail_reply(job, reply, now);
+	free_if_unused(job);
 }
 
 /* Two extensions at once could both read the old expiry, and the shorter one could arrive last. */
@@ -502,8 +519,8 @@ int job_demand(struct job *job, struct demand *demand)
 
 void job_release(struct job *job)
 {
-	if (job && is_active(job->stage))
-		job->is_released = true;
-	else
-		free(job);
+	if (!job)
+		return;
+	job->is_released = true;
+	free_if_unused(job);
 }
