@@ -53,6 +53,7 @@ struct job {
 	struct request *action_request, *detail_request; /* either may be NULL */
 	nanos confirmed_at; /* when a detail came that was new enough to act on */
 	nanos round_trip;   /* of the last detail */
+	unsigned rotations; /* of the key, when the job began */
 	struct evidence evidence;
 	/* When the sandbox's latest run began, in microseconds, as of the last time that it was
 	 * seen paused; or 0. A resume moves that time, and a pause does not. */
@@ -337,13 +338,27 @@ static void time_detail(struct job *job, nanos round_trip, nanos now)
 	job->round_trip = round_trip;
 }
 
+/* The fault of an action's 401 blames its route. This corrects it if the key was the cause, as the
+ * @reply of the detail route or a change of the key file shows. */
+static void explain_unauthorized(struct job *job, const struct reply *reply)
+{
+	const struct e2b *api = job->ctl->fleet->api;
+	const struct credentials *credentials = &api->config->credentials;
+
+	if (reply->status == 401)
+		reply_blame_key(&job->fault, credentials);
+	else if (api->rotations != job->rotations)
+		fault_set(&job->fault, EACCES,
+			  "the API rejected the key that %s had before; write the command again",
+			  credentials->source);
+}
+
 static void take_detail_reply(struct job *job, struct reply *reply, nanos now)
 {
 	struct detail_facts facts;
 
 	if (job->stage == STAGE_TESTING_KEY) {
-		if (reply->status == 401)
-			reply_blame_key(&job->fault, &job->ctl->fleet->config->credentials);
+		explain_unauthorized(job, reply);
 		end_in_failure(job, now);
 		return;
 	}
@@ -453,6 +468,7 @@ static void start(struct job *job, nanos now)
 		recall_paused_run(job, now);
 	report(job, "pending", "waiting for the API");
 	job->evidence.began = e2b_time(job->ctl->fleet->api, now).tv_sec;
+	job->rotations = job->ctl->fleet->api->rotations;
 	job->action = action_for(&job->command);
 	if (job->action->condition == CONDITION_NONE)
 		send_action(job, now);

@@ -180,6 +180,19 @@ def test_eacces_when_the_key_is_refused(api, make_mount, setting, value, cause):
     assert changes(api) == ["pause"]
 
 
+def test_a_command_that_finds_the_key_rotated_says_to_write_it_again(api, make_mount, tmp_path):
+    sandbox, key_file = api.add_sandbox(), tmp_path / "key"
+    key_file.write_text(api.key)
+    mount = make_mount(key_file=key_file)
+    mount.ids()
+    api.key = "e2b_" + "ab" * 20
+    key_file.write_text(api.key)
+
+    assert command(mount, sandbox, "pause") == "EACCES"
+    assert "write the command again" in outcome(mount, sandbox)
+    assert command(mount, sandbox, "pause") is None
+
+
 def test_a_401_for_one_command_alone_is_not_blamed_on_the_key(api, make_mount):
     sandbox = api.add_sandbox()
     mount = make_mount()
