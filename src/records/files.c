@@ -97,7 +97,7 @@ static int produce_team_history(struct op *op, const struct row *row, struct con
 }
 
 /* Fetches the history and the listing side by side, and fails as soon as either does. */
-static int demand_runs(struct op *op, struct resource **history)
+static int demand_both(struct op *op, struct resource **history)
 {
 	int answer = records_demand_filter(op);
 
@@ -110,6 +110,21 @@ static int demand_runs(struct op *op, struct resource **history)
 		return history_answer;
 	answer = fleet_demand(fleet_of(op->tree), &op->demand);
 	return answer ? answer : history_answer;
+}
+
+/* A long history takes minutes, and the listing that came beside it is then that old. So a reader
+ * who has waited for long asks once more. Its demand's .work only marks that it has. */
+static int demand_runs(struct op *op, struct resource **history)
+{
+	struct demand *demand = &op->demand;
+	int answer = demand_both(op, history);
+	bool has_waited_long = demand->now - demand->since > op->tree->config->ttl + SECOND;
+
+	if (answer || !has_waited_long || demand->work)
+		return answer;
+	demand->since = demand->now;
+	demand->work = records_of(op);
+	return demand_both(op, history);
 }
 
 /* The runs under way count until now, so the table is printed anew for each reader. */

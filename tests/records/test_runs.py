@@ -7,6 +7,7 @@ import time
 import pytest
 
 from harness import wait_until
+from promised import outlast_ttl
 from simulator import week
 from simulator.history import build_id
 from simulator.wire import DAY, HOUR, MILLISECOND, SECOND, format_time
@@ -228,6 +229,21 @@ def test_it_is_an_error_unless_both_the_history_and_the_listing_are_there(api, m
             runs(mount)
 
     assert len(wait_until(lambda: runs(mount), ignoring=OSError)) == 2
+
+
+def test_runs_under_way_are_those_at_the_end_of_a_long_wait_for_the_history(api, make_mount):
+    sandbox = api.add_sandbox()
+    mount = make_mount()
+    outlast_ttl(api, mount)
+
+    def resume_meanwhile(request):
+        time.sleep(1.5)
+        sandbox.pause()
+        sandbox.resume()
+
+    api.before(resume_meanwhile, route="events", times=1)
+
+    assert cells(mount, "outcome") == [("paused",), ("running",)]
 
 
 def test_server_without_events_says_so(api, make_mount):
