@@ -1,8 +1,14 @@
-/* gone/, which has what is left of the sandboxes that have ended.
+/* People look for a sandbox's logs just when it has ended, and the API then has no row for it. So
+ * gone/ has a directory for each ended sandbox, with what is left of it.
  *
- * The service has no route that says whether an ID is that of a sandbox which ended without our
- * seeing it. So a lookup fetches the live files, which the reader probably wants anyway. The
- * sandbox has ended if it has no detail, but has a history or a log. */
+ * This module only shows them. A sandbox gets here in one of two ways:
+ *
+ * 1. The mount sees it end. A refresh misses it in the list, a check gets a 404 for its detail
+ *    (fleet/checks.h), and the store moves its last version into the listing .gone (fleet/store.h).
+ *    A kill through ctl, or a 404 for any other reader of its detail, takes the same last step.
+ *    gone/ lists these, and each has all the files that it had.
+ * 2. It ended unseen, and someone looks its ID up. recall.h then asks the API, and the store adds
+ * it to .recalled. gone/ does not list these, and of their fields only the ID is known. */
 #pragma once
 #include "vfs/node.h"
 

@@ -1,5 +1,6 @@
-/* The files about the mount itself: a README for whoever finds it without its manual, and
- * status.json, which tells whether it is healthy. Neither ever waits or causes a request. */
+/* Whoever finds a mount may have neither its manual nor its command line. So two files describe it:
+ * README says what is where and which options are on, and status.json tells whether it is healthy.
+ * Neither ever waits or causes a request. */
 #pragma once
 #include "vfs/node.h"
 

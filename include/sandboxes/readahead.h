@@ -8,11 +8,12 @@
 
 /* What is read in each sandbox, and how far to read ahead. */
 struct pattern {
-	uint64_t key;	   /* the same for the same thing in any sandbox */
+	uint64_t key;	   /* tells what is read, whichever sandbox it is read in */
 	nanos lifetime;	   /* how long a fetch stays fresh */
 	long longest_step; /* how far apart two sandboxes may be and still count as neighbours */
 	long growth, most; /* how many more to fetch ahead with each step, and the limit */
 	bool only_listed;  /* stay within the directory of sandboxes that was listed last */
+	/* Fetches the same thing in the sandbox @id. */
 	void (*prefetch)(void *context, const char *id, nanos now);
 	void *context;
 };

@@ -2,88 +2,43 @@
 
 #include <errno.h>
 
-#include "base/timestamp.h"
 #include "fleet/component.h"
-#include "fleet/detail.h"
-#include "records/files.h"
-#include "records/history.h"
-#include "records/logs.h"
+#include "records/live.h"
+#include "records/recall.h"
 #include "sandboxes/directory.h"
 #include "sandboxes/fields.h"
 #include "sandboxes/views.h"
 
-struct state {
-	struct index *index;
+struct gone {
+	struct index *index; /* of the names that gone/ lists */
 	struct pacer unknown_ids;
 };
 
-/* Unknown IDs are looked up at a limited rate. A reader that exceeds it has to wait, because
- * ENOENT might be untrue. */
-static bool has_turn(struct op *op)
+static struct gone *gone_of(const struct op *op)
 {
-	struct pacer *pacer =
-		&((struct state *)component_state(op->tree, &gone_component))->unknown_ids;
-	struct demand *demand = &op->demand;
-	nanos turn = pacer_next(pacer, UNKNOWN_ID_INTERVAL, UNKNOWN_ID_BURST);
-
-	if (!demand->rate_charged && demand->now >= turn) {
-		pacer_charge(pacer, UNKNOWN_ID_INTERVAL, demand->now);
-		demand->rate_charged = true;
-	}
-	if (!demand->rate_charged)
-		demand->wake = MIN(demand->wake, turn);
-	return demand->rate_charged;
+	return component_state(op->tree, &gone_component);
 }
 
-/* Records that the sandbox has ended if its journal of @type has an entry, or returns ENOENT. */
-static int recall_from(struct op *op, const struct journal_type *type)
-{
-	struct resource *resource;
-	int answer = records_get(op, &type->resource, op->name, &resource);
-	int64_t newest = ((const struct journal *)resource)->newest;
-
-	if (answer || !newest)
-		return answer && answer != EOPNOTSUPP ? answer : ENOENT;
-	store_recall(&fleet_of(op->tree)->store, op->name, timestamp_from_micros(newest));
-	return 0;
-}
-
-/* Finds out whether the ID that @op looks up, which we do not know, is that of an ended sandbox. */
-static int recall(struct op *op)
-{
-	struct resource *detail;
-	int answer = records_demand_filter(op);
-
-	if (answer || op->demand.passive || !detail_id_is_plausible(op->name))
-		return answer ? answer : ENOENT;
-	if (!has_turn(op))
-		return PENDING;
-	int exists = records_get(op, &detail_type, op->name, &detail);
-
-	if (exists != ENOENT)
-		return exists ? exists : ENOENT;
-	int by_history = recall_from(op, &sandbox_history);
-
-	/* A log cannot show that its sandbox passes the filters. */
-	if (by_history <= 0 || filter_may_hide_rows(&op->tree->config->filter))
-		return by_history;
-	int by_log = recall_from(op, &sandbox_log);
-
-	return by_log == ENOENT ? by_history : by_log;
-}
-
-/* What has ended does not change, so nothing in its directory waits for the listing. */
+/* What has ended does not change, so nothing in its directory waits for the listing. The lease is
+ * still only ttl, as a sandbox can come back. */
 static struct sandbox *find_ended(struct op *op, const char *id)
 {
-	op->demand.lease = MIN(op->demand.lease, MAX(op->tree->config->ttl, SHORTEST_LEASE));
+	demand_limit_lease(&op->demand, op->tree->config->ttl);
 	return store_find_ended(&fleet_of(op->tree)->store, id);
+}
+
+static struct timespec time_of_ending(const struct sandbox *sandbox)
+{
+	return sandbox_changed(sandbox, "state");
 }
 
 static int ended_stat(struct op *op)
 {
 	const struct sandbox *sandbox = find_ended(op, node_name(op->node));
 
-	return sandbox ? op_describe_directory(op, sandbox_changed(sandbox, "state")) : ENOENT;
+	if (!sandbox)
+		return ENOENT;
+	return op_describe_directory(op, time_of_ending(sandbox));
 }
 
 static int ended_lookup(struct op *op)
@@ -93,8 +48,9 @@ static int ended_lookup(struct op *op)
 
 	if (!sandbox || !row)
 		return ENOENT;
-	return row->type == &field_type ? fields_enter(op, row, sandbox)
-					: row->type->enter(op, row);
+	if (row->type == &field_type)
+		return fields_enter(op, row, sandbox);
+	return row->type->enter(op, row);
 }
 
 static bool ended_is_alive(struct tree *tree, const struct node *node)
@@ -102,67 +58,93 @@ static bool ended_is_alive(struct tree *tree, const struct node *node)
 	return store_find_ended(&fleet_of(tree)->store, node_name(node)) != NULL;
 }
 
-/* The directory of a sandbox that we saw end, and that of one which was recalled by its ID. They
- * differ only in their rows. */
+/* gone/ID has one type if we saw the sandbox end, and another if it was recalled. The two differ
+ * only in the rows that start() gives them. */
 #define ENDED_TYPE                                                                                 \
 	{                                                                                          \
 		.stat = ended_stat, .lookup = ended_lookup, .list = ended_stat, .next = rows_next, \
 		.is_alive = ended_is_alive, .child_is_alive = is_in_a_known_sandbox                \
 	}
 
-static const struct node_type seen_type = ENDED_TYPE, recalled_type = ENDED_TYPE;
+static const struct node_type seen_type = ENDED_TYPE;
+static const struct node_type recalled_type = ENDED_TYPE;
 
-static int top_lookup(struct op *op)
+/* Has the store brought up to date on the ID that @op looks up. */
+static int demand_news(struct op *op)
 {
 	struct fleet *fleet = fleet_of(op->tree);
-
-	if (!sandbox_id_is_usable(op->name))
-		return ENOENT;
 	struct sandbox *listed;
-	/* The listing says whether one that we know still exists, or has come back. */
-	int answer = fleet_knows(fleet, op->name)
-			     ? fleet_find(fleet, op->name, &op->demand, &listed)
-			     : recall(op);
-	const struct sandbox *sandbox = find_ended(op, op->name);
 
-	/* A sandbox that has ended hardly ever returns, so it does not wait for the refresh. */
-	if (!sandbox)
-		return answer ? answer : ENOENT;
-	op_enter_directory(op, &seen_type, sandbox_changed(sandbox, "state"), 0);
-	op->node->type = listing_find(fleet->store.gone, op->name) ? &seen_type : &recalled_type;
+	/* A refresh finds out whether one that we know has ended by now, or has come back. */
+	if (fleet_knows(fleet, op->name))
+		return fleet_find(fleet, op->name, &op->demand, &listed);
+	return recall_sandbox(op, &gone_of(op)->unknown_ids);
+}
+
+static int enter_ended(struct op *op, const struct sandbox *sandbox)
+{
+	const struct store *store = &fleet_of(op->tree)->store;
+	bool was_seen = listing_find(store->gone, sandbox->id) != NULL;
+
+	op_enter_directory(op, &seen_type, time_of_ending(sandbox), 0);
+	/* The node may be one that the kernel has kept from when the other type was right. */
+	op->node->type = was_seen ? &seen_type : &recalled_type;
 	return 0;
 }
 
-static int top_stat(struct op *op)
+static int gone_lookup(struct op *op)
+{
+	if (!sandbox_id_is_usable(op->name))
+		return ENOENT;
+
+	int answer = demand_news(op);
+	const struct sandbox *sandbox = find_ended(op, op->name);
+
+	/* A sandbox that has ended hardly ever comes back, so its reader does not wait for news. */
+	if (sandbox)
+		return enter_ended(op, sandbox);
+	if (answer)
+		return answer;
+	return ENOENT; /* it still exists, and so is in sandboxes/ */
+}
+
+static int gone_stat(struct op *op)
 {
 	op->demand.lease = TOP_LEASE;
 	return op_describe_directory(op, fleet_of(op->tree)->store.gone->modified);
 }
 
-static int top_list(struct op *op)
+/* It is a refresh of the listing that notices an ending, so listing gone/ asks for one. */
+static int gone_list(struct op *op)
 {
-	struct state *state = component_state(op->tree, &gone_component);
 	struct fleet *fleet = fleet_of(op->tree);
 
 	op->demand.strict = true;
+
 	int answer = fleet_demand(fleet, &op->demand);
 
-	if (!answer)
-		views_list(op, index_update(&state->index, &ungrouped, fleet->store.gone), "",
-			   S_IFDIR);
-	return answer;
+	if (answer)
+		return answer;
+
+	struct index *names = index_update(&gone_of(op)->index, &ungrouped, fleet->store.gone);
+
+	views_list(op, names, "", S_IFDIR);
+	return 0;
 }
 
-static const struct node_type top_type = {
+static const struct node_type gone_type = {
 	.format = S_IFDIR,
-	.stat = top_stat,
-	.lookup = top_lookup,
-	.list = top_list,
+	.stat = gone_stat,
+	.lookup = gone_lookup,
+	.list = gone_list,
 	.next = views_next,
 	.unlist = views_unlist,
 };
 
-static const struct row top_rows[] = { { "gone", .type = &top_type }, { 0 } };
+static const struct row top_rows[] = {
+	{ .name = "gone", .type = &gone_type },
+	{ 0 },
+};
 
 static void start(void *state, struct tree *tree)
 {
@@ -175,7 +157,14 @@ static void start(void *state, struct tree *tree)
 
 static void stop(void *state)
 {
-	index_unref(((struct state *)state)->index);
+	struct gone *gone = state;
+
+	index_unref(gone->index);
 }
 
-const struct component gone_component = { sizeof(struct state), start, stop, .top_rows = top_rows };
+const struct component gone_component = {
+	.size = sizeof(struct gone),
+	.start = start,
+	.stop = stop,
+	.top_rows = top_rows,
+};

@@ -125,8 +125,10 @@ static void print_table(struct buffer *out, struct sorted_lines *table)
 
 int top_print(struct buffer *out, struct pool *samples, struct demand *demand)
 {
-	int answer = demand->work ? 0 : begin(samples->owner, demand);
+	int answer = 0;
 
+	if (!demand->work)
+		answer = begin(samples->owner, demand);
 	if (answer)
 		return answer;
 

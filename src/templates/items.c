@@ -7,7 +7,7 @@
 #include "base/json_print.h"
 #include "base/text.h"
 #include "base/timestamp.h"
-#include "records/files.h"
+#include "records/live.h"
 #include "records/logs.h"
 #include "sandboxes/readahead.h"
 #include "sandboxes/views.h"

@@ -1,4 +1,4 @@
-#include "records/files.h"
+#include "records/live.h"
 
 #include <errno.h>
 
@@ -18,10 +18,13 @@
 #define OTHERS_POOL_LIMIT ((size_t)64 << 20)
 /* How many files of a glob are fetched ahead: all the requests that the listing leaves free. */
 #define MOST_AHEAD 14
+/* Where the ID is in /sandboxes/ID/logs and in /gone/ID/logs. */
+#define ID_DEPTH 1
 
 struct records {
-	struct pool journals, others;
-	struct content *empty_object;
+	struct pool journals;	      /* see journal_pool.h */
+	struct pool others;	      /* the metrics */
+	struct content *empty_object; /* metrics.json without a sample */
 	struct activity printing_runs;
 };
 
@@ -34,7 +37,9 @@ static struct pool *pool_for(const struct op *op, const struct resource_type *ty
 {
 	if (type == &detail_type)
 		return &fleet_of(op->tree)->details;
-	return is_journal_type(type) ? &records_of(op)->journals : &records_of(op)->others;
+	if (is_journal_type(type))
+		return &records_of(op)->journals;
+	return &records_of(op)->others;
 }
 
 int records_get(struct op *op, const struct resource_type *type, const char *key,
@@ -42,8 +47,12 @@ int records_get(struct op *op, const struct resource_type *type, const char *key
 {
 	int answer = resource_get(pool_for(op, type), type, key, &op->demand, found);
 
-	return !answer && type == &detail_type && !((struct detail *)*found)->exists ? ENOENT
-										     : answer;
+	if (answer || type != &detail_type)
+		return answer;
+
+	const struct detail *detail = (const struct detail *)*found;
+
+	return detail->exists ? 0 : ENOENT;
 }
 
 int records_demand_filter(struct op *op)
@@ -60,22 +69,28 @@ int records_produce(struct op *op, const struct row *row, const char *key, struc
 	return answer;
 }
 
-static int produce(struct op *op, const struct row *row, struct content **content)
+static int produce_for_sandbox(struct op *op, const struct row *row, struct content **content)
 {
-	struct resource *resource;
 	char id[NAME_MAX + 1];
-	int answer = records_get(op, row->data, node_name_at(op->node, 1, id), &resource);
+	struct resource *resource;
+
+	node_name_at(op->node, ID_DEPTH, id);
+
+	int answer = records_get(op, row->data, id, &resource);
 
 	*content = resource->content;
 	readahead_note_resource(op, resource, MOST_AHEAD);
 	return answer;
 }
 
+/* It needs no reading ahead, as one request brings the samples of the next sandboxes too. */
 static int produce_latest(struct op *op, const struct row *row, struct content **content)
 {
 	char id[NAME_MAX + 1];
-	const struct sandbox *sandbox =
-		listing_find(fleet_of(op->tree)->store.shown, node_name_at(op->node, 1, id));
+
+	node_name_at(op->node, ID_DEPTH, id);
+
+	const struct sandbox *sandbox = listing_find(fleet_of(op->tree)->store.shown, id);
 
 	*content = records_of(op)->empty_object;
 	if (!sandbox || !sandbox->running)
@@ -93,7 +108,9 @@ static int produce_team_history(struct op *op, const struct row *row, struct con
 {
 	int answer = records_demand_filter(op);
 
-	return answer ? answer : records_produce(op, row, "", content);
+	if (answer)
+		return answer;
+	return records_produce(op, row, "", content);
 }
 
 /* Fetches the history and the listing side by side, and fails as soon as either does. */
@@ -109,7 +126,9 @@ static int demand_both(struct op *op, struct resource **history)
 	if (history_answer > 0)
 		return history_answer;
 	answer = fleet_demand(fleet_of(op->tree), &op->demand);
-	return answer ? answer : history_answer;
+	if (answer)
+		return answer;
+	return history_answer;
 }
 
 /* A long history takes minutes, and the listing that came beside it is then that old. So a reader
@@ -128,29 +147,36 @@ static int demand_runs(struct op *op, struct resource **history)
 }
 
 /* The runs under way count until now, so the table is printed anew for each reader. */
+static bool make_runs(struct op *op, const struct journal *history, struct content **content,
+		      struct fault *fault)
+{
+	const struct fleet *fleet = fleet_of(op->tree);
+	nanos now = op->demand.now;
+	int64_t until = timestamp_to_micros(e2b_time(fleet->api, now));
+	struct buffer text = { 0 };
+
+	if (!runs_print(&text, history, &fleet->store, until, fault))
+		return false;
+	return journal_pool_keep_table(&records_of(op)->journals, &text, content, fault, now);
+}
+
 static int produce_runs(struct op *op, const struct row *row, struct content **content)
 {
+	struct health *health = &op->tree->cache.health;
+	struct activity *activity = &records_of(op)->printing_runs;
 	struct resource *history;
+	struct fault fault;
 	int answer = demand_runs(op, &history);
 
 	(void)row;
 	if (answer)
 		return answer;
-
-	struct records *records = records_of(op);
-	struct cache *cache = &op->tree->cache;
-	const struct store *store = &fleet_of(op->tree)->store;
-	int64_t until = timestamp_to_micros(e2b_time(cache->api, op->demand.now));
-	struct buffer text = { 0 };
-	struct fault fault;
-
-	if (runs_print(&text, (const struct journal *)history, store, until, &fault) &&
-	    journal_pool_keep_table(&records->journals, &text, content, &fault, op->demand.now)) {
-		health_clear(&cache->health, &records->printing_runs);
-		return 0;
+	if (!make_runs(op, (const struct journal *)history, content, &fault)) {
+		health_report(health, activity, &fault);
+		return fault.code;
 	}
-	health_report(&cache->health, &records->printing_runs, &fault);
-	return fault.code;
+	health_clear(health, activity);
+	return 0;
 }
 
 static int print_top(struct op *op, const struct row *row, struct printout *out)
@@ -160,30 +186,75 @@ static int print_top(struct op *op, const struct row *row, struct printout *out)
 }
 
 const struct row lasting_rows[] = {
-	{ "logs", &generated_type, &sandbox_log, ROW_LIVE | ROW_GROWS, .produce = produce },
-	{ "metrics.tsv", &generated_type, &samples_type, ROW_LIVE, .produce = produce },
-	{ "history.tsv", &generated_type, &sandbox_history, ROW_LIVE | ROW_GROWS,
-	  .produce = produce },
+	{
+		.name = "logs",
+		.type = &generated_type,
+		.data = &sandbox_log,
+		.flags = ROW_LIVE | ROW_GROWS,
+		.produce = produce_for_sandbox,
+	},
+	{
+		.name = "metrics.tsv",
+		.type = &generated_type,
+		.data = &samples_type,
+		.flags = ROW_LIVE,
+		.produce = produce_for_sandbox,
+	},
+	{
+		.name = "history.tsv",
+		.type = &generated_type,
+		.data = &sandbox_history,
+		.flags = ROW_LIVE | ROW_GROWS,
+		.produce = produce_for_sandbox,
+	},
 	{ 0 },
 };
 
+/* A sandbox has these only while it exists. */
 static const struct row present_rows[] = {
-	{ "detail.json", &generated_type, &detail_type, ROW_LIVE, .produce = produce },
-	{ "metrics.json", &generated_type, &latest_sample_type, ROW_LIVE,
-	  .produce = produce_latest },
+	{
+		.name = "detail.json",
+		.type = &generated_type,
+		.data = &detail_type,
+		.flags = ROW_LIVE,
+		.produce = produce_for_sandbox,
+	},
+	{
+		.name = "metrics.json",
+		.type = &generated_type,
+		.data = &latest_sample_type,
+		.flags = ROW_LIVE,
+		.produce = produce_latest,
+	},
 	{ 0 },
 };
 
+/* The tables at the top can take thousands of requests, so no walk of the mount may find them. */
 static const struct row team_rows[] = {
-	{ "history.tsv", &generated_type, &team_history, ROW_LIVE | ROW_UNLISTED | ROW_GROWS,
-	  .produce = produce_team_history },
+	{
+		.name = "history.tsv",
+		.type = &generated_type,
+		.data = &team_history,
+		.flags = ROW_LIVE | ROW_UNLISTED | ROW_GROWS,
+		.produce = produce_team_history,
+	},
 	{ 0 },
 };
 
 /* A mount of the paused alone does not know the running sandboxes, and so lacks these. */
 static const struct row rows_of_the_running[] = {
-	{ "runs.tsv", &generated_type, .flags = ROW_LIVE | ROW_UNLISTED, .produce = produce_runs },
-	{ "top.tsv", &generated_type, .flags = ROW_LIVE | ROW_UNLISTED, .print = print_top },
+	{
+		.name = "runs.tsv",
+		.type = &generated_type,
+		.flags = ROW_LIVE | ROW_UNLISTED,
+		.produce = produce_runs,
+	},
+	{
+		.name = "top.tsv",
+		.type = &generated_type,
+		.flags = ROW_LIVE | ROW_UNLISTED,
+		.print = print_top,
+	},
 	{ 0 },
 };
 
@@ -212,18 +283,25 @@ static void stop(void *state)
 	content_unref(records->empty_object);
 }
 
-/* The fleet has already counted the rows of a listing that is being loaded. */
+/* Adds the lines that are being loaded to "loaded", in which the fleet has counted its rows. */
 static void describe(void *state, cJSON *status, nanos now)
 {
+	const struct records *records = state;
 	const cJSON *rows = json_get(status, "loaded");
-	double lines = (double)journal_count_loaded(&((struct records *)state)->journals);
+	double loaded = (double)journal_count_loaded(&records->journals);
 
 	(void)now;
-	if (lines > 0)
-		json_set(
-			status, "loaded",
-			cJSON_CreateNumber(lines + (cJSON_IsNumber(rows) ? rows->valuedouble : 0)));
+	if (loaded == 0)
+		return;
+	if (cJSON_IsNumber(rows))
+		loaded += rows->valuedouble;
+	json_set(status, "loaded", cJSON_CreateNumber(loaded));
 }
 
-const struct component records_component = { sizeof(struct records), start, stop,
-					     .describe = describe, .top_rows = team_rows };
+const struct component records_component = {
+	.size = sizeof(struct records),
+	.start = start,
+	.stop = stop,
+	.describe = describe,
+	.top_rows = team_rows,
+};

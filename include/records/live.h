@@ -1,5 +1,7 @@
-/* The live files, each of which costs a request of its own: logs, histories, metrics and
- * detail.json. A file is a row and the type of the resource behind it. */
+/* A live file costs requests of its own, so it is fetched only when it is read. This module puts
+ * the live files into the tree: logs, histories, metrics, detail.json, runs.tsv and top.tsv. It
+ * also holds the two pools that keep them. Most are just a row and the type of the resource behind
+ * it. */
 #pragma once
 #include "vfs/row.h"
 
@@ -7,7 +9,8 @@ extern const struct component records_component;
 /* The live files that a sandbox still has after it has ended. */
 extern const struct row lasting_rows[];
 
-/* As resource_get(), in the pool that @type belongs in. Any journal may be read with it. */
+/* As resource_get(), in the pool that @type belongs in. Any journal may be read with it. The answer
+ * for the detail of a sandbox that does not exist is ENOENT. */
 int records_get(struct op *op, const struct resource_type *type, const char *key,
 		struct resource **found);
 /* The same for the .produce of a @row whose .data is such a type. */
