@@ -56,8 +56,6 @@ void store_commit_absence(struct store *store, const char *id, enum presence pre
 /* Adds a sandbox that we never saw, and that ended at @time. */
 void store_recall(struct store *store, const char *id, struct timespec time);
 
-/* Notes that an alias in the template filter stands for the templateID in @object, if any. */
-void store_note_template(struct store *store, const cJSON *object);
 /* Whether the template filter, if there is one, lets the sandboxes of @template_id pass.
  * @template_id may be NULL. */
 bool store_admits_template(const struct store *store, const char *template_id);

@@ -71,6 +71,6 @@ enum verdict {
 
 /* Call event_demand_filter() first. */
 enum verdict event_judge(const struct fleet *fleet, const cJSON *json);
-/* Fetches what event_judge() needs for the events of unknown sandboxes. The replies of the alias
- * route go into @pool, whose owner is the fleet. Returns 0, PENDING or an errno. */
-int event_demand_filter(struct pool *pool, struct demand *demand);
+/* Has @fleet fetch what event_judge() needs for the events of unknown sandboxes. Returns 0, PENDING
+ * or an errno. */
+int event_demand_filter(struct fleet *fleet, struct demand *demand);

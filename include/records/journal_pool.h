@@ -9,7 +9,7 @@
 #define JOURNAL_MOST_BYTES ((size_t)256 << 20)
 /* The .limit of each route that a journal reads. Such routes can be slow, and this is one less than
  * the API's requests in flight that are not reserved. So the other files always have a share. */
-#define JOURNAL_MOST_IN_FLIGHT 13
+#define JOURNAL_MOST_IN_FLIGHT (API_MOST_IN_FLIGHT - 3)
 
 /* Brings @pool back within its limit. It fails with ENOMEM if what is pinned needs more. */
 bool journal_pool_make_room(struct pool *pool, struct fault *fault, nanos now);

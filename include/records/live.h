@@ -16,5 +16,3 @@ int records_get(struct op *op, const struct resource_type *type, const char *key
 /* The same for the .produce of a @row whose .data is such a type. */
 int records_produce(struct op *op, const struct row *row, const char *key,
 		    struct content **content);
-/* As event_demand_filter(). Call it before reading the history of a sandbox that is not known. */
-int records_demand_filter(struct op *op);

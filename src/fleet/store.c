@@ -47,14 +47,6 @@ void store_destroy(struct store *store)
 	content_unref(store->events);
 }
 
-void store_note_template(struct store *store, const cJSON *object)
-{
-	const char *id = json_get_string(object, "templateID");
-
-	if (id)
-		template_filter_resolve(&store->templates, "", id);
-}
-
 bool store_admits_template(const struct store *store, const char *template_id)
 {
 	return template_filter_admits(&store->templates, template_id);

@@ -1,19 +1,14 @@
 #include "records/event.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/reply.h"
 #include "base/json.h"
 #include "base/json_print.h"
 #include "base/text.h"
 #include "base/timestamp.h"
 
 #define TYPE_PREFIX "sandbox.lifecycle."
-/* An alias seldom moves to another template. */
-#define ALIAS_LIFETIME (60 * SECOND)
 
 static uint64_t hash_value(const cJSON *value)
 {
@@ -180,50 +175,11 @@ void event_print(struct buffer *out, const cJSON *json)
 	buffer_add_char(out, '\n');
 }
 
-static void ask_alias(struct resource *resource, nanos now)
+int event_demand_filter(struct fleet *fleet, struct demand *demand)
 {
-	char *path = xformat("/templates/aliases/%s", resource->item.key);
-
-	for (char *letter = path; *letter; letter++)
-		*letter = (char)tolower((unsigned char)*letter);
-	resource_ask(resource, path, 0, now);
-}
-
-/* The route has no answer for an unknown name, or for another team's template such as "base". */
-static int take_alias(struct resource *resource, struct reply *reply, size_t tag, nanos now)
-{
-	struct fleet *fleet = resource->pool->owner;
-	bool is_unknown = reply->status == 400 || reply->status == 403 || reply->status == 404;
-
-	(void)tag, (void)now;
-	store_note_template(&fleet->store, reply->body);
-	return is_unknown || reply->fault.code == EOPNOTSUPP ? 0 : reply->fault.code;
-}
-
-static const struct route alias_route = {
-	"alias", redact_nothing, cJSON_IsString, "a template's ID", .member = "templateID",
-};
-
-static const struct resource_type alias_type = {
-	ask_alias, take_alias, take_alias, .route = &alias_route, .lifetime = ALIAS_LIFETIME,
-};
-
-int event_demand_filter(struct pool *pool, struct demand *demand)
-{
-	const struct filter *filter = &pool->cache->config->filter;
-	int answer = filter_may_hide_rows(filter) ? fleet_demand(pool->owner, demand) : 0;
-
-	for (size_t i = 0; i < filter->templates.count; i++) {
-		const char *name = basename(filter->templates.items[i]);
-		struct resource *alias;
-
-		if (!text_consists_of(name, TEXT_ALPHANUMERIC "_-"))
-			continue;
-		int found = resource_get(pool, &alias_type, name, demand, &alias);
-
-		answer = answer ? answer : found;
-	}
-	return answer;
+	if (!filter_may_hide_rows(&fleet->config->filter))
+		return 0;
+	return fleet_demand(fleet, demand);
 }
 
 /* The fleet holds only the sandboxes that pass the filters. */

@@ -15,15 +15,15 @@
 #include "sandboxes/directory.h"
 #include "sandboxes/readahead.h"
 
-#define OTHERS_POOL_LIMIT ((size_t)64 << 20)
-/* How many files of a glob are fetched ahead: all the requests that the listing leaves free. */
-#define MOST_AHEAD 14
+#define METRICS_POOL_LIMIT ((size_t)64 << 20)
+/* How many files of a glob are fetched ahead: enough to keep the route busy. */
+#define MOST_AHEAD (JOURNAL_MOST_IN_FLIGHT + 1)
 /* Where the ID is in /sandboxes/ID/logs and in /gone/ID/logs. */
 #define ID_DEPTH 1
 
 struct records {
-	struct pool journals;	      /* see journal_pool.h */
-	struct pool others;	      /* the metrics */
+	struct pool journals; /* see journal_pool.h */
+	struct pool metrics;
 	struct content *empty_object; /* metrics.json without a sample */
 	struct activity printing_runs;
 };
@@ -39,7 +39,7 @@ static struct pool *pool_for(const struct op *op, const struct resource_type *ty
 		return &fleet_of(op->tree)->details;
 	if (is_journal_type(type))
 		return &records_of(op)->journals;
-	return &records_of(op)->others;
+	return &records_of(op)->metrics;
 }
 
 int records_get(struct op *op, const struct resource_type *type, const char *key,
@@ -53,11 +53,6 @@ int records_get(struct op *op, const struct resource_type *type, const char *key
 	const struct detail *detail = (const struct detail *)*found;
 
 	return detail->exists ? 0 : ENOENT;
-}
-
-int records_demand_filter(struct op *op)
-{
-	return event_demand_filter(&records_of(op)->others, &op->demand);
 }
 
 int records_produce(struct op *op, const struct row *row, const char *key, struct content **content)
@@ -106,7 +101,7 @@ static int produce_latest(struct op *op, const struct row *row, struct content *
 
 static int produce_team_history(struct op *op, const struct row *row, struct content **content)
 {
-	int answer = records_demand_filter(op);
+	int answer = event_demand_filter(fleet_of(op->tree), &op->demand);
 
 	if (answer)
 		return answer;
@@ -116,7 +111,7 @@ static int produce_team_history(struct op *op, const struct row *row, struct con
 /* Fetches the history and the listing side by side, and fails as soon as either does. */
 static int demand_both(struct op *op, struct resource **history)
 {
-	int answer = records_demand_filter(op);
+	int answer = event_demand_filter(fleet_of(op->tree), &op->demand);
 
 	if (answer)
 		return answer;
@@ -182,7 +177,7 @@ static int produce_runs(struct op *op, const struct row *row, struct content **c
 static int print_top(struct op *op, const struct row *row, struct printout *out)
 {
 	(void)row;
-	return top_print(&out->text, &records_of(op)->others, &op->demand);
+	return top_print(&out->text, &records_of(op)->metrics, &op->demand);
 }
 
 const struct row lasting_rows[] = {
@@ -266,7 +261,7 @@ static void start(void *state, struct tree *tree)
 	buffer_add_string(&text, "{}\n");
 	records->empty_object = content_new(&text);
 	pool_init(&records->journals, &tree->cache, JOURNAL_POOL_LIMIT, fleet_of(tree));
-	pool_init(&records->others, &tree->cache, OTHERS_POOL_LIMIT, fleet_of(tree));
+	pool_init(&records->metrics, &tree->cache, METRICS_POOL_LIMIT, fleet_of(tree));
 	rows_add(tree, &sandbox_directory_type, lasting_rows);
 	rows_add(tree, &sandbox_directory_type, present_rows);
 	if (tree->config->filter.states != STATES_PAUSED)
@@ -279,7 +274,7 @@ static void stop(void *state)
 	struct records *records = state;
 
 	pool_destroy(&records->journals);
-	pool_destroy(&records->others);
+	pool_destroy(&records->metrics);
 	content_unref(records->empty_object);
 }
 

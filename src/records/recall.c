@@ -82,7 +82,7 @@ static int recall_from_journals(struct op *op)
 
 int recall_sandbox(struct op *op, struct pacer *pacer)
 {
-	int answer = records_demand_filter(op);
+	int answer = event_demand_filter(fleet_of(op->tree), &op->demand);
 
 	if (answer)
 		return answer;

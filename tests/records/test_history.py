@@ -231,7 +231,7 @@ def test_history_fails_while_the_alias_route_does(api, make_mount):
     api.fail("html", route="alias")
 
     with pytest.raises(OSError, match="Input/output error"):
-        team_history(make_mount(template="web"))
+        team_history(make_mount(template="web", lazy=True))
 
 
 @pytest.mark.parametrize("alias, lacking", [("base", ()), ("web", ("alias",))])

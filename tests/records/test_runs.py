@@ -95,7 +95,7 @@ def test_what_an_ending_event_lacks_comes_from_the_rest(api, make_mount, start, 
         (format_time(start), "2.500", "2", sandbox.template_id, '{"user":"alice"}')]
 
 
-def test_run_whose_creation_has_expired_has_no_build_and_needs_its_execution(api, make_mount, start):
+def test_run_whose_creation_has_expired_has_no_build_and_needs_its_ending(api, make_mount, start):
     began = start - 8 * DAY
     told = api.add_sandbox(state="gone", started_ns=began, end_ns=start)
     untold = api.add_sandbox(state="paused", started_ns=began, end_ns=start)

@@ -7,7 +7,7 @@
 struct journal *test_journal_new(const struct journal_type *type)
 {
 	static const struct config config;
-	static struct fleet fleet = { .config = &config, .store.filter = &config.filter };
+	static struct fleet fleet = { .config = &config, .store.templates.filter = &config.filter };
 	static struct pool pool = { .owner = &fleet };
 	struct journal *journal = xzalloc(sizeof(*journal));
 
