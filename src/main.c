@@ -41,22 +41,25 @@ static const struct component *const components[] = {
 	NULL,
 };
 
+/* Returns when the mount has ended, or false if it could not be made. */
 static bool run_daemon(struct config *config, struct fault *fault)
 {
 	if (config->debug)
 		log_enable_debug();
-	if (mountpoint_prepare(config, fault) && daemon_start(config, fault) &&
-	    loop_run(config, components, fault))
-		return true;
-	daemon_report(fault);
-	return false;
+	if (!mountpoint_prepare(config, fault))
+		return false;
+	if (!daemon_start(config, fault))
+		return false;
+	return loop_run(config, components, fault);
 }
 
+/* Also frees @text. */
 static bool print(struct buffer *text, struct fault *fault)
 {
-	bool printed = (fputs(text->data, stdout) >= 0 && fflush(stdout) == 0) ||
-		       fail(fault, errno, "cannot write to standard output: %m; send it elsewhere");
+	bool printed = fputs(text->data, stdout) >= 0 && fflush(stdout) == 0;
 
+	if (!printed)
+		fault_set(fault, errno, "cannot write to standard output: %m; send it elsewhere");
 	buffer_free(text);
 	return printed;
 }
@@ -65,26 +68,34 @@ static bool run_command(struct config *config, struct fault *fault)
 {
 	struct buffer text = { 0 };
 
-	if (config->help)
+	if (config->help) {
 		options_print_help(&text);
-	else if (config->version)
+		return print(&text, fault);
+	}
+	if (config->version) {
 		buffer_add_string(&text, "e2bfs " E2BFS_VERSION "\n");
-	else if (!config_resolve(config, fault))
+		return print(&text, fault);
+	}
+	if (!config_resolve(config, fault))
 		return false;
-	else if (config->print_config)
+	if (config->print_config) {
 		options_print_settings(&text, config);
-	else
-		return run_daemon(config, fault);
-	return print(&text, fault);
+		return print(&text, fault);
+	}
+	if (!run_daemon(config, fault)) {
+		daemon_report(fault);
+		return false;
+	}
+	return true;
 }
 
 /* If stdin, stdout or stderr were closed, a socket of ours could take its number and receive our
- * messages. */
+ * messages. open() takes the lowest free number, which is the closed one. */
 static void fill_standard_descriptors(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0)
-			open("/dev/null", O_RDWR); /* takes the lowest free number, which is fd */
+			open("/dev/null", O_RDWR);
 }
 
 int main(int argc, char **argv)
@@ -95,7 +106,8 @@ int main(int argc, char **argv)
 
 	fill_standard_descriptors();
 	alloc_tune();
-	srandom((unsigned)clock_now()); /* so that mounts do not all retry at the same instants */
+	/* Each mount gets its own jitter, so that mounts do not all retry at the same instants. */
+	srandom((unsigned)clock_now());
 	if (!arguments_parse(&config, argc, argv, &fault))
 		status = EXIT_USAGE;
 	else if (!run_command(&config, &fault))

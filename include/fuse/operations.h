@@ -1,6 +1,7 @@
-/* Translates FUSE's operations into those of the tree. The session's user data is a struct calls.
- */
+/* Translates FUSE's operations into those of the tree, so that nothing outside this folder needs to
+ * know libfuse. */
 #pragma once
 #include <fuse_lowlevel.h>
 
-extern const struct fuse_lowlevel_ops operations;
+/* Returns all handlers. They expect a struct calls as the session's user data. */
+struct fuse_lowlevel_ops operations_table(void);

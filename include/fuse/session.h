@@ -1,4 +1,5 @@
-/* The connection to the kernel: one mounted FUSE session. */
+/* The connection to the kernel. This module mounts and unmounts, and hands the kernel's requests to
+ * libfuse without ever blocking, so that one thread can attend to the network too. */
 #pragma once
 #include "fuse/calls.h"
 
@@ -6,8 +7,8 @@
 struct session {
 	struct calls calls;
 	struct fuse_session *fuse;
-	struct fuse_buf buffer;
-	nanos busy_poll; /* how long to wait for another call without sleeping */
+	struct fuse_buf buffer; /* libfuse allocates it, to fit the largest request */
+	nanos busy_poll;	/* how long to wait for another call without sleeping */
 };
 
 /* Mounts the tree at the mount point, which mountpoint_prepare() has checked. */

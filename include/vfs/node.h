@@ -12,14 +12,15 @@
 
 #include "cache/resource.h"
 
-/* The kernel's number for a file, which is never reused. It is a node's serial number, followed by
- * MEMBER_BITS for a member. One node may stand for several files, its members, which then share its
- * memory and its lookup count. */
+/* The number by which the kernel names a file to us. It is never reused. To save memory, one node
+ * may stand for several small files, which are its members and share its count of lookups. So an ID
+ * is the node's serial number, followed by MEMBER_BITS for the member. */
 typedef uint64_t node_id;
 #define ROOT_NODE ((node_id)1)
 #define MEMBER_BITS 5
+#define MEMBER_MASK ((1U << MEMBER_BITS) - 1)
 /* This member number marks a node that may be dropped while its file still exists. */
-#define DROPPABLE_MEMBER ((1U << MEMBER_BITS) - 1)
+#define DROPPABLE_MEMBER MEMBER_MASK
 
 #define DIRECTORY_MODE (S_IFDIR | 0555)
 #define FILE_MODE (S_IFREG | 0444)
@@ -33,13 +34,16 @@ typedef uint64_t node_id;
 struct row;
 struct tree;
 
+/* A file or directory that the kernel has looked up. */
 struct node {
 	const struct node_type *type;
 	uint64_t serial;
-	uint64_t inode; /* the hash of .path, as cp refuses a file whose number changes */
-	uint64_t lookups;
-	nanos dead_since; /* 0 while alive */
-	union {		  /* for its type to use; it starts as zeroes */
+	/* The hash of .path. It outlasts the node, as cp refuses a file whose number changes. */
+	uint64_t inode;
+	uint64_t lookups; /* how many the kernel has yet to forget */
+	nanos dead_since; /* when .is_alive was first seen to be false, or else 0 */
+	/* The node's type may use one of these. They start as zeroes. */
+	union {
 		void *state;
 		const void *constant;
 		nanos time;
@@ -75,14 +79,15 @@ enum caching {
 struct directory {
 	void *state; /* for its type to use; it starts as NULL */
 	enum caching caching;
-	uint64_t child_inode_base; /* children's inode numbers derive from it; default: .inode */
+	/* The children's inode numbers derive from this. It starts as the directory's own. */
+	uint64_t child_inode_base;
 
 	/* The tree writes the rest. */
 	LIST_ENTRY(directory) link;
 	const struct tree *tree;
 	const struct node_type *type;
 	uint64_t inode, parent_inode;
-	bool used;
+	bool used;	   /* some of the names have been read */
 	nanos fresh_until; /* when the names get too old for a reader who has yet to start */
 };
 
@@ -111,14 +116,16 @@ struct op {
 	struct entry entry; /* the result of a lookup or a stat */
 };
 
-/* Each operation returns 0, an errno, or PENDING to be called again when something has happened. A
+/* What one kind of node can do.
+ *
+ * Each operation returns 0, an errno, or PENDING to be called again when something has happened. A
  * type leaves out what does not apply to it. */
 struct node_type {
 	mode_t format;	 /* S_IFDIR or S_IFREG, for a type that a row names */
 	bool is_foreign; /* it lies on another machine's disk, whose size we do not know */
-	/* Completes the lookup of @row, which has this type, in the directory .node. NULL is for a
-	 * directory that always exists and whose .stat never waits. Its node's .constant is @row.
-	 */
+	/* Completes the lookup of @row, which has this type, in the op's directory. A directory
+	 * that always exists, and whose .stat never waits, can leave this out. It then gets a
+	 * shared node that has @row as its .constant. */
 	int (*enter)(struct op *op, const struct row *row);
 	int (*stat)(struct op *op);
 
@@ -128,7 +135,8 @@ struct node_type {
 	int (*lookup)(struct op *op);
 	/* Makes .directory hold the present names. A rewind calls it again. May be NULL. */
 	int (*list)(struct op *op);
-	/* Sets the name and the type. Positions start at 0, without "." and "..". */
+	/* Sets the name and type of the child at *@position, and moves that on. Returns false at
+	 * the end. Positions start at 0, without "." and "..". */
 	bool (*next)(const struct directory *directory, uint64_t *position, struct child *child);
 	void (*unlist)(struct directory *directory); /* frees its .state, which is not NULL */
 
@@ -141,7 +149,7 @@ struct node_type {
 	int (*write)(struct op *op); /* a success has taken all of the bytes */
 
 	/* The kernel never tells us to forget a deleted file, so we free the nodes for which this
-	 * has been false for a while. NULL means always. */
+	 * has been false for a while. Without it, a node is always alive. */
 	bool (*is_alive)(struct tree *tree, const struct node *node);
 	/* The same, for the generated files in a directory of this type. */
 	bool (*child_is_alive)(struct tree *tree, const struct node *child);
@@ -168,29 +176,40 @@ struct component {
 	const struct row *top_rows; /* its names in the top directory; may be NULL */
 };
 
+/* A component that has been started. */
+struct instance {
+	const struct component *component;
+	void *state;
+};
+
+/* A row, and the type of the directories that have it. */
+struct placed_row {
+	const struct node_type *parent;
+	const struct row *row;
+};
+
+/* One pass over all nodes, in search of dead ones. */
+struct collection {
+	nanos time;
+	nanos grace;  /* how long a node must have been dead to be dropped */
+	size_t nodes; /* how many were left */
+	size_t dead;  /* how many of those were dead */
+};
+
+/* All that one mount knows. */
 struct tree {
 	const struct config *config;
 	struct cache cache;
 	struct pool printed; /* the last text of each file that a row prints */
 	struct timespec mounted;
 	nanos longest_lease; /* a component may lower it */
-	VECTOR(struct instance {
-		const struct component *component;
-		void *state;
-	})
-	instances;
-	VECTOR(struct placed_row {
-		const struct node_type *parent;
-		const struct row *row;
-	})
-	rows;
-	struct map by_serial, by_path; /* the nodes */
-	uint64_t serials;
+	VECTOR(struct instance) instances;
+	VECTOR(struct placed_row) rows;
+	struct map by_serial; /* all nodes */
+	struct map by_path;   /* the shared nodes, which a lookup of the same path finds again */
+	uint64_t serials;     /* how many nodes there have been */
 	LIST_HEAD(, directory) open_directories;
-	struct collection {
-		nanos time, grace;
-		size_t nodes, dead;
-	} collected; /* as of the last tree_collect() */
+	struct collection collected; /* the last pass */
 };
 
 /* Lends the state of @component, which has been started. */
@@ -208,6 +227,7 @@ struct node *node_add(struct tree *tree, const struct node_type *type, const str
 		      const char *name);
 /* Stops sharing @node: those who have it keep it, and the next lookup of its path makes another. */
 void node_retire(struct tree *tree, struct node *node);
+/* Frees @node, however many lookups it has. */
 void node_drop(struct tree *tree, struct node *node);
 
 /* Lends the last name of the path. */
@@ -215,6 +235,7 @@ const char *node_name(const struct node *node);
 /* Copies the name at @depth of the path, or "" if there is none, and returns @name. In
  * "/sandboxes/ID/logs", the ID is at depth 1. */
 const char *node_name_at(const struct node *node, unsigned depth, char name[static NAME_MAX + 1]);
+/* Returns the inode number that @name has in a directory, whether or not it has a node. */
 uint64_t inode_of_child(uint64_t parent_inode, const char *name);
 /* Returns an entry for member 0 of @node, empty, with both leases as given. */
 struct entry node_entry(const struct node *node, mode_t mode, struct timespec modified,
@@ -226,4 +247,5 @@ int op_describe_directory(struct op *op, struct timespec modified);
  * attributes before it goes in, and the waiting happens there. */
 int op_enter_directory(struct op *op, const struct node_type *type, struct timespec modified,
 		       int answer);
+/* Gives @child its @type, and the first @length bytes of @name. */
 void child_set(struct child *child, const char *name, size_t length, mode_t type);

@@ -6,6 +6,9 @@
 #pragma once
 #include "vfs/node.h"
 
+/* The first positions of each directory are those of "." and "..". */
+#define DOT_ENTRIES 2
+
 /* Starts @components, a list that ends in NULL, in order. @api must outlive the result. */
 struct tree *tree_new(struct e2b *api, const struct component *const *components);
 /* Also closes the directories that are still open. NULL is fine. */
@@ -26,8 +29,10 @@ bool tree_is_writable(const struct tree *tree, node_id id);
 
 /* Sets the op's .directory, which the caller ends with tree_close_directory(). */
 int tree_open_directory(struct op *op);
-/* Call it before reading from position 0. It takes the names anew if they are used or old. */
+/* Call it before reading from position 0. It takes the names anew if they have been read, or are
+ * too old. */
 int tree_rewind(struct op *op);
-/* Gives the child at *@position, which starts at 0, and moves that on. False at the end. */
+/* Gives the child at *@position, which starts at 0, and moves that on. Returns false at the
+ * end. */
 bool tree_next(struct directory *directory, uint64_t *position, struct child *child);
 void tree_close_directory(struct directory *directory);

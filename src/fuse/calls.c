@@ -1,168 +1,179 @@
 #include "fuse/calls.h"
 
+#include <assert.h>
 #include <errno.h>
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/text.h"
+#include "base/log.h"
+#include "fuse/caller.h"
 
-/* The kernel reports only a call's first signal, so after that we poll for further ones. */
-#define WATCH_EVERY (SECOND / 10)
-#define MANY_BYTES ((size_t)64 << 10)
-#define BIT(signal) (1ULL << ((signal)-1))
-/* The signals that end a wait. The kernel turns any other fatal signal into a pending SIGKILL. */
-#define STOPPING (BIT(SIGKILL) | BIT(SIGINT) | BIT(SIGTERM) | BIT(SIGHUP) | BIT(SIGQUIT))
-/* A caller that we cannot see, as in an outer PID namespace, waits this long after any signal. Most
- * replies come sooner, and Ctrl-C still works. */
+/* The kernel reports only a caller's first signal, so after that we poll for further ones. */
+#define SIGNAL_POLL_INTERVAL (SECOND / 10)
+/* A caller whose signals we cannot see waits this long after any signal. Most replies come sooner,
+ * and Ctrl-C still works. */
 #define UNSEEN_WAIT_LIMIT (2 * SECOND)
+/* A caller who gets this many bytes is busy with them for a while. */
+#define MANY_BYTES ((size_t)64 << 10)
 
-struct parked {
-	LIST_ENTRY(parked) link;
+struct parked_call {
+	LIST_ENTRY(parked_call) link;
 	struct call call;
-	nanos watch_at;	 /* FOREVER until the caller has had a signal */
-	nanos signalled; /* when it had the first */
-	char payload[];
+	nanos first_signal;
+	nanos next_signal_poll; /* FOREVER until the first signal */
+	char argument[];	/* our copy of the op's name or bytes, which libfuse only lends */
 };
+
+struct calls *calls_of(fuse_req_t request)
+{
+	return fuse_req_userdata(request);
+}
 
 /* libfuse holds a lock here, so the answer has to wait for calls_retry(). */
 static void on_interrupt(fuse_req_t request, void *context)
 {
-	struct parked *parked = context;
+	struct parked_call *parked = context;
 
 	(void)request;
-	parked->watch_at = LONG_AGO;
-	parked->signalled = clock_now();
+	parked->first_signal = clock_now();
+	parked->next_signal_poll = LONG_AGO;
 }
 
-/* @given is the op's name or bytes. libfuse only lends them, so they are copied. */
-static void park(struct calls *calls, const struct call *call, struct span given)
+/* Lends what @op points to in libfuse's buffer: a name to look up, bytes to write, or nothing. */
+static struct span borrowed_argument(const struct op *op)
 {
-	struct parked *parked = xmalloc(sizeof(*parked) + given.size);
+	if (op->name)
+		return (struct span){ .data = op->name, .size = strlen(op->name) + 1 };
+	return op->bytes;
+}
 
-	*parked = (struct parked){ .call = *call, .watch_at = FOREVER };
-	if (given.data)
-		*(call->op.name ? &parked->call.op.name : &parked->call.op.bytes.data) =
-			memcpy(parked->payload, given.data, given.size);
+static void park(struct calls *calls, const struct call *call, struct span argument)
+{
+	struct parked_call *parked = xmalloc(sizeof(*parked) + argument.size);
+	struct op *op = &parked->call.op;
+
+	*parked = (struct parked_call){ .call = *call, .next_signal_poll = FOREVER };
+	if (argument.data) {
+		memcpy(parked->argument, argument.data, argument.size);
+		if (op->name)
+			op->name = parked->argument;
+		else
+			op->bytes.data = parked->argument;
+	}
 	LIST_INSERT_HEAD(&calls->parked, parked, link);
 	fuse_req_interrupt_func(call->request, on_interrupt, parked);
+	log_debug("process %d waits, as its call cannot be answered yet", (int)op->pid);
 }
 
 /* Ends a parked call that has had its reply, or that is to get @error. */
-static void unpark(struct parked *parked, int error)
+static void unpark(struct parked_call *parked, int error)
 {
+	assert(error != PENDING);
 	if (error)
 		fuse_reply_err(parked->call.request, error);
 	LIST_REMOVE(parked, link);
 	free(parked);
 }
 
-static void abandon(struct parked *parked, int error)
+/* Fails a call that is still waiting, and tells the work that it was waiting for. */
+static void abandon(struct parked_call *parked, int error, const char *reason)
 {
-	const struct demand *demand = &parked->call.op.demand;
+	const struct op *op = &parked->call.op;
 
-	if (demand->abandon)
-		demand->abandon(demand->work);
+	log_debug("process %d stops waiting, as %s", (int)op->pid, reason);
+	if (op->demand.abandon)
+		op->demand.abandon(op->demand.work);
 	unpark(parked, error);
 }
 
-/* An open directory can be read to its end even after its node has been dropped. */
-static int attempt(struct call *call)
+static int try_to_answer(struct call *call)
 {
-	int answer = tree_resolve(&call->op);
+	int error = tree_resolve(&call->op);
+	/* An open directory can be read to its end even after its node has been dropped. */
+	bool continues_listing = call->op.directory && call->op.offset > 0;
 
-	return answer && !(call->op.directory && call->op.offset) ? answer : call->attempt(call);
+	if (error && !continues_listing)
+		return error;
+	return call->attempt(call);
 }
 
-void calls_serve(struct calls *calls, struct call *call)
+void calls_serve(fuse_req_t request, call_attempt *attempt, struct op op)
 {
-	const struct fuse_ctx *caller = fuse_req_ctx(call->request);
-	struct op *op = &call->op;
-	struct span given = op->name ? (struct span){ op->name, strlen(op->name) + 1 } : op->bytes;
+	struct calls *calls = calls_of(request);
+	const struct fuse_ctx *caller = fuse_req_ctx(request);
+	struct span argument = borrowed_argument(&op);
+	struct call call = { .request = request, .attempt = attempt, .op = op };
 	nanos now = clock_now();
 
-	op->tree = calls->tree;
-	op->demand = demand_new(now, now);
-	op->uid = caller->uid;
-	op->pid = caller->pid;
-	int answer = attempt(call);
+	call.op.tree = calls->tree;
+	call.op.demand = demand_new(now, now);
+	call.op.uid = caller->uid;
+	call.op.pid = caller->pid;
+	int answer = try_to_answer(&call);
+	size_t bytes_read = MIN(call.op.bytes.size, call.op.size);
 
-	calls->caller_is_away = answer == PENDING || MIN(op->bytes.size, op->size) >= MANY_BYTES;
+	calls->caller_is_away = answer == PENDING || bytes_read >= MANY_BYTES;
 	if (answer == PENDING)
-		park(calls, call, given);
+		park(calls, &call, argument);
 	else if (answer)
-		fuse_reply_err(call->request, answer);
+		fuse_reply_err(request, answer);
 }
 
-/* Returns the set of signals in a @line of /proc/PID/status that begins with @label, or else 0. */
-static uint64_t mask_if(const char *line, const char *label)
+static bool caller_gives_up(struct parked_call *parked, nanos now)
 {
-	return text_starts_with(line, label) ? strtoull(line + strlen(label), NULL, 16) : 0;
-}
-
-/* The kernel numbers callers as our PID namespace does. In the /proc of another one, the same
- * number is another process. */
-static bool proc_is_ours(void)
-{
-	char self[16] = "";
-
-	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
-	       strtol(self, NULL, 10) == getpid();
-}
-
-/* Returns how long after its first signal @thread may be kept waiting. The kernel does not say
- * which signal it was, and EINTR for every one would break programs with timers. */
-static nanos wait_limit(pid_t thread)
-{
-	char path[32], line[256];
-	uint64_t pending = 0, blocked = 0;
-
-	snprintf(path, sizeof(path), "/proc/%d/status", (int)thread);
-	FILE *status = proc_is_ours() ? fopen(path, "re") : NULL;
-
-	if (!status)
-		return UNSEEN_WAIT_LIMIT;
-	while (fgets(line, sizeof(line), status)) {
-		pending |= mask_if(line, "SigPnd:") | mask_if(line, "ShdPnd:");
-		blocked |= mask_if(line, "SigBlk:");
-	}
-	fclose(status);
-	return pending & ~blocked & STOPPING ? 0 : FOREVER;
-}
-
-static bool caller_gives_up(struct parked *parked, nanos now)
-{
-	if (now < parked->watch_at)
+	if (now < parked->next_signal_poll)
 		return false;
-	parked->watch_at = now + WATCH_EVERY;
-	return MAX(now - parked->signalled, 0) >= wait_limit(parked->call.op.pid);
+	parked->next_signal_poll = now + SIGNAL_POLL_INTERVAL;
+
+	enum caller_wish wish = caller_wish(parked->call.op.pid);
+
+	if (wish == CALLER_UNSEEN)
+		return now - parked->first_signal >= UNSEEN_WAIT_LIMIT;
+	return wish == CALLER_STOPS;
+}
+
+/* Returns when to try @parked again, or FOREVER if it has been ended. */
+static nanos retry(struct parked_call *parked, nanos now)
+{
+	struct demand *demand = &parked->call.op.demand;
+
+	demand_repeat(demand, now);
+	int answer = try_to_answer(&parked->call);
+
+	if (answer != PENDING) {
+		unpark(parked, answer);
+		return FOREVER;
+	}
+	if (caller_gives_up(parked, now)) {
+		abandon(parked, EINTR, "it has had a signal");
+		return FOREVER;
+	}
+	return MIN(demand->wake, parked->next_signal_poll);
 }
 
 nanos calls_retry(struct calls *calls, nanos now)
 {
+	struct parked_call *parked = LIST_FIRST(&calls->parked);
 	nanos wake = FOREVER;
 
-	for (struct parked *parked = LIST_FIRST(&calls->parked), *next; parked; parked = next) {
-		demand_repeat(&parked->call.op.demand, now);
-		int answer = attempt(&parked->call);
+	while (parked) {
+		struct parked_call *next = LIST_NEXT(parked, link);
+		nanos again = retry(parked, now);
 
-		next = LIST_NEXT(parked, link);
-		if (answer != PENDING)
-			unpark(parked, answer);
-		else if (caller_gives_up(parked, now))
-			abandon(parked, EINTR);
-		else
-			wake = MIN(wake, MIN(parked->call.op.demand.wake, parked->watch_at));
+		wake = MIN(wake, again);
+		parked = next;
 	}
 	return wake;
 }
 
 void calls_abort(struct calls *calls)
 {
-	for (struct parked *parked = LIST_FIRST(&calls->parked), *next; parked; parked = next) {
-		next = LIST_NEXT(parked, link);
-		abandon(parked, ENOTCONN);
+	struct parked_call *parked = LIST_FIRST(&calls->parked);
+
+	while (parked) {
+		struct parked_call *next = LIST_NEXT(parked, link);
+
+		abandon(parked, ENOTCONN, "the mount is ending");
+		parked = next;
 	}
 }

@@ -5,27 +5,36 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "fuse/daemon.h"
 #include "fuse/session.h"
+#include "vfs/hooks.h"
 
 struct loop {
 	struct queue *queue;
 	struct tree *tree;
-	int signals;
+	int signals; /* a signalfd */
 };
+
+static bool is_ignored(int number)
+{
+	struct sigaction action;
+
+	return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
 
 /* Takes over the signals that stop the daemon, and SIGUSR1, and returns their descriptor or -1. It
  * must be called before libcurl starts any thread. */
 static int catch_signals(struct fault *fault)
 {
-	struct sigaction hangup;
 	sigset_t caught;
 
 	sigemptyset(&caught);
 	sigaddset(&caught, SIGINT);
 	sigaddset(&caught, SIGTERM);
 	sigaddset(&caught, SIGUSR1);
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* nohup */
+	/* Under nohup, the mount is meant to outlast its terminal. */
+	if (!is_ignored(SIGHUP))
 		sigaddset(&caught, SIGHUP);
 	signal(SIGPIPE, SIG_IGN);
 	sigprocmask(SIG_BLOCK, &caught, NULL);
@@ -38,51 +47,31 @@ static int catch_signals(struct fault *fault)
 	return fd;
 }
 
-/* A loop over the started components, each of which is called "instance" in its body. */
-#define EACH_INSTANCE(tree)                                                                        \
-	for (const struct instance *instance = (tree)->instances.items;                            \
-	     instance < (tree)->instances.items + (tree)->instances.count; instance++)
-
-static void reload(const struct tree *tree)
-{
-	EACH_INSTANCE (tree)
-		if (instance->component->reload)
-			instance->component->reload(instance->state);
-}
-
-/* Takes in replies and sends what is due. Returns when to do so again if nothing happens. */
-static nanos take_turn(const struct loop *loop, nanos now)
-{
-	nanos wake = FOREVER;
-
-	/* Trimming comes before the replies, so that a reader who waits for one gets its file even
-	 * if that is over the limit. */
-	cache_run(&loop->tree->cache, now);
-	EACH_INSTANCE (loop->tree)
-		if (instance->component->prepare)
-			instance->component->prepare(instance->state, now);
-	queue_run(loop->queue, now);
-	EACH_INSTANCE (loop->tree) {
-		nanos next = instance->component->run
-				     ? instance->component->run(instance->state, now)
-				     : FOREVER;
-
-		wake = MIN(wake, next);
-	}
-	return wake;
-}
-
 /* Returns false if one of the signals says to stop. */
 static bool handle_signals(const struct loop *loop)
 {
 	struct signalfd_siginfo caught;
 
 	while (read(loop->signals, &caught, sizeof(caught)) == sizeof(caught)) {
-		if (caught.ssi_signo != SIGUSR1)
+		if (caught.ssi_signo != SIGUSR1) {
+			log_debug("stopping, because of signal %u", caught.ssi_signo);
 			return false;
-		reload(loop->tree);
+		}
+		log_debug("reading everything anew, because of SIGUSR1");
+		hooks_reload(loop->tree);
 	}
 	return true;
+}
+
+/* Takes in replies and sends what is due. Returns when to do so again if nothing happens. */
+static nanos take_turn(const struct loop *loop, nanos now)
+{
+	/* Trimming comes before the replies, so that a reader who waits for one gets its file even
+	 * if that is over the limit. */
+	cache_run(&loop->tree->cache, now);
+	hooks_prepare(loop->tree, now);
+	queue_run(loop->queue, now);
+	return hooks_run(loop->tree, now);
 }
 
 /* Begins the first listing, and runs until its first page shows that the key and server work. */
@@ -90,70 +79,74 @@ static bool check_access(const struct loop *loop, struct fault *fault)
 {
 	struct pollfd signals = { .fd = loop->signals, .events = POLLIN };
 
-	reload(loop->tree);
+	hooks_reload(loop->tree);
 	do {
 		nanos wake = take_turn(loop, clock_now());
-		int access = 0;
+		int answer = hooks_check_access(loop->tree, fault);
 
-		EACH_INSTANCE (loop->tree)
-			if (!access && instance->component->check_access)
-				access = instance->component->check_access(instance->state, fault);
-		if (access != PENDING)
-			return access == 0;
+		if (answer != PENDING)
+			return answer == 0;
 		queue_wait(loop->queue, &signals, 1, wake, clock_now());
 	} while (handle_signals(loop));
 	return fail(fault, EINTR,
 		    "stopped by a signal before mounting; run it again, or mount with lazy");
 }
 
+/* Returns when a signal says to stop, or the mount is gone. */
 static void serve(const struct loop *loop, struct session *session)
 {
 	struct pollfd watched[] = {
 		{ .fd = loop->signals, .events = POLLIN },
 		{ .fd = fuse_session_fd(session->fuse), .events = POLLIN },
 	};
-	const struct pollfd *signals = &watched[0], *kernel = &watched[1];
+	const struct pollfd *signals = &watched[0];
+	const struct pollfd *kernel = &watched[1];
 
+	/* Until now, a failure would have been reported as the reason for not mounting. */
 	loop->tree->cache.health.logging = true;
 	for (;;) {
 		nanos now = clock_now();
 		nanos turn_wake = take_turn(loop, now);
 		nanos call_wake = calls_retry(&session->calls, now);
+		nanos wake = MIN(turn_wake, call_wake);
 
 		tree_collect(loop->tree, now);
-		queue_wait(loop->queue, watched, COUNT_OF(watched), MIN(turn_wake, call_wake),
-			   clock_now());
+		queue_wait(loop->queue, watched, COUNT_OF(watched), wake, clock_now());
 		if (signals->revents && !handle_signals(loop))
 			return;
-		if (kernel->revents && !session_serve(session))
+		if (kernel->revents && !session_serve(session)) {
+			log_debug("stopping, because the mount is gone");
 			return;
+		}
 	}
 }
 
-static bool is_busy(const struct tree *tree)
+/* Finishes the work that is under way, such as a command. No signal cuts that short. */
+static void finish_work(const struct loop *loop)
 {
-	EACH_INSTANCE (tree)
-		if (instance->component->is_busy && instance->component->is_busy(instance->state))
-			return true;
-	return false;
+	nanos wake = LONG_AGO;
+
+	while (hooks_is_busy(loop->tree)) {
+		queue_wait(loop->queue, NULL, 0, wake, clock_now());
+		wake = take_turn(loop, clock_now());
+	}
 }
 
 static bool mount_and_serve(const struct loop *loop, struct fault *fault)
 {
 	struct session session = { .calls.tree = loop->tree };
 
-	if ((!loop->tree->config->lazy && !check_access(loop, fault)) ||
-	    !session_mount(&session, fault))
+	if (!loop->tree->config->lazy && !check_access(loop, fault))
 		return false;
-	if (daemon_report(NULL))
+	if (!session_mount(&session, fault))
+		return false;
+	/* If the command was interrupted meanwhile, its user expects no mount. */
+	bool is_wanted = daemon_report(NULL);
+
+	if (is_wanted)
 		serve(loop, &session);
 	session_unmount(&session);
-
-	/* Work that is under way, such as a command, is finished. No signal cuts that short. */
-	for (nanos wake = LONG_AGO; is_busy(loop->tree);) {
-		queue_wait(loop->queue, NULL, 0, wake, clock_now());
-		wake = take_turn(loop, clock_now());
-	}
+	finish_work(loop);
 	return true;
 }
 
@@ -162,9 +155,13 @@ bool loop_run(struct config *config, const struct component *const *components, 
 	struct loop loop = { .signals = catch_signals(fault) };
 	struct e2b api = { 0 };
 
-	loop.queue = loop.signals < 0 ? NULL : queue_new(config->ca_file, fault);
-	if (!loop.queue)
+	if (loop.signals < 0)
 		return false;
+	loop.queue = queue_new(config->ca_file, fault);
+	if (!loop.queue) {
+		close(loop.signals);
+		return false;
+	}
 	e2b_init(&api, config, loop.queue);
 	loop.tree = tree_new(&api, components);
 	bool mounted = mount_and_serve(&loop, fault);

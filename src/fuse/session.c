@@ -16,9 +16,18 @@
 
 /* After serving the kernel for this long, we attend to the network. */
 #define LONGEST_TURN (2 * MILLISECOND)
-/* A program that walks the tree is back within microseconds, sooner than we would wake
- * from sleep. */
+/* A program that walks the tree is back within microseconds, which is sooner than we would wake
+ * from sleep. So we poll for its next call for this long. */
 #define BUSY_POLL (200 * MICROSECOND)
+
+#define MOUNT_ADVICE                                                                               \
+	"check that the fuse3 package is installed and that this user may mount here (a "          \
+	"container needs CAP_SYS_ADMIN)"
+
+static void keep_first_line(char *text)
+{
+	text[strcspn(text, "\n")] = '\0';
+}
 
 __attribute__((format(printf, 2, 0))) static void on_log(enum fuse_log_level level,
 							 const char *format, va_list arguments)
@@ -26,41 +35,53 @@ __attribute__((format(printf, 2, 0))) static void on_log(enum fuse_log_level lev
 	char line[512];
 
 	vsnprintf(line, sizeof(line), format, arguments);
-	line[strcspn(line, "\n")] = '\0';
+	keep_first_line(line);
 	if (level <= FUSE_LOG_WARNING)
 		log_error("%s", line);
 	else
 		log_debug("%s", line);
 }
 
-/* With default_permissions the kernel asks for attributes before it opens a file or enters a
- * directory, and that is where we can make a reader wait safely. */
-static struct fuse_session *new_fuse(const struct config *config, struct calls *calls)
+/* Returns the options for libfuse, which the caller frees. */
+static char *mount_options(const struct config *config)
 {
-	char *name =
-		xformat("fsname=%s", config->source && *config->source ? config->source : "e2bfs");
-	char *list =
-		xformat("%s,default_permissions,subtype=e2bfs,max_read=%zu%s%s%s%s",
-			config->ctl ? "rw" : "ro", LARGEST_READ,
-			config->files ? ",noexec,nosuid,nodev" : "",
-			config->allow_other ? ",allow_other" : "",
-			config->allow_root ? ",allow_root" : "", config->debug ? ",debug" : "");
+	bool has_source = config->source && *config->source;
+	char *name = xformat("fsname=%s", has_source ? config->source : "e2bfs");
+	char *options = xformat("subtype=e2bfs,max_read=%zu", LARGEST_READ);
 
-	fuse_opt_add_opt_escaped(&list, name);
-	char program[] = "e2bfs", flag[] = "-o";
-	struct fuse_args arguments = FUSE_ARGS_INIT(3, ((char *[]){ program, flag, list, NULL }));
+	fuse_opt_add_opt_escaped(&options, name);
+	free(name);
+	/* With this the kernel asks for attributes before it opens a file or enters a directory,
+	 * and that is where we can make a reader wait safely. */
+	fuse_opt_add_opt(&options, "default_permissions");
+	fuse_opt_add_opt(&options, config->ctl ? "rw" : "ro");
+	if (config->files)
+		fuse_opt_add_opt(&options, "noexec,nosuid,nodev");
+	if (config->allow_other)
+		fuse_opt_add_opt(&options, "allow_other");
+	if (config->allow_root)
+		fuse_opt_add_opt(&options, "allow_root");
+	if (config->debug)
+		fuse_opt_add_opt(&options, "debug");
+	return options;
+}
+
+/* libfuse takes its options only as a command line. */
+static struct fuse_session *new_fuse(struct calls *calls)
+{
+	char program[] = "e2bfs";
+	char flag[] = "-o";
+	char *options = mount_options(calls->tree->config);
+	char *words[] = { program, flag, options, NULL };
+	struct fuse_args arguments = FUSE_ARGS_INIT(COUNT_OF(words) - 1, words);
+	struct fuse_lowlevel_ops operations = operations_table();
 	struct fuse_session *fuse =
 		fuse_session_new(&arguments, &operations, sizeof(operations), calls);
 
 	fuse_opt_free_args(&arguments);
-	free(list);
-	free(name);
+	free(options);
 	return fuse;
 }
-
-#define MOUNT_ADVICE                                                                               \
-	"check that the fuse3 package is installed and that this user may mount here (a "          \
-	"container needs CAP_SYS_ADMIN)"
 
 static const char *remedy_for(const char *complaint)
 {
@@ -75,48 +96,60 @@ static const char *remedy_for(const char *complaint)
 /* libfuse and fusermount3 complain on stderr. We want their words inside our one message. */
 static bool mount_quietly(struct fuse_session *fuse, const char *mountpoint, struct fault *fault)
 {
-	int saved = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+	int real_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
 	int capture = memfd_create("stderr", MFD_CLOEXEC);
-	char said[300] = "";
+	char complaint[300] = "";
 
 	dup2(capture, STDERR_FILENO);
 	bool mounted = fuse_session_mount(fuse, mountpoint) == 0;
 
-	dup2(saved, STDERR_FILENO);
-	if (pread(capture, said, sizeof(said) - 1, 0) > 0)
-		said[strcspn(said, "\n")] = '\0';
-	close(saved);
+	dup2(real_stderr, STDERR_FILENO);
+	if (pread(capture, complaint, sizeof(complaint) - 1, 0) > 0)
+		keep_first_line(complaint);
+	close(real_stderr);
 	close(capture);
-	return mounted ||
-	       fail(fault, EIO, "cannot mount on %s (%s); %s", mountpoint, said, remedy_for(said));
+	if (!mounted)
+		return fail(fault, EIO, "cannot mount on %s (%s); %s", mountpoint, complaint,
+			    remedy_for(complaint));
+	return true;
+}
+
+static bool mount_under_lock(struct fuse_session *fuse, const char *mountpoint, struct fault *fault)
+{
+	int lock = mountpoint_lock(mountpoint, fault);
+
+	if (lock < 0)
+		return false;
+	bool mounted = mount_quietly(fuse, mountpoint, fault);
+
+	close(lock);
+	return mounted;
 }
 
 static bool has_one_processor(void)
 {
 	cpu_set_t processors;
 
-	return sched_getaffinity(0, sizeof(processors), &processors) == 0 &&
-	       CPU_COUNT(&processors) == 1;
+	if (sched_getaffinity(0, sizeof(processors), &processors) != 0)
+		return false;
+	return CPU_COUNT(&processors) == 1;
 }
 
 bool session_mount(struct session *session, struct fault *fault)
 {
 	const struct config *config = session->calls.tree->config;
-	struct fuse_session *fuse = session->fuse = new_fuse(config, &session->calls);
+	struct fuse_session *fuse = new_fuse(&session->calls);
 
 	if (!fuse)
 		return fail(fault, EIO, "libfuse refused to start; reinstall the fuse3 package");
-	int lock = mountpoint_lock(config->mountpoint, fault);
-	bool mounted = lock >= 0 && mount_quietly(fuse, config->mountpoint, fault);
-
-	close(lock);
-	if (!mounted) {
+	if (!mount_under_lock(fuse, config->mountpoint, fault)) {
 		fuse_session_destroy(fuse);
 		return false;
 	}
 	fuse_set_log_func(on_log);
 	compat_attach(fuse);
 	fcntl(fuse_session_fd(fuse), F_SETFL, O_NONBLOCK);
+	session->fuse = fuse;
 	/* On one processor, busy polling would only keep the reader from running. */
 	session->busy_poll = has_one_processor() ? 0 : BUSY_POLL;
 	return true;
@@ -130,23 +163,32 @@ void session_unmount(struct session *session)
 	free(session->buffer.mem);
 }
 
+/* Handles the request in the buffer. Returns until when it is worth polling for the next one. */
+static nanos process_request(struct session *session)
+{
+	session->calls.caller_is_away = false;
+	compat_screen_request(&session->buffer);
+	fuse_session_process_buf(session->fuse, &session->buffer);
+	if (session->calls.caller_is_away)
+		return LONG_AGO;
+	return clock_now() + session->busy_poll;
+}
+
 bool session_serve(struct session *session)
 {
-	nanos began = clock_now(), served = began;
+	nanos began = clock_now();
+	nanos poll_until = began + session->busy_poll;
 
 	for (nanos now = began; now - began < LONGEST_TURN; now = clock_now()) {
 		int size = fuse_session_receive_buf(session->fuse, &session->buffer);
+		bool has_none_yet = size == -EAGAIN || size == -EINTR;
 
-		if (size > 0) {
-			session->calls.caller_is_away = false;
-			compat_screen_request(&session->buffer);
-			fuse_session_process_buf(session->fuse, &session->buffer);
-			served = session->calls.caller_is_away ? LONG_AGO : clock_now();
-		} else if (size != -EAGAIN && size != -EINTR) {
+		if (size > 0)
+			poll_until = process_request(session);
+		else if (!has_none_yet)
 			return false;
-		} else if (now - served >= session->busy_poll) {
+		else if (now >= poll_until)
 			break;
-		}
 	}
 	return !fuse_session_exited(session->fuse);
 }

@@ -1,4 +1,5 @@
 sources += files(
+  'hooks.c',
   'node.c',
   'row.c',
   'tree.c',

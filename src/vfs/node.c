@@ -1,8 +1,10 @@
 #include "vfs/node.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
+/* The key by which a shared node is found. */
 struct place {
 	const struct node *parent;
 	const char *name;
@@ -11,15 +13,20 @@ struct place {
 void *component_state(const struct tree *tree, const struct component *component)
 {
 	const struct instance *instance = tree->instances.items;
+	const struct instance *end = instance + tree->instances.count;
 
-	while (instance->component != component)
+	while (instance < end && instance->component != component)
 		instance++;
+	assert(instance < end);
 	return instance->state;
 }
 
+/* This equals the hash of the child's whole path, as the parent's number is the hash of its own. */
 uint64_t inode_of_child(uint64_t parent_inode, const char *name)
 {
-	return hash_append(hash_append(parent_inode, "/", 1), name, strlen(name));
+	uint64_t with_slash = hash_append(parent_inode, "/", 1);
+
+	return hash_append(with_slash, name, strlen(name));
 }
 
 struct node *node_find(const struct tree *tree, node_id id)
@@ -33,24 +40,37 @@ static bool is_at(const void *item, const void *key)
 	const struct place *place = key;
 	size_t length = strlen(place->parent->path);
 
-	return strncmp(path, place->parent->path, length) == 0 && path[length] == '/' &&
-	       strcmp(path + length + 1, place->name) == 0;
+	if (strncmp(path, place->parent->path, length) != 0)
+		return false;
+	return path[length] == '/' && strcmp(path + length + 1, place->name) == 0;
 }
 
 struct node *node_find_child(const struct tree *tree, const struct node *parent, const char *name)
 {
-	return map_find(&tree->by_path, inode_of_child(parent->inode, name), is_at,
-			&(struct place){ parent, name });
+	struct place place = { .parent = parent, .name = name };
+
+	return map_find(&tree->by_path, inode_of_child(parent->inode, name), is_at, &place);
+}
+
+/* Returns a node that has nothing but its path. */
+static struct node *allocate(const struct node *parent, const char *name)
+{
+	if (!parent)
+		return xzalloc(sizeof(struct node) + 1);
+	size_t length = strlen(parent->path) + 1 + strlen(name);
+	struct node *node = xzalloc(sizeof(*node) + length + 1);
+	char *end = stpcpy(node->path, parent->path);
+
+	end = stpcpy(end, "/");
+	stpcpy(end, name);
+	return node;
 }
 
 struct node *node_add(struct tree *tree, const struct node_type *type, const struct node *parent,
 		      const char *name)
 {
-	size_t length = parent ? strlen(parent->path) + 1 + strlen(name) : 0;
-	struct node *node = xzalloc(sizeof(*node) + length + 1);
+	struct node *node = allocate(parent, name);
 
-	if (parent)
-		stpcpy(stpcpy(stpcpy(node->path, parent->path), "/"), name);
 	node->type = type;
 	node->serial = tree->serials++;
 	node->inode = hash_string(node->path);
@@ -94,14 +114,23 @@ const char *node_name(const struct node *node)
 	return slash ? slash + 1 : node->path;
 }
 
+static void copy_name(char name[static NAME_MAX + 1], const char *text, size_t length)
+{
+	size_t kept = MIN(length, NAME_MAX);
+
+	memcpy(name, text, kept);
+	name[kept] = '\0';
+}
+
 const char *node_name_at(const struct node *node, unsigned depth, char name[static NAME_MAX + 1])
 {
-	const char *at = node->path;
+	const char *rest = node->path;
 
-	for (; depth && *at; depth--)
-		at = strchrnul(at + 1, '/');
-	at += *at == '/';
-	*(char *)mempcpy(name, at, MIN(strcspn(at, "/"), NAME_MAX)) = '\0';
+	for (unsigned skipped = 0; skipped < depth && *rest; skipped++)
+		rest = strchrnul(rest + 1, '/');
+	if (*rest == '/')
+		rest++;
+	copy_name(name, rest, strcspn(rest, "/"));
 	return name;
 }
 
@@ -127,12 +156,13 @@ int op_enter_directory(struct op *op, const struct node_type *type, struct times
 		       int answer)
 {
 	op->node = node_share(op->tree, type, op->node, op->name);
-	op->demand.lease = answer ? 0 : op->demand.lease;
+	if (answer)
+		op->demand.lease = 0;
 	return op_describe_directory(op, modified);
 }
 
 void child_set(struct child *child, const char *name, size_t length, mode_t type)
 {
-	*(char *)mempcpy(child->name, name, MIN(length, NAME_MAX)) = '\0';
+	copy_name(child->name, name, length);
 	child->type = type;
 }
