@@ -14,6 +14,7 @@ cc = meson.get_compiler('c')
 fuse = dependency('fuse3', version: '>=3.9', include_type: 'system')
 curl = dependency('libcurl', version: '>=7.66', include_type: 'system')
 cjson = dependency('libcjson', version: '>=1.7.13', include_type: 'system')
+threads = dependency('threads')
 if not cc.has_header('sys/queue.h')
   error('there is no sys/queue.h; with musl it is a package of its own (Alpine: bsd-compat-headers)')
 endif

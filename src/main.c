@@ -10,7 +10,7 @@
 #include "config/options.h"
 #include "ctl/control.h"
 #include "fleet/component.h"
-#include "fs/directory.h"
+#include "fs/fs.h"
 #include "fuse/daemon.h"
 #include "fuse/loop.h"
 #include "fuse/mountpoint.h"

@@ -26,7 +26,7 @@ modules = declare_dependency(
     'modules',
     sources,
     include_directories: headers,
-    dependencies: [curl, cjson, fuse],
+    dependencies: [curl, cjson, fuse, threads],
   ),
   include_directories: headers,
   dependencies: cjson,

@@ -55,7 +55,7 @@ void check_text(struct buffer *actual, const char *expected, const char *file, i
 {
 	buffer_add_string(actual, "");
 	_assert_string_equal(actual->data, expected, file, line);
-	_assert_int_equal(actual->size, strlen(expected), file, line);
+	_assert_true(actual->size == strlen(expected), "the text has no NUL", file, line);
 	buffer_free(actual);
 }
 

@@ -13,6 +13,8 @@
 #include "base/json.h"
 
 #undef fail /* cmocka has one of its own */
+/* cmocka 2 deprecates assert_in_range(), and cmocka 1 has nothing in its place. */
+#define CMOCKA_DISABLE_DEPRECATION_WARNINGS
 #include <cmocka.h>
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
