@@ -24,13 +24,13 @@ struct remote {
 	unsigned refs;
 
 	/* Each of these belongs to one of the modules above this one. */
-	size_t guesses, guessed_bytes;	    /* query: those in flight */
-	unsigned streams;		    /* stream: how many there are */
-	VECTOR(struct envd_query) deferred; /* prefetch: guesses that wait for the detail */
-	LIST_HEAD(, file) open_files;	    /* file */
-	struct map generations;		    /* file: what is added to a path's inode number */
-	VECTOR(node_id) file_nodes;	    /* file: a ring of the latest nodes */
-	size_t files_made;		    /* file: how many have been replaced in that ring */
+	size_t guesses, guessed_bytes;	     /* query: those in flight */
+	unsigned streams;		     /* stream: how many there are */
+	VECTOR(struct envd_query) deferred;  /* prefetch: guesses that wait for the detail */
+	LIST_HEAD(, descriptor) descriptors; /* descriptor: the latest used come first */
+	struct map generations;	    /* descriptor: what is added to a path's inode number */
+	VECTOR(node_id) file_nodes; /* file: a ring of the latest nodes */
+	size_t oldest_file_node;    /* file: its index in that ring */
 
 	/* The rest is the module's own. */
 	LIST_ENTRY(remote) link;

@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -16,6 +17,23 @@ from inside import LONG_TTL, errno_of
 from simulator.guest import pattern
 
 MIB = 1 << 20
+SOME_TIME = 10**18
+
+
+def replace_by_letter(files, letter, size, nanoseconds=0):
+    """A download has its mtime in whole seconds, so all of these have the same."""
+    files.write("/a", letter * size, mtime_ns=SOME_TIME + nanoseconds)
+
+
+def letters_read(file, *offsets):
+    """The different bytes that reads at those offsets give, until one gives ESTALE."""
+    letters = set()
+    try:
+        for offset in offsets:
+            letters |= set(os.pread(file.fileno(), 100, offset).decode())
+    except OSError as error:
+        assert error.errno == errno.ESTALE
+    return letters
 
 
 def test_a_copy_never_joins_a_file_to_the_longer_one_that_is_renamed_over_it(inside):
@@ -198,3 +216,89 @@ def test_a_file_with_a_new_mtime_reads_on_only_if_it_grows_from_the_same_bytes(i
             assert file.read() == b"next\n"
         else:
             assert errno_of(file.read) == errno.ESTALE
+
+
+def test_an_open_that_waits_for_its_first_bytes_takes_no_block_of_a_newer_version(inside):
+    replace_by_letter(inside.files, "o", 2 * MIB)
+    path = inside.enter(ttl=1) / "a"
+
+    with open(path, "rb") as other, ThreadPoolExecutor() as pool:
+        # After ttl the first bytes have to be fetched again, and the other reader is up to date.
+        wait_until(lambda: os.fstat(other.fileno()) and len(inside.asked("stat")) > 1)
+        with inside.proxy.hold(route="read") as hold:
+            opening = pool.submit(open, path, "rb")
+            hold.wait()
+            replace_by_letter(inside.files, "n", 2 * MIB, 1)
+            assert not letters_read(other, MIB)  # but it leaves the new block in the cache
+
+        with opening.result() as file:
+            assert "n" not in letters_read(file, 0, MIB)
+
+
+def test_first_bytes_are_not_joined_to_a_later_version_that_happens_to_fit_them(inside):
+    replace_by_letter(inside.files, "o", MIB)
+    path = inside.enter(ttl=LONG_TTL) / "a"
+    path.stat()
+    replace_by_letter(inside.files, "p", 2 * MIB, 1)
+    inside.proxy.before(lambda _: replace_by_letter(inside.files, "q", 2 * MIB, 2), route="stat")
+
+    with open(path, "rb") as file:
+        assert letters_read(file, 0, MIB) == {"q"}
+
+
+def test_a_stream_is_not_joined_to_another_version_with_the_same_bytes_where_they_meet(inside):
+    def version(letter):
+        return letter + "-" * MIB + letter * 8 * MIB
+
+    inside.files.write("/a", version("o"), mtime_ns=SOME_TIME)
+
+    with open(inside.enter(ttl=LONG_TTL) / "a", "rb", buffering=0) as file:
+        assert file.read(1) == b"o"
+        inside.files.write("/a", version("p"), mtime_ns=SOME_TIME + 1)
+
+        with pytest.raises(OSError) as failure:
+            while chunk := file.read(MIB):
+                assert b"p" not in chunk
+    assert failure.value.errno == errno.ESTALE
+
+
+def test_a_reader_that_seeks_does_not_take_up_a_shorter_file(inside):
+    inside.files.write("/a", "o" * 20_000)
+    path = inside.enter() / "a"
+
+    with open(path, "rb") as file:
+        assert letters_read(file, 19_900, 8192) == {"o"}
+        inside.files.write("/a", "n" * 10_000)
+        wait_until(lambda: path.stat().st_size == 10_000)
+
+        assert errno_of(os.pread, file.fileno(), 100, 0) == errno.ESTALE
+        assert os.fstat(file.fileno()).st_size == 20_000
+
+
+def test_a_longer_file_with_another_beginning_is_not_the_same_one_grown(inside):
+    inside.files.write("/db", "header 1" + "-" * 100_000)
+    path = inside.enter() / "db"
+
+    with open(path, "rb", buffering=0) as file:
+        file.read()
+        inside.files.write("/db", "header 2" + "-" * 100_000 + "more")
+        wait_until(lambda: path.stat().st_size == 100_012)
+
+        wait_until(lambda: errno_of(file.read) == errno.ESTALE)
+
+
+def test_the_debug_log_says_once_and_on_one_line_why_a_file_is_stale(inside):
+    inside.sandbox.envd_access_token = token = "0123456789abcdef" * 2
+    name = f"two\nlines {token}"
+    inside.files.write(f"/{name}", "old")
+    fs = inside.enter(debug=True)
+
+    with open(fs / name, "rb", buffering=0) as file:
+        file.read(1)
+        inside.files.remove(f"/{name}")
+        for _ in range(2):
+            wait_until(lambda: errno_of(os.pread, file.fileno(), 1, 0) == errno.ESTALE)
+
+    [line] = [line for line in inside.mount.stderr.splitlines() if "* is stale" in line]
+    assert f"{inside.sandbox.id}/fs/two\\nlines ***" in line
+    assert line.endswith("is stale: it has been removed or renamed")

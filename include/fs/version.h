@@ -1,0 +1,114 @@
+/* An open file gives the bytes of one version, which may grow. envd opens the path anew for each
+ * request, so this module has to keep finding out whether the path still has that version. It goes
+ * by three rules:
+ *
+ * - A file with the same size and mtime is the same version.
+ * - A longer file is the same version if it has the samples of fs/sample.h.
+ * - Bytes are of the version if they were asked for after it was opened, and a Stat that was asked
+ *   for after they came finds the version still there.
+ *
+ * fs/follower.h tells how a rotated log passes through the states.
+ *
+ * The remote must have been entered before each call that has a demand. All such calls return 0,
+ * PENDING or an errno. */
+#pragma once
+#include "fs/piece.h"
+#include "fs/rotation.h"
+
+/* next_state() in version.c has all the transitions. */
+enum version_state {
+	VERSION_OPENING,   /* its first bytes are being fetched */
+	VERSION_CURRENT,   /* the file's name has it */
+	VERSION_TOUCHED,   /* only the mtime differs; it is unreadable until it is seen to grow */
+	VERSION_SEARCHING, /* its path has lost it, and we look for it under another name */
+	VERSION_ROTATED,   /* another name has it, from which a follower gets the rest */
+	VERSION_SHORTENED, /* it is gone, and a follower may take up a shorter file at offset 0 */
+	VERSION_REPLACED,  /* it is gone for good */
+};
+
+enum version_event {
+	FIRST_BYTES_CAME,
+	FILE_GREW,
+	ONLY_MTIME_CHANGED,
+	PATH_LOST_VERSION,
+	ROTATED_FILE_FOUND,
+	NO_ROTATED_FILE,
+	REST_WAS_READ,
+	SHORTER_FILE_VANISHED,
+	FOLLOWER_STARTED_AGAIN,
+};
+
+/* Where the reader stands, as its reads tell. In the first two positions it is a follower. */
+enum position {
+	POSITION_UNREAD,      /* it has read nothing, as tail -n 0 -f has at first */
+	POSITION_AT_END,      /* its last read ended at the end of the file */
+	POSITION_CATCHING_UP, /* it was at the end, and is reading in order what has been added */
+	POSITION_ELSEWHERE,
+};
+
+/* Others may read the fields. It must not move once initialised. */
+struct version {
+	struct remote *remote;
+	char *name; /* the path that was opened */
+	char *path; /* where the version is read from; after a rotation, this is not .name */
+	enum version_state state;
+	struct file_info info; /* the size and mtime that the reader is shown */
+	uint64_t longest;      /* the size that the file is known to have grown to */
+	/* What .name has had since it lost the version. The mode is 0 if it had nothing. */
+	struct dated_info successor;
+
+	struct samples samples;
+	struct piece piece;
+
+	nanos valid_from; /* bytes that were asked for earlier may be of another version */
+	nanos confirmed;  /* at this time or later, .path still had the version */
+	nanos recheck_at; /* a call that is made from this time on needs a new entry */
+	nanos lost_at;	  /* when the latest search began */
+	/* When the latest reply about the file arrived. Requests can overtake each other, so only
+	 * one that is made after this is sure to see a later state. */
+	nanos last_reply;
+
+	/* fs/reader.c writes this. While it is true, growth is not shown, so that cat comes to the
+	 * end of a log however fast that is written. */
+	bool is_in_mid_transfer;
+
+	/* fs/follower.c writes these, and renews .successor. */
+	enum position position;
+	uint64_t read_to; /* where the last read ended; before the first, the size at the open */
+	bool end_shown;	  /* the reader has been told that nothing follows what it has read */
+	nanos successor_written; /* when .successor was first seen to have bytes, or 0 */
+
+	/* The rest is the module's own. */
+	struct opening opening;
+	struct dated_info latest; /* the latest entry of .path */
+	bool needs_comparison;	  /* only the samples can tell whether .latest is this version */
+	struct rotation_search search;
+	unsigned searches;
+};
+
+/* Prepares to open the file at @path, which @entry describes. */
+void version_init(struct version *version, struct remote *remote, const char *path,
+		  const struct dated_info *entry);
+void version_destroy(struct version *version);
+/* Moves to the state that follows from @event, and logs that with @reason. */
+void version_apply(struct version *version, enum version_event event, const char *reason);
+
+/* Whether the version's bytes can be had, as far as we know. */
+bool version_is_readable(const struct version *version);
+/* Whether the file's name has another file now, which this open file will not take up. */
+bool version_is_superseded(const struct version *version);
+/* Whether @info describes a regular file that is shorter than the version. */
+bool version_is_longer_than(const struct version *version, const struct file_info *info);
+
+/* Completes an OPENING version. Its .info may then differ from the entry that it was given. */
+int version_open(struct version *version, struct demand *demand);
+/* Brings .state and .info up to date, if ttl has passed or nothing has confirmed them since @after.
+ * After a success the state is not SEARCHING. */
+int version_refresh(struct version *version, nanos after, struct demand *demand);
+/* Checks that a reply, which had come by @arrived and has @stamp, belongs to the version. The errno
+ * is ESTALE if it does not. After PENDING, .path and .valid_from may have changed. */
+int version_confirm(struct version *version, const struct stamp *stamp, nanos arrived,
+		    struct demand *demand);
+/* Says that a reply, which had come by @arrived, contradicts the bytes that were read before. It
+ * answers as version_confirm() does, but never with 0. */
+int version_refute(struct version *version, nanos arrived, struct demand *demand);
