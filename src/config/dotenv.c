@@ -8,9 +8,8 @@
 #define BLANKS STATEMENT_BLANKS
 #define NAME_ALPHABET TEXT_ALPHANUMERIC "_"
 #define UNKNOWN_FORM "sets an E2B_ variable in an unknown form; write NAME=VALUE, one a line"
-#define ENCLOSED                                                                                   \
-	"sets an E2B_ variable inside a block, a here-document, an open quote or a continued "     \
-	"line, where it may not apply; set it outside, or remove it"
+#define CONDITIONAL                                                                                \
+	"sets an E2B_ variable again in an indented block, where it may not apply; keep one"
 
 static const char *const names[DOTENV_COUNT] = {
 	[DOTENV_API_KEY] = "E2B_API_KEY",	  [DOTENV_API_URL] = "E2B_API_URL",
@@ -98,7 +97,7 @@ static bool may_set(const struct mention *mention)
 	if (is_preceded_by(mention, "$") || is_preceded_by(mention, "${"))
 		return *mention->end == '=' || text_starts_with(mention->end, ":=");
 	if (!statement->name.size)
-		return statement->is_text ? is_followed_by_sign(mention) : command_may_set(mention);
+		return command_may_set(mention);
 	if (statement->quote)
 		return false;
 	/* To a shell, an unquoted value ends after one word, and more assignments may follow. */
@@ -133,7 +132,8 @@ static bool check_mentions(struct dotenv *dotenv, const struct statement *statem
 	return true;
 }
 
-/* As in a shell, the last assignment wins; but only if it is sure to be carried out. */
+/* As in a shell, the last assignment wins. But one in a branch of an "if" may not be carried out.
+ */
 static bool assign(struct dotenv *dotenv, const struct statement *statement)
 {
 	if (!statement->name.size)
@@ -142,25 +142,9 @@ static bool assign(struct dotenv *dotenv, const struct statement *statement)
 
 	if (variable == DOTENV_COUNT)
 		return true;
-	if (statement->appends)
-		return refuse(dotenv, statement->name.data, UNKNOWN_FORM);
-	if (statement->enclosure && dotenv->assignments[variable].name.size)
-		return refuse(dotenv, statement->name.data, ENCLOSED);
+	if (statement->is_indented && dotenv->assignments[variable].name.size)
+		return refuse(dotenv, statement->name.data, CONDITIONAL);
 	dotenv->assignments[variable] = *statement;
-	return true;
-}
-
-/* A server that is named inside a block is the key's only if the key is in that block too. */
-static bool check_enclosures(struct dotenv *dotenv)
-{
-	const char *of_key = dotenv->assignments[DOTENV_API_KEY].enclosure;
-
-	for (size_t i = 0; i < DOTENV_COUNT; i++) {
-		const struct statement *assignment = &dotenv->assignments[i];
-
-		if (assignment->enclosure && assignment->enclosure != of_key)
-			return refuse(dotenv, assignment->name.data, ENCLOSED);
-	}
 	return true;
 }
 
@@ -172,5 +156,5 @@ bool dotenv_read(struct dotenv *dotenv, const char *text)
 	while (statement_next(&reader, &statement))
 		if (!check_mentions(dotenv, &statement) || !assign(dotenv, &statement))
 			return false;
-	return check_enclosures(dotenv);
+	return true;
 }

@@ -1,11 +1,8 @@
 #include "config/statement.h"
 
-#include <fnmatch.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/secret.h"
 #include "base/text.h"
 
 #define BLANKS STATEMENT_BLANKS
@@ -33,13 +30,11 @@ static void read_name(struct statement_reader *reader, struct statement *stateme
 	const char *name = skip_declaration(reader->at);
 	size_t length = strspn(name, TEXT_ALPHANUMERIC "_.-");
 	const char *sign = skip(name + length, BLANKS);
-	bool appends = text_starts_with(sign, "+=");
 
-	if (length == 0 || (*sign != '=' && !appends))
+	if (length == 0 || *sign != '=')
 		return;
 	statement->name = (struct span){ .data = name, .size = length };
-	statement->appends = appends;
-	reader->at = skip(strchr(sign, '=') + 1, BLANKS);
+	reader->at = skip(sign + 1, BLANKS);
 }
 
 /* Finds the quote that closes @open, perhaps lines later. Returns NULL if there is none. */
@@ -80,128 +75,36 @@ static bool read_quoted_value(struct statement_reader *reader, struct statement 
 	return true;
 }
 
-/* Makes the lines up to @end text. */
-static void extend_text(struct statement_reader *reader, const char *end)
+/* Returns where the comment on the line from @start to @end begins, or else @end. */
+static const char *find_comment(const char *start, const char *end)
 {
-	if (!reader->text_end || end > reader->text_end)
-		reader->text_end = end;
+	for (const char *at = start; at < end; at++) {
+		bool begins_word = at == start || strchr(BLANKS, at[-1]);
+		const char *close = *at == '"' ? memchr(at + 1, '"', (size_t)(end - at - 1)) : NULL;
+
+		if (*at == '#' && begins_word)
+			return at;
+		if (close)
+			at = close;
+	}
+	return end;
 }
 
-/* An apostrophe inside a word, as in "it's", opens no quote. */
-static bool opens_quote(const char *start, const char *at)
+/* A Windows path may end in a backslash too, but has no space before it. */
+static bool is_continued(const char *start, const char *line_end)
 {
-	if (*at != '"' && *at != '\'')
-		return false;
-	return at == start || strchr(BLANKS "=$(\"'", at[-1]);
+	return line_end - start >= 2 && text_starts_with(line_end - 2, " \\\n");
 }
 
-static bool opens_comment(const char *start, const char *at)
-{
-	if (*at != '#')
-		return false;
-	return at == start || strchr(BLANKS, at[-1]);
-}
-
-/* Reads up to a comment or the end of the line. Where a shell would take a quote as open beyond
- * that, the lines up to its end become text. In an unquoted value of a .env, quotes after the first
- * word are ordinary characters. */
 static void read_plain_value(struct statement_reader *reader, struct statement *statement)
 {
 	const char *start = reader->at;
 	const char *line_end = strchrnul(start, '\n');
-	const char *first_word_end = start + strcspn(start, BLANKS "\n");
-	const char *at = start;
 
-	for (; at < line_end && !opens_comment(start, at); at++) {
-		if (!opens_quote(start, at))
-			continue;
-		const char *close = find_closing_quote(at);
-		bool may_span_lines = !statement->name.size || at < first_word_end;
-
-		if (close && close < line_end)
-			at = close;
-		else if (close && may_span_lines && !statement->is_text)
-			extend_text(reader, close);
-	}
-	statement->value = trimmed(start, at);
+	while (is_continued(start, line_end))
+		line_end = strchrnul(line_end + 1, '\n');
+	statement->value = trimmed(start, find_comment(start, line_end));
 	reader->at = line_end;
-}
-
-/* Finds the last line of the here-document that @command opens, in the @lines after it. Returns
- * NULL if it opens none. */
-static const char *find_here_document_end(const char *command, const char *lines)
-{
-	const char *arrows = strstr(command, "<<");
-
-	if (!arrows)
-		return NULL;
-	const char *word = skip(arrows + 2, BLANKS "-\\\"'");
-	size_t length = strcspn(word, BLANKS "\"';|&<>)");
-
-	if (length == 0 || strchr("0123456789", *word))
-		return NULL; /* a here-string, or a shift in arithmetic */
-	while (*lines) {
-		const char *line = skip(lines, "\t\n");
-
-		lines = strchrnul(line, '\n');
-		if (line + length == lines && memcmp(line, word, length) == 0)
-			break;
-	}
-	return lines;
-}
-
-static bool matches_any(const char *command, const char *const *patterns)
-{
-	for (; *patterns; patterns++)
-		if (fnmatch(*patterns, command, 0) == 0)
-			return true;
-	return false;
-}
-
-/* Notes the blocks and the here-document that a shell's @command opens or closes. */
-static void follow_command(struct statement_reader *reader, const char *command)
-{
-	/* clang-format off */
-	static const char *const openers[] = {
-		"if[ (]*", "*; if *", "case *", "switch[ (]*", "for[ (]*", "foreach[ (]*",
-		"while[ (]*", "until *", "function *", "*[{(]", "*) { *", NULL,
-	};
-	static const char *const closers[] = {
-		"fi", "fi[ ;]*", "*; fi", "*;fi", "esac", "*; esac", "done", "done[ ;]*", "*; done",
-		"end", "*; end", "endif", "endsw", "[})]*", "* }", NULL,
-	};
-	/* clang-format on */
-	const char *document_end = find_here_document_end(command, reader->at);
-
-	if (document_end)
-		extend_text(reader, document_end);
-	if (matches_any(command, openers))
-		reader->open_blocks++;
-	if (matches_any(command, closers) && reader->open_blocks > 0)
-		reader->open_blocks--;
-}
-
-static bool continues_on_next_line(const char *text)
-{
-	const char *backslash = strchr(text, '\\');
-
-	/* A Windows path may end in a backslash too, but it has others before that one. */
-	if (backslash && !backslash[1])
-		return true;
-	return matches_any(text, (const char *const[]){ "* \\\\", "* &&", "* ||", NULL });
-}
-
-/* Notes what the unquoted @statement means for those that follow it. */
-static void follow(struct statement_reader *reader, const struct statement *statement)
-{
-	char *text = xstrndup(statement->value.data, statement->value.size);
-	bool is_command = !statement->name.size || text_starts_with(text, "$(") || text[0] == '(';
-
-	if (continues_on_next_line(text) && *reader->at)
-		extend_text(reader, strchrnul(reader->at + 1, '\n'));
-	if (is_command && !statement->is_text)
-		follow_command(reader, text);
-	secret_free(text);
 }
 
 bool statement_next(struct statement_reader *reader, struct statement *statement)
@@ -212,19 +115,11 @@ bool statement_next(struct statement_reader *reader, struct statement *statement
 		start = skip(strchrnul(start, '\n'), BLANKS "\n");
 	if (!*start)
 		return false;
+	*statement = (struct statement){ .is_indented = start > reader->at && start[-1] != '\n' };
 	reader->at = start;
-
-	*statement = (struct statement){ .is_text = reader->text_end && start <= reader->text_end };
-	if (statement->is_text || reader->open_blocks > 0)
-		statement->enclosure = reader->enclosure;
-	else
-		reader->enclosure = start;
-
 	if (!reader->values_only)
 		read_name(reader, statement);
-	if (read_quoted_value(reader, statement))
-		return true;
-	read_plain_value(reader, statement);
-	follow(reader, statement);
+	if (!read_quoted_value(reader, statement))
+		read_plain_value(reader, statement);
 	return true;
 }
