@@ -86,6 +86,15 @@ static void abandon(struct parked_call *parked, int error, const char *reason)
 	unpark(parked, error);
 }
 
+/* To read(), EAGAIN means that there is no more for now, and Python then returns what it has as if
+ * that were the whole file. */
+static int unmistakable(const struct op *op, int answer)
+{
+	bool is_for_read = op->about_to_read || op->size > 0;
+
+	return answer == EAGAIN && is_for_read ? EBUSY : answer;
+}
+
 static int try_to_answer(struct call *call)
 {
 	int error = tree_resolve(&call->op);
@@ -94,7 +103,7 @@ static int try_to_answer(struct call *call)
 
 	if (error && !continues_listing)
 		return error;
-	return call->attempt(call);
+	return unmistakable(&call->op, call->attempt(call));
 }
 
 void calls_serve(fuse_req_t request, call_attempt *attempt, struct op op)

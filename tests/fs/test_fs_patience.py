@@ -257,6 +257,17 @@ def test_a_sandbox_whose_connections_are_all_taken_fails_after_timeout(inside):
     assert "too many connections" in inside.mount.status()["lastError"]
 
 
+def test_a_refusal_in_mid_file_does_not_pass_for_the_end_of_the_file(inside):
+    inside.files.huge("/a", 30 * MIB)
+
+    with open(inside.enter(timeout=1) / "a", "rb") as file:
+        file.read(10)
+        inside.proxy.address_limit.requests = 0
+        inside.proxy.drop_connections()
+
+        assert errno_of(file.read) == errno.EBUSY
+
+
 def test_guesses_that_wait_are_dropped_once_their_reader_has_left(inside):
     write_tree(inside.files, 150)
     fs = inside.enter(ttl=2)
