@@ -29,8 +29,7 @@ struct resource_type {
 	/* NULL if the resource does not come from the API. The pool's owner then reports
 	 * failures. */
 	const struct route *route;
-	nanos lifetime;	      /* how long it stays fresh; 0 for ttl */
-	nanos least_lifetime; /* a lower bound, if the lifetime is ttl */
+	nanos lifetime; /* how long it stays fresh; 0 for ttl */
 	/* Its fetch is stopped once its readers have left, as a guess always is. The next .ask
 	 * should go on from the replies that have been taken. */
 	bool stops_when_unread;

@@ -68,11 +68,9 @@ int resource_demand(struct resource *resource, const struct policy *policy, stru
 
 nanos resource_lifetime(const struct pool *pool, const struct resource_type *type)
 {
-	nanos ttl = MAX(pool->cache->config->ttl, MOMENT);
-
 	if (type->lifetime)
 		return type->lifetime;
-	return MAX(ttl, type->least_lifetime);
+	return MAX(pool->cache->config->ttl, MOMENT);
 }
 
 /* Only slow or lasting failures are worth predicting. Others cost a reader little. */

@@ -137,9 +137,9 @@ def test_passing_failure_is_retried_and_the_reader_never_knows(api, make_mount, 
     assert mount.status()["lastError"] is None
 
 
-def test_retries_wait_longer_each_time_and_then_stop(api, make_mount):
+def test_retries_of_a_500_wait_longer_each_time_and_then_stop(api, make_mount):
     mount = make_mount(lazy=True)
-    api.fail(503)
+    api.fail(500)
 
     assert listing_error(mount) == "EIO"
 
@@ -168,7 +168,7 @@ def test_retries_end_within_timeout_and_keep_the_cause(api, make_mount):
     api.fail(502)
 
     assert seconds_for(listing_error, mount) < 3
-    assert len(api.requests()) <= 5
+    assert 1 < len(api.requests()) <= 33, "the pauses grow to a 16th of timeout, less jitter"
     assert "HTTP 502" in mount.status()["lastError"]
 
 
