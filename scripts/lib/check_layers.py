@@ -1,4 +1,5 @@
-"""Checks that the #includes in a root's src/ and include/ keep the order of the folders."""
+"""Checks that the #includes in a root's src/ and include/ keep the order of the folders,
+and that no two modules share a name."""
 
 from __future__ import annotations
 
@@ -39,11 +40,24 @@ def objection(layer: str, quoted: bool, header: str) -> str | None:
     return None
 
 
-def circles(root: Path) -> Iterator[str]:
+def module_of(root: Path, path: Path) -> str:
     """A module is a source file and its header."""
+    return str(Path(*path.relative_to(root).parts[1:]).with_suffix(""))
+
+
+def namesakes(root: Path) -> Iterator[str]:
+    modules: dict[str, set[str]] = {}
+    for path in c_files(root):
+        modules.setdefault(path.stem, set()).add(module_of(root, path))
+    for group in modules.values():
+        if len(group) > 1:
+            yield f"these modules share a name: {', '.join(sorted(group))}"
+
+
+def circles(root: Path) -> Iterator[str]:
     uses: dict[str, set[str]] = {}
     for path in c_files(root):
-        module = str(Path(*path.relative_to(root).parts[1:]).with_suffix(""))
+        module = module_of(root, path)
         used = set(re.findall(r'#\s*include\s*"([^"]+)\.h"', path.read_text())) - {module}
         uses.setdefault(module, set()).update(used)
     try:
@@ -71,6 +85,7 @@ def problems(root: Path) -> Iterator[str]:
             if match and (reason := objection(layer, match[1] == '"', match[2])):
                 yield f"{name}:{number}: includes {match[2]}, but {reason}"
     yield from circles(root)
+    yield from namesakes(root)
 
 
 if __name__ == "__main__":

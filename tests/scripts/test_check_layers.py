@@ -39,3 +39,10 @@ def test_modules_that_include_each_other_fail(tmp_path):
     assert check(tmp_path, "src/vfs/a.c", '"vfs/b.h"').returncode == 0
     result = check(tmp_path, "include/vfs/b.h", '"vfs/a.h"')
     assert result.returncode == 1 and "circle: vfs/" in result.stderr
+
+
+def test_modules_that_share_a_name_fail(tmp_path):
+    assert check(tmp_path, "src/vfs/a.c", '"vfs/a.h"').returncode == 0
+    assert check(tmp_path, "include/vfs/a.h", "<errno.h>").returncode == 0
+    result = check(tmp_path, "src/fleet/a.c", "<errno.h>")
+    assert result.returncode == 1 and "share a name: fleet/a, vfs/a" in result.stderr
