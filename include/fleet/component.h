@@ -1,5 +1,5 @@
-/* The fleet's part in the mount: it runs the refreshes, checks the key before mounting, and
- * describes the listing in status.json. */
+/* Gives the fleet its part in the mount: it runs the refreshes in each turn of the loop, checks the
+ * key before mounting, and describes the listing in status.json. */
 #pragma once
 #include "fleet/fleet.h"
 #include "vfs/node.h"

@@ -6,10 +6,10 @@
  *
  * The other modules of this folder, in the order in which news passes through them:
  *
- *   set, paused  start a refresh when one is due
- *   refresh      reads the list through a pager, and reports what has changed
- *   checks       asks the detail route about each report that may be wrong
- *   store        applies the reports to the listings that readers see, gone/ among them */
+ *   set, paused     start a refresh when one is due
+ *   refresh, pager  read the list, and make a report on each sandbox that has changed or is absent
+ *   rounds, checks  ask the detail route about each report that may be wrong
+ *   store           applies the reports to the listings that readers see, gone/ among them */
 #pragma once
 #include "fleet/aliases.h"
 #include "fleet/paused.h"

@@ -1,15 +1,12 @@
 /* A refresh brings one scope of the store up to date, in two steps.
  *
  * First it reads the list to its end, reports each sandbox that the list lacks, and commits the
- * reports that show a step forward. Then it checks the other, unconfirmed reports by the detail
- * route, in rounds. It does not wait for a reply that is late. That sandbox alone stays as it was.
- *
- * In two cases an unconfirmed report is believed, after the list has been read a second time: if
- * its check has gone unanswered for too long, and if very many sandboxes have stopped at once and a
- * sample of them agrees with the list. The check then goes on in the background. */
+ * reports that show a step forward. Then it has the other, unconfirmed reports checked by the
+ * detail route (rounds.h). A sandbox that was killed is such a report, and its check's 404 makes it
+ * gone. */
 #pragma once
-#include "fleet/checks.h"
 #include "fleet/pager.h"
+#include "fleet/rounds.h"
 
 #define MOST_PASSES 4
 
@@ -62,9 +59,8 @@ struct refresh {
 	size_t pages;	    /* of all the passes that have ended */
 	bool has_read_twice;
 
-	struct reports reports;	       /* while it is checking, only the unconfirmed ones */
-	size_t round_start, round_end; /* the places in .reports of the present round */
-	bool is_sampling; /* there are too many reports to check each before readers go on */
+	struct reports reports; /* while it is checking, only the unconfirmed ones */
+	struct rounds rounds;
 };
 
 /* The caller ends the result with refresh_free(). */
@@ -72,6 +68,8 @@ struct refresh *refresh_start(struct server *server, struct checks *checks,
 			      const struct refresh_plan *plan, nanos now);
 /* Goes on with the replies that have come. Returns when to be called again if no more come. */
 nanos refresh_run(struct refresh *refresh, nanos now);
+/* Returns what @refresh reads, in words. */
+const char *refresh_name(const struct refresh *refresh);
 bool refresh_has_ended(const struct refresh *refresh);
 /* Returns how many rows in the scope of @refresh, which has ended, had no usable ID. */
 size_t refresh_skipped(const struct refresh *refresh);

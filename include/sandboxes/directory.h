@@ -1,4 +1,4 @@
-/* A sandbox's directory in sandboxes/. It has the fields' files, and other features add rows to it.
+/* Serves a sandbox's directory, which has the fields' files and the rows that other features add.
  *
  * Its lease ends at half of ttl, which brings the kernel back in time for an early refresh. The
  * leases of its files last the whole ttl, and one READDIRPLUS renews them all. */

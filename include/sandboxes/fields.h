@@ -1,6 +1,6 @@
-/* The files that are printed from a sandbox's row in the listing. One node holds all of them for
- * one version of the sandbox, and each file is a member of that node. That is what lets the 420,000
- * files of a large fleet fit into a few tens of MiB. */
+/* Serves the files that are printed from a sandbox's row in the listing. One node holds all of them
+ * for one version of the sandbox, and each file is a member of that node. That is what lets the
+ * 420,000 files of a large fleet fit into a few tens of MiB. */
 #pragma once
 #include "fleet/sandbox.h"
 #include "vfs/row.h"

@@ -1,5 +1,6 @@
-/* The index behind a view holds all its paths, sorted, such as "user/alice/ID". A directory of the
- * view is then a run of paths that begin alike, which a binary search finds. */
+/* A view such as by-metadata must list any of its directories quickly, even in a large fleet. So
+ * its index holds all its paths in sorted order, such as "user/alice/ID". A directory of the view
+ * is then a run of paths that begin alike, which a binary search finds. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
@@ -17,6 +18,9 @@ struct view {
 };
 
 extern const struct view ungrouped;
+
+/* Whether the directory @path of @view ("" for the top) lists sandboxes, and not further groups. */
+bool view_has_sandboxes_at(const struct view *view, const char *path);
 
 /* An index never changes, and is shared by counting references. */
 struct index;

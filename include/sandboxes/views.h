@@ -1,4 +1,5 @@
-/* The directories that list sandboxes, or groups of them: sandboxes/ and the by-* views. */
+/* Serves the directories that list sandboxes, or groups of them: sandboxes/ and the by-* views. A
+ * view is a row, and a function that gives a sandbox's paths in it. */
 #pragma once
 #include "sandboxes/index.h"
 #include "vfs/row.h"

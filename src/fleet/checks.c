@@ -97,6 +97,18 @@ static struct check *open_check(struct checks *checks, const struct report *repo
 	return check;
 }
 
+static void free_check(void *value)
+{
+	struct check *check = value;
+
+	if (check->state == CHECK_ASKING) {
+		queue_cancel(check->request);
+		end_request(check);
+	}
+	sandbox_unref(check->report.sandbox);
+	free(check);
+}
+
 static void close_check(struct check *check)
 {
 	struct checks *checks = check->checks;
@@ -105,13 +117,8 @@ static void close_check(struct check *check)
 		checks->blamed = NULL;
 		health_clear(&checks->cache->health, &checks->activity);
 	}
-	if (check->state == CHECK_ASKING) {
-		queue_cancel(check->request);
-		end_request(check);
-	}
 	string_map_remove(&checks->by_id, id_of(check));
-	sandbox_unref(check->report.sandbox);
-	free(check);
+	free_check(check);
 }
 
 /* A check is settled once the store has newer word of its sandbox, unless that is still missing. */
@@ -132,11 +139,7 @@ void checks_init(struct checks *checks, struct cache *cache, struct store *store
 
 void checks_destroy(struct checks *checks)
 {
-	/* The health record must be left alone, as its other activities may have been freed. */
-	checks->blamed = NULL;
-	while (checks->by_id.first)
-		close_check(checks->by_id.first->value);
-	string_map_free(&checks->by_id, NULL);
+	string_map_free(&checks->by_id, free_check);
 }
 
 const struct check *checks_find(const struct checks *checks, const char *id)

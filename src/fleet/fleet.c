@@ -229,6 +229,7 @@ static void run_poll(struct fleet *fleet, nanos now)
 	struct demand demand = demand_new(fleet->poll_began, now);
 
 	demand.strict = true;
+	demand.repeated = now != fleet->poll_began;
 
 	bool is_waiting = demand_within(fleet, 0, &demand) == PENDING;
 

@@ -11,6 +11,7 @@ sources += files(
   'paused.c',
   'refresh.c',
   'report.c',
+  'rounds.c',
   'routes.c',
   'sandbox.c',
   'server.c',

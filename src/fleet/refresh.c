@@ -1,7 +1,6 @@
 #include "fleet/refresh.h"
 
 #include <assert.h>
-#include <errno.h>
 #include <stdlib.h>
 
 #include "base/log.h"
@@ -14,11 +13,6 @@
 #define FEW_REPORTS 64
 /* Under the rate limit, a page takes as long as this many checks. */
 #define CHECKS_PER_PAGE 8
-#define CHECKS_PER_ROUND 30
-/* Readers wait for a check this long, and two round trips of the list for a new connection. */
-#define CHECK_PATIENCE SECOND
-/* A check goes unanswered for this long, or for half of max_stale, before the list is believed. */
-#define OVERDUE_AFTER (30 * SECOND)
 
 static const struct {
 	const char *name;
@@ -251,49 +245,25 @@ static enum refresh_state read_again(struct refresh *refresh, const char *reason
 	return start_next_pass(refresh, now);
 }
 
-/* How much harm it may do to believe a report without a check, from least to most. */
-enum risk {
-	RISK_OLD_ROW,
-	RISK_PAUSED_REMOVED,
-	RISK_RUNNING_REMOVED,
-	RISK_EXPIRING_REMOVED, /* it was running, and has a snapshot to expire into */
-};
-
-static enum risk risk_of(const struct report *report)
+static enum refresh_state start_checking(struct refresh *refresh, bool is_sampling, nanos now)
 {
-	if (report->presence == IS_PRESENT)
-		return RISK_OLD_ROW;
-	if (report->presence != IS_MISSING)
-		return RISK_PAUSED_REMOVED;
-	return report->sandbox->has_snapshot ? RISK_EXPIRING_REMOVED : RISK_RUNNING_REMOVED;
-}
-
-/* The first round may be the sample, which should catch a list that is wrong. At equal risk, the
- * more time a sandbox had left, the likelier it is to be still there. */
-static int riskiest_first(const void *a, const void *b)
-{
-	const struct report *left = a, *right = b;
-
-	if (risk_of(left) != risk_of(right))
-		return COMPARE(risk_of(right), risk_of(left));
-	return COMPARE(right->sandbox->ends.tv_sec, left->sandbox->ends.tv_sec);
-}
-
-static enum refresh_state start_round(struct refresh *refresh, size_t first, nanos now)
-{
-	refresh->round_start = first;
-	refresh->round_end = MIN(first + CHECKS_PER_ROUND, refresh->reports.count);
-	for (size_t i = first; i < refresh->round_end; i++)
-		checks_ask(refresh->checks, &refresh->reports.items[i], now);
+	refresh->rounds = (struct rounds){
+		.checks = refresh->checks,
+		.reports = &refresh->reports,
+		.round_trip = refresh->pass->round_trip,
+		.is_sampling = is_sampling,
+		.is_last_chance = scopes[refresh->scope].is_rare,
+	};
+	rounds_start(&refresh->rounds, now);
 	return REFRESH_CHECKING;
 }
 
 /* Returns why the list is read a second time before any check, or NULL if it is not. */
-static const char *why_read_again(const struct refresh *refresh)
+static const char *why_read_again(const struct refresh *refresh, bool has_too_many)
 {
 	if (refresh->has_read_twice || !refresh->reports.count)
 		return NULL;
-	if (refresh->is_sampling)
+	if (has_too_many)
 		return "too many sandboxes have stopped to check each";
 	if (refresh->store->infers_states && refresh->scope == SCOPE_RUNNING)
 		return "on this server, only the list may tell whether a sandbox has paused";
@@ -312,133 +282,22 @@ static enum refresh_state after_pass(struct refresh *refresh, nanos now)
 		return start_next_pass(refresh, now);
 
 	commit_passes(refresh);
-	refresh->is_sampling = has_too_many_to_check(refresh);
 
-	const char *reason = why_read_again(refresh);
+	bool has_too_many = has_too_many_to_check(refresh);
+	const char *reason = why_read_again(refresh, has_too_many);
 
 	if (reason)
 		return read_again(refresh, reason, now);
-	VECTOR_SORT(&refresh->reports, riskiest_first);
-	return start_round(refresh, 0, now);
-}
-
-static const struct check *check_of(const struct refresh *refresh, const struct report *report)
-{
-	return checks_find(refresh->checks, report->sandbox->id);
-}
-
-/* Returns until when the answer to @check, which may be NULL, is worth waiting for. One retry may
- * be bad luck, but a second shows that the request is failing. */
-static nanos check_deadline(const struct refresh *refresh, const struct check *check)
-{
-	if (!check || check->state != CHECK_ASKING)
-		return LONG_AGO;
-	if (check->request->handler.background || check->request->retries >= 2)
-		return LONG_AGO;
-	if (!check->request->asked)
-		return FOREVER;
-	return check->request->asked + CHECK_PATIENCE + 2 * refresh->pass->round_trip;
-}
-
-static nanos round_deadline(const struct refresh *refresh)
-{
-	nanos latest = LONG_AGO;
-
-	for (size_t i = refresh->round_start; i < refresh->round_end; i++) {
-		const struct check *check = check_of(refresh, &refresh->reports.items[i]);
-		nanos deadline = check_deadline(refresh, check);
-
-		latest = MAX(latest, deadline);
-	}
-	return latest;
-}
-
-/* Whether the check of @report has shown that the list was wrong. A row that we knew to be out of
- * date says nothing about the rest of the list. */
-static bool is_disproved(const struct store *store, const struct report *report)
-{
-	const struct sandbox *kept = listing_find(store->kept, report->sandbox->id);
-	bool exists = kept && !kept->missing;
-
-	if (!store_has_newer(store, report) || store_is_past(store, report))
-		return false;
-	if (report->presence != IS_PRESENT)
-		return exists;
-	return !exists || !sandbox_same_phase(kept, report->sandbox);
-}
-
-static bool needs_another_round(const struct refresh *refresh)
-{
-	if (refresh->round_end == refresh->reports.count)
-		return false;
-	if (!refresh->is_sampling)
-		return true;
-	for (size_t i = refresh->round_start; i < refresh->round_end; i++)
-		if (is_disproved(refresh->store, &refresh->reports.items[i]))
-			return true;
-	return false;
-}
-
-/* Whether we have checked @report in vain for long enough. A rare refresh cannot leave that to the
- * next one. */
-static bool is_overdue(const struct refresh *refresh, const struct report *report, nanos now)
-{
-	const struct check *check = check_of(refresh, report);
-	nanos limit = MIN(OVERDUE_AFTER, refresh->checks->cache->config->max_stale / 2);
-
-	if (!check || store_has_newer(refresh->store, report))
-		return false;
-	if (check->error == EOPNOTSUPP || scopes[refresh->scope].is_rare)
-		return true;
-	return now - check->unanswered_since >= limit;
-}
-
-static bool is_any_overdue(const struct refresh *refresh, nanos now)
-{
-	for (size_t i = 0; i < refresh->round_end; i++)
-		if (is_overdue(refresh, &refresh->reports.items[i], now))
-			return true;
-	return false;
-}
-
-/* Returns why the report at @place is believed without a check, or NULL if it is not. */
-static const char *why_believed(const struct refresh *refresh, size_t place, nanos now)
-{
-	const struct report *report = &refresh->reports.items[place];
-	bool is_outside_sample = place >= refresh->round_end;
-
-	if (store_has_newer(refresh->store, report) || store_is_past(refresh->store, report))
-		return NULL;
-	if (is_outside_sample && !check_of(refresh, report))
-		return "the list says so twice, and was right about a sample";
-	if (is_overdue(refresh, report, now))
-		return "the list says so twice, and the detail route gives no answer";
-	return NULL;
-}
-
-static void believe_the_list(struct refresh *refresh, nanos now)
-{
-	struct reports believed = { 0 };
-
-	for (size_t i = 0; i < refresh->reports.count; i++) {
-		struct report report = refresh->reports.items[i];
-
-		report.reason = why_believed(refresh, i, now);
-		if (!report.reason)
-			continue;
-		checks_ask_later(refresh->checks, &report, now);
-		reports_add(&believed, &report);
-	}
-	store_commit(refresh->store, &believed);
+	return start_checking(refresh, has_too_many, now);
 }
 
 static enum refresh_state after_round(struct refresh *refresh, nanos now)
 {
-	if (needs_another_round(refresh))
-		return start_round(refresh, refresh->round_end, now);
-	if (!refresh->has_read_twice && is_any_overdue(refresh, now))
+	if (rounds_go_on(&refresh->rounds, now))
+		return REFRESH_CHECKING;
+	if (!refresh->has_read_twice && rounds_have_overdue(&refresh->rounds, now))
 		return read_again(refresh, "a check has gone unanswered for too long", now);
-	believe_the_list(refresh, now);
+	rounds_believe_the_list(&refresh->rounds, now);
 	return REFRESH_SUCCEEDED;
 }
 
@@ -460,8 +319,8 @@ nanos refresh_run(struct refresh *refresh, nanos now)
 			refresh->state = after_pass(refresh, now);
 			break;
 		case REFRESH_CHECKING:
-			if (now < round_deadline(refresh))
-				return round_deadline(refresh);
+			if (now < rounds_deadline(&refresh->rounds))
+				return rounds_deadline(&refresh->rounds);
 			refresh->state = after_round(refresh, now);
 			break;
 		case REFRESH_SUCCEEDED:
@@ -470,6 +329,11 @@ nanos refresh_run(struct refresh *refresh, nanos now)
 			return FOREVER;
 		}
 	}
+}
+
+const char *refresh_name(const struct refresh *refresh)
+{
+	return scopes[refresh->scope].name;
 }
 
 bool refresh_has_ended(const struct refresh *refresh)

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/log.h"
+
 /* Refreshes that no reader waits for yet take at most this many pages a second. */
 #define EARLY_PAGES_A_SECOND 5
 /* A refresh that fails near its end must not be repeated at full speed. */
@@ -83,6 +85,15 @@ static bool keeps_early_pace(const struct set *set, nanos now)
 	return now - freshness_asked(set->freshness) >= least_interval;
 }
 
+static void log_wait(const struct set *set, const struct demand *demand)
+{
+	bool has_data = freshness_fetched(set->freshness) != LONG_AGO;
+
+	if (!demand->repeated && !demand->passive)
+		log_debug("a reader waits for the refresh of %s: %s", refresh_name(set->refresh),
+			  has_data ? "the listing is too old" : "there is no listing yet");
+}
+
 int set_demand(struct set *set, const struct refresh_plan *plan, nanos ttl, struct demand *demand)
 {
 	const struct config *config = config_of(set);
@@ -110,10 +121,13 @@ int set_demand(struct set *set, const struct refresh_plan *plan, nanos ttl, stru
 	};
 	int answer = freshness_answer(set->freshness, &for_answering, demand);
 
+	if (answer != PENDING)
+		return answer;
 	/* A refresh may wait out a long Retry-After, but no reader does. */
-	if (answer == PENDING && hold > config->timeout)
+	if (hold > config->timeout)
 		return EIO;
-	return answer;
+	log_wait(set, demand);
+	return PENDING;
 }
 
 void set_count(struct set *set, struct refresh *refresh)

@@ -6,8 +6,8 @@
 #include "fleet/component.h"
 
 const struct row identity_rows[] = {
-	{ "sandboxID", .type = &field_type },
-	{ "state", .type = &field_type },
+	{ .name = "sandboxID", .type = &field_type },
+	{ .name = "state", .type = &field_type },
 	{ 0 },
 };
 
@@ -16,6 +16,8 @@ _Static_assert(FIELD_COUNT < DROPPABLE_MEMBER, "each file needs a member number"
 /* If a sandbox's files together are no larger, their text is not kept, but printed again when they
  * are read. The kernel caches the pages, so we need not hold a large fleet twice. */
 #define LARGEST_REPRINTED 4096
+/* The attributes of a version never change, so only the name needs a short lease. */
+#define ATTRIBUTE_LEASE (3600 * SECOND)
 
 /* The state of a node. */
 struct fields {
@@ -38,15 +40,22 @@ static void start(void *state, struct tree *tree)
 
 	(void)tree;
 	for (size_t i = 0; i < FIELD_COUNT; i++)
-		printer->rows[i] = (struct row){ sandbox_fields[i].name, .type = &field_type };
+		printer->rows[i] =
+			(struct row){ .name = sandbox_fields[i].name, .type = &field_type };
 }
 
-static void stop(void *printer)
+static void stop(void *state)
 {
-	buffer_free(&((struct printer *)printer)->text);
+	struct printer *printer = state;
+
+	buffer_free(&printer->text);
 }
 
-const struct component fields_component = { sizeof(struct printer), start, .stop = stop };
+const struct component fields_component = {
+	.size = sizeof(struct printer),
+	.start = start,
+	.stop = stop,
+};
 
 void fields_add_rows(struct tree *tree, const struct node_type *parent)
 {
@@ -60,6 +69,7 @@ static struct fields *fields_of(const struct node *node)
 	return node->state;
 }
 
+/* Lends the printer, which then has the text of @node. */
 static struct printer *print_fields(struct tree *tree, const struct node *node)
 {
 	struct printer *printer = component_state(tree, &fields_component);
@@ -73,29 +83,40 @@ static struct printer *print_fields(struct tree *tree, const struct node *node)
 
 static void add_fields(struct tree *tree, struct node *node, struct sandbox *sandbox)
 {
-	node->state = xzalloc(sizeof(struct fields));
-	fields_of(node)->sandbox = sandbox_ref(sandbox);
+	struct fields *fields = xzalloc(sizeof(*fields));
+
+	fields->sandbox = sandbox_ref(sandbox);
+	node->state = fields;
+
 	struct printer *printer = print_fields(tree, node);
 
 	if (printer->text.size > LARGEST_REPRINTED) {
-		fields_of(node)->text = buffer_take(&printer->text);
+		fields->text = buffer_take(&printer->text);
 		printer->serial = 0;
 	}
 }
 
-/* The attributes never change, and so only the name needs a short lease. */
+/* The mtime of endAt is its value, so that find can select sandboxes by their expiry. */
+static struct timespec modification_time(const struct sandbox *sandbox, const char *name)
+{
+	return strcmp(name, "endAt") == 0 ? sandbox->ends : sandbox_changed(sandbox, name);
+}
+
+static size_t size_of(const struct fields *fields, unsigned member)
+{
+	return fields->offsets[member + 1] - fields->offsets[member];
+}
+
 static struct entry entry_for(const struct node *node, unsigned member)
 {
 	const char *name = sandbox_fields[member].name;
 	const struct fields *fields = fields_of(node);
-	struct timespec modified = strcmp(name, "endAt") == 0
-					   ? fields->sandbox->ends
-					   : sandbox_changed(fields->sandbox, name);
-	struct entry entry = node_entry(node, FILE_MODE, modified, 3600 * SECOND);
+	struct timespec modified = modification_time(fields->sandbox, name);
+	struct entry entry = node_entry(node, FILE_MODE, modified, ATTRIBUTE_LEASE);
 
 	entry.node |= member;
 	entry.inode = hash_append(node->inode, name, strlen(name));
-	entry.size = fields->offsets[member + 1] - fields->offsets[member];
+	entry.size = size_of(fields, member);
 	return entry;
 }
 
@@ -108,12 +129,16 @@ static int field_stat(struct op *op)
 static int field_read(struct op *op)
 {
 	const struct fields *fields = fields_of(op->node);
-	const char *text =
-		fields->text ? fields->text : print_fields(op->tree, op->node)->text.data;
-	const uint32_t *offsets = fields->offsets + op->member;
-	size_t size = offsets[1] - offsets[0], skipped = (size_t)MIN(op->offset, size);
+	const char *text = fields->text;
+	size_t size = size_of(fields, op->member);
+	size_t skipped = (size_t)MIN(op->offset, size);
 
-	op->bytes = (struct span){ text + offsets[0] + skipped, size - skipped };
+	if (!text)
+		text = print_fields(op->tree, op->node)->text.data;
+	op->bytes = (struct span){
+		.data = text + fields->offsets[op->member] + skipped,
+		.size = size - skipped,
+	};
 	return 0;
 }
 

@@ -1,10 +1,12 @@
 #include "sandboxes/index.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
 
+/* Paths in sorted order, with the text that they point into. */
 struct path_list {
 	struct buffer text; /* the paths, each with its NUL */
 	VECTOR(const char *) paths;
@@ -26,8 +28,9 @@ const struct view ungrouped;
 
 static const char *path_at(const struct index *index, size_t place)
 {
-	return index->text ? index->text->held.data + index->offsets[place]
-			   : index->listing->sandboxes[place]->id;
+	if (!index->text)
+		return index->listing->sandboxes[place]->id;
+	return index->text->held.data + index->offsets[place];
 }
 
 static int compare_paths(const void *left, const void *right)
@@ -52,44 +55,63 @@ static void path_list_free(struct path_list *list)
 	free(list->paths.items);
 }
 
-static void add_path(struct buffer *text, const char *path)
+static struct path_list all_paths(const struct view *view, const struct listing *listing)
 {
-	buffer_add(text, path, strlen(path) + 1);
+	struct buffer text = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(view->permanent); i++)
+		if (view->permanent[i])
+			buffer_add(&text, view->permanent[i], strlen(view->permanent[i]) + 1);
+	for (size_t i = 0; i < listing->count; i++)
+		view->add_paths(&text, listing->sandboxes[i]);
+	return path_list_of(&text);
 }
 
-/* Lists the paths of the versions that @listing has and @other lacks. @other may be NULL. */
+static bool has_version_at(const struct listing *listing, size_t place,
+			   const struct sandbox *version)
+{
+	return place < listing->count && listing->sandboxes[place] == version;
+}
+
+/* Lists the paths of the versions that @listing has and @other lacks. The two are mostly the same,
+ * so a version is searched for only if it is not at the place after the last one. */
 static struct path_list paths_only_in(const struct view *view, const struct listing *listing,
 				      const struct listing *other)
 {
 	struct buffer text = { 0 };
+	size_t place = 0;
 
-	for (size_t i = 0; !other && i < COUNT_OF(view->permanent) && view->permanent[i]; i++)
-		add_path(&text, view->permanent[i]);
-	for (size_t i = 0, at = 0; i < listing->count; i++) {
+	for (size_t i = 0; i < listing->count; i++) {
 		const struct sandbox *sandbox = listing->sandboxes[i];
 
-		if (other && (at == other->count || other->sandboxes[at] != sandbox))
-			at = listing_position(other, sandbox->id);
-		if (other && at < other->count && other->sandboxes[at] == sandbox)
-			at++;
+		if (!has_version_at(other, place, sandbox))
+			place = listing_position(other, sandbox->id);
+		if (has_version_at(other, place, sandbox))
+			place++;
 		else
 			view->add_paths(&text, sandbox);
 	}
 	return path_list_of(&text);
 }
 
-/* Returns the place of the first path in @group that does not sort before @key, or with @past the
- * first that sorts after it. Only @length bytes after the group's prefix are compared. */
-static size_t search(const struct group *group, const char *key, size_t length, bool past)
+enum bound {
+	FIRST_MATCH,  /* the first path that does not sort before the key */
+	PAST_MATCHES, /* the first path that sorts after it */
+};
+
+/* Returns the place of @bound in @group. Only @length bytes after the group's prefix are compared.
+ */
+static size_t search(const struct group *group, const char *key, size_t length, enum bound bound)
 {
 	size_t low = group->first, high = group->end;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		int order =
-			strncmp(path_at(group->index, middle) + group->prefix_length, key, length);
+		const char *name = path_at(group->index, middle) + group->prefix_length;
+		int order = strncmp(name, key, length);
+		bool is_before_bound = bound == PAST_MATCHES ? order <= 0 : order < 0;
 
-		if (order < 0 || (past && order == 0))
+		if (is_before_bound)
 			low = middle + 1;
 		else
 			high = middle;
@@ -108,48 +130,100 @@ static void fill(struct index *index, struct path_list list)
 	path_list_free(&list);
 }
 
-/* Moves the paths of @rest that sort before @path, or with NULL all, to the end of @index. */
-static void take_paths_before(struct index *index, struct group *rest, const char *path)
-{
-	size_t stop = path ? search(rest, path, strlen(path) + 1, false) : rest->end;
+/* A new index is made by going through the paths of an old one, and through those that are added
+ * and removed, all in the same order. */
+struct merge {
+	struct index *index;
+	struct group rest; /* the old paths that have yet to be copied */
+	struct path_list added, removed;
+	size_t next_added, next_removed;
+	size_t added_at; /* where the text of .added begins in that of the index */
+};
 
-	while (rest->first < stop)
-		index->offsets[index->count++] = rest->index->offsets[rest->first++];
+static void copy_up_to(struct merge *merge, size_t end)
+{
+	struct index *index = merge->index;
+	struct group *rest = &merge->rest;
+
+	for (; rest->first < end; rest->first++)
+		index->offsets[index->count++] = rest->index->offsets[rest->first];
+}
+
+static void copy_paths_before(struct merge *merge, const char *path)
+{
+	copy_up_to(merge, search(&merge->rest, path, strlen(path) + 1, FIRST_MATCH));
+}
+
+/* Lends the path at @place, or gives NULL past the end. */
+static const char *path_in(const struct path_list *list, size_t place)
+{
+	return place < list->paths.count ? list->paths.items[place] : NULL;
+}
+
+static void merge_added(struct merge *merge, const char *path)
+{
+	struct index *index = merge->index;
+
+	copy_paths_before(merge, path);
+	index->offsets[index->count++] = merge->added_at + (size_t)(path - merge->added.text.data);
+	merge->next_added++;
+}
+
+static void merge_removed(struct merge *merge, const char *path)
+{
+	copy_paths_before(merge, path);
+	assert(merge->rest.first < merge->rest.end); /* the old index has the path */
+	merge->rest.first++;
+	merge->next_removed++;
+}
+
+/* Takes the change whose path sorts first. Returns false if none is left. */
+static bool merge_next(struct merge *merge)
+{
+	const char *added = path_in(&merge->added, merge->next_added);
+	const char *removed = path_in(&merge->removed, merge->next_removed);
+
+	if (!added && !removed)
+		return false;
+
+	bool adds_first = added && (!removed || strcmp(added, removed) < 0);
+
+	if (adds_first)
+		merge_added(merge, added);
+	else
+		merge_removed(merge, removed);
+	return true;
 }
 
 /* Parsing and sorting all of a large fleet's metadata takes seconds, so the paths are merged from
  * those of @old and from what has changed since. */
 static void derive(struct index *index, struct index *old)
 {
-	struct path_list added = paths_only_in(index->view, index->listing, old->listing);
-	struct path_list removed = paths_only_in(index->view, old->listing, index->listing);
-	struct group rest = { .index = old, .end = old->count };
-	size_t base = old->text->held.size;
+	struct merge merge = {
+		.index = index,
+		.rest = { .index = old, .end = old->count },
+		.added = paths_only_in(index->view, index->listing, old->listing),
+		.removed = paths_only_in(index->view, old->listing, index->listing),
+		.added_at = old->text->held.size,
+	};
 
-	content_append(old->text, &added.text);
+	content_append(old->text, &merge.added.text);
 	index->text = content_ref(old->text);
-	index->removed = old->removed + removed.paths.count;
-	index->offsets = xmalloc((old->count + added.paths.count + 1) * sizeof(size_t));
-	for (size_t a = 0, r = 0; a < added.paths.count || r < removed.paths.count;) {
-		bool adding = r == removed.paths.count ||
-			      (a < added.paths.count &&
-			       strcmp(added.paths.items[a], removed.paths.items[r]) < 0);
-		const char *path = adding ? added.paths.items[a++] : removed.paths.items[r++];
-
-		take_paths_before(index, &rest, path);
-		if (adding)
-			index->offsets[index->count++] = base + (size_t)(path - added.text.data);
-		else
-			rest.first++;
-	}
-	take_paths_before(index, &rest, NULL);
-	path_list_free(&added);
-	path_list_free(&removed);
+	index->removed = old->removed + merge.removed.paths.count;
+	index->offsets = xmalloc((old->count + merge.added.paths.count + 1) * sizeof(size_t));
+	while (merge_next(&merge))
+		continue;
+	copy_up_to(&merge, old->count);
+	path_list_free(&merge.added);
+	path_list_free(&merge.removed);
 }
 
 void index_unref(struct index *index)
 {
-	if (!index || --index->refs)
+	if (!index)
+		return;
+	index->refs--;
+	if (index->refs)
 		return;
 	listing_unref(index->listing);
 	content_unref(index->text);
@@ -164,7 +238,8 @@ struct index *index_update(struct index **slot, const struct view *view, struct 
 
 	if (old && old->listing == listing)
 		return old;
-	struct index *index = *slot = xmalloc(sizeof(*index));
+
+	struct index *index = xmalloc(sizeof(*index));
 
 	*index = (struct index){ .refs = 1, .view = view, .listing = listing_ref(listing) };
 	if (!view->add_paths)
@@ -172,8 +247,9 @@ struct index *index_update(struct index **slot, const struct view *view, struct 
 	else if (old && old->removed <= old->count)
 		derive(index, old);
 	else
-		fill(index, paths_only_in(view, listing, NULL));
+		fill(index, all_paths(view, listing));
 	index_unref(old);
+	*slot = index;
 	return index;
 }
 
@@ -186,7 +262,7 @@ struct index *index_of_paths(struct buffer *paths)
 	return index;
 }
 
-/* The paths that begin with @path and then @ending. The result holds no reference. */
+/* Returns the paths that begin with @path and then @ending. The result holds no reference. */
 static struct group narrow(struct index *index, const char *path, char ending)
 {
 	struct group all = { .index = index, .end = index->count };
@@ -196,10 +272,11 @@ static struct group narrow(struct index *index, const char *path, char ending)
 		return all;
 	buffer_add_string(&key, path);
 	buffer_add_char(&key, ending);
+
 	struct group group = {
 		.index = index,
-		.first = search(&all, key.data, key.size, false),
-		.end = search(&all, key.data, key.size, true),
+		.first = search(&all, key.data, key.size, FIRST_MATCH),
+		.end = search(&all, key.data, key.size, PAST_MATCHES),
 		.prefix_length = key.size,
 	};
 
@@ -221,16 +298,30 @@ void group_copy(struct group *group, const struct group *from)
 	*group = *from;
 }
 
+bool view_has_sandboxes_at(const struct view *view, const char *path)
+{
+	unsigned depth = *path ? 1 : 0;
+
+	for (const char *at = path; *at; at++)
+		if (*at == '/')
+			depth++;
+	return depth == view->depth;
+}
+
+/* A permanent directory has a path of its own, which sorts before those in it. */
+static bool begins_with_own_path(const struct group *group)
+{
+	if (group->first == group->end)
+		return false;
+	return path_at(group->index, group->first)[group->prefix_length] == '\0';
+}
+
 void group_set(struct group *group, struct index *index, const char *path)
 {
 	struct group found = narrow(index, path, '/');
-	unsigned depth = *path != '\0';
 
-	for (const char *slash = path; (slash = strchr(slash, '/')); slash++)
-		depth++;
-	found.of_sandboxes = depth == index->view->depth;
-	/* A permanent directory's own path sorts before those in it. */
-	if (found.first < found.end && !path_at(index, found.first)[found.prefix_length])
+	found.of_sandboxes = view_has_sandboxes_at(index->view, path);
+	if (begins_with_own_path(&found))
 		found.first++;
 	group_copy(group, &found);
 }
@@ -247,10 +338,11 @@ bool group_next(const struct group *group, uint64_t *position, struct span *name
 		return false;
 	name->data = path_at(group->index, group->first + *position) + group->prefix_length;
 	name->size = strcspn(name->data, "/");
+	/* A directory has many paths, so the next name comes after all of them. */
 	if (group->of_sandboxes)
-		++*position;
+		*position += 1;
 	else
-		*position = search(group, name->data, name->size + 1, true) - group->first;
+		*position = search(group, name->data, name->size + 1, PAST_MATCHES) - group->first;
 	return true;
 }
 
@@ -263,8 +355,10 @@ const char *group_id_at(const struct group *group, long place)
 
 long group_place_of(const struct group *group, const char *id)
 {
-	long place = (long)(search(group, id, strlen(id) + 1, false) - group->first);
+	long place = (long)(search(group, id, strlen(id) + 1, FIRST_MATCH) - group->first);
 	const char *there = group_id_at(group, place);
 
-	return there && strcmp(there, id) == 0 ? place : -1;
+	if (!there || strcmp(there, id) != 0)
+		return -1;
+	return place;
 }

@@ -46,7 +46,10 @@ static void add_by_metadata(struct buffer *out, const struct sandbox *sandbox)
 
 	for (const cJSON *pair = sandbox_metadata_in(row)->child; pair; pair = pair->next) {
 		buffer_cut(&value, 0);
-		(cJSON_IsString(pair) ? json_print_bare : json_print_compact)(&value, pair);
+		if (cJSON_IsString(pair))
+			json_print_bare(&value, pair);
+		else
+			json_print_compact(&value, pair);
 		add_directory(out, pair->string);
 		add_link(out, value.data, sandbox);
 	}
@@ -98,11 +101,11 @@ static const struct view by_volume = { .depth = 1, .add_paths = add_by_volume };
 static const struct node_type group_type;
 
 const struct row view_rows[] = {
-	{ SANDBOXES, &group_type, .data = &ungrouped },
-	{ "by-metadata", &group_type, .data = &by_metadata },
-	{ "by-state", &group_type, .data = &by_state },
-	{ "by-template", &group_type, .data = &by_template },
-	{ "by-volume", &group_type, .data = &by_volume },
+	{ .name = SANDBOXES, .type = &group_type, .data = &ungrouped },
+	{ .name = "by-metadata", .type = &group_type, .data = &by_metadata },
+	{ .name = "by-state", .type = &group_type, .data = &by_state },
+	{ .name = "by-template", .type = &group_type, .data = &by_template },
+	{ .name = "by-volume", .type = &group_type, .data = &by_volume },
 	{ 0 },
 };
 
@@ -119,26 +122,34 @@ static void start(void *state, struct tree *tree)
 
 static void stop(void *state)
 {
+	struct views *views = state;
+
 	for (size_t i = 0; i < COUNT_OF(view_rows); i++)
-		index_unref(((struct views *)state)->indexes[i]);
+		index_unref(views->indexes[i]);
 }
 
-const struct component views_component = { sizeof(struct views), start, .stop = stop,
-					   .top_rows = view_rows };
+const struct component views_component = {
+	.size = sizeof(struct views),
+	.start = start,
+	.stop = stop,
+	.top_rows = view_rows,
+};
 
 /* Lends the target of a link to the sandbox @id from @depth levels below the top of a view. With
  * no @id, it is the way to sandboxes/. */
 static const char *link_target(struct tree *tree, unsigned depth, const char *id)
 {
-	char *target = ((struct views *)component_state(tree, &views_component))->target;
-	char *end = target;
+	struct views *views = component_state(tree, &views_component);
+	char *end = views->target;
 
 	for (unsigned level = 0; level <= depth; level++)
 		end = stpcpy(end, "../");
 	end = stpcpy(end, SANDBOXES);
-	if (id)
-		stpcpy(stpcpy(end, "/"), id);
-	return target;
+	if (id) {
+		end = stpcpy(end, "/");
+		stpcpy(end, id);
+	}
+	return views->target;
 }
 
 /* Links with the same target are names for one inode, whose number is the hash of that target. So a
@@ -180,15 +191,19 @@ static const struct node_type link_type = {
 
 static const struct view *view_of(const struct node *node)
 {
-	return ((const struct row *)node->constant)->data;
+	const struct row *row = node->constant;
+
+	return row->data;
 }
 
+/* Lends the index of the view that @node is in, for the present listing. */
 static struct index *index_of(struct tree *tree, const struct node *node)
 {
 	struct views *views = component_state(tree, &views_component);
+	const struct row *row = node->constant;
+	struct index **slot = &views->indexes[row - view_rows];
 
-	return index_update(&views->indexes[(const struct row *)node->constant - view_rows],
-			    view_of(node), fleet_of(tree)->store.shown);
+	return index_update(slot, view_of(node), fleet_of(tree)->store.shown);
 }
 
 /* Lends "user/alice" for /by-metadata/user/alice. */
@@ -199,106 +214,140 @@ static const char *path_in_view(const struct node *node)
 	return slash ? slash + 1 : "";
 }
 
+static bool is_top(const struct node *node)
+{
+	return *path_in_view(node) == '\0';
+}
+
 static bool lists_sandboxes(const struct node *node)
 {
-	unsigned depth = 0;
-
-	for (const char *at = node->path + 1; *at; at++)
-		depth += *at == '/';
-	return depth == view_of(node)->depth;
+	return view_has_sandboxes_at(view_of(node), path_in_view(node));
 }
 
 static bool group_is_alive(struct tree *tree, const struct node *node)
 {
-	const char *path = path_in_view(node);
+	return is_top(node) || index_has(index_of(tree, node), path_in_view(node), true);
+}
 
-	return !*path || index_has(index_of(tree, node), path, true);
+/* Whether one of @paths, each of which ends in a NUL, lies in the directory @group. */
+static bool has_path_in(const struct buffer *paths, const char *group)
+{
+	for (size_t at = 0; at < paths->size; at += strlen(paths->data + at) + 1)
+		if (text_path_is_within(paths->data + at, group))
+			return true;
+	return false;
 }
 
 static bool has_running_member(const struct op *op, const char *group)
 {
 	const struct listing *listing = fleet_of(op->tree)->store.shown;
-	size_t length = strlen(group);
 	struct buffer paths = { 0 };
 	bool found = false;
 
-	for (size_t i = 0; !found && i < listing->count; i++) {
+	for (size_t i = 0; i < listing->count && !found; i++) {
+		if (listing->sandboxes[i]->paused)
+			continue;
 		buffer_cut(&paths, 0);
-		if (!listing->sandboxes[i]->paused)
-			view_of(op->node)->add_paths(&paths, listing->sandboxes[i]);
-		for (size_t at = 0; at < paths.size; at += strlen(paths.data + at) + 1)
-			found |= strncmp(paths.data + at, group, length) == 0 &&
-				 paths.data[at + length] == '/';
+		view_of(op->node)->add_paths(&paths, listing->sandboxes[i]);
+		found = has_path_in(&paths, group);
 	}
 	buffer_free(&paths);
 	return found;
 }
 
-/* As fleet_demand(), for the directory @path in the view of @op. A lookup or a stat need not wait
- * until the paused have been read anew, if the directory exists without them. */
+/* Whether @op can be answered for the directory @path without the paused. A lookup or a stat need
+ * not wait until they have been read anew, if the directory exists without them. */
+static bool needs_only_running(const struct op *op, const char *path)
+{
+	const struct view *view = view_of(op->node);
+	bool is_readdir = op->demand.strict;
+
+	if (view->of_running && strcmp(path, view->of_running) == 0)
+		return true;
+	if (is_readdir || !paused_are_unknown(&fleet_of(op->tree)->paused, op->demand.now))
+		return false;
+	return view->permanent[0] || has_running_member(op, path);
+}
+
+/* As fleet_demand(), for the directory @path in the view of @op. */
 static int demand_group(struct op *op, const char *path)
 {
-	struct fleet *fleet = fleet_of(op->tree);
-	const struct view *view = view_of(op->node);
+	op->demand.running_only = needs_only_running(op, path);
+	return fleet_demand(fleet_of(op->tree), &op->demand);
+}
 
-	op->demand.running_only = view->of_running && strcmp(path, view->of_running) == 0;
-	if (!op->demand.strict && paused_are_unknown(&fleet->paused, op->demand.now))
-		op->demand.running_only = view->permanent[0] || has_running_member(op, path);
-	return fleet_demand(fleet, &op->demand);
+/* A sandbox's links are in no one directory, so their node is filed under "//ID", which is no
+ * file's path. */
+static struct node *share_link_node(struct tree *tree, const struct sandbox *sandbox)
+{
+	char name[1 + NAME_MAX + 1];
+
+	snprintf(name, sizeof(name), "/%s", sandbox->id);
+	return node_share(tree, &link_type, node_find(tree, ROOT_NODE), name);
 }
 
 static int lookup_link(struct op *op, const char *path)
 {
 	struct sandbox *sandbox;
-	char name[1 + NAME_MAX + 1];
 
 	/* Most walks skip links, and need not pay for their nodes. */
 	if (op->demand.passive)
 		return PENDING;
+
 	int answer = detail_discover(fleet_of(op->tree), op->name, &op->demand, &sandbox);
 
-	if (answer || !index_has(index_of(op->tree, op->node), path, false))
-		return answer ? answer : ENOENT;
-	/* The node is in no one directory, so it is filed under "//ID", which is no file's path. */
-	snprintf(name, sizeof(name), "/%s", sandbox->id);
-	op->entry = link_entry(
-		op, node_share(op->tree, &link_type, node_find(op->tree, ROOT_NODE), name),
-		view_of(op->node)->depth, sandbox);
+	if (answer)
+		return answer;
+	if (!index_has(index_of(op->tree, op->node), path, false))
+		return ENOENT;
+
+	const struct node *node = share_link_node(op->tree, sandbox);
+
+	op->entry = link_entry(op, node, view_of(op->node)->depth, sandbox);
 	return 0;
 }
 
 /* A group that we know is found at once, and its stat() waits. */
-static int group_lookup(struct op *op)
+static int lookup_subgroup(struct op *op, const char *path)
 {
-	const char *parent = path_in_view(op->node);
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s%s%s", parent, *parent ? "/" : "", op->name);
-	if (lists_sandboxes(op->node)) {
-		if (!sandbox_id_is_usable(op->name))
-			return ENOENT;
-		return view_of(op->node) == &ungrouped ? sandbox_directory_enter(op)
-						       : lookup_link(op, path);
-	}
+	const struct row *view_row = op->node->constant;
 	int answer = demand_group(op, path);
 
 	if (!index_has(index_of(op->tree, op->node), path, true))
 		return answer ? answer : ENOENT;
-	const struct row *view_row = op->node->constant;
-
 	op_enter_directory(op, &group_type, fleet_of(op->tree)->store.shown->modified, answer);
 	op->node->constant = view_row;
 	return 0;
 }
 
+static int group_lookup(struct op *op)
+{
+	const char *separator = is_top(op->node) ? "" : "/";
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s%s%s", path_in_view(op->node), separator, op->name);
+	if (!lists_sandboxes(op->node))
+		return lookup_subgroup(op, path);
+	if (!sandbox_id_is_usable(op->name))
+		return ENOENT;
+	if (view_of(op->node) == &ungrouped)
+		return sandbox_directory_enter(op);
+	return lookup_link(op, path);
+}
+
+/* A group that we know can be described even in an outage. */
 static int group_stat(struct op *op)
 {
-	bool top = !*path_in_view(op->node);
-	int answer = top ? 0 : demand_group(op, path_in_view(op->node));
+	if (is_top(op->node)) {
+		op->demand.lease = TOP_LEASE;
+	} else {
+		int answer = demand_group(op, path_in_view(op->node));
 
-	if (answer == PENDING || !group_is_alive(op->tree, op->node))
-		return answer ? answer : ENOENT;
-	op->demand.lease = top ? TOP_LEASE : op->demand.lease;
+		if (answer == PENDING)
+			return PENDING;
+		if (!group_is_alive(op->tree, op->node))
+			return answer ? answer : ENOENT;
+	}
 	return op_describe_directory(op, fleet_of(op->tree)->store.shown->modified);
 }
 
@@ -312,6 +361,7 @@ void views_list(struct op *op, struct index *index, const char *path, mode_t typ
 {
 	if (!op->directory->state)
 		op->directory->state = xzalloc(sizeof(struct names));
+
 	struct names *names = op->directory->state;
 
 	names->type = type;
@@ -333,22 +383,28 @@ bool views_next(const struct directory *directory, uint64_t *position, struct ch
 
 void views_unlist(struct directory *directory)
 {
-	group_release(&((struct names *)directory->state)->group);
-	free(directory->state);
+	struct names *names = directory->state;
+
+	group_release(&names->group);
+	free(names);
 }
 
 static int group_list(struct op *op)
 {
+	const char *path = path_in_view(op->node);
 	unsigned depth = view_of(op->node)->depth;
-	bool has_links = depth && lists_sandboxes(op->node);
+	bool has_links = depth > 0 && lists_sandboxes(op->node);
+	mode_t child_type = has_links ? S_IFLNK : S_IFDIR;
 
 	op->demand.strict = true;
-	int answer = demand_group(op, path_in_view(op->node));
 
-	if (answer || !group_is_alive(op->tree, op->node))
-		return answer ? answer : ENOENT;
-	views_list(op, index_of(op->tree, op->node), path_in_view(op->node),
-		   has_links ? S_IFLNK : S_IFDIR);
+	int answer = demand_group(op, path);
+
+	if (answer)
+		return answer;
+	if (!group_is_alive(op->tree, op->node))
+		return ENOENT;
+	views_list(op, index_of(op->tree, op->node), path, child_type);
 	if (has_links)
 		op->directory->child_inode_base = hash_string(link_target(op->tree, depth, NULL));
 	return 0;
