@@ -17,7 +17,7 @@ pytestmark = pytest.mark.timeout(180)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("size, ttl", [(20, 0), (24, 0.3), (640, 0.2), (1300, 0)])
+@pytest.mark.parametrize("size, ttl", [(20, 0), (24, 0.3), (640, 0.2), (1700, 0)])
 def test_a_random_walk_keeps_to_the_contract(make_api, e2bfs, size, ttl, seed):
     api = make_api(seed=seed)
     api.populate(running=size // 4, paused=size - size // 4)
@@ -33,8 +33,8 @@ def test_a_random_walk_keeps_to_the_contract(make_api, e2bfs, size, ttl, seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("size, ttl, troubles", [
-    (20, 0, {"lag": 0.3}), (300, 0.2, {"lag": 0.3, "skew": 3600}), (1300, 0, {"lag": 0.2}),
-    (1300, 0, {"skew": -3600}), (300, 0.2, {"stops": True, "skew": -3600}),
+    (20, 0, {"lag": 0.3}), (300, 0.2, {"lag": 0.3, "skew": 3600}), (1700, 0, {"lag": 0.2}),
+    (1700, 0, {"skew": -3600}), (300, 0.2, {"stops": True, "skew": -3600}),
     (300, 0.5, {"quota": True}),
 ], ids=str)
 def test_so_it_does_with_lag_wrong_clocks_stops_and_the_quota(make_api, e2bfs, size, ttl, troubles,
@@ -57,10 +57,10 @@ def test_so_it_does_with_lag_wrong_clocks_stops_and_the_quota(make_api, e2bfs, s
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("size, ttl", [(20, 0), (300, 0.2), (1300, 0)])
+@pytest.mark.parametrize("size, ttl", [(20, 0), (300, 0.2), (1700, 0)])
 def test_so_it_does_while_details_fail_and_sandboxes_expire(make_api, e2bfs, size, ttl, seed):
     api = make_api(seed=seed)
-    for sandbox in api.populate(running=size // 8, paused=size - size // 8)[-size // 2:]:
+    for sandbox in api.populate(running=size // 8, paused=size - size // 8)[-min(size // 2, 200):]:
         sandbox.resume()  # so that it has a snapshot of which the mount knows nothing
     mount = e2bfs.mount(api=api, ttl=ttl)
     assert mount.ids() == api.ids()

@@ -61,7 +61,7 @@ class Walk(ExitStack):
         self._chance = random.Random(seed)
         self._model = Model()
         self._cast = self._chance.sample(api.sandboxes(), 12)
-        self._large = len(api.ids()) > 1200
+        self._large = len(api.ids("paused")) > 1200
         self._seen_running = set()
         self._open_files = []
         self._open_directories = {}
@@ -101,7 +101,7 @@ class Walk(ExitStack):
         if seen_running and chance.random() < 0.5:
             sandbox.state = "snapshotting"  # which readers must not notice
             return
-        # In a large fleet, one that the mount takes for paused may outstay its deletion.
+        # Among many paused, one that the mount takes for paused may outstay its deletion.
         endings = [sandbox.kill, sandbox.expire] if seen_running or not self._large else []
         changes = {
             "running": [sandbox.pause, sandbox.pause, *endings,
