@@ -34,11 +34,25 @@ static const struct rule detail_rules[] = {
 	{ 0 },
 };
 
+static const struct rule mount_array_rules[] = {
+	{ "*", WITHIN(KEEP("name"), KEEP("path")) },
+	{ 0 },
+};
+
 static const struct rule row_rules[] = { ROW_RULES, { 0 } };
 /* clang-format on */
 
+/* A bare value in volumeMounts is a volume's name only if it has a path as its key. In an array it
+ * could be anything. */
+static void redact_array_of_mounts(cJSON *mounts)
+{
+	if (cJSON_IsArray(mounts))
+		redact_by_rules(mounts, mount_array_rules);
+}
+
 static void redact_detail(cJSON *detail)
 {
+	redact_array_of_mounts(json_get(detail, "volumeMounts"));
 	redact_by_rules(detail, detail_rules);
 }
 

@@ -23,6 +23,8 @@ TEST(a_detail_keeps_only_the_allowlist_in_the_shapes_we_know)
 		{ "{'network':[{'allowOut':['s']},'s']}", "{'network':[]}" },
 		{ "{'volumeMounts':[{'name':'v','token':'s'},'s']}",
 		  "{'volumeMounts':[{'name':'v'}]}" },
+		{ "{'volumeMounts':{'/a':'v','/b':{'name':'w','token':'s'}}}",
+		  "{'volumeMounts':{'/a':'v','/b':{'name':'w'}}}" },
 		{ "{'network':{'allowOut':['a',{'token':'s'}]}}",
 		  "{'network':{'allowOut':['a']}}" },
 		{ "{'network':{'egressProxy':{'address':'u:s@s@h:1','password':'s','username':'s'}}"
