@@ -20,7 +20,7 @@ struct fleet {
 	struct e2b *api;
 	struct cache *cache;
 	struct store store;
-	struct server server;
+	struct capabilities server;
 	struct checks checks;
 	struct aliases aliases;
 	struct pool details;	  /* see detail.h */

@@ -6,14 +6,14 @@
  * the pager trusts no order that the rows themselves do not show. Every sandbox that keeps its
  * state and its startedAt throughout is found, some twice. Times are startedAt in microseconds. */
 #pragma once
-#include "fleet/server.h"
+#include "fleet/capabilities.h"
 #include "fleet/store.h"
 #include "fleet/tally.h"
 
 /* The caller sets the first group of fields, and may read the second. The rest start as zeroes. It
  * must not move while it is busy. */
 struct pager {
-	struct server *server;
+	struct capabilities *server;
 	struct store *store;
 	struct reports *reports; /* where the rows go */
 	enum states states;

@@ -40,7 +40,7 @@ enum refresh_state {
 
 /* Others may read the fields. */
 struct refresh {
-	struct server *server;
+	struct capabilities *server;
 	struct checks *checks;
 	struct store *store;
 	enum scope scope;
@@ -64,7 +64,7 @@ struct refresh {
 };
 
 /* The caller ends the result with refresh_free(). */
-struct refresh *refresh_start(struct server *server, struct checks *checks,
+struct refresh *refresh_start(struct capabilities *server, struct checks *checks,
 			      const struct refresh_plan *plan, nanos now);
 /* Goes on with the replies that have come. Returns when to be called again if no more come. */
 nanos refresh_run(struct refresh *refresh, nanos now);
@@ -79,5 +79,5 @@ void refresh_free(struct refresh *refresh);
 /* Lends the throttle of the list route that @refresh is using; for NULL, one that is open. */
 const struct throttle *refresh_throttle(const struct refresh *refresh);
 /* Lends the throttle of the route that a refresh of @scope would take if it started @now. */
-const struct throttle *refresh_next_throttle(const struct server *server, enum scope scope,
+const struct throttle *refresh_next_throttle(const struct capabilities *server, enum scope scope,
 					     nanos now);

@@ -6,7 +6,7 @@
 
 /* Others may read the fields. */
 struct set {
-	struct server *server;
+	struct capabilities *server;
 	struct checks *checks;
 	struct freshness *freshness;
 	struct refresh *refresh; /* NULL unless one is under way */
@@ -21,7 +21,7 @@ struct set {
 	struct boundaries boundaries;
 };
 
-void set_init(struct set *set, struct server *server, struct checks *checks);
+void set_init(struct set *set, struct capabilities *server, struct checks *checks);
 /* Cancels the refresh under way. */
 void set_destroy(struct set *set);
 /* Makes @set as it was when it was new. */

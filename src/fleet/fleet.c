@@ -104,6 +104,7 @@ static void note_running_read(struct fleet *fleet, nanos now)
 	if (has_read_the_paused(running->refresh))
 		paused_note_all_read(&fleet->paused, running->refresh);
 	set_succeed(running);
+	/* All the paused will be read after this, so paused_plan() need not look further back. */
 	if (stands_alone || fleet->paused.state == PAUSED_UNKNOWN)
 		set_forget_previous(running);
 	checks_review(&fleet->checks, now);

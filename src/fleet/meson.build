@@ -1,5 +1,6 @@
 sources += files(
   'aliases.c',
+  'capabilities.c',
   'checks.c',
   'component.c',
   'cutoffs.c',
@@ -14,7 +15,6 @@ sources += files(
   'rounds.c',
   'routes.c',
   'sandbox.c',
-  'server.c',
   'set.c',
   'store.c',
   'tally.c',

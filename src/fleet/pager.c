@@ -127,7 +127,8 @@ static void begin(struct pager *pager, const struct boundaries *boundaries, nano
 
 void pager_start(struct pager *pager, const struct boundaries *boundaries, nanos now)
 {
-	pager->route = server_choose_route(pager->server, pager->states, pager->one_page, now);
+	pager->route =
+		capabilities_choose_route(pager->server, pager->states, pager->one_page, now);
 	begin(pager, boundaries, now);
 }
 
@@ -366,11 +367,11 @@ static bool take_page(struct range *range, struct reply *reply, nanos now)
 
 	pager->pages++;
 	pager->round_trip = now - reply->asked;
-	server_note_page(pager->server, pager->route);
+	capabilities_note_page(pager->server, pager->route);
 	replace_string(&range->token, http_header(reply->response, "X-Next-Token"));
 
 	if (is_not_as_asked(range)) {
-		server_avoid_ranges(pager->server, now);
+		capabilities_avoid_ranges(pager->server, now);
 		begin(pager, NULL, now);
 		return true;
 	}
@@ -390,13 +391,13 @@ static void take_failure(struct range *range, const struct reply *reply, nanos n
 	struct pager *pager = range->pager;
 
 	if (range->ascending && reply->status == 400) {
-		server_avoid_ranges(pager->server, now);
+		capabilities_avoid_ranges(pager->server, now);
 		begin(pager, NULL, now);
 		return;
 	}
 
 	const struct route *other =
-		server_note_failure(pager->server, pager->route, pager->states, reply, now);
+		capabilities_note_failure(pager->server, pager->route, pager->states, reply, now);
 
 	if (other) {
 		pager->route = other;

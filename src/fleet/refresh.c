@@ -90,7 +90,7 @@ static void plan_passes(struct refresh *refresh, nanos seen_until)
 	}
 }
 
-struct refresh *refresh_start(struct server *server, struct checks *checks,
+struct refresh *refresh_start(struct capabilities *server, struct checks *checks,
 			      const struct refresh_plan *plan, nanos now)
 {
 	struct refresh *refresh = xmalloc(sizeof(*refresh));
@@ -374,11 +374,11 @@ const struct throttle *refresh_throttle(const struct refresh *refresh)
 	return refresh ? e2b_throttle(refresh->server->api, refresh->pass->route) : &open;
 }
 
-const struct throttle *refresh_next_throttle(const struct server *server, enum scope scope,
+const struct throttle *refresh_next_throttle(const struct capabilities *server, enum scope scope,
 					     nanos now)
 {
 	bool one_page = scope == SCOPE_ONE_PAGE;
 
 	return e2b_throttle(server->api,
-			    server_choose_route(server, scopes[scope].states, one_page, now));
+			    capabilities_choose_route(server, scopes[scope].states, one_page, now));
 }

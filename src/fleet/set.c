@@ -16,7 +16,7 @@ static const struct config *config_of(const struct set *set)
 	return set->server->api->config;
 }
 
-void set_init(struct set *set, struct server *server, struct checks *checks)
+void set_init(struct set *set, struct capabilities *server, struct checks *checks)
 {
 	*set = (struct set){
 		.server = server,

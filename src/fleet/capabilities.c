@@ -1,4 +1,4 @@
-#include "fleet/server.h"
+#include "fleet/capabilities.h"
 
 #include <errno.h>
 
@@ -7,13 +7,13 @@
 /* A way of listing that has failed is tried again after this long. */
 #define RETRY_INTERVAL (30 * SECOND)
 
-static bool may_switch_routes(const struct server *server)
+static bool may_switch_routes(const struct capabilities *server)
 {
 	return server->api->config->api == API_AUTO;
 }
 
 /* The v1 route gives all running sandboxes in one reply, and has a rate limit of its own. */
-static bool is_v1_a_shortcut(const struct server *server, nanos now)
+static bool is_v1_a_shortcut(const struct capabilities *server, nanos now)
 {
 	if (!may_switch_routes(server) || now < server->no_v1_until)
 		return false;
@@ -24,8 +24,8 @@ static bool is_v1_a_shortcut(const struct server *server, nanos now)
 	return !throttle_is_closed(e2b_throttle(server->api, &list_v1_route), now);
 }
 
-const struct route *server_choose_route(const struct server *server, enum states states,
-					bool one_page, nanos now)
+const struct route *capabilities_choose_route(const struct capabilities *server, enum states states,
+					      bool one_page, nanos now)
 {
 	if (server->api->config->api == API_V1 || now < server->no_v2_until)
 		return &list_v1_route;
@@ -34,7 +34,7 @@ const struct route *server_choose_route(const struct server *server, enum states
 	return &list_route;
 }
 
-void server_note_page(struct server *server, const struct route *route)
+void capabilities_note_page(struct capabilities *server, const struct route *route)
 {
 	if (route == &list_route)
 		server->version = API_V2;
@@ -43,7 +43,7 @@ void server_note_page(struct server *server, const struct route *route)
 }
 
 /* After a timeout no time is left to read pages instead, but the next refresh takes them. */
-static bool can_replace_v1(struct server *server, const struct reply *reply, nanos now)
+static bool can_replace_v1(struct capabilities *server, const struct reply *reply, nanos now)
 {
 	bool was_answered = reply->status != 0;
 
@@ -52,8 +52,8 @@ static bool can_replace_v1(struct server *server, const struct reply *reply, nan
 	return was_answered && server->version == API_V2;
 }
 
-static bool can_replace_v2(struct server *server, enum states states, const struct reply *reply,
-			   nanos now)
+static bool can_replace_v2(struct capabilities *server, enum states states,
+			   const struct reply *reply, nanos now)
 {
 	bool lacks_v2 = reply->fault.code == EOPNOTSUPP && server->version != API_V2;
 
@@ -68,8 +68,9 @@ static bool can_replace_v2(struct server *server, enum states states, const stru
 	return true;
 }
 
-const struct route *server_note_failure(struct server *server, const struct route *route,
-					enum states states, const struct reply *reply, nanos now)
+const struct route *capabilities_note_failure(struct capabilities *server,
+					      const struct route *route, enum states states,
+					      const struct reply *reply, nanos now)
 {
 	if (route == &list_v1_route && can_replace_v1(server, reply, now)) {
 		log_debug("listing by the v2 route: the v1 route has failed");
@@ -82,7 +83,7 @@ const struct route *server_note_failure(struct server *server, const struct rout
 	return NULL;
 }
 
-void server_avoid_ranges(struct server *server, nanos now)
+void capabilities_avoid_ranges(struct capabilities *server, nanos now)
 {
 	log_debug("listing one page at a time: the server does not list by start time");
 	server->no_ranges_until = now + RETRY_INTERVAL;
