@@ -17,11 +17,8 @@ struct query {
 	nanos used;		  /* when a reader last took the answer; 0 if none has */
 	bool guessed;		  /* it was fetched ahead of any reader */
 
-	/* For a listing: how its directory is being read. prefetch.c owns these. */
+	/* For a listing: the lookups in its directory. prefetch.c owns these. */
 	struct usage {
-		nanos began;	    /* the traversal that the next two belong to */
-		unsigned visits[2]; /* the directories listed and the files opened, here or below */
-		bool is_covered;    /* the reader seems to go through all of it */
 		unsigned lookups;   /* of different names, since the listing was last fetched */
 		uint64_t last_name; /* the hash of the name that was looked up last */
 	} usage;
@@ -58,6 +55,8 @@ const char *path_split(const char *path, char directory[static PATH_MAX]);
 /* Finds the entry at @path in its directory's listing if that is fresh, and otherwise by Stat. */
 int query_entry(struct remote *remote, const char *path, nanos after, struct demand *demand,
 		struct found *found);
+/* Whether query_entry() would answer a call made at @since without a request. */
+bool query_entry_is_fresh(struct remote *remote, const char *path, nanos since);
 /* Lends what was last known of the file at @path, or gives NULL. It fetches nothing. */
 const struct file_info *query_known_info(struct remote *remote, const char *path);
 

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "fleet/component.h"
+#include "fs/neighbours.h"
 #include "fs/prefetch.h"
 #include "fs/remote_directory.h"
 #include "sandboxes/directory.h"
@@ -41,11 +42,16 @@ static void stop(void *remotes)
 	remotes_destroy(remotes);
 }
 
-static nanos run(void *remotes, nanos now)
+static nanos run(void *state, nanos now)
 {
+	struct remotes *remotes = state;
 	nanos wake = remotes_enforce(remotes, now);
+	struct remote *remote;
 
-	prefetch_run(remotes, now);
+	LIST_FOREACH (remote, &remotes->in_use, link) {
+		prefetch_run(remote, now);
+		neighbours_run(remote, now);
+	}
 	return wake;
 }
 

@@ -7,7 +7,9 @@ sources += files(
   'file_log.c',
   'follower.c',
   'fs.c',
+  'guess.c',
   'link_text.c',
+  'neighbours.c',
   'open_memory.c',
   'opening.c',
   'piece.c',
@@ -20,6 +22,8 @@ sources += files(
   'response.c',
   'rotation.c',
   'sample.c',
+  'scan.c',
   'stream.c',
+  'traversal.c',
   'version.c',
 )

@@ -1,492 +1,384 @@
 #include "fs/prefetch.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "sandboxes/readahead.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "fs/guess.h"
+#include "fs/scan.h"
 
-/* A huge listing takes hundreds of megabytes in the sandbox. This size is some 3,000 entries. */
-#define LARGEST_GUESSED_DIRECTORY ((uint64_t)64 << 10)
 /* A listing costs a sandbox about as much as one Stat for each of this many entries. */
 #define ENTRIES_PER_STAT 100
-/* More guesses than these in flight would hold up the requests that a reader waits for. */
-#define MOST_GUESSES 64
-#define MOST_GUESSED_BYTES ((size_t)2 << 20)
-/* Credit limits how far the guesses get ahead of the reader, and so how many can be wasted. A guess
- * costs one credit, and one more for each BYTES_PER_CREDIT. See earn_credit() for the income. */
-#define BYTES_PER_CREDIT ((uint64_t)32 << 10)
-#define MOST_GAIN 16
-#define FIRST_CREDIT 128
-#define MOST_CREDIT 160
-#define MOST_SCANS 256
 /* A traversal is over once its reader has made no call for this long. */
 #define LONGEST_IDLE (2 * SECOND)
 
-enum kind {
-	DIRECTORIES,
-	FILES,
-	KINDS,
-};
-
-/* After this many visits in or below a covered directory, the rest of it is fetched. The listing of
- * the directory itself is one of them. */
-static const unsigned enough_visits[KINDS] = { [DIRECTORIES] = 3, [FILES] = 4 };
-
-/* A scan guesses at each entry of one directory. It begins at the reader's, and wraps around. */
-struct scan {
-	TAILQ_ENTRY(scan) link;
-	size_t start, done;
-	bool deep; /* it starts a scan of each subdirectory */
-	char path[];
-};
-
-/* The reading of one sandbox by a tool such as grep -r. It is kept in the remote's pool. */
-struct traversal {
+/* The state for one sandbox. It lives in the remote's pool, and so ends when that is emptied. */
+struct prefetcher {
 	struct resource resource;
-	nanos began, last_call;
+	struct remote *remote;
+	struct traversal traversal;
+	struct scanner scanners[VISIT_KINDS];
+	nanos last_call;
 	char last_lookup[PATH_MAX];
-	struct plan {
-		TAILQ_HEAD(scans, scan) scans; /* nearest to the reader first */
-		size_t count;
-		long credit;
-		nanos last_visit;
-	} plans[KINDS];
 };
 
-static void end_scan(struct plan *plan, struct scan *scan)
+struct visit {
+	enum visit_kind kind;
+	struct place *place;
+	const char *name; /* of the file that is opened in that place, or else "" */
+	bool missed;	  /* no guess has asked for what the reader needs */
+};
+
+static void reset_scanners(struct prefetcher *prefetcher, nanos now)
 {
-	TAILQ_REMOVE(&plan->scans, scan, link); /* NOLINT(*.Malloc): it misreads TAILQ_LAST */
-	plan->count--;
-	free(scan);
+	for (enum visit_kind kind = 0; kind < VISIT_KINDS; kind++)
+		scanner_reset(&prefetcher->scanners[kind], now);
 }
 
-static void limit_scans(struct plan *plan, size_t most)
+static void forget_traversal(struct prefetcher *prefetcher, nanos now)
 {
-	while (plan->count > most)
-		end_scan(plan, TAILQ_LAST(&plan->scans, scans)); /* NOLINT(*.Malloc): as above */
+	reset_scanners(prefetcher, now);
+	traversal_clear(&prefetcher->traversal, now);
 }
 
-static void end_scans(struct resource *resource)
+static void release(struct resource *resource)
 {
-	for (enum kind kind = 0; kind < KINDS; kind++)
-		limit_scans(&((struct traversal *)resource)->plans[kind], 0);
+	forget_traversal((struct prefetcher *)resource, LONG_AGO);
 }
 
-static const struct resource_type traversal_type = { .release = end_scans,
-						     .size = sizeof(struct traversal) };
+static const struct resource_type prefetcher_type = {
+	.release = release,
+	.size = sizeof(struct prefetcher),
+};
 
-static void begin_traversal(struct traversal *traversal, nanos now)
+static void prefetcher_init(struct prefetcher *prefetcher, struct remote *remote)
 {
-	end_scans(&traversal->resource);
-	traversal->began = now;
-	for (struct plan *plan = traversal->plans; plan < traversal->plans + KINDS; plan++) {
-		*plan = (struct plan){ .credit = FIRST_CREDIT, .last_visit = now };
-		TAILQ_INIT(&plan->scans);
+	prefetcher->resource.item.pins++;
+	prefetcher->remote = remote;
+	prefetcher->last_call = LONG_AGO;
+	for (enum visit_kind kind = 0; kind < VISIT_KINDS; kind++)
+		scanner_init(&prefetcher->scanners[kind], remote, &prefetcher->traversal, kind);
+}
+
+/* Lends the prefetcher of @remote, whose reader is making a call. */
+static struct prefetcher *note_call(struct remote *remote, nanos now)
+{
+	struct prefetcher *prefetcher = resource_use(&remote->pool, &prefetcher_type, "");
+
+	if (!prefetcher->remote)
+		prefetcher_init(prefetcher, remote);
+	if (now - prefetcher->last_call > LONGEST_IDLE || traversal_is_full(&prefetcher->traversal))
+		forget_traversal(prefetcher, now);
+	prefetcher->last_call = now;
+	prefetcher->resource.memory = prefetcher->traversal.memory;
+	resource_weigh(&prefetcher->resource);
+	return prefetcher;
+}
+
+/* A name in a sandbox may hold any character, and must not break the line. */
+static void log_decision(const struct prefetcher *prefetcher, const char *path,
+			 const char *decision)
+{
+	struct buffer shown = { 0 };
+
+	text_add_line(&shown, path);
+	log_debug("%s/fs%s: %s", prefetcher->remote->id, shown.data, decision);
+	buffer_free(&shown);
+}
+
+/* Scans leave out what the reader has had. A second grep, or git's second pass, needs it again. */
+static void start_over(struct prefetcher *prefetcher, const char *path, nanos now)
+{
+	log_decision(prefetcher, path, "guesses start over, because the reader is back for this");
+	reset_scanners(prefetcher, now);
+	traversal_start_over(&prefetcher->traversal, now - LONGEST_IDLE, now);
+}
+
+/* The place has to remember a readdir(), because the next listing will not. */
+static void note_readdir(const struct prefetcher *prefetcher, struct place *place)
+{
+	const struct query *listing = query_find(prefetcher->remote, LISTING_OF(place->path));
+
+	if (listing && listing->result.list && listing->result.list->was_read)
+		place->was_read = true;
+}
+
+/* Counts @visit in its directory and in the listed ones above it. Returns whether that has shown
+ * one of them to be walked. */
+static bool count_visit(const struct prefetcher *prefetcher, const struct visit *visit)
+{
+	static const char *const decisions[VISIT_KINDS] = {
+		[VISIT_DIRECTORY] = "listed ahead, because the reader walks through it",
+		[VISIT_FILE] =
+			"its small files are fetched ahead, because the reader opens several",
+	};
+	bool found_walk = false;
+	unsigned depth = 0;
+
+	for (struct place *place = visit->place; place; place = place_above(place)) {
+		bool was_walked = place_is_walked(place, visit->kind);
+
+		note_readdir(prefetcher, place);
+		place_count_visit(place, visit->kind, depth++);
+		if (!was_walked && place_is_walked(place, visit->kind)) {
+			log_decision(prefetcher, place->path, decisions[visit->kind]);
+			found_walk = true;
+		}
+	}
+	return found_walk;
+}
+
+/* Whether the reader walks through @place, or through a directory above it. */
+static bool is_within_walk(const struct place *place, enum visit_kind kind)
+{
+	for (; place; place = place_above(place))
+		if (place_is_walked(place, kind))
+			return true;
+	return false;
+}
+
+/* Has the scans begin again from where the reader is: in its own directory, and then in each walked
+ * one above it. They pass over what is at hand for free. */
+static void scan_from(struct prefetcher *prefetcher, const struct visit *visit)
+{
+	struct scanner *scanner = &prefetcher->scanners[visit->kind];
+	struct place *child = visit->place;
+	struct scan *scan = scanner_begin(scanner, NULL, child, visit->name, REACH_SUBDIRECTORIES);
+
+	for (struct place *place = place_above(child); place; place = place_above(place)) {
+		if (place_is_walked(place, visit->kind))
+			scan = scanner_begin(scanner, scan, place, place_name(child),
+					     REACH_SUBDIRECTORIES);
+		child = place;
 	}
 }
 
-static struct traversal *continue_traversal(struct remote *remote, nanos now)
+/* The kernel checks each directory on the way to a file, one after the other. In a deep tree that
+ * would take many round trips each time that ttl has passed. */
+static void renew_way_to(const struct prefetcher *prefetcher, const struct place *place, nanos now)
 {
-	struct traversal *traversal = resource_use(&remote->pool, &traversal_type, "");
-
-	traversal->resource.item.pins = 1;
-	if (!traversal->began || now - traversal->last_call > LONGEST_IDLE)
-		begin_traversal(traversal, now);
-	traversal->last_call = now;
-	return traversal;
+	for (; place; place = place_above(place))
+		guess_stat(prefetcher->remote, place->path, now);
 }
 
-static unsigned visits_in(const struct traversal *traversal, const struct query *list,
-			  enum kind kind)
+/* Counts @visit, and makes the guesses that it calls for. */
+static void note_visit(struct prefetcher *prefetcher, const struct visit *visit, nanos now)
 {
-	return list && list->usage.began == traversal->began ? list->usage.visits[kind] : 0;
-}
+	struct scanner *scanner = &prefetcher->scanners[visit->kind];
+	bool found_walk = count_visit(prefetcher, visit);
+	bool is_first = visit->place->visits[visit->kind] == 1;
 
-static bool may_guess_listing(struct remote *remote, const char *path)
-{
-	const struct file_info *info = *path ? query_known_info(remote, path) : NULL;
-
-	return !*path || (info && S_ISDIR(info->mode) && !info->bare &&
-			  info->size <= LARGEST_GUESSED_DIRECTORY && !envd_is_kernel_path(path));
-}
-
-/* Puts a new scan in front of @next, or last if that is NULL. */
-static struct scan *add_scan(struct plan *plan, struct scan *next, const char *path, size_t start,
-			     bool deep)
-{
-	struct scan *scan = xmalloc(sizeof(*scan) + strlen(path) + 1);
-
-	*scan = (struct scan){ .start = start, .deep = deep };
-	memcpy(scan->path, path, strlen(path) + 1);
-	if (next)
-		TAILQ_INSERT_BEFORE(next, scan, link);
-	else
-		TAILQ_INSERT_TAIL(&plan->scans, scan, link);
-	plan->count++;
-	return scan;
-}
-
-/* Lends the counts of the directory @list, without those of earlier traversals. */
-static struct usage *usage_of(const struct traversal *traversal, struct query *list)
-{
-	if (list->usage.began != traversal->began) {
-		list->usage.visits[DIRECTORIES] = list->usage.visits[FILES] = 0;
-		list->usage.is_covered = false;
-	}
-	list->usage.began = traversal->began;
-	list->usage.is_covered |= list->result.list && list->result.list->was_read;
-	return &list->usage;
-}
-
-static size_t index_of(const struct query *list, const char *name)
-{
-	const struct file_list *files = list->result.list;
-	const struct file_entry *entry = files ? file_list_find(files, name) : NULL;
-
-	return entry ? (size_t)(entry - files->entries) : 0;
-}
-
-static bool deserves_scan(const struct usage *usage, enum kind kind)
-{
-	return usage->is_covered && usage->visits[kind] >= enough_visits[kind];
-}
-
-/* Counts a visit @depth levels below a directory. Many tools look at a few names in each directory
- * above their own. So until one is covered, only its own files and subdirectories count, and
- * without a readdir() it takes three of those subdirectories to cover it. */
-static void count_visit(struct usage *usage, enum kind kind, unsigned depth)
-{
-	if (usage->is_covered || depth == 0 || (depth == 1 && kind == DIRECTORIES))
-		usage->visits[kind]++;
-	usage->is_covered |= usage->visits[DIRECTORIES] > enough_visits[DIRECTORIES];
-}
-
-/* Counts a visit to @name in the directory @list and in the listed ones above it. Each gets a deep
- * scan when it first deserves one, and again after a @miss. Returns whether any deserves one. */
-static bool scan_upward(struct traversal *traversal, enum kind kind, struct query *list,
-			const char *name, bool miss)
-{
-	struct plan *plan = &traversal->plans[kind];
-	struct scan *older = TAILQ_FIRST(&plan->scans);
-	bool any = false;
-	char above[PATH_MAX];
-
-	for (unsigned depth = 0; !depth || visits_in(traversal, list, DIRECTORIES); depth++) {
-		struct usage *usage = usage_of(traversal, list);
-		bool was_scanned = deserves_scan(usage, kind);
-
-		count_visit(usage, kind, depth);
-		any |= deserves_scan(usage, kind);
-		if (deserves_scan(usage, kind) && (!was_scanned || miss))
-			add_scan(plan, older, list->question.path, index_of(list, name), true);
-		if (!*list->question.path)
-			break;
-		name = path_split(list->question.path, above);
-		list = query_find(traversal->resource.pool->owner, LISTING_OF(above));
-	}
-	return any;
-}
-
-/* Starts the scans that a visit to @name in the directory @here calls for. It is a @miss if no
- * guess has fetched what it needs. Deep scans skip the directories that the reader has visited, so
- * @here needs one of its own. With no deep scan, that takes a miss after its first file. */
-static void note_visit(struct traversal *traversal, enum kind kind, struct query *here,
-		       const char *name, bool miss)
-{
-	struct plan *plan = &traversal->plans[kind];
-	bool deep = scan_upward(traversal, kind, here, name, miss);
-	bool is_first = here->usage.visits[kind] == 1;
-
-	if (deep ? is_first || miss : kind == FILES && !is_first && miss)
-		add_scan(plan, TAILQ_FIRST(&plan->scans), here->question.path, index_of(here, name),
-			 deep);
-	limit_scans(plan, MOST_SCANS);
-}
-
-/* A visit that finds @query ready earns back the @cost of that guess, so the guesses stay as far
- * ahead as they are. One that has to wait earns the cost once more for each visit that fits into
- * ttl at the reader's pace: whatever is fetched further ahead would be too old when it is read. */
-static void earn_credit(struct traversal *traversal, enum kind kind, const struct query *query,
-			bool served, long cost, nanos now)
-{
-	const struct remote *remote = traversal->resource.pool->owner;
-	struct plan *plan = &traversal->plans[kind];
-	bool waits = !served || freshness_is_fetching(query->resource.freshness);
-
-	/* A reader who needs again what it has used is starting over, as a second grep does. */
-	if (!served && query->used >= traversal->began)
-		begin_traversal(traversal, now);
-	nanos visits_per_ttl = remote->lifetime / MAX(now - plan->last_visit, 1);
-	long gain = waits ? (long)MIN(1 + visits_per_ttl, MOST_GAIN) : 1;
-
-	plan->credit = MIN(plan->credit + cost * gain, MOST_CREDIT);
-	plan->last_visit = now;
-}
-
-static void note_listed(struct traversal *traversal, struct query *list,
-			const struct demand *demand)
-{
-	bool served = freshness_is_fetching(list->resource.freshness) ||
-		      query_is_fresh(list, demand->since);
-
-	if (visits_in(traversal, list, DIRECTORIES) && (served || demand->repeated))
+	if (!is_within_walk(visit->place, visit->kind)) {
+		if (visit->kind == VISIT_FILE && !is_first && visit->missed)
+			scanner_begin(scanner, NULL, visit->place, visit->name, REACH_FILES);
 		return;
-	earn_credit(traversal, DIRECTORIES, list, served, 1, demand->now);
-	note_visit(traversal, DIRECTORIES, list, "", !served);
+	}
+	renew_way_to(prefetcher, visit->place, now);
+	if (found_walk || visit->missed)
+		scan_from(prefetcher, visit);
+	else if (is_first) /* the scans above leave out this directory from now on */
+		scanner_begin(scanner, NULL, visit->place, visit->name, REACH_SUBDIRECTORIES);
+}
+
+/* Judges how the scans have served @visit, which needs @query. */
+static enum timing timing_of(const struct remote *remote, const struct visit *visit,
+			     const struct query *query, nanos now)
+{
+	if (visit->missed || query_is_fetching(query))
+		return TIMING_LATE;
+	/* A listing may have been renewed since, which must not hide how early it was guessed. */
+	nanos guessed =
+		visit->kind == VISIT_FILE ? query_asked(query) : visit->place->first_scanned;
+	bool is_early = guessed && now - guessed > remote->lifetime / 2;
+
+	return is_early ? TIMING_EARLY : TIMING_IN_TIME;
+}
+
+static bool is_missed(const struct query *listing, const struct demand *demand)
+{
+	return !query_is_fetching(listing) && !query_is_fresh(listing, demand->since);
+}
+
+static void visit_directory(struct prefetcher *prefetcher, struct place *place,
+			    const struct query *listing, const struct demand *demand)
+{
+	const struct visit visit = {
+		.kind = VISIT_DIRECTORY,
+		.place = place,
+		.name = "",
+		.missed = is_missed(listing, demand),
+	};
+	enum timing timing = timing_of(prefetcher->remote, &visit, listing, demand->now);
+
+	traversal_move_to(&prefetcher->traversal, place, VISIT_DIRECTORY, demand->now);
+	scanner_earn(&prefetcher->scanners[VISIT_DIRECTORY], timing, 0, demand->now);
+	note_visit(prefetcher, &visit, demand->now);
+}
+
+static bool is_visited(const struct place *place)
+{
+	return place->visits[VISIT_DIRECTORY] > 0;
+}
+
+/* A walk opens a directory again on its way back up, which is not the start of a new pass. */
+static bool begins_new_pass(const struct prefetcher *prefetcher, const struct place *place,
+			    const struct query *listing, const struct demand *demand)
+{
+	return is_visited(place) && !demand->repeated && is_missed(listing, demand) &&
+	       !traversal_is_within(&prefetcher->traversal, place);
 }
 
 void prefetch_note_list(struct remote *remote, const char *path, const struct demand *demand)
 {
-	struct traversal *traversal = continue_traversal(remote, demand->now);
+	struct prefetcher *prefetcher = note_call(remote, demand->now);
+	struct place *place = traversal_place(&prefetcher->traversal, path);
+	const struct query *listing = query_use(remote, LISTING_OF(path));
 
-	note_listed(traversal, query_use(remote, LISTING_OF(path)), demand);
-}
-
-/* Sends a guess, unless it is under way, has failed, or will still be fresh when a reader gets to
- * it. Returns its cost, as guess_bytes() does. */
-static long guess_metadata(struct remote *remote, struct envd_query question, nanos now)
-{
-	const struct query *query = query_find(remote, question);
-
-	if (query && (freshness_is_fetching(query->resource.freshness) ||
-		      freshness_error(query->resource.freshness) ||
-		      query_is_fresh(query, now + remote->lifetime / 4)))
-		return 0;
-	query_guess(query_use(remote, question), now);
-	return 1;
+	if (begins_new_pass(prefetcher, place, listing, demand))
+		start_over(prefetcher, path, demand->now);
+	if (!is_visited(place))
+		visit_directory(prefetcher, place, listing, demand);
+	else if (!demand->repeated)
+		traversal_move_to(&prefetcher->traversal, place, VISIT_DIRECTORY, demand->now);
 }
 
 /* A tool that comes back to a directory above its own is looking for a file such as .gitignore, and
  * will look in each one on the way down. */
-static void list_down_to_last_lookup(struct traversal *traversal, const char *directory, nanos now)
+static void list_down_to_last_lookup(const struct prefetcher *prefetcher, const char *directory,
+				     nanos now)
 {
-	struct remote *remote = traversal->resource.pool->owner;
-	size_t length = strlen(directory);
-	char *below = traversal->last_lookup;
+	char path[PATH_MAX];
 
-	if (strncmp(below, directory, length) != 0 || below[length] != '/')
+	if (!text_path_is_within(prefetcher->last_lookup, directory))
 		return;
-	for (; strlen(below) > length; *strrchr(below, '/') = '\0')
-		if (may_guess_listing(remote, below))
-			guess_metadata(remote, LISTING_OF(below), now);
+	snprintf(path, sizeof(path), "%s", prefetcher->last_lookup);
+	while (strlen(path) > strlen(directory)) {
+		guess_listing(prefetcher->remote, path, now);
+		*strrchr(path, '/') = '\0';
+	}
+}
+
+static void count_lookup(struct query *listing, const char *name, const struct demand *demand)
+{
+	uint64_t hash = hash_string(name);
+
+	if (demand->repeated || listing->usage.last_name == hash)
+		return;
+	listing->usage.lookups++;
+	listing->usage.last_name = hash;
 }
 
 /* One listing answers the lookups of many names, but a Stat is cheaper for a single name. So a
- * directory is listed at the second name, and listed again once it has had as many lookups as its
- * listing costs in Stats. The lookup waits for that listing, unless its answer is already here. */
+ * directory is listed once @names different ones have been looked up since its last listing, and
+ * one more for each Stat that its size is worth. */
+static bool is_worth_listing(struct remote *remote, const struct query *listing, size_t names)
+{
+	const char *path = listing->question.path;
+	const struct file_list *known = listing->result.list;
+
+	if (query_has_failed(listing) || envd_is_kernel_path(path))
+		return false;
+	if (known)
+		return listing->usage.lookups >= names + known->count / ENTRIES_PER_STAT;
+	return listing->usage.lookups >= names && guess_may_list(remote, path);
+}
+
+/* A tool that knows its names, as git does from its index, goes through a tree by lookups alone. */
+static void visit_by_lookups(struct prefetcher *prefetcher, struct place *place,
+			     struct query *listing, const struct demand *demand)
+{
+	visit_directory(prefetcher, place, listing, demand);
+	if (!listing->result.list && !query_is_fetching(listing))
+		query_guess(listing, demand->now);
+	list_down_to_last_lookup(prefetcher, place->path, demand->now);
+}
+
+/* The reader has come for the files of @place after its listing expired. The listings that lie
+ * ahead are as old, so they are renewed together rather than one by one. */
+static void catch_up(struct prefetcher *prefetcher, struct place *place, const char *name,
+		     nanos now)
+{
+	const struct visit visit = { .kind = VISIT_FILE, .place = place, .name = name };
+
+	scanner_earn(&prefetcher->scanners[VISIT_FILE], TIMING_LATE, 0, now);
+	scan_from(prefetcher, &visit);
+}
+
 int prefetch_note_lookup(struct remote *remote, const char *path, struct demand *demand)
 {
 	char directory[PATH_MAX];
-	uint64_t name = hash_string(path_split(path, directory));
-	struct traversal *traversal = continue_traversal(remote, demand->now);
-	struct query *list = query_use(remote, LISTING_OF(directory));
-	const struct freshness *freshness = list->resource.freshness;
-	const struct file_list *files = list->result.list;
-	bool is_other = list->usage.last_name != name && !demand->repeated;
+	const char *name = path_split(path, directory);
+	struct prefetcher *prefetcher = note_call(remote, demand->now);
+	struct place *place = traversal_place(&prefetcher->traversal, directory);
+	struct query *listing = query_use(remote, LISTING_OF(directory));
 
-	list->usage.lookups += is_other;
-	list->usage.last_name = is_other ? name : list->usage.last_name;
-	bool wanted = list->usage.lookups >= 2 + (files ? files->count / ENTRIES_PER_STAT : 0) &&
-		      !freshness_error(freshness) && !envd_is_kernel_path(directory) &&
-		      (files || may_guess_listing(remote, directory));
+	count_lookup(listing, name, demand);
+	/* Where the reader opens every file, a second name is sure to follow the first. */
+	bool opens_all = place->listed && is_within_walk(place, VISIT_FILE);
+	bool wants_listing = is_worth_listing(remote, listing, opens_all ? 1 : 2);
 
-	if (wanted && !visits_in(traversal, list, DIRECTORIES)) {
-		note_listed(traversal, list, demand);
-		if (!files && !freshness_is_fetching(freshness))
-			query_guess(list, demand->now);
-		list_down_to_last_lookup(traversal, directory, demand->now);
-	}
-	snprintf(traversal->last_lookup, sizeof(traversal->last_lookup), "%s", path);
-	if (!(wanted || (freshness_is_fetching(freshness) && list->guessed)) ||
-	    query_is_fresh(list, demand->since) ||
-	    query_is_fresh(query_find(remote, STAT_OF(path)), demand->since))
+	if (!is_visited(place) && is_worth_listing(remote, listing, 2))
+		visit_by_lookups(prefetcher, place, listing, demand);
+	snprintf(prefetcher->last_lookup, sizeof(prefetcher->last_lookup), "%s", path);
+
+	bool is_being_guessed = query_is_fetching(listing) && listing->guessed;
+
+	if (!wants_listing && !is_being_guessed)
 		return 0;
-	return query_demand(list, LONG_AGO, demand) == PENDING ? PENDING : 0;
+	if (query_entry_is_fresh(remote, path, demand->since))
+		return 0;
+	if (opens_all && !query_is_fetching(listing))
+		catch_up(prefetcher, place, name, demand->now);
+	/* If the listing fails, the lookup goes on with a Stat. */
+	return query_demand(listing, LONG_AGO, demand) == PENDING ? PENDING : 0;
 }
 
-static long cost_of(const struct file_info *info)
+static void visit_file(struct prefetcher *prefetcher, const char *path,
+		       const struct file_info *info, const struct query *bytes,
+		       const struct demand *demand)
 {
-	return 1 + (long)(info->size / BYTES_PER_CREDIT);
-}
+	char directory[PATH_MAX];
+	const char *name = path_split(path, directory);
+	const struct visit visit = {
+		.kind = VISIT_FILE,
+		.place = traversal_place(&prefetcher->traversal, directory),
+		.name = name,
+		.missed = !query_serves(bytes, info, demand->since),
+	};
+	enum timing timing = timing_of(prefetcher->remote, &visit, bytes, demand->now);
 
-static bool is_plain_file(const char *path, const struct file_info *info)
-{
-	return S_ISREG(info->mode) && info->size && !file_is_unsized(path, info);
-}
-
-static bool is_small_file(const char *path, const struct file_info *info)
-{
-	return is_plain_file(path, info) && info->size <= SMALL_FILE;
+	traversal_move_to(&prefetcher->traversal, visit.place, VISIT_FILE, demand->now);
+	scanner_earn(&prefetcher->scanners[VISIT_FILE], timing, info->size, demand->now);
+	note_visit(prefetcher, &visit, demand->now);
 }
 
 void prefetch_note_open(struct remote *remote, const char *path, const struct file_info *info,
 			const struct demand *demand)
 {
-	struct traversal *traversal = continue_traversal(remote, demand->now);
-	char directory[PATH_MAX];
+	struct prefetcher *prefetcher = note_call(remote, demand->now);
 
-	if (demand->repeated || !is_small_file(path, info))
+	if (demand->repeated || !scanner_covers_file(path, info))
 		return;
 	const struct query *bytes = query_use(remote, query_first_bytes(path, info));
-	bool served = query_serves(bytes, info, demand->since);
+	bool was_opened = bytes->used >= prefetcher->traversal.began;
 
-	if (served && bytes->used >= traversal->began)
+	if (was_opened && query_serves(bytes, info, demand->since))
 		return;
-	const char *name = path_split(path, directory);
-
-	earn_credit(traversal, FILES, bytes, served, cost_of(info), demand->now);
-	note_visit(traversal, FILES, query_use(remote, LISTING_OF(directory)), name, !served);
+	if (was_opened)
+		start_over(prefetcher, path, demand->now);
+	visit_file(prefetcher, path, info, bytes, demand);
 }
 
-static long guess_bytes(struct remote *remote, const char *path, const struct file_info *info,
-			nanos used_since, nanos now)
+void prefetch_run(struct remote *remote, nanos now)
 {
-	struct query *query = query_use(remote, query_first_bytes(path, info));
-	const struct freshness *freshness = query->resource.freshness;
+	struct prefetcher *prefetcher = resource_find(&remote->pool, &prefetcher_type, "");
 
-	if (freshness_is_fetching(freshness) || freshness_error(freshness) ||
-	    query->used >= used_since || query_serves(query, info, now))
-		return 0;
-	query->version = *info;
-	query_guess(query, now);
-	return cost_of(info);
-}
-
-static bool has_room(const struct remote *remote, const struct plan *plan)
-{
-	return plan->credit > 0 && remote->guesses < MOST_GUESSES &&
-	       remote->guessed_bytes < MOST_GUESSED_BYTES;
-}
-
-/* Goes on with @scan, and returns the one to go on with next: a new one for a subdirectory, or the
- * following one if @scan has ended or has to wait for its listing. A directory in which the reader
- * has been is left to note_visit(). */
-static struct scan *advance_scan(struct traversal *traversal, enum kind kind, struct scan *scan,
-				 nanos now)
-{
-	struct remote *remote = traversal->resource.pool->owner;
-	struct plan *plan = &traversal->plans[kind];
-	struct scan *next = TAILQ_NEXT(scan, link);
-	const struct query *list = query_find(remote, LISTING_OF(scan->path));
-	bool usable = query_is_fresh(list, scan->done ? now - remote->lifetime : now);
-	const struct file_list *files = usable ? list->result.list : NULL;
-	char path[PATH_MAX];
-
-	if (!usable && may_guess_listing(remote, scan->path))
-		plan->credit -= guess_metadata(remote, LISTING_OF(scan->path), now);
-	while (files && scan->done < files->count && has_room(remote, plan)) {
-		const struct file_entry *entry =
-			&files->entries[(scan->start + scan->done++) % files->count];
-
-		if (snprintf(path, sizeof(path), "%s/%s", scan->path, entry->name) >= PATH_MAX)
-			continue;
-		if (kind == FILES && is_small_file(path, &entry->info))
-			plan->credit -=
-				guess_bytes(remote, path, &entry->info, traversal->began, now);
-		else if (S_ISDIR(entry->info.mode) && scan->deep &&
-			 !visits_in(traversal, query_find(remote, LISTING_OF(path)), kind))
-			return add_scan(plan, scan, path, 0, true);
-	}
-	list = query_find(remote, LISTING_OF(scan->path));
-	if (files ? scan->done >= files->count
-		  : !list || !freshness_is_fetching(list->resource.freshness))
-		end_scan(plan, scan);
-	return next;
-}
-
-static void run_scans(struct remote *remote, nanos now)
-{
-	struct traversal *traversal = resource_find(&remote->pool, &traversal_type, "");
-
-	for (enum kind kind = 0;
-	     traversal && kind < KINDS && now - traversal->last_call < LONGEST_IDLE; kind++)
-		for (struct scan *scan = TAILQ_FIRST(&traversal->plans[kind].scans);
-		     scan && has_room(remote, &traversal->plans[kind]);)
-			scan = advance_scan(traversal, kind, scan, now);
-}
-
-/* What a reader asks of one sandbox after another. */
-struct repeated_question {
-	struct remotes *remotes;
-	struct envd_query question;
-};
-
-/* Fetches the detail of the sandbox @id, and keeps the question until that has come. */
-static void defer_guess(void *context, const char *id, nanos now)
-{
-	const struct repeated_question *repeated = context;
-	struct fleet *fleet = repeated->remotes->fleet;
-	const struct sandbox *sandbox = listing_find(fleet->store.shown, id);
-	struct envd_query guess = repeated->question;
-	struct demand demand = demand_new(now, now);
-
-	if (!sandbox || sandbox->paused)
+	if (!prefetcher || !remote_may_guess(remote))
 		return;
-	struct remote *remote = remote_get(repeated->remotes, id);
-
-	demand.passive = true;
-	bool needless =
-		remote_enter(remote, &demand) > 0 || (!*guess.path && guess.call == ENVD_STAT);
-
-	resource_prefetch(&fleet->details, &detail_type, id, now);
-	for (size_t i = 0; i < remote->deferred.count; i++)
-		needless |= remote->deferred.items[i].call == guess.call &&
-			    strcmp(remote->deferred.items[i].path, guess.path) == 0;
-	if (!needless) {
-		guess.path = xstrdup(guess.path);
-		VECTOR_PUSH(&remote->deferred, guess);
-	}
-	remote_unref(remote);
-}
-
-/* A loop passes quickly over the many sandboxes that cannot be entered, so the window is wide. It
- * stays within the directory that was listed last, as each guess leaves a line in a log. */
-void prefetch_note_sandbox(const struct op *op, struct remote *remote, struct envd_query question)
-{
-	const struct pattern pattern = {
-		.key = hash_string(question.path) + question.call,
-		.lifetime = remote->lifetime,
-		.longest_step = 32,
-		.growth = 48,
-		.most = 96,
-		.only_listed = true,
-		.prefetch = defer_guess,
-		.context = &(struct repeated_question){ remote->remotes, question },
-	};
-
-	readahead_note_read(op, &pattern, remote->id);
-}
-
-/* Reading a FIFO or a device has effects, so bytes are guessed only once their entry is known. */
-static void send_deferred(struct remote *remote, nanos now)
-{
-	for (size_t i = 0; i < remote->deferred.count; i++) {
-		struct envd_query guess = remote->deferred.items[i];
-		const struct file_info *info =
-			*guess.path ? query_known_info(remote, guess.path) : NULL;
-
-		if (guess.call == ENVD_STAT ||
-		    (guess.call == ENVD_LIST && may_guess_listing(remote, guess.path)))
-			guess_metadata(remote, guess, now);
-		else if (guess.call == ENVD_READ_RANGE && info && is_plain_file(guess.path, info))
-			guess_bytes(remote, guess.path, info, FOREVER, now);
-	}
-}
-
-/* A sandbox that could be woken is never contacted because its neighbours were read. Deferred
- * guesses stay while any guess is in flight, as its reply may be the entry that one needs. */
-void prefetch_run(struct remotes *remotes, nanos now)
-{
-	struct remote *remote;
-
-	LIST_FOREACH (remote, &remotes->in_use, link) {
-		if (!remote_may_guess(remote))
-			continue;
-		run_scans(remote, now);
-		if (!remote->detail->wakeable)
-			send_deferred(remote, now);
-		if (!remote->guesses)
-			remote_drop_deferred(remote);
-	}
+	/* The other half of ttl is for the guesses that wait in the queue. */
+	if (now - prefetcher->last_call >= MIN(remote->lifetime / 2, LONGEST_IDLE))
+		return;
+	for (enum visit_kind kind = 0; kind < VISIT_KINDS; kind++)
+		scanner_run(&prefetcher->scanners[kind], now);
 }

@@ -275,6 +275,11 @@ int query_entry(struct remote *remote, const char *path, nanos after, struct dem
 	return found->entry ? 0 : ENOENT;
 }
 
+bool query_entry_is_fresh(struct remote *remote, const char *path, nanos since)
+{
+	return query_is_fresh(latest_about(remote, path), since);
+}
+
 const struct file_info *query_known_info(struct remote *remote, const char *path)
 {
 	const struct file_entry *entry = entry_in(latest_about(remote, path), path);

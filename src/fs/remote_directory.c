@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "fs/file.h"
 #include "fs/fs.h"
+#include "fs/neighbours.h"
 #include "fs/prefetch.h"
 #include "sandboxes/directory.h"
 #include "vfs/row.h"
@@ -29,7 +30,7 @@ static int enter_remote(struct op *op, struct envd_query question)
 {
 	struct remote *remote = op->node->state;
 
-	prefetch_note_sandbox(op, remote, question);
+	neighbours_note_question(op, remote, question);
 	return remote_enter(remote, &op->demand);
 }
 
