@@ -2,7 +2,7 @@
  * module checks that a successful response is the answer to its question. */
 #pragma once
 #include "base/content.h"
-#include "fs/listing.h"
+#include "fs/file_list.h"
 #include "http/transfer.h"
 
 #define LARGEST_LISTING ((size_t)128 << 20)

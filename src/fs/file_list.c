@@ -4,10 +4,12 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "base/content.h"
 #include "base/json.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "base/timestamp.h"
 
@@ -142,9 +144,14 @@ static bool is_possible_name(const char *name)
 }
 
 /* The entries lie in the same allocation, straight after the list. */
+static size_t list_size(size_t capacity)
+{
+	return sizeof(struct file_list) + capacity * sizeof(struct file_entry);
+}
+
 static struct file_list *list_new(size_t capacity)
 {
-	size_t size = sizeof(struct file_list) + capacity * sizeof(struct file_entry);
+	size_t size = list_size(capacity);
 	struct file_list *list = xmalloc(size);
 
 	*list = (struct file_list){ .refs = 1, .memory = size, .entries = (void *)(list + 1) };
@@ -206,12 +213,18 @@ static void sort_without_repeats(struct file_list *list)
 	list->count = kept;
 }
 
-/* Returns a tree that the caller deletes, or NULL if the text is too large or is not JSON. */
-static cJSON *parse(const char *data, size_t size)
+/* Returns 0 and a tree that the caller deletes, ENOMEM, or EIO if the text is too large or is not
+ * JSON. */
+static int parse(const char *data, size_t size, cJSON **json)
 {
-	struct fault syntax;
+	struct fault fault;
 
-	return size <= LARGEST_PARSE ? json_parse(data, size, &syntax) : NULL;
+	if (size > LARGEST_PARSE)
+		return EIO;
+	*json = json_parse(data, size, &fault);
+	if (*json)
+		return 0;
+	return fault.code == ENOMEM ? ENOMEM : EIO;
 }
 
 /* A large listing as one JSON tree would take hundreds of megabytes. So its text is first split
@@ -234,9 +247,13 @@ static size_t find_closing_quote(const struct buffer *text, size_t start)
 	return text->size;
 }
 
+/* An outline that is too large to parse will be refused, so no more of it is copied. */
 static void extend_outline(struct pieces *pieces, const char *end)
 {
-	buffer_add(&pieces->outline, pieces->outlined, (size_t)(end - pieces->outlined));
+	size_t size = (size_t)(end - pieces->outlined);
+
+	if (pieces->outline.size <= LARGEST_PARSE)
+		buffer_add(&pieces->outline, pieces->outlined, MIN(size, LARGEST_PARSE + 1));
 }
 
 static void cut_out_entry(struct pieces *pieces, const char *start, const char *end)
@@ -297,34 +314,46 @@ static bool is_listing(const cJSON *outline, size_t count)
 
 static int check_outline(const struct pieces *pieces)
 {
-	cJSON *outline = parse(pieces->outline.data, pieces->outline.size);
+	cJSON *outline;
+	int error = parse(pieces->outline.data, pieces->outline.size, &outline);
+
+	if (error)
+		return error;
 	bool valid = is_listing(outline, pieces->entries.count);
 
 	cJSON_Delete(outline);
 	return valid ? 0 : EIO;
 }
 
-/* Fails if @piece does not describe a file. One with an impossible name is only left out. */
-static bool add_piece(struct file_list *list, struct span piece)
+/* A @piece that does not describe a file is an error. One with an impossible name is left out. */
+static int add_piece(struct file_list *list, struct span piece)
 {
-	cJSON *json = parse(piece.data, piece.size);
+	cJSON *json;
+	int error = parse(piece.data, piece.size, &json);
+
+	if (error)
+		return error;
 	const char *name = json_get_string(json, "name");
 	bool valid = cJSON_IsObject(json);
 
 	if (valid && is_possible_name(name))
 		valid = add_entry(list, json, name);
 	cJSON_Delete(json);
-	return valid;
+	return valid ? 0 : EIO;
 }
 
 static int parse_entries(const struct pieces *pieces, struct file_list **result)
 {
+	if (!memory_claim(list_size(pieces->entries.count)))
+		return ENOMEM;
 	struct file_list *list = list_new(pieces->entries.count);
 
 	for (size_t i = 0; i < pieces->entries.count; i++) {
-		if (!add_piece(list, pieces->entries.items[i])) {
+		int error = add_piece(list, pieces->entries.items[i]);
+
+		if (error) {
 			file_list_unref(list);
-			return EIO;
+			return error;
 		}
 	}
 	sort_without_repeats(list);
@@ -349,17 +378,20 @@ int file_list_of_directory(const struct buffer *text, struct file_list **list)
 
 int file_list_of_stat(const struct buffer *text, struct file_list **list)
 {
-	cJSON *body = parse(text->data, text->size);
+	cJSON *body;
+	int error = parse(text->data, text->size, &body);
 
-	*list = list_new(1);
-	bool valid = add_entry(*list, json_get(body, "entry"), "");
-
-	cJSON_Delete(body);
-	if (valid)
-		return 0;
-	file_list_unref(*list);
 	*list = NULL;
-	return EIO;
+	if (error)
+		return error;
+	struct file_list *single = list_new(1);
+
+	if (add_entry(single, json_get(body, "entry"), ""))
+		*list = single;
+	else
+		file_list_unref(single);
+	cJSON_Delete(body);
+	return *list ? 0 : EIO;
 }
 
 struct file_list *file_list_ref(struct file_list *list)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "http/header.h"
 
@@ -50,6 +51,10 @@ static bool decode_entries(enum envd_call call, const struct http_response *resp
 
 	if (error == EFBIG) {
 		envd_explain_too_large(false, fault);
+		return false;
+	}
+	if (error == ENOMEM) {
+		memory_explain(fault, "the sandbox");
 		return false;
 	}
 	if (error)

@@ -1,3 +1,0 @@
-#pragma once
-#include "fs/file_list.h"
-#include "fs/link_text.h"
