@@ -14,6 +14,7 @@ import zlib
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+import rotating
 from fs_readers import HOLD_SECONDS
 from simulator.guest.download import PIECE
 from simulator.wire import SECOND
@@ -40,6 +41,7 @@ class Version:
     data: bytes
     states: list = field(default_factory=list)
     tore_a_transfer: bool = False  # it was written in place while envd was sending the file
+    was_rotated: bool = False  # it went on under another name, where a follower may read it
 
     def __str__(self):
         return (f"{self.cause}{' in mid-transfer' * self.tore_a_transfer}: "
@@ -94,6 +96,22 @@ class ModelFile:
     def rename_over(self):
         self._rename_over(self._other_content())
 
+    def replace_by_same_size(self):
+        """The two differ at both ends, and not where one request of a reader meets the next."""
+        ends = min(len(self._data) // 3, 60_000)
+        self._rename_over(self._chance.randbytes(ends) + self._data[ends:len(self._data) - ends]
+                          + self._chance.randbytes(ends))
+
+    def rotate(self):
+        how, old = self._chance.choice(rotating.ROTATIONS), self.versions[-1]
+        data = self._other_content()
+        with self._change(Version("rotated", data), in_place=how is rotating.copy_and_truncate):
+            how(self._files, self.path, new=data)
+            old.was_rotated = True
+            rotated = self._files.node(f"{self.path}.1")
+            old.states[-1].ended = now = time.monotonic()
+            old.states.append(State(rotated.size, rotated.mtime_ns, now))
+
     def _rename_over(self, data):
         with self._change(Version("renamed over", data)):
             self._files.write("/tmp/new", data)
@@ -147,7 +165,7 @@ class ModelFile:
                 session.reads[:1])
         for count, read in enumerate(session.reads, start=1):
             possible += _grown_from(live, possible, session.reads[:count - 1])
-            if read.offset == 0:
+            if read.offset == 0 and _is_follower(possible, session.reads[:count - 1]):
                 possible += _after_a_truncation(live, possible)
             # A transfer may finish with its version, so only later reads are held to `ttl`.
             late = session.transfer_over is not None and read.began > session.transfer_over
@@ -155,8 +173,9 @@ class ModelFile:
             # Those make a transfer too, which may end at the size that the file had when it began.
             if late and not read.length:
                 since = session.transfer_over + HOLD_SECONDS - age
-            possible = [version for version in possible
-                        if _fits_read(version, read, since, session.ended)]
+            possible = [version for version in possible if _fits_read(
+                version, read, session.began - age if version.was_rotated else since,
+                session.ended)]
             require(possible, "no one fresh version has all that was read",
                     session.reads[:min(2, count - 1)] + session.reads[max(2, count - 4):count - 1]
                     + [read])
@@ -184,6 +203,12 @@ def _grown_from(live, possible, reads):
         for old in possible)]
 
 
+def _is_follower(possible, reads):
+    """Whether the reader has read nothing, or its last read ended at the end of the file."""
+    return not reads or any(state.size == reads[-1].offset + reads[-1].length
+                            for version in possible for state in version.states)
+
+
 def _after_a_truncation(live, possible):
     """The versions that a read at offset 0 may take up: those since the file became shorter."""
     for number in range(min(map(live.index, possible)) + 1, len(live)):
@@ -204,6 +229,12 @@ def break_something(proxy, chance):
                            after=chance.choice([0, 100, 100_000, 1_000_000])),
         lambda: setattr(proxy.link, "rate", chance.choice([None, 30e6])),
     ])()
+
+
+def delay_first_bytes(proxy, chance):
+    """Makes an open wait for bytes that have been read already, so that changes overtake it."""
+    proxy.fail("delay", route="read", times=1, seconds=chance.uniform(0.05, 0.15),
+               when=lambda request: request.headers.get("range", "").startswith("bytes=0-"))
 
 
 @contextmanager

@@ -70,6 +70,15 @@ def seek(session, file, chance):
         time.sleep(chance.choice([0, 0, 0.03]))
 
 
+def query(session, file, chance):
+    """As SQLite does: it reads a page, and comes back later for the header."""
+    size = os.fstat(file).st_size
+    for _ in range(2):
+        session.read(file, chance.randint(1, size + 1), 64)
+        time.sleep(HOLD_SECONDS / 2)
+        session.read(file, 0, 100)
+
+
 def map_pages(session, file, chance):
     """The kernel copies out of the mapping, so a page that fails is EFAULT and not SIGBUS."""
     size = os.fstat(file).st_size
@@ -95,7 +104,7 @@ def hold(session, file, chance):
     session.read(file, chance.randint(1, end + 1), 5000)
 
 
-WAYS = {way.__name__: way for way in (copy, seek, map_pages, hold)}
+WAYS = {way.__name__: way for way in (copy, seek, query, map_pages, hold)}
 
 
 def main(way, seed, opens, *paths):
