@@ -179,7 +179,7 @@ static int keep_first_bytes(struct version *version, nanos now)
 
 /* The first bytes confirm nothing beyond themselves. The file may have been replaced while they
  * were on their way, so .confirmed is the time of the entry. */
-int version_open(struct version *version, struct demand *demand)
+static int take_first_bytes(struct version *version, struct demand *demand)
 {
 	struct opening *opening = &version->opening;
 	int answer = opening_run(opening, version->remote, version->path, demand);
@@ -187,12 +187,19 @@ int version_open(struct version *version, struct demand *demand)
 	if (answer)
 		return answer;
 	adopt_entry(version, &opening->entry, MAX(opening->entry.fetched, opening->bytes_fetched));
-	version->read_to = version->info.size;
 	if (opening->bytes.content)
 		answer = keep_first_bytes(version, demand->now);
 	opening_end(opening);
+	return answer;
+}
+
+int version_open(struct version *version, struct demand *demand)
+{
+	int answer = take_first_bytes(version, demand);
+
 	if (answer)
 		return answer;
+	version->read_to = version->info.size;
 	version_apply(version, FIRST_BYTES_CAME, "it has been opened");
 	return 0;
 }
@@ -205,6 +212,12 @@ static void lose(struct version *version, const char *reason, nanos now)
 	version->needs_comparison = false;
 	version->lost_at = now;
 	version_apply(version, PATH_LOST_VERSION, reason);
+}
+
+static void lose_to_nothing(struct version *version, nanos now)
+{
+	version->latest = (struct dated_info){ 0 };
+	lose(version, "it has been removed or renamed", now);
 }
 
 /* A new mtime alone may mean a rewrite. But it may also come from touch(1), or from an append that
@@ -233,6 +246,14 @@ static void judge_entry_of_same_size(struct version *version, nanos now)
 		note_new_mtime(version, now);
 }
 
+static void judge_longer_entry(struct version *version)
+{
+	version->needs_comparison = true;
+	/* This is for grow_from_empty(). */
+	opening_end(&version->opening);
+	version->opening = (struct opening){ .entry = version->latest };
+}
+
 static int check_entry(struct version *version, nanos after, struct demand *demand)
 {
 	struct found found;
@@ -240,8 +261,7 @@ static int check_entry(struct version *version, nanos after, struct demand *dema
 				 demand, &found);
 
 	if (answer == ENOENT) {
-		version->latest = (struct dated_info){ 0 };
-		lose(version, "it has been removed or renamed", demand->now);
+		lose_to_nothing(version, demand->now);
 		return 0;
 	}
 	if (answer)
@@ -256,7 +276,7 @@ static int check_entry(struct version *version, nanos after, struct demand *dema
 	else if (info->size < version->info.size)
 		lose(version, "its path has a shorter file", demand->now);
 	else if (info->size > version->info.size)
-		version->needs_comparison = true;
+		judge_longer_entry(version);
 	else
 		judge_entry_of_same_size(version, demand->now);
 	return 0;
@@ -280,8 +300,7 @@ static bool passes_comparison(struct version *version, const struct comparison *
 	const struct envd_result *result = &comparison->reply->result;
 
 	if (!result->content) {
-		version->latest = (struct dated_info){ 0 };
-		lose(version, "it has been removed or renamed", now);
+		lose_to_nothing(version, now);
 		return false;
 	}
 	if (result->stamp.size < version->info.size) {
@@ -323,6 +342,24 @@ static int compare_samples(struct version *version, struct demand *demand)
 	else if (!is_longer)
 		note_new_mtime(version, demand->now);
 	return 0;
+}
+
+/* An empty file has no samples by which to tie new bytes to the new entry. But any file continues
+ * it, so its growth is taken up in the way that a file is opened. */
+static int grow_from_empty(struct version *version, struct demand *demand)
+{
+	int answer = take_first_bytes(version, demand);
+
+	if (answer == PENDING)
+		return PENDING;
+	version->needs_comparison = false;
+	if (answer == ENOENT || answer == ESTALE) {
+		lose_to_nothing(version, demand->now);
+		return 0;
+	}
+	if (!answer)
+		version_apply(version, FILE_GREW, "it is no longer empty");
+	return answer;
 }
 
 static int search_for_new_name(struct version *version, struct demand *demand)
@@ -368,10 +405,12 @@ int version_refresh(struct version *version, nanos after, struct demand *demand)
 	while (!answer && !is_up_to_date(version, after, demand)) {
 		if (version->state == VERSION_SEARCHING)
 			answer = search_for_new_name(version, demand);
-		else if (version->needs_comparison)
-			answer = compare_samples(version, demand);
-		else
+		else if (!version->needs_comparison)
 			answer = check_entry(version, after, demand);
+		else if (version->info.size == 0)
+			answer = grow_from_empty(version, demand);
+		else
+			answer = compare_samples(version, demand);
 	}
 	return answer;
 }

@@ -262,6 +262,16 @@ def test_a_stream_is_not_joined_to_another_version_with_the_same_bytes_where_the
     assert failure.value.errno == errno.ESTALE
 
 
+def test_an_empty_file_does_not_grow_to_the_size_of_one_version_with_the_bytes_of_another(inside):
+    inside.files.write("/a")
+
+    with open(inside.enter() / "a", "rb", buffering=0) as file:
+        inside.proxy.before(lambda _: inside.files.write("/a", "a longer one"), route="read", times=1)
+        inside.files.write("/a", "short")
+
+        assert wait_until(lambda: file.read(100)) == b"a longer one"
+
+
 def test_a_reader_that_seeks_does_not_take_up_a_shorter_file(inside):
     inside.files.write("/a", "o" * 20_000)
     path = inside.enter() / "a"
