@@ -2,7 +2,7 @@
  * reader that may go from one version to another, and it must lose no line on the way. This is how
  * the rotation of app.log to app.log.1 reaches it:
  *
- * 1. tail polls its descriptor with fstat(). After ttl, version_refresh() finds that app.log no
+ * 1. tail polls its descriptor with fstat(). After ttl, recheck_version() finds that app.log no
  *    longer has the open version. What app.log has now is called the successor.
  * 2. The version is SEARCHING while fs/rotation.h looks for its new name. The fstat() waits.
  * 3. The version is ROTATED, and is read from app.log.1. To tail its file has simply grown, so it
@@ -19,7 +19,7 @@
  * The remote must have been entered before each call that has a demand. All such calls return 0,
  * PENDING or an errno. */
 #pragma once
-#include "fs/version.h"
+#include "fs/recheck.h"
 
 /* Records where a successful read of @size bytes at @offset has left the reader. */
 void follower_note_read(struct version *version, uint64_t offset, size_t size, bool for_page_cache);

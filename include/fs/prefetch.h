@@ -11,7 +11,6 @@
  * and stop within ttl of its last call. There is no recursive ListDir, because envd can neither
  * page nor cancel one, and fails it all for one bad name. */
 #pragma once
-#include "fs/neighbours.h"
 #include "fs/query.h"
 
 /* Call these three each time that a reader's call is tried, after the remote has been entered and
@@ -22,5 +21,3 @@ void prefetch_note_open(struct remote *remote, const char *path, const struct fi
 			const struct demand *demand);
 /* Sends the guesses for @remote that are due. */
 void prefetch_run(struct remote *remote, nanos now);
-
-#define prefetch_note_sandbox neighbours_note_question

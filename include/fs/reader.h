@@ -34,7 +34,7 @@ struct reader *reader_new(struct remote *remote, const char *path, const struct 
 /* NULL is fine. */
 void reader_free(struct reader *reader);
 
-/* These are version_open() and version_refresh(). Use them in place of those, as they also look
+/* These are version_open() and recheck_version(). Use them in place of those, as they also look
  * after the reader's stream. */
 int reader_open(struct reader *reader, struct demand *demand);
 int reader_refresh(struct reader *reader, nanos after, struct demand *demand);

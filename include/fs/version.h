@@ -1,16 +1,9 @@
-/* An open file gives the bytes of one version, which may grow. envd opens the path anew for each
- * request, so this module has to keep finding out whether the path still has that version. It goes
- * by three rules:
+/* An open file gives the bytes of one version, which may grow. This module is the record of that
+ * version: what we know of it, and what has become of it. That is a state, which changes only
+ * through version_apply().
  *
- * - A file with the same size and mtime is the same version.
- * - A longer file is the same version if it has the samples of fs/sample.h.
- * - Bytes are of the version if they were asked for after it was opened, and a Stat that was asked
- *   for after they came finds the version still there.
- *
- * fs/follower.h tells how a rotated log passes through the states.
- *
- * The remote must have been entered before each call that has a demand. All such calls return 0,
- * PENDING or an errno. */
+ * fs/recheck.h keeps the record up to date, and fs/follower.h tells how a rotated log passes
+ * through the states. */
 #pragma once
 #include "fs/piece.h"
 #include "fs/rotation.h"
@@ -46,6 +39,13 @@ enum position {
 	POSITION_ELSEWHERE,
 };
 
+/* What has to be fetched next to bring a watched version up to date. */
+enum next_check {
+	CHECK_ENTRY,
+	CHECK_SAMPLES,	   /* the entry has changed, and only the bytes can tell how */
+	CHECK_FIRST_BYTES, /* the file was empty, and is so no longer */
+};
+
 /* Others may read the fields. It must not move once initialised. */
 struct version {
 	struct remote *remote;
@@ -78,10 +78,10 @@ struct version {
 	bool end_shown;	  /* the reader has been told that nothing follows what it has read */
 	nanos successor_written; /* when .successor was first seen to have bytes, or 0 */
 
-	/* The rest is the module's own. */
+	/* fs/recheck.c works with these. */
+	enum next_check next_check;
 	struct opening opening;
 	struct dated_info latest; /* the latest entry of .path */
-	bool needs_comparison;	  /* only the samples can tell whether .latest is this version */
 	struct rotation_search search;
 	unsigned searches;
 };
@@ -95,20 +95,24 @@ void version_apply(struct version *version, enum version_event event, const char
 
 /* Whether the version's bytes can be had, as far as we know. */
 bool version_is_readable(const struct version *version);
+/* Whether .path is looked at again after each ttl. */
+bool version_is_watched(const struct version *version);
+/* Whether it has been found under another name than the one that was opened. */
+bool version_has_moved(const struct version *version);
+/* Whether it would be searched for if its path lost it. */
+bool version_is_worth_searching_for(const struct version *version);
 /* Whether the file's name has another file now, which this open file will not take up. */
 bool version_is_superseded(const struct version *version);
 /* Whether @info describes a regular file that is shorter than the version. */
 bool version_is_longer_than(const struct version *version, const struct file_info *info);
 
-/* Completes an OPENING version. Its .info may then differ from the entry that it was given. */
+/* Takes @entry as the description of the version, and as fresh until ttl after @last_reply. */
+void version_adopt_entry(struct version *version, const struct dated_info *entry, nanos last_reply);
+
+/* For these two the remote must have been entered. They return 0, PENDING or an errno. */
+
+/* Completes .opening, and adopts its entry and bytes. That entry may differ from the one that it
+ * began with. */
+int version_take_first_bytes(struct version *version, struct demand *demand);
+/* The same for an OPENING version, which then becomes CURRENT. */
 int version_open(struct version *version, struct demand *demand);
-/* Brings .state and .info up to date, if ttl has passed or nothing has confirmed them since @after.
- * After a success the state is not SEARCHING. */
-int version_refresh(struct version *version, nanos after, struct demand *demand);
-/* Checks that a reply, which had come by @arrived and has @stamp, belongs to the version. The errno
- * is ESTALE if it does not. After PENDING, .path and .valid_from may have changed. */
-int version_confirm(struct version *version, const struct stamp *stamp, nanos arrived,
-		    struct demand *demand);
-/* Says that a reply, which had come by @arrived, contradicts the bytes that were read before. It
- * answers as version_confirm() does, but never with 0. */
-int version_refute(struct version *version, nanos arrived, struct demand *demand);

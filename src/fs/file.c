@@ -5,7 +5,8 @@
 #include <string.h>
 
 #include "fs/descriptor.h"
-#include "fs/link_text.h"
+#include "fs/identity.h"
+#include "fs/neighbours.h"
 #include "fs/prefetch.h"
 #include "fs/reopen.h"
 #include "sandboxes/directory.h"
@@ -117,7 +118,7 @@ static int file_open(struct op *op)
 	struct envd_query question = { .call = ENVD_READ_RANGE, .path = file->target };
 	int answer = remote_enter(file->remote, &op->demand);
 
-	prefetch_note_sandbox(op, file->remote, question);
+	neighbours_note_question(op, file->remote, question);
 	if (!answer && !file->opens)
 		answer = open_first(op, file);
 
@@ -308,129 +309,37 @@ static void keep_node(struct tree *tree, struct remote *remote, node_id id)
 	remote->oldest_file_node = (remote->oldest_file_node + 1) % KEPT_NODES;
 }
 
-/* Answers the lookup @op with a new node. Returns 0. */
-static int add_node(struct op *op, struct remote *remote, const struct dated_info *entry,
-		    const char *target, uint64_t generation)
+static struct node *add_node(struct op *op, struct remote *remote, const struct identity *identity)
 {
-	const struct node_type *type = S_ISREG(entry->info.mode) ? &regular_type : &fixed_type;
+	bool is_regular = S_ISREG(identity->entry.info.mode);
+	const struct node_type *type = is_regular ? &regular_type : &fixed_type;
 	struct node *node = node_add(op->tree, type, op->node, op->name);
-	size_t target_size = strlen(target) + 1;
+	size_t target_size = strlen(identity->target) + 1;
 	struct file *file = xmalloc(sizeof(*file) + target_size);
 
 	*file = (struct file){
 		.remote = remote,
-		.entry = *entry,
+		.entry = identity->entry,
 		.looked_up = op->demand.now,
-		.descriptor.generation = generation,
+		.descriptor.generation = identity->generation,
 	};
-	memcpy(file->target, target, target_size);
+	memcpy(file->target, identity->target, target_size);
 	remote->refs++;
 	node->state = file;
-	describe(op, node, &file->entry.info);
-	keep_node(op->tree, remote, op->entry.node);
-	return 0;
-}
-
-static int enter_fixed(struct op *op, struct remote *remote, const char *path,
-		       const struct found *found)
-{
-	struct dated_info entry = dated_info_of(found);
-	char text[PATH_MAX] = "";
-
-	if (S_ISLNK(entry.info.mode))
-		file_link_text(path, found->entry->target, text);
-	entry.info.size = strlen(text);
-	return add_node(op, remote, &entry, text, 0);
-}
-
-/* A size of 0 would make tar store an empty file, so an unsized one is fetched for its size. But
- * `ls -l /proc` must read nothing, and a failure there is left for the open to report. Until then
- * such a file has the size that those in /sys have. */
-static int measure_unsized(struct remote *remote, const char *path, bool is_from_listing,
-			   struct file_info *info, struct demand *demand)
-{
-	bool is_kernels = envd_is_kernel_path(path);
-
-	if (is_kernels && !info->size)
-		info->size = NOMINAL_SIZE;
-	if (is_kernels && is_from_listing)
-		return 0;
-
-	struct query *query = query_use(remote, query_first_bytes(path, info));
-	int answer = query_demand(query, LONG_AGO, demand);
-
-	if (answer > 0 && is_kernels)
-		return 0;
-	if (answer)
-		return answer;
-	info->size = query->result.stamp.size;
-	query->version = *info;
-	return 0;
-}
-
-static struct dated_info entry_of_version(const struct version *version)
-{
-	return (struct dated_info){
-		.info = version->info,
-		.asked = version->confirmed,
-		.fetched = version->last_reply,
-	};
-}
-
-static int enter_regular(struct op *op, struct remote *remote, const char *path,
-			 const struct found *found)
-{
-	const struct reader *waiting = reopen_find(op, remote, path);
-	struct dated_info entry = dated_info_of(found);
-	uint64_t generation;
-	int answer = 0;
-
-	/* Each lookup of a regular file makes a node, which READDIRPLUS has no use for. */
-	if (op->demand.passive)
-		return PENDING;
-	if (waiting)
-		entry = entry_of_version(&waiting->version);
-	else if (file_is_unsized(path, &entry.info))
-		answer = measure_unsized(remote, path, found->listed, &entry.info, &op->demand);
-	if (answer)
-		return answer;
-
-	/* The waiting reader's bytes can be of a later state than any entry that was asked for. */
-	nanos known_since = waiting ? entry.fetched : entry.asked;
-
-	answer = descriptor_choose_generation(op, remote, path, &entry.info, known_since,
-					      &generation);
-	if (answer)
-		return answer;
-	return add_node(op, remote, &entry, path, generation);
-}
-
-/* To tail -F, a log that has been renamed away keeps its name until the rest has been read. */
-static int enter_missing(struct op *op, struct remote *remote, const char *path, nanos asked)
-{
-	const struct descriptor *renamed;
-
-	if (op->demand.passive)
-		return ENOENT;
-
-	int answer = descriptor_find_renamed(op, remote, path, asked, &renamed);
-
-	if (answer)
-		return answer;
-
-	const char *new_path = renamed->reader->version.path;
-	const struct reader *waiting = reopen_find(op, remote, new_path);
-	const struct reader *source = waiting ? waiting : renamed->reader;
-	struct dated_info entry = entry_of_version(&source->version);
-
-	return add_node(op, remote, &entry, new_path, renamed->generation);
+	return node;
 }
 
 int file_enter(struct op *op, struct remote *remote, const char *path, const struct found *found)
 {
-	if (!found->entry)
-		return enter_missing(op, remote, path, found->asked);
-	if (S_ISREG(found->entry->info.mode))
-		return enter_regular(op, remote, path, found);
-	return enter_fixed(op, remote, path, found);
+	struct identity identity;
+	int answer = identity_of_lookup(op, remote, path, found, &identity);
+
+	if (answer)
+		return answer;
+
+	struct node *node = add_node(op, remote, &identity);
+
+	describe(op, node, &identity.entry.info);
+	keep_node(op->tree, remote, op->entry.node);
+	return 0;
 }

@@ -65,7 +65,7 @@ static int leave_rotated_file(struct version *version, struct demand *demand)
 		return answer;
 	note_successor(version, &found);
 
-	answer = version_refresh(version, version->successor_written, demand);
+	answer = recheck_version(version, version->successor_written, demand);
 	if (answer || version->state != VERSION_ROTATED)
 		return answer;
 	if (!follower_has_unread_rest(version) && has_writer_left(version))

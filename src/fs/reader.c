@@ -67,7 +67,7 @@ int reader_refresh(struct reader *reader, nanos after, struct demand *demand)
 	bool is_short_of_end = sample_end(&version->samples.last) < version->info.size;
 
 	version->is_in_mid_transfer = is_short_of_end && stream_find(version->remote, reader);
-	int answer = version_refresh(version, after, demand);
+	int answer = recheck_version(version, after, demand);
 
 	stop_outdated_stream(reader);
 	return answer;
@@ -99,7 +99,7 @@ static int read_from_block(struct reader *reader, uint64_t offset, uint64_t end,
 
 	if (answer)
 		return answer;
-	answer = version_confirm(version, &query->result.stamp, query_fetched(query), demand);
+	answer = recheck_reply(version, &query->result.stamp, query_fetched(query), demand);
 	/* The block may be at fault, so the next read must not get the same one. */
 	if (answer == EIO)
 		freshness_expire(query->resource.freshness);
@@ -125,16 +125,17 @@ static int take_confirmed_bytes(struct version *version, struct stream *stream, 
 	int answer = 0;
 
 	if (stream->answered)
-		answer = version_confirm(version, &stream->stamp, stream->answered, demand);
+		answer = recheck_reply(version, &stream->stamp, stream->answered, demand);
 	if (answer)
 		return answer;
 
 	answer = stream_read(stream, offset, end, demand, bytes);
 	if (answer == ESTALE)
-		return version_refute(version, MAX(stream->heard, demand->since), demand);
+		return recheck_after_contradiction(version, MAX(stream->heard, demand->since),
+						   demand);
 	if (answer || end < version->info.size)
 		return answer;
-	return version_confirm(version, &stream->stamp, stream->heard, demand);
+	return recheck_reply(version, &stream->stamp, stream->heard, demand);
 }
 
 static int read_from_stream(struct reader *reader, struct stream *stream, uint64_t offset,

@@ -266,7 +266,8 @@ def test_an_empty_file_does_not_grow_to_the_size_of_one_version_with_the_bytes_o
     inside.files.write("/a")
 
     with open(inside.enter() / "a", "rb", buffering=0) as file:
-        inside.proxy.before(lambda _: inside.files.write("/a", "a longer one"), route="read", times=1)
+        inside.proxy.before(lambda _: inside.files.write("/a", "a longer one"), route="read",
+                            times=1)
         inside.files.write("/a", "short")
 
         assert wait_until(lambda: file.read(100)) == b"a longer one"
