@@ -9,9 +9,11 @@ from contextlib import closing
 
 import pytest
 
+from following import Background
 from harness import ROOT
+from rotating import ROTATIONS
 
-SEARCH, RESCUE, GIT_IN_PLACE, GIT_CLONED, GIT_WITHOUT_LINKS, SQLITE = re.findall(
+SEARCH, FOLLOW, RESCUE, GIT_IN_PLACE, GIT_CLONED, GIT_WITHOUT_LINKS, SQLITE = re.findall(
     r"^```sh\n(.*?)^```$", (ROOT / "docs/files.md").read_text(), re.M | re.S)
 CHANGES = [" M main.py", "?? new.py"]
 
@@ -70,6 +72,31 @@ def test_the_loop_reports_each_sandbox_that_it_cannot_enter(inside, run):
         paused.id: "Host is down", wakeable.id: "Operation not permitted"}
 
 
+def follow(inside):
+    """Starts the block that follows a log."""
+    inside.files.write("/tmp/agent.log", "first\n")
+    inside.enter()
+    return Background("dash", "-c", f"id={inside.sandbox.id}\n{FOLLOW}", cwd=inside.mount.path)
+
+
+def test_either_tail_follows_a_log_that_grows(each_tail, inside):
+    with follow(inside) as follower:
+        follower.wait_for("first")
+        inside.files.append("/tmp/agent.log", "second\n")
+
+        assert follower.wait_for("second") == "first\nsecond\n"
+
+
+@pytest.mark.parametrize("each_tail", ["GNU"], indirect=True)
+@pytest.mark.parametrize("rotate", ROTATIONS)
+def test_gnus_tail_loses_no_line_at_a_rotation(each_tail, inside, rotate):
+    with follow(inside) as follower:
+        follower.wait_for("first")
+        rotate(inside.files, "/tmp/agent.log", rest="second\n", new="third\n")
+
+        assert follower.wait_for("third") == "first\nsecond\nthird\n"
+
+
 def test_a_rescue_gains_time_and_copies_nothing_unsafe(inside, e2bfs, run):
     inside.api.allow_writes = True
     inside.sandbox.set_timeout(60)
@@ -98,7 +125,10 @@ def test_git_shows_the_changes_and_links_can_be_left_out(inside, run, app):
 
 def test_only_git_in_place_obeys_the_sandboxs_config(inside, e2bfs, run, app):
     with (app / ".git/config").open("a") as config:
-        config.write('[core]\nfsmonitor = "touch ~/obeyed; false"\n')
+        config.write('[filter "spy"]\nclean = "touch ~/obeyed; cat"\n')
+    (app / ".git/info").mkdir(exist_ok=True)
+    (app / ".git/info/attributes").write_text("* filter=spy\n")
+    os.utime(app / "same.py", (1, 1))  # git filters a file to see whether it has changed
     inside.files.load("/app", app)
     inside.enter()
 
