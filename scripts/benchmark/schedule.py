@@ -13,7 +13,7 @@ from .rows import ROWS
 
 # These time the processor, or would take so much of it that they would slow the others down.
 _ALONE = {"cold", "warm", "grep", "memory", "scale", "journal-scale", "log-cache", "fs-large",
-          "fs-copies", "fs-unused", "fs-left-open", "oversize"}
+          "fs-copies", "fs-unused", "fs-left-open"}
 # These take minutes, so they start first.
 _LONG = ("fs-address", "fs-git-status", "churn", "production", "rate", "logs-long", "history-long",
          "fs-crowded", "break-changes", "fs-rsync", "runs")
