@@ -32,10 +32,10 @@ _STEP = 0.03
 _MOST_DESCRIPTORS = 128 + 100
 _WRONG_CLOCK = 3600
 
-# What a failing API or sandbox may look like. ENOENT is never among them, and neither is EAGAIN,
-# which Python takes for the end of what there is to read.
-_OUTAGE = (errno.EACCES, errno.EBUSY, errno.ECONNREFUSED, errno.ECONNRESET, errno.EIO,
-           errno.ENOMEM, errno.ETIMEDOUT)
+# What a failing API or sandbox may look like. ENOENT is never among them. EAGAIN from a read does
+# not get here: Python takes it for the end of the data, so the reader reports a short file.
+_OUTAGE = (errno.EACCES, errno.EAGAIN, errno.EBUSY, errno.ECONNREFUSED, errno.ECONNRESET,
+           errno.EIO, errno.ENOMEM, errno.ETIMEDOUT)
 _SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: ")
 
 
