@@ -1,11 +1,11 @@
 /* The parser of json.h. cJSON handles the grammar. A pass before it applies the limits, and
  * rewrites the input that cJSON would cut short, round, refuse or wrongly accept. A pass after it
  * restores the numbers and sorts the keys. */
-#include <assert.h>
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "base/buffer.h"
@@ -309,13 +309,34 @@ static cJSON *parse(const char *data, size_t size, struct fault *fault)
 	return root;
 }
 
+static size_t length_of(const char *text)
+{
+	return text ? strlen(text) + MALLOC_OVERHEAD : 0;
+}
+
+/* Returns about how much memory it takes to copy @value, or to print it indented. */
+static size_t cost_of_copy(const cJSON *value, size_t indentation)
+{
+	size_t cost = MAX(sizeof(*value) + MALLOC_OVERHEAD, 2 * indentation);
+
+	cost += length_of(value->string) + length_of(value->valuestring);
+	for (const cJSON *child = value->child; child; child = child->next)
+		cost += cost_of_copy(child, indentation + 2);
+	return cost;
+}
+
+/* Callers go on to copy or print the tree with allocations that cannot fail. So there must be room
+ * for that too. */
 cJSON *json_parse(const char *data, size_t size, struct fault *fault)
 {
 	memory_mode = MEMORY_CLAIMED;
 	cJSON *root = parse(data, size, fault);
 
+	if (root && !memory_claim(cost_of_copy(root, 0)))
+		memory_mode = MEMORY_DENIED;
 	if (memory_mode == MEMORY_DENIED) {
-		assert(!root);
+		cJSON_Delete(root);
+		root = NULL;
 		fault_set(fault, ENOMEM, "too large for the memory that is left");
 	}
 	memory_mode = MEMORY_UNCLAIMED;
