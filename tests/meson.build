@@ -18,7 +18,7 @@ unit_tests = {
   'cache': ['freshness', 'lru'],
   'fleet': ['events', 'listing', 'routes', 'store'],
   'sandboxes': ['index'],
-  'records': ['history', 'journal', 'logs'],
+  'records': ['evictions', 'history', 'journal', 'logs'],
   'fs': ['envd', 'file_list', 'link_text'],
   'ctl': ['command'],
 }

@@ -28,6 +28,10 @@ struct journal {
 	size_t waiting;	     /* the bytes of the lines that it has yet to append */
 	int64_t newest; /* the time of the newest entry, even if it is before .begins; 0 for none */
 
+	/* evictions.h writes these. */
+	pid_t last_reader;
+	nanos last_read;
+
 	/* The rest is private. */
 	nanos pass_began;
 	nanos next_reading_of_all;

@@ -10,6 +10,8 @@
 /* The .limit of each route that a journal reads. Such routes can be slow, and this is one less than
  * the API's requests in flight that are not reserved. So the other files always have a share. */
 #define JOURNAL_MOST_IN_FLIGHT (API_MOST_IN_FLIGHT - 3)
+/* A file counts as followed for this long after a reader such as tail -f has polled it. */
+#define JOURNAL_FOLLOWED_FOR (60 * SECOND)
 
 /* Brings @pool back within its limit. It fails with ENOMEM if what is pinned needs more. */
 bool journal_pool_make_room(struct pool *pool, struct fault *fault, nanos now);

@@ -10,7 +10,8 @@ extern const struct component records_component;
 extern const struct row lasting_rows[];
 
 /* As resource_get(), in the pool that @type belongs in. Any journal may be read with it. The answer
- * for the detail of a sandbox that does not exist is ENOENT. */
+ * for the detail of a sandbox that does not exist is ENOENT. With ESTALE, *@found is NULL; see
+ * evictions.h. */
 int records_get(struct op *op, const struct resource_type *type, const char *key,
 		struct resource **found);
 /* The same for the .produce of a @row whose .data is such a type. */

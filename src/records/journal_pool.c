@@ -6,9 +6,6 @@
 #include "base/alloc.h"
 #include "base/log.h"
 
-/* A file counts as followed for this long after a reader such as tail -f has polled it. */
-#define FOLLOWED_FOR (60 * SECOND)
-
 /* A version of the table is never fetched. It is a resource so that the pool counts it. */
 static const struct resource_type version_type = { 0 };
 
@@ -40,7 +37,7 @@ static void drop_oldest(struct lru *lru, nanos spared_after)
 bool journal_pool_make_room(struct pool *pool, struct fault *fault, nanos now)
 {
 	lru_trim(&pool->lru);
-	drop_oldest(&pool->lru, now - FOLLOWED_FOR);
+	drop_oldest(&pool->lru, now - JOURNAL_FOLLOWED_FOR);
 	drop_oldest(&pool->lru, FOREVER);
 	if (!is_over_limit(&pool->lru))
 		return true;

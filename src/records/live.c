@@ -7,6 +7,7 @@
 #include "fleet/component.h"
 #include "fleet/detail.h"
 #include "records/event.h"
+#include "records/evictions.h"
 #include "records/history.h"
 #include "records/logs.h"
 #include "records/metrics.h"
@@ -33,26 +34,40 @@ static struct records *records_of(const struct op *op)
 	return component_state(op->tree, &records_component);
 }
 
-static struct pool *pool_for(const struct op *op, const struct resource_type *type)
+static int get_journal(struct op *op, const struct resource_type *type, const char *key,
+		       struct resource **found)
 {
-	if (type == &detail_type)
-		return &fleet_of(op->tree)->details;
-	if (is_journal_type(type))
-		return &records_of(op)->journals;
-	return &records_of(op)->metrics;
+	struct pool *pool = &records_of(op)->journals;
+
+	*found = NULL;
+	if (!evictions_admit(op, pool, type, key))
+		return ESTALE;
+
+	int answer = resource_get(pool, type, key, &op->demand, found);
+
+	evictions_note_read(op, (struct journal *)*found);
+	return answer;
+}
+
+static int get_detail(struct op *op, const char *id, struct resource **found)
+{
+	int answer =
+		resource_get(&fleet_of(op->tree)->details, &detail_type, id, &op->demand, found);
+	const struct detail *detail = (const struct detail *)*found;
+
+	if (answer == 0 && !detail->exists)
+		return ENOENT;
+	return answer;
 }
 
 int records_get(struct op *op, const struct resource_type *type, const char *key,
 		struct resource **found)
 {
-	int answer = resource_get(pool_for(op, type), type, key, &op->demand, found);
-
-	if (answer || type != &detail_type)
-		return answer;
-
-	const struct detail *detail = (const struct detail *)*found;
-
-	return detail->exists ? 0 : ENOENT;
+	if (is_journal_type(type))
+		return get_journal(op, type, key, found);
+	if (type == &detail_type)
+		return get_detail(op, key, found);
+	return resource_get(&records_of(op)->metrics, type, key, &op->demand, found);
 }
 
 int records_produce(struct op *op, const struct row *row, const char *key, struct content **content)
@@ -60,7 +75,8 @@ int records_produce(struct op *op, const struct row *row, const char *key, struc
 	struct resource *resource;
 	int answer = records_get(op, row->data, key, &resource);
 
-	*content = resource->content;
+	if (answer == 0)
+		*content = resource->content;
 	return answer;
 }
 
@@ -73,6 +89,8 @@ static int produce_for_sandbox(struct op *op, const struct row *row, struct cont
 
 	int answer = records_get(op, row->data, id, &resource);
 
+	if (!resource)
+		return answer;
 	*content = resource->content;
 	readahead_note_resource(op, resource, MOST_AHEAD);
 	return answer;

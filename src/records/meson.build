@@ -1,6 +1,7 @@
 sources += files(
   'cells.c',
   'event.c',
+  'evictions.c',
   'gone.c',
   'history.c',
   'journal.c',

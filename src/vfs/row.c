@@ -102,16 +102,12 @@ static mode_t mode_of(const struct row *row)
 }
 
 /* Looks for more of a growing file. In an outage the file just stops growing, so tail -f goes on.
- * A file that the cache has dropped is not fetched again for this reader: that would push out
- * another, and a tail -f of more than fits would fetch them all in turn for ever. */
+ */
 static int follow(struct op *op, const struct reading *reading)
 {
 	struct content *content = NULL;
 
-	if (reading->content->discarded) {
-		log_debug("an open %s is stale, as the cache has dropped it", reading->row->name);
-		return ESTALE;
-	}
+	op->was_dropped = reading->content->discarded;
 	op->demand.following = true;
 
 	int answer = reading->row->produce(op, reading->row, &content);
@@ -120,8 +116,10 @@ static int follow(struct op *op, const struct reading *reading)
 		return answer;
 	bool was_replaced = answer == 0 && content != reading->content;
 
-	if (was_replaced)
+	if (op->was_dropped || was_replaced) {
+		log_debug("an open %s is stale, as the cache has dropped it", reading->row->name);
 		return ESTALE;
+	}
 	return 0;
 }
 
@@ -163,10 +161,11 @@ static int produce_content(struct op *op, const struct row *row, struct content 
 }
 
 /* If stat() failed for a live file that exists, a glob would skip that file without a word. So the
- * stat() succeeds, and the read() fails instead. */
+ * stat() succeeds, and the read() fails instead. ESTALE is only for a reader who had the file open,
+ * and a failed read() would end its tail -f of all other files too. */
 static bool is_left_to_read(const struct row *row, int answer)
 {
-	if (answer == PENDING || answer == ENOENT)
+	if (answer == PENDING || answer == ENOENT || answer == ESTALE)
 		return false;
 	return row->flags & ROW_LIVE;
 }

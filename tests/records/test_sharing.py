@@ -72,6 +72,7 @@ def test_open_tables_count_and_a_dropped_log_gives_estale_without_a_new_fetch(ap
             oldest.read(9)
         assert failure.value.errno == errno.ESTALE
         assert [table.read(9) for table in others] == [b"sandboxID"] * 8
+        assert b" old" in keep_open(f"sandboxes/{idle.id}/logs").read()
         followed.log("new")
         wait_until(lambda: b" new" in followed_log.read())
 
