@@ -181,14 +181,15 @@ def test_a_command_word_is_a_label_after_two_dashes(e2bfs):
 @pytest.mark.parametrize("arguments", [["--template=Base, desktop"],
                                        ["--template=BASE", "-otemplate=desktop"]])
 def test_templates_add_up_in_any_letter_case(api, e2bfs, arguments):
-    base, desktop, _ = (api.add_sandbox(alias=alias) for alias in ("base", "desktop", "other"))
+    base, desktop, _ = (api.add_sandbox(alias=alias, template_id=f"{alias}id")
+                        for alias in ("base", "desktop", "other"))
 
     assert sorted(e2bfs.mount(*arguments).ids()) == sorted([base.id, desktop.id])
 
 
 def test_a_template_may_be_named_as_its_names_file_spells_it(api, e2bfs):
-    api.catalog.add_template("web")
-    web, _ = (api.add_sandbox(alias=alias) for alias in ("web", "base"))
+    web = api.catalog.add_template("web").add_sandbox()
+    api.add_sandbox(alias="base")
     name = (e2bfs.mount() / "templates/web/names").read_text().strip()
 
     assert name != "web" and e2bfs.mount(template=name).ids() == [web.id]
