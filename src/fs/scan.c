@@ -12,10 +12,11 @@
 #define MOST_CREDIT 160
 /* A visit earns at most this many times its cost. */
 #define MOST_GAIN 16
-/* This much credit is set aside for the files of a directory whose listing has yet to come. The
- * listings of directories further on would otherwise take it all. */
-#define CREDIT_FOR_UNKNOWN_FILES 8
 #define MOST_SCANS 256
+
+/* This much credit is set aside for the entries of a directory whose listing has yet to come. The
+ * directories further on would otherwise take it all. */
+static const long reserve_for_listing[VISIT_KINDS] = { [VISIT_DIRECTORY] = 2, [VISIT_FILE] = 8 };
 
 /* A scan goes through these stages in order, and skips those that do not apply to it. */
 enum stage {
@@ -86,28 +87,30 @@ static long cost_of(uint64_t size)
 	return 1 + (long)(size / BYTES_PER_CREDIT);
 }
 
-/* Returns how many times its cost a visit earns. With 1 the guesses stay as far ahead as they are.
- * After a wait they go further, but only by as many visits as fit into ttl at the reader's pace. */
-static long gain_of(const struct scanner *scanner, enum timing timing, nanos now)
+/* Returns how many times its cost a visit earns that had to wait. The guesses then go further
+ * ahead, but only by as many visits as fit into ttl at the reader's pace. */
+static long gain_after_wait(const struct scanner *scanner, nanos now)
 {
 	nanos visits_per_ttl = scanner->remote->lifetime / MAX(now - scanner->last_visit, 1);
 
-	switch (timing) {
-	case TIMING_LATE:
-		return (long)MIN(1 + visits_per_ttl, MOST_GAIN);
-	case TIMING_IN_TIME:
-		return 1;
-	case TIMING_EARLY:
-		return 0;
-	}
-	abort();
+	return (long)MIN(1 + visits_per_ttl, MOST_GAIN);
 }
 
 void scanner_earn(struct scanner *scanner, enum timing timing, uint64_t size, nanos now)
 {
-	long earned = cost_of(size) * gain_of(scanner, timing, now);
-
-	scanner->credit = MIN(scanner->credit + earned, MOST_CREDIT);
+	switch (timing) {
+	case TIMING_LATE:
+		scanner->credit += cost_of(size) * gain_after_wait(scanner, now);
+		break;
+	case TIMING_IN_TIME: /* the guesses stay as far ahead as they are */
+		scanner->credit += cost_of(size);
+		break;
+	case TIMING_EARLY: /* listings further ahead would expire unused, whereas bytes keep */
+		if (scanner->kind == VISIT_DIRECTORY)
+			scanner->credit /= 2;
+		break;
+	}
+	scanner->credit = MIN(scanner->credit, MOST_CREDIT);
 	scanner->last_visit = now;
 }
 
@@ -157,19 +160,6 @@ static struct scan *scan_new(struct scanner *scanner, struct place *place, enum 
 	return scan;
 }
 
-struct scan *scanner_begin(struct scanner *scanner, struct scan *after, struct place *place,
-			   const char *name, enum reach reach)
-{
-	struct scan *scan = scan_new(scanner, place, reach);
-
-	scan->start = index_of(scanner, place, name);
-	if (after)
-		TAILQ_INSERT_AFTER(&scanner->scans, after, scan, link);
-	else
-		TAILQ_INSERT_HEAD(&scanner->scans, scan, link);
-	return scan;
-}
-
 static enum stage stage_after(const struct scanner *scanner, const struct scan *scan)
 {
 	switch (scan->stage) {
@@ -195,6 +185,22 @@ static void finish_stage(const struct scanner *scanner, struct scan *scan)
 	if (scan->stage == STAGE_SUBDIRECTORIES)
 		scan->start =
 			last_child ? index_of(scanner, scan->place, place_name(last_child)) : 0;
+}
+
+struct scan *scanner_begin(struct scanner *scanner, struct scan *after, struct place *place,
+			   const char *name, enum reach reach)
+{
+	struct scan *scan = scan_new(scanner, place, reach);
+
+	scan->start = index_of(scanner, place, name);
+	/* The reader sees to this listing, and may have left by the time that the scan has credit.
+	 */
+	finish_stage(scanner, scan);
+	if (after)
+		TAILQ_INSERT_AFTER(&scanner->scans, after, scan, link);
+	else
+		TAILQ_INSERT_HEAD(&scanner->scans, scan, link);
+	return scan;
 }
 
 static bool may_go_on(const struct run *run)
@@ -250,8 +256,7 @@ static void do_without_entries(struct run *run, const struct query *listing)
 		finish_stage(run->scanner, run->current);
 		return;
 	}
-	if (run->current->stage == STAGE_FILES)
-		run->reserved += CREDIT_FOR_UNKNOWN_FILES;
+	run->reserved += reserve_for_listing[run->scanner->kind];
 	pass_over(run);
 }
 
