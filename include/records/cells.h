@@ -18,5 +18,7 @@ struct cells cells_of_sandbox(const struct sandbox *sandbox, struct buffer *text
 /* Gives @cells each lasting cell of @source that it lacks. */
 void cells_fill_gaps(struct cells *cells, const struct cells *source);
 
+/* Returns one cell as a string, which the caller frees. */
+char *cells_copy(const struct cells *cells, enum event_column column);
 /* Appends one cell. An empty one is "-", or "{}" for the metadata. */
 void cells_print(struct buffer *out, const struct cells *cells, enum event_column column);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/json_print.h"
 
 static const enum event_column lasting_columns[] = {
@@ -64,6 +65,15 @@ void cells_fill_gaps(struct cells *cells, const struct cells *source)
 		if (cells->at[column].size == 0)
 			cells->at[column] = source->at[column];
 	}
+}
+
+char *cells_copy(const struct cells *cells, enum event_column column)
+{
+	struct span cell = cells->at[column];
+
+	if (cell.size == 0)
+		return xstrdup("");
+	return xstrndup(cell.data, cell.size);
 }
 
 void cells_print(struct buffer *out, const struct cells *cells, enum event_column column)

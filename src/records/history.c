@@ -168,8 +168,7 @@ static void note_seen(struct history *history, struct known_event *known, const 
 		offer_line(history, &known->event, json);
 }
 
-/* Whether a pass that has come back to @known has seen all the events that earlier passes lacked.
- */
+/* Whether a pass that is back at @known has seen all the events that earlier passes lacked. */
 static bool has_caught_up(const struct history *history, const struct known_event *known)
 {
 	bool is_new = known->first_pass == history->passes;

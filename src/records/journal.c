@@ -79,8 +79,7 @@ static size_t memory_of_json(const cJSON *json)
 	return bytes;
 }
 
-/* The replies of an unfinished round are kept for the next reader, so the pool has to count them.
- */
+/* The replies of an unfinished round are kept for the next reader, so the pool counts them. */
 void journal_stop(struct resource *resource)
 {
 	const struct journal *journal = (const struct journal *)resource;

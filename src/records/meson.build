@@ -11,6 +11,7 @@ sources += files(
   'logs.c',
   'metrics.c',
   'recall.c',
+  'run_table.c',
   'runs.c',
   'sorted_lines.c',
   'top.c',

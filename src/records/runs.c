@@ -1,19 +1,8 @@
 #include "records/runs.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/text.h"
-#include "base/timestamp.h"
-#include "records/cells.h"
-#include "records/sorted_lines.h"
-
-#define HEADER                                                                                     \
-	"sandboxID\ttemplate\ttemplateID\tbuildID\tstart\tend\toutcome\treason\trunSeconds\t"      \
-	"cpuCount\tmemoryMB\tmetadata"
-
-#define MICROS_IN_A_SECOND 1e6
+#include "records/run_table.h"
 
 /* The events of one sandbox, oldest first. */
 struct life {
@@ -21,60 +10,45 @@ struct life {
 	size_t count;
 };
 
-struct run {
-	struct cells cells; /* of the event that ends it, if there is one */
-	const char *outcome;
-	const char *build;  /* may be NULL */
-	int64_t start, end; /* either may be UNKNOWN_TIME */
-};
-
-struct printer {
+/* What the search for the runs goes by, and what it has found. */
+struct search {
 	const struct store *store;
 	const char *history;		     /* its text */
 	VECTOR(const struct event *) events; /* by sandbox, and then oldest first */
-	struct string_map aliases;	     /* by the cell of the templateID */
 	struct buffer row_text;		     /* holds the cells of the last row that was read */
-	struct buffer scratch;
-	struct sorted_lines table;
+	struct run_table table;
 };
 
-static struct cells cells_of_event(const struct printer *printer, const struct event *event)
+static struct cells cells_of_event(const struct search *search, const struct event *event)
 {
-	return cells_of_line(printer->history + event->line);
-}
-
-/* Lends @cell as a string until the next call. */
-static const char *string_of(struct printer *printer, struct span cell)
-{
-	buffer_cut(&printer->scratch, 0);
-	buffer_add(&printer->scratch, cell.data, cell.size);
-	return printer->scratch.data;
+	return cells_of_line(search->history + event->line);
 }
 
 /* Returns the lasting cells as far as any event in @life tells them. */
-static struct cells cells_of_life(const struct printer *printer, struct life life)
+static struct cells cells_of_life(const struct search *search, struct life life)
 {
 	struct cells cells = { 0 };
 
 	for (size_t i = 0; i < life.count; i++) {
-		struct cells told = cells_of_event(printer, life.events[i]);
+		struct cells told = cells_of_event(search, life.events[i]);
 
 		cells_fill_gaps(&cells, &told);
 	}
 	return cells;
 }
 
-static void fill_gaps_from_listing(struct printer *printer, struct cells *cells)
+static void fill_gaps_from_listing(struct search *search, struct cells *cells)
 {
-	const char *id = string_of(printer, cells->at[COLUMN_SANDBOX_ID]);
-	const struct sandbox *sandbox = listing_find(printer->store->kept, id);
+	char *id = cells_copy(cells, COLUMN_SANDBOX_ID);
+	const struct sandbox *sandbox = listing_find(search->store->kept, id);
 
 	if (!sandbox)
-		sandbox = listing_find(printer->store->gone, id);
+		sandbox = listing_find(search->store->gone, id);
+	free(id);
 	if (!sandbox)
 		return;
 
-	struct cells listed = cells_of_sandbox(sandbox, &printer->row_text);
+	struct cells listed = cells_of_sandbox(sandbox, &search->row_text);
 
 	cells_fill_gaps(cells, &listed);
 }
@@ -85,112 +59,6 @@ static const char *build_of(struct life life)
 		if (life.events[i]->build)
 			return life.events[i]->build;
 	return NULL;
-}
-
-/* A template can have several aliases, and each sandbox tells any one. The first in the alphabet is
- * taken, so that the name seldom changes from one reading to the next. */
-static void collect_aliases(struct printer *printer)
-{
-	const struct listing *listing = printer->store->shown;
-
-	for (size_t i = 0; i < listing->count; i++) {
-		struct sandbox *sandbox = listing->sandboxes[i];
-
-		if (!sandbox->template_id[0] ||
-		    strcmp(sandbox->template, sandbox->template_id) == 0)
-			continue;
-		buffer_cut(&printer->scratch, 0);
-		text_add_line(&printer->scratch, sandbox->template_id);
-
-		const struct sandbox *other =
-			string_map_get(&printer->aliases, printer->scratch.data);
-
-		if (!other || strcmp(sandbox->template, other->template) < 0)
-			string_map_put(&printer->aliases, printer->scratch.data, sandbox);
-	}
-}
-
-static void print_next_cell(struct buffer *line, const struct run *run, enum event_column column)
-{
-	buffer_add_char(line, '\t');
-	cells_print(line, &run->cells, column);
-}
-
-static void print_next_text(struct buffer *line, const char *text)
-{
-	buffer_add_char(line, '\t');
-	buffer_add_string(line, text ? text : "-");
-}
-
-static void print_template(struct buffer *line, struct printer *printer, const struct run *run)
-{
-	const char *template_id = string_of(printer, run->cells.at[COLUMN_TEMPLATE_ID]);
-	const struct sandbox *with_alias = string_map_get(&printer->aliases, template_id);
-
-	buffer_add_char(line, '\t');
-	if (with_alias)
-		text_add_line(line, with_alias->template);
-	else
-		cells_print(line, &run->cells, COLUMN_TEMPLATE_ID);
-}
-
-static void print_start(struct buffer *line, const struct run *run)
-{
-	buffer_add_char(line, '\t');
-	if (run->start == UNKNOWN_TIME)
-		buffer_add_char(line, '-');
-	else
-		timestamp_print(line, timestamp_from_micros(run->start), 0);
-}
-
-/* The service's own count comes first, as that is what it bills. */
-static void print_seconds(struct buffer *line, const struct run *run)
-{
-	bool has_own_count = run->cells.at[COLUMN_RUN_SECONDS].size > 0;
-	bool has_both_ends = run->start != UNKNOWN_TIME && run->end != UNKNOWN_TIME;
-
-	if (has_own_count || !has_both_ends) {
-		print_next_cell(line, run, COLUMN_RUN_SECONDS);
-		return;
-	}
-
-	int64_t micros = MAX(run->end - run->start, 0);
-
-	buffer_format(line, "\t%.3f", (double)micros / MICROS_IN_A_SECOND);
-}
-
-/* The order goes by the start as it is shown, in whole seconds. An unknown one comes first. */
-static double rank_of(const struct run *run)
-{
-	if (run->start == UNKNOWN_TIME)
-		return (double)UNKNOWN_TIME;
-	return (double)timestamp_from_micros(run->start).tv_sec;
-}
-
-static bool is_too_large(const struct printer *printer)
-{
-	return printer->table.text.size > JOURNAL_MOST_BYTES;
-}
-
-static void add_line(struct printer *printer, const struct run *run)
-{
-	if (is_too_large(printer))
-		return;
-
-	struct buffer *line = sorted_lines_add(&printer->table, rank_of(run));
-
-	cells_print(line, &run->cells, COLUMN_SANDBOX_ID);
-	print_template(line, printer, run);
-	print_next_cell(line, run, COLUMN_TEMPLATE_ID);
-	print_next_text(line, run->build);
-	print_start(line, run);
-	print_next_cell(line, run, COLUMN_TIME);
-	print_next_text(line, run->outcome);
-	print_next_cell(line, run, COLUMN_REASON);
-	print_seconds(line, run);
-	print_next_cell(line, run, COLUMN_CPU_COUNT);
-	print_next_cell(line, run, COLUMN_MEMORY_MB);
-	print_next_cell(line, run, COLUMN_METADATA);
 }
 
 static bool begins_a_run(const struct event *event)
@@ -229,19 +97,19 @@ static int64_t start_of(const struct event *ending, const struct event *before)
 	return UNKNOWN_TIME;
 }
 
-static void add_ended_runs(struct printer *printer, struct life life)
+static void add_ended_runs(struct search *search, struct life life)
 {
-	struct cells lasting = cells_of_life(printer, life);
+	struct cells lasting = cells_of_life(search, life);
 	const char *build = build_of(life);
 	const struct event *before = NULL;
 
-	fill_gaps_from_listing(printer, &lasting);
+	fill_gaps_from_listing(search, &lasting);
 	for (size_t i = 0; i < life.count; i++) {
 		const struct event *event = life.events[i];
 
 		if (ends_a_run(event) && !ends_the_same_run(event, before)) {
 			struct run run = {
-				.cells = cells_of_event(printer, event),
+				.cells = cells_of_event(search, event),
 				.outcome = event->kind == EVENT_PAUSED ? "paused" : "killed",
 				.build = build,
 				.start = start_of(event, before),
@@ -249,7 +117,7 @@ static void add_ended_runs(struct printer *printer, struct life life)
 			};
 
 			cells_fill_gaps(&run.cells, &lasting);
-			add_line(printer, &run);
+			run_table_add(&search->table, &run);
 		}
 		if (event->kind != EVENT_OTHER)
 			before = event;
@@ -279,17 +147,17 @@ static int64_t present_start(const struct sandbox *sandbox, struct life life)
 	return UNKNOWN_TIME;
 }
 
-static void add_present_run(struct printer *printer, const struct sandbox *sandbox,
-			    struct life life, int64_t now)
+static void add_present_run(struct search *search, const struct sandbox *sandbox, struct life life,
+			    int64_t now)
 {
 	int64_t start = present_start(sandbox, life);
 
 	if (has_ended(life, start))
 		return;
 
-	struct cells lasting = cells_of_life(printer, life);
+	struct cells lasting = cells_of_life(search, life);
 	struct run run = {
-		.cells = cells_of_sandbox(sandbox, &printer->row_text),
+		.cells = cells_of_sandbox(sandbox, &search->row_text),
 		.outcome = "running",
 		.build = build_of(life),
 		.start = start,
@@ -297,7 +165,7 @@ static void add_present_run(struct printer *printer, const struct sandbox *sandb
 	};
 
 	cells_fill_gaps(&run.cells, &lasting);
-	add_line(printer, &run);
+	run_table_add(&search->table, &run);
 }
 
 /* A late event lies after newer ones in the history, so the time decides before the line does. */
@@ -314,10 +182,10 @@ static int by_sandbox_and_time(const void *a, const void *b)
 }
 
 /* Lends the events of one sandbox from the index @first on. */
-static struct life life_at(const struct printer *printer, size_t first)
+static struct life life_at(const struct search *search, size_t first)
 {
-	const struct event *const *events = &printer->events.items[first];
-	size_t most = printer->events.count - first;
+	const struct event *const *events = &search->events.items[first];
+	size_t most = search->events.count - first;
 	size_t count = 1;
 
 	while (count < most && events[count]->sandbox == events[0]->sandbox)
@@ -325,83 +193,69 @@ static struct life life_at(const struct printer *printer, size_t first)
 	return (struct life){ .events = events, .count = count };
 }
 
-static struct life life_of(const struct printer *printer, const struct sandbox *sandbox)
+static struct life life_of(const struct search *search, const struct sandbox *sandbox)
 {
 	uint64_t hash = hash_string(sandbox->id);
 	size_t low = 0;
-	size_t high = printer->events.count;
+	size_t high = search->events.count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (printer->events.items[middle]->sandbox < hash)
+		if (search->events.items[middle]->sandbox < hash)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	if (low == printer->events.count || printer->events.items[low]->sandbox != hash)
+	if (low == search->events.count || search->events.items[low]->sandbox != hash)
 		return (struct life){ 0 };
-	return life_at(printer, low);
+	return life_at(search, low);
 }
 
-static void collect_events(struct printer *printer, const struct journal *history)
+static void collect_events(struct search *search, const struct journal *history)
 {
 	size_t cursor = 0;
 
 	for (const struct event *event = history_next_event(history, &cursor); event;
 	     event = history_next_event(history, &cursor))
-		VECTOR_PUSH(&printer->events, event);
-	VECTOR_SORT(&printer->events, by_sandbox_and_time);
+		VECTOR_PUSH(&search->events, event);
+	VECTOR_SORT(&search->events, by_sandbox_and_time);
 }
 
-static void add_all_runs(struct printer *printer, int64_t now)
+static void add_all_runs(struct search *search, int64_t now)
 {
-	const struct listing *listing = printer->store->shown;
+	const struct listing *listing = search->store->shown;
 
-	for (size_t first = 0; first < printer->events.count;) {
-		struct life life = life_at(printer, first);
+	for (size_t first = 0; first < search->events.count;) {
+		struct life life = life_at(search, first);
 
-		add_ended_runs(printer, life);
+		add_ended_runs(search, life);
 		first += life.count;
 	}
 	for (size_t i = 0; i < listing->count; i++) {
 		const struct sandbox *sandbox = listing->sandboxes[i];
 
 		if (sandbox->running)
-			add_present_run(printer, sandbox, life_of(printer, sandbox), now);
+			add_present_run(search, sandbox, life_of(search, sandbox), now);
 	}
-}
-
-static bool print_table(struct buffer *out, struct printer *printer, struct fault *fault)
-{
-	if (is_too_large(printer))
-		return fail(
-			fault, EFBIG,
-			"runs.tsv has over 256 MiB; mount with a shorter since, such as since=1d");
-	buffer_add_string(out, HEADER);
-	sorted_lines_print(&printer->table, out);
-	buffer_add_char(out, '\n');
-	return true;
 }
 
 bool runs_print(struct buffer *out, const struct journal *history, const struct store *store,
 		int64_t now, struct fault *fault)
 {
-	struct printer printer = {
+	struct search search = {
 		.store = store,
 		.history = history->resource.content->held.data,
 	};
 
-	collect_events(&printer, history);
-	collect_aliases(&printer);
-	add_all_runs(&printer, now);
+	collect_events(&search, history);
+	run_table_init(&search.table, store->shown);
+	add_all_runs(&search, now);
 
-	bool printed = print_table(out, &printer, fault);
+	bool printed = run_table_print(&search.table, out, fault);
 
-	free(printer.events.items);
-	string_map_free(&printer.aliases, NULL);
-	buffer_free(&printer.row_text);
-	buffer_free(&printer.scratch);
-	sorted_lines_free(&printer.table);
+	free(search.events.items);
+	buffer_free(&search.row_text);
+	run_table_destroy(&search.table);
 	return printed;
 }
