@@ -128,7 +128,8 @@ def assert_same_runs(lines, team, api):
         assert line["cpuCount"] in (str(run.sandbox.cpu_count), "-")
         if run.end is None:
             # The mount knows the server's clock to within a second, and its own runs on.
-            assert float(line["runSeconds"]) >= (api.fleet.now() - run.start) / SECOND - 1
+            error = float(line["runSeconds"]) - (api.fleet.now() - run.start) / SECOND
+            assert -1 <= error <= 5
         else:
             shown_millis[json.loads(line["metadata"])["user"]] += round(
                 float(line["runSeconds"]) * 1000)
