@@ -31,7 +31,7 @@ struct service {
 struct lane {
 	struct service *service;
 	unsigned limit;	  /* of its own requests in flight */
-	unsigned ceiling; /* it sends nothing while the service has this many in flight */
+	unsigned ceiling; /* it sends one at a time while the service has this many in flight */
 	bool urgent;	  /* its requests come first when the budget is short */
 	bool closed;	  /* nothing may go out for now, not even a retry or a hedge */
 

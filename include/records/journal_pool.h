@@ -7,9 +7,6 @@
 #define JOURNAL_POOL_LIMIT ((size_t)512 << 20)
 /* The size of one file. */
 #define JOURNAL_MOST_BYTES ((size_t)256 << 20)
-/* The .limit of each route that a journal reads. Such routes can be slow, and this is one less than
- * the API's requests in flight that are not reserved. So the other files always have a share. */
-#define JOURNAL_MOST_IN_FLIGHT (API_MOST_IN_FLIGHT - 3)
 /* A file counts as followed for this long after a reader such as tail -f has polled it. */
 #define JOURNAL_FOLLOWED_FOR (60 * SECOND)
 

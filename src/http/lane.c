@@ -19,6 +19,9 @@ static bool has_free_connection(const struct request *request)
 
 	if (lane->in_flight >= lane->limit)
 		return false;
+	/* Each lane has one connection of its own, so that no slow route can hold up another. */
+	if (lane->in_flight == 0)
+		return true;
 	return request->http.once || lane->service->in_flight < lane->ceiling;
 }
 

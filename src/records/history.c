@@ -394,8 +394,7 @@ static const struct journal_format format = {
 	{                                                                                          \
 		.name = "events", .redact = redact_nothing, .is_right = cJSON_IsArray,             \
 		.expected = "an array of events", .says_empty = "events not found",                \
-		.says_absent = "events are not available", .limit = JOURNAL_MOST_IN_FLIGHT,        \
-		.costly = true,                                                                    \
+		.says_absent = "events are not available", .costly = true,                         \
 	}
 
 static const struct route sandbox_route = EVENTS_ROUTE;

@@ -18,7 +18,7 @@
 
 #define METRICS_POOL_LIMIT ((size_t)64 << 20)
 /* How many files of a glob are fetched ahead: enough to keep the route busy. */
-#define MOST_AHEAD (JOURNAL_MOST_IN_FLIGHT + 1)
+#define MOST_AHEAD 14
 /* Where the ID is in /sandboxes/ID/logs and in /gone/ID/logs. */
 #define ID_DEPTH 1
 

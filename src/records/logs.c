@@ -327,7 +327,6 @@ static const struct route route = {
 	.expected = "a list of log entries",
 	.member = "logs",
 	.subject = "sandbox",
-	.limit = JOURNAL_MOST_IN_FLIGHT,
 	.costly = true,
 };
 

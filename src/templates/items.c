@@ -70,7 +70,6 @@ static const struct route build_logs_route = {
 	.name = "build logs",
 	LIST_ROWS,
 	.member = "logs",
-	.limit = JOURNAL_MOST_IN_FLIGHT,
 	.costly = true,
 	OF_A_TEMPLATE,
 };

@@ -89,7 +89,7 @@ TEST(json_that_does_not_fit_fails_and_the_next_is_parsed)
 	memcpy(long_string + sizeof(long_string) - 3, "\",", 3);
 	assert_int_equal(parse_capped(long_string, 12000), ENOMEM); /* for the copy of the text */
 	assert_int_equal(parse_capped("{},", 1500000), ENOMEM);	    /* for the tree */
-	assert_int_equal(parse_capped("{},", 250000), ENOMEM);	    /* for a copy of the tree */
+	assert_int_equal(parse_capped("{},", 380000), ENOMEM);	    /* for a copy of the tree */
 	assert_int_equal(parse_capped("{},", 50000), 0);
 }
 

@@ -22,7 +22,7 @@ def test_tables_do_not_wait_behind_many_slow_files(api, make_mount, slow, route)
         held = stack.enter_context(api.hold(route=route, times=None))
         for sandbox in fleet:
             stack.enter_context(Background("cat", mount / "sandboxes" / sandbox.id / slow))
-        wait_until(lambda: len(held.requests) >= 13)
+        wait_until(lambda: len(held.requests) >= 14)
         time.sleep(0.3)
 
         for name in "metrics.tsv", "top.tsv", "runs.tsv", "templates.tsv":
