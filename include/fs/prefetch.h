@@ -5,6 +5,7 @@
  * - After two directories below a listed one are listed, so are the others below it.
  * - After a second file is opened in a directory, its other small files are fetched. After a few
  *   more, so are those of the directories around it that the reader has listed its way through.
+ * - During such a walk, what the reader will need again is renewed before it expires.
  * - A tool that looks into a directory above its own has those between listed.
  *
  * Each guess leaves a line in the sandbox's log, so guesses keep only a little ahead of the reader,

@@ -3,11 +3,13 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/log.h"
 #include "base/text.h"
+#include "fs/file_log.h"
 #include "fs/guess.h"
 #include "fs/scan.h"
 
+/* A directory is listed once this many different names have been looked up in it. */
+#define ENOUGH_NAMES 2
 /* A listing costs a sandbox about as much as one Stat for each of this many entries. */
 #define ENTRIES_PER_STAT 100
 /* A traversal is over once its reader has made no call for this long. */
@@ -76,21 +78,11 @@ static struct prefetcher *note_call(struct remote *remote, nanos now)
 	return prefetcher;
 }
 
-/* A name in a sandbox may hold any character, and must not break the line. */
-static void log_decision(const struct prefetcher *prefetcher, const char *path,
-			 const char *decision)
-{
-	struct buffer shown = { 0 };
-
-	text_add_line(&shown, path);
-	log_debug("%s/fs%s: %s", prefetcher->remote->id, shown.data, decision);
-	buffer_free(&shown);
-}
-
 /* Scans leave out what the reader has had. A second grep, or git's second pass, needs it again. */
 static void start_over(struct prefetcher *prefetcher, const char *path, nanos now)
 {
-	log_decision(prefetcher, path, "guesses start over, because the reader is back for this");
+	file_log(prefetcher->remote, path, "makes the guesses start over",
+		 "the reader needs it a second time");
 	reset_scanners(prefetcher, now);
 	traversal_start_over(&prefetcher->traversal, now - LONGEST_IDLE, now);
 }
@@ -108,10 +100,9 @@ static void note_readdir(const struct prefetcher *prefetcher, struct place *plac
  * one of them to be walked. */
 static bool count_visit(const struct prefetcher *prefetcher, const struct visit *visit)
 {
-	static const char *const decisions[VISIT_KINDS] = {
-		[VISIT_DIRECTORY] = "listed ahead, because the reader walks through it",
-		[VISIT_FILE] =
-			"its small files are fetched ahead, because the reader opens several",
+	static const char *const reasons[VISIT_KINDS] = {
+		[VISIT_DIRECTORY] = "the reader lists one directory after another in it",
+		[VISIT_FILE] = "the reader opens one file after another in it",
 	};
 	bool found_walk = false;
 	unsigned depth = 0;
@@ -122,7 +113,8 @@ static bool count_visit(const struct prefetcher *prefetcher, const struct visit 
 		note_readdir(prefetcher, place);
 		place_count_visit(place, visit->kind, depth++);
 		if (!was_walked && place_is_walked(place, visit->kind)) {
-			log_decision(prefetcher, place->path, decisions[visit->kind]);
+			file_log(prefetcher->remote, place->path, "is read ahead",
+				 reasons[visit->kind]);
 			found_walk = true;
 		}
 	}
@@ -162,37 +154,52 @@ static void renew_way_to(const struct prefetcher *prefetcher, const struct place
 		guess_stat(prefetcher->remote, place->path, now);
 }
 
+/* Outside a walk, a second file that has to be fetched has the rest of its directory fetched. */
+static bool calls_for_other_files(const struct visit *visit)
+{
+	return visit->kind == VISIT_FILE && visit->missed && visit->place->visits[VISIT_FILE] > 1;
+}
+
 /* Counts @visit, and makes the guesses that it calls for. */
 static void note_visit(struct prefetcher *prefetcher, const struct visit *visit, nanos now)
 {
 	struct scanner *scanner = &prefetcher->scanners[visit->kind];
 	bool found_walk = count_visit(prefetcher, visit);
-	bool is_first = visit->place->visits[visit->kind] == 1;
 
 	if (!is_within_walk(visit->place, visit->kind)) {
-		if (visit->kind == VISIT_FILE && !is_first && visit->missed)
+		if (calls_for_other_files(visit))
 			scanner_begin(scanner, NULL, visit->place, visit->name, REACH_FILES);
 		return;
 	}
+	/* The scans above leave out a visited directory, so its first visit begins one of its own.
+	 */
+	bool is_first = visit->place->visits[visit->kind] == 1;
+
 	renew_way_to(prefetcher, visit->place, now);
 	if (found_walk || visit->missed)
 		scan_from(prefetcher, visit);
-	else if (is_first) /* the scans above leave out this directory from now on */
+	else if (is_first)
 		scanner_begin(scanner, NULL, visit->place, visit->name, REACH_SUBDIRECTORIES);
+}
+
+/* Returns when the guess for @visit was made, or 0. A listing may have been renewed since, and that
+ * must not hide how early the first guess was. */
+static nanos time_of_guess(const struct visit *visit, const struct query *query)
+{
+	return visit->kind == VISIT_FILE ? query_asked(query) : visit->place->first_scanned;
 }
 
 /* Judges how the scans have served @visit, which needs @query. */
 static enum timing timing_of(const struct remote *remote, const struct visit *visit,
 			     const struct query *query, nanos now)
 {
+	nanos guessed = time_of_guess(visit, query);
+
 	if (visit->missed || query_is_fetching(query))
 		return TIMING_LATE;
-	/* A listing may have been renewed since, which must not hide how early it was guessed. */
-	nanos guessed =
-		visit->kind == VISIT_FILE ? query_asked(query) : visit->place->first_scanned;
-	bool is_early = guessed && now - guessed > remote->lifetime / 2;
-
-	return is_early ? TIMING_EARLY : TIMING_IN_TIME;
+	if (guessed && now - guessed > remote->lifetime / 2)
+		return TIMING_EARLY;
+	return TIMING_IN_TIME;
 }
 
 static bool is_missed(const struct query *listing, const struct demand *demand)
@@ -225,8 +232,9 @@ static bool is_visited(const struct place *place)
 static bool begins_new_pass(const struct prefetcher *prefetcher, const struct place *place,
 			    const struct query *listing, const struct demand *demand)
 {
-	return is_visited(place) && !demand->repeated && is_missed(listing, demand) &&
-	       !traversal_is_within(&prefetcher->traversal, place);
+	if (demand->repeated || !is_visited(place))
+		return false;
+	return is_missed(listing, demand) && !traversal_is_within(&prefetcher->traversal, place);
 }
 
 void prefetch_note_list(struct remote *remote, const char *path, const struct demand *demand)
@@ -305,6 +313,21 @@ static void catch_up(struct prefetcher *prefetcher, struct place *place, const c
 	scan_from(prefetcher, &visit);
 }
 
+static bool opens_every_file(const struct place *place)
+{
+	return place->listed && is_within_walk(place, VISIT_FILE);
+}
+
+/* Whether a lookup in @place should be answered by its @listing rather than by a Stat. Where the
+ * reader opens every file, a second name is sure to follow the first. */
+static bool prefers_listing(struct remote *remote, const struct place *place,
+			    const struct query *listing)
+{
+	if (listing->guessed && query_is_fetching(listing))
+		return true;
+	return is_worth_listing(remote, listing, opens_every_file(place) ? 1 : ENOUGH_NAMES);
+}
+
 int prefetch_note_lookup(struct remote *remote, const char *path, struct demand *demand)
 {
 	char directory[PATH_MAX];
@@ -314,24 +337,20 @@ int prefetch_note_lookup(struct remote *remote, const char *path, struct demand 
 	struct query *listing = query_use(remote, LISTING_OF(directory));
 
 	count_lookup(listing, name, demand);
-	/* Where the reader opens every file, a second name is sure to follow the first. */
-	bool opens_all = place->listed && is_within_walk(place, VISIT_FILE);
-	bool wants_listing = is_worth_listing(remote, listing, opens_all ? 1 : 2);
-
-	if (!is_visited(place) && is_worth_listing(remote, listing, 2))
+	if (!is_visited(place) && is_worth_listing(remote, listing, ENOUGH_NAMES))
 		visit_by_lookups(prefetcher, place, listing, demand);
 	snprintf(prefetcher->last_lookup, sizeof(prefetcher->last_lookup), "%s", path);
 
-	bool is_being_guessed = query_is_fetching(listing) && listing->guessed;
-
-	if (!wants_listing && !is_being_guessed)
+	if (!prefers_listing(remote, place, listing))
 		return 0;
 	if (query_entry_is_fresh(remote, path, demand->since))
 		return 0;
-	if (opens_all && !query_is_fetching(listing))
+	if (opens_every_file(place) && !query_is_fetching(listing))
 		catch_up(prefetcher, place, name, demand->now);
-	/* If the listing fails, the lookup goes on with a Stat. */
-	return query_demand(listing, LONG_AGO, demand) == PENDING ? PENDING : 0;
+	int answer = query_demand(listing, LONG_AGO, demand);
+
+	/* If the listing has failed, the lookup goes on with a Stat. */
+	return answer == PENDING ? PENDING : 0;
 }
 
 static void visit_file(struct prefetcher *prefetcher, const char *path,

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/log.h"
 #include "base/text.h"
 #include "fs/file.h"
+#include "fs/file_log.h"
 #include "fs/fs.h"
 #include "fs/neighbours.h"
 #include "fs/prefetch.h"
@@ -216,9 +216,8 @@ static int list_directory(struct op *op)
 	if (answer)
 		return remote_report(remote, answer, op->demand.now);
 	if (memory_held_open(op->tree, remote) > OPEN_LISTINGS_LIMIT) {
-		log_debug(
-			"%s/fs: a directory is not opened, because the open ones hold over %zu MiB",
-			remote->id, OPEN_LISTINGS_LIMIT >> 20);
+		file_log(remote, path_in_sandbox(op->node), "is not opened",
+			 "the open directories of this sandbox hold too much memory");
 		return ENFILE;
 	}
 	drop_listing(op->directory);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fs/file_log.h"
 #include "fs/guess.h"
 
 /* A guess costs one credit, and one more for each BYTES_PER_CREDIT. */
@@ -182,9 +183,9 @@ static void finish_stage(const struct scanner *scanner, struct scan *scan)
 
 	scan->stage = stage_after(scanner, scan);
 	scan->taken = 0;
-	if (scan->stage == STAGE_SUBDIRECTORIES)
-		scan->start =
-			last_child ? index_of(scanner, scan->place, place_name(last_child)) : 0;
+	if (scan->stage != STAGE_SUBDIRECTORIES)
+		return;
+	scan->start = last_child ? index_of(scanner, scan->place, place_name(last_child)) : 0;
 }
 
 struct scan *scanner_begin(struct scanner *scanner, struct scan *after, struct place *place,
@@ -193,8 +194,7 @@ struct scan *scanner_begin(struct scanner *scanner, struct scan *after, struct p
 	struct scan *scan = scan_new(scanner, place, reach);
 
 	scan->start = index_of(scanner, place, name);
-	/* The reader sees to this listing, and may have left by the time that the scan has credit.
-	 */
+	/* The listing is not renewed, as the reader may have left before the scan has credit. */
 	finish_stage(scanner, scan);
 	if (after)
 		TAILQ_INSERT_AFTER(&scanner->scans, after, scan, link);
@@ -219,8 +219,13 @@ static void pass_over(struct run *run)
 
 static void pay(struct run *run, enum visit_kind kind, uint64_t size)
 {
+	struct place *place = run->current->place;
+
 	run->scanner->credit -= cost_of(size);
-	place_count_guess(run->current->place, kind);
+	place_count_guess(place, kind);
+	if (!place_allows_guess(place, kind))
+		file_log(run->scanner->remote, place->path, "is as far as the guesses go",
+			 "the reader has not followed them");
 }
 
 /* The listing is renewed even if the entries are known, because the reader needs a fresh one to
@@ -248,6 +253,7 @@ static const struct file_list *usable_entries(const struct run *run, const struc
 	return listing->result.list;
 }
 
+/* The scan waits if its listing is on the way, and otherwise gives up the stage. */
 static void do_without_entries(struct run *run, const struct query *listing)
 {
 	bool is_coming = listing && query_is_fetching(listing);
@@ -283,7 +289,7 @@ static void take_file(struct run *run, const struct file_entry *entry)
 		pay(run, VISIT_FILE, entry->info.size);
 }
 
-/* A subdirectory in which the reader has been got its scan then, and is left alone. */
+/* A subdirectory that the reader has visited is left out, since that visit began a scan of it. */
 static void take_subdirectory(struct run *run, const struct file_entry *entry)
 {
 	struct scanner *scanner = run->scanner;
@@ -342,9 +348,11 @@ static void take_step(struct run *run)
 
 void scanner_run(struct scanner *scanner, nanos now)
 {
-	struct run run = { .scanner = scanner,
-			   .now = now,
-			   .current = TAILQ_FIRST(&scanner->scans) };
+	struct run run = {
+		.scanner = scanner,
+		.now = now,
+		.current = TAILQ_FIRST(&scanner->scans),
+	};
 
 	while (run.current && may_go_on(&run))
 		take_step(&run);
