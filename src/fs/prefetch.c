@@ -370,6 +370,10 @@ static void visit_file(struct prefetcher *prefetcher, const char *path,
 	traversal_move_to(&prefetcher->traversal, visit.place, VISIT_FILE, demand->now);
 	scanner_earn(&prefetcher->scanners[VISIT_FILE], timing, info->size, demand->now);
 	note_visit(prefetcher, &visit, demand->now);
+	/* Lookups are slow to have a large directory listed again, and its scan needs the listing.
+	 */
+	if (calls_for_other_files(&visit))
+		guess_listing(prefetcher->remote, directory, demand->now);
 }
 
 void prefetch_note_open(struct remote *remote, const char *path, const struct file_info *info,

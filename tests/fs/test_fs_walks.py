@@ -139,3 +139,26 @@ def test_a_neighbour_whose_detail_comes_after_the_loop_has_ended_is_not_contacte
         time.sleep(2)
 
     assert settled(inside) == ["/home"] * 3
+
+
+def test_a_second_file_has_its_large_directory_listed_again_for_the_others(inside):
+    write_tree(inside, "/w", 1, files=500)
+    directory = inside.enter(ttl=1) / "w/000"
+    os.listdir(directory)
+    time.sleep(2.1)
+
+    assert (directory / "7").read_text() and (directory / "8").read_text()
+
+    wait_until(lambda: len(inside.asked("read")) > 20)
+
+
+def test_the_debug_log_says_why_guesses_begin_and_end(inside):
+    for part in "abc":
+        write_tree(inside, f"/new\nline/{part}", 1)
+    write_tree(inside, "/new\nline/skipped", 50)
+    top = inside.enter(ttl=LONG_TTL, debug=True) / "new\nline"
+
+    os.listdir(top), os.listdir(top / "a"), os.listdir(top / "b")
+
+    wait_until(lambda: "the reader has not followed them" in inside.mount.stderr)
+    assert "/fs/new\\nline is read ahead: the reader lists" in inside.mount.stderr
