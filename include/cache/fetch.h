@@ -4,7 +4,7 @@
  *
  * A resource is pinned while it is being fetched. */
 #pragma once
-#include "cache/pool.h"
+#include "cache/resource.h"
 
 /* Who a fetch is for, beginning with the greatest need. That decides how its requests are queued;
  * see struct handler. */

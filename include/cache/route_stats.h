@@ -3,7 +3,7 @@
  * another's log. So the route is blamed only once several different resources have failed in the
  * same way, while none has succeeded. */
 #pragma once
-#include "cache/pool.h"
+#include "cache/resource.h"
 
 #define FAILURES_THAT_BLAME_ROUTE 6
 /* For this long, a missing route is not asked for again, and one resource's error stays in

@@ -3,7 +3,7 @@
 #pragma once
 #include <sys/types.h>
 
-#include "cache/resource.h"
+#include "cache/cache.h"
 
 /* The process that wrote a command. */
 struct writer {

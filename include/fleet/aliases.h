@@ -2,7 +2,7 @@
  * template filter. The first listing waits for the answers. Later they are renewed in the
  * background, because a template can be made, or made again, while the mount lasts. */
 #pragma once
-#include "cache/resource.h"
+#include "cache/cache.h"
 #include "fleet/template_filter.h"
 
 /* Others may read the fields. It must not move once initialised. */

@@ -6,7 +6,7 @@
  * expiring, because the route also gives it while a sandbox goes back to an earlier snapshot. Such
  * a sandbox is marked as missing, and its check asks again a little later. */
 #pragma once
-#include "cache/resource.h"
+#include "cache/cache.h"
 #include "fleet/store.h"
 
 /* A check that is settled is freed, in any of these states. */

@@ -2,7 +2,7 @@
  * limit. Other pools spare what was used lately, whatever its size. This one drops whatever is not
  * being fetched, and those who have it open then get ESTALE. */
 #pragma once
-#include "cache/resource.h"
+#include "cache/cache.h"
 
 #define JOURNAL_POOL_LIMIT ((size_t)512 << 20)
 /* The size of one file. */

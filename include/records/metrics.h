@@ -3,7 +3,7 @@
  *
  * The key of both resources is the sandbox's ID, and the owner of their pool is the fleet. */
 #pragma once
-#include "cache/resource.h"
+#include "cache/cache.h"
 #include "fleet/sandbox.h"
 
 /* The most sandboxes whose latest samples one request can ask for. */

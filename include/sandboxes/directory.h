@@ -13,4 +13,4 @@ int sandbox_directory_enter(struct op *op);
 /* These two serve as .is_alive or .child_is_alive, for a sandbox's directory and for all below it.
  * The first holds while the sandbox is in the listing, and the second also while it is in gone/. */
 bool is_of_a_listed_sandbox(struct tree *tree, const struct node *node);
-bool is_in_a_known_sandbox(struct tree *tree, const struct node *node);
+bool is_of_a_known_sandbox(struct tree *tree, const struct node *node);

@@ -5,7 +5,7 @@
  * sandboxes, no row can move between pages while they are read. */
 #pragma once
 #include "base/string_map.h"
-#include "cache/resource.h"
+#include "cache/cache.h"
 
 struct list_type {
 	struct resource_type resource; /* LIST_RESOURCE() */

@@ -10,7 +10,7 @@
 #include <sys/queue.h>
 #include <sys/stat.h>
 
-#include "cache/resource.h"
+#include "cache/cache.h"
 
 /* The number by which the kernel names a file to us. It is never reused. To save memory, one node
  * may stand for several small files, which are its members and share its count of lookups. So an ID

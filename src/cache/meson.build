@@ -1,4 +1,5 @@
 sources += files(
+  'cache.c',
   'demand.c',
   'fetch.c',
   'freshness.c',

@@ -97,15 +97,3 @@ void resource_drop(struct resource *resource)
 {
 	lru_drop(&resource->pool->lru, &resource->item);
 }
-
-void resource_invalidate(struct resource *resource, nanos now)
-{
-	freshness_invalidate(resource->freshness, now);
-}
-
-void resource_weigh(struct resource *resource)
-{
-	size_t content_size = resource->content ? resource->content->held.size : 0;
-
-	lru_weigh(&resource->pool->lru, &resource->item, resource->memory + content_size);
-}

@@ -63,7 +63,7 @@ static bool ended_is_alive(struct tree *tree, const struct node *node)
 #define ENDED_TYPE                                                                                 \
 	{                                                                                          \
 		.stat = ended_stat, .lookup = ended_lookup, .list = ended_stat, .next = rows_next, \
-		.is_alive = ended_is_alive, .child_is_alive = is_in_a_known_sandbox                \
+		.is_alive = ended_is_alive, .child_is_alive = is_of_a_known_sandbox                \
 	}
 
 static const struct node_type seen_type = ENDED_TYPE;

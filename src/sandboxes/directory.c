@@ -83,7 +83,7 @@ bool is_of_a_listed_sandbox(struct tree *tree, const struct node *node)
 	return fleet_has(fleet_of(tree), node_name_at(node, 1, id));
 }
 
-bool is_in_a_known_sandbox(struct tree *tree, const struct node *node)
+bool is_of_a_known_sandbox(struct tree *tree, const struct node *node)
 {
 	char id[NAME_MAX + 1];
 
@@ -96,7 +96,7 @@ const struct node_type sandbox_directory_type = {
 	.list = directory_list,
 	.next = rows_next,
 	.is_alive = is_of_a_listed_sandbox,
-	.child_is_alive = is_in_a_known_sandbox,
+	.child_is_alive = is_of_a_known_sandbox,
 };
 
 /* A sandbox that we know is found at once, however old the listing is. */
