@@ -108,7 +108,14 @@ def test_a_file_that_keeps_being_replaced_always_reads_as_one_version(inside):
     path = inside.enter() / "a"
 
     while len(inside.asked("read")) < 15:
-        *numbers, end = path.read_text().split(",")
+        began = time.monotonic()
+        with open(path) as file:
+            try:
+                *numbers, end = file.read().split(",")
+            except OSError as error:
+                # On a busy machine ttl can pass after the open, and the file is then stale.
+                assert error.errno == errno.ESTALE and time.monotonic() - began > TTL
+                continue
         assert (set(numbers), len(numbers), end) == (
             {numbers[0]}, 1 + int(numbers[0]) * 7 % 50, "end")
 
