@@ -14,7 +14,8 @@
  *    - Otherwise the version is REPLACED, and fstat() shows no more changes. tail -F then opens the
  *      name again, finds the new inode number that fs/descriptor.h has given it, and switches.
  *
- * If the search finds nothing, the version goes straight to one of the states in step 4.
+ * Step 4 is put off while there is no successor, or the program may still be writing to app.log.1.
+ * If the search finds nothing, the version goes straight to one of the states of step 4.
  *
  * The remote must have been entered before each call that has a demand. All such calls return 0,
  * PENDING or an errno. */

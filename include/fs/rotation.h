@@ -30,7 +30,7 @@ struct candidate {
 
 /* All zeroes is a search that has yet to begin. The fields are the module's own. */
 struct rotation_search {
-	bool has_listed;
+	bool has_listed, listing_failed;
 	VECTOR(struct candidate) candidates;
 };
 

@@ -75,7 +75,8 @@ static int list_candidates(struct rotation_search *search, const struct lost_log
 	if (answer && !is_about_the_path(answer))
 		return answer;
 	search->has_listed = true;
-	if (answer || !list)
+	search->listing_failed = answer || !list;
+	if (search->listing_failed)
 		return 0;
 
 	for (size_t i = 0; i < list->count && search->candidates.count <= MOST_CANDIDATES; i++)
@@ -144,6 +145,10 @@ int rotation_search_run(struct rotation_search *search, const struct lost_log *l
 
 	if (answer)
 		return answer;
+	if (search->listing_failed) {
+		*result = (struct rotation_result){ .reason = "its directory cannot be listed" };
+		return 0;
+	}
 	if (search->candidates.count > MOST_CANDIDATES) {
 		*result =
 			(struct rotation_result){ .reason = "too many files have a similar name" };
