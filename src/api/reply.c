@@ -298,6 +298,8 @@ static void decode_error(struct reply *reply, const struct route *route,
 	const struct buffer *text = &reply->response->body;
 	struct fault syntax;
 	cJSON *body = json_parse(text->data, text->size, &syntax);
+	/* Such a 404 may have been about either the route or the thing. */
+	bool is_garbled = !body && text->data[0] == '{';
 	const struct error error = {
 		.status = reply->status,
 		.said = find_message(body),
@@ -308,6 +310,10 @@ static void decode_error(struct reply *reply, const struct route *route,
 
 	if (error.status == 404 && mentions(error.said, route->says_empty))
 		reply->body = cJSON_CreateArray();
+	else if (error.status == 404 && is_garbled)
+		fault_set(&reply->fault, EIO,
+			  "the API's reply on the %s route (HTTP 404) is %s; " URL_ADVICE,
+			  route->name, syntax.message);
 	else
 		take_error(reply, &error);
 	cJSON_Delete(body);

@@ -221,3 +221,13 @@ def test_background_work_yields_to_a_low_rate_limit(api, make_mount, remaining, 
 
     sandbox = api.add_sandbox()
     wait_until(lambda: mount.ids() == [sandbox.id])
+
+
+@pytest.mark.parametrize("body", [b'{"code":404,"message":"Sandb', b'{"code":404} junk'])
+def test_a_garbled_404_is_neither_a_missing_route_nor_a_missing_sandbox(api, make_mount, body):
+    sandbox = api.add_sandbox()
+    mount = make_mount()
+    api.fail(404, route="detail", body=body)
+
+    assert error_of(mount.read, sandbox, "detail.json") == "EIO"
+    assert "detail route" in mount.status()["lastError"]
