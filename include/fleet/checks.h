@@ -2,9 +2,10 @@
  * we cannot take on trust, such as that it is missing. That route is never behind and hides no
  * sandbox. Each check has its own request and its own failure, so none holds up another.
  *
- * A running sandbox is called gone only after a 404. One 404 is not enough if the sandbox may be
- * expiring, because the route also gives it while a sandbox goes back to an earlier snapshot. Such
- * a sandbox is marked as missing, and its check asks again a little later. */
+ * A check calls a running sandbox gone only after a 404, unless the server lacks the route. But a
+ * sandbox that has been paused before does not end when it expires. It goes back to its earlier
+ * snapshot, and the route gives a 404 for up to 2 s meanwhile. So one that may be expiring is only
+ * hidden at first, and takes a 404 from after that time to be gone. */
 #pragma once
 #include "cache/cache.h"
 #include "fleet/store.h"
@@ -22,7 +23,9 @@ struct check {
 	struct report report; /* what the list last said */
 	enum check_state state;
 	nanos unanswered_since; /* when it began, or a detail last showed that the sandbox exists */
-	nanos due; /* a 404 for a missing sandbox counts only if it is asked for from then on */
+	/* A request in the background goes out no earlier than this. And a 404 that was asked for
+	 * earlier does not end a hidden sandbox. */
+	nanos due;
 	struct request *request;
 	nanos requested; /* when the last request was made */
 	int error;	 /* of the last request, or 0 */
@@ -57,7 +60,7 @@ const struct check *checks_find(const struct checks *checks, const char *id);
  * used up. A reply with any fault but ENOENT changes nothing. */
 void checks_learn(struct checks *checks, const char *id, struct reply *reply, nanos now);
 
-/* Ends the idle checks that the list has settled, and schedules those of missing sandboxes again.
+/* Ends the idle checks that the list has settled, and schedules those of hidden sandboxes again.
  * Call it only after a refresh, so that an idle mount repeats nothing. */
 void checks_review(struct checks *checks, nanos now);
 /* Sends the requests that are due, and returns when the next one will be. */

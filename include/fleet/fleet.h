@@ -4,6 +4,9 @@
  * The fleet is read with one request until it outgrows a page. From then on the running and the
  * paused are two sets, so that a reader of the running never waits for the paused.
  *
+ * The list is the API's route for all sandboxes, and the detail route is GET /sandboxes/ID. A run
+ * lasts from a sandbox's start or resume until its next pause or its end.
+ *
  * The other modules of this folder, in the order in which news passes through them:
  *
  *   set, paused     start a refresh when one is due

@@ -6,9 +6,12 @@
 
 /* Where two reports on a sandbox were asked for at the same time, the higher value wins. */
 enum presence {
-	IS_GONE,    /* it no longer exists, and moves to gone/ */
-	HAS_LEFT,   /* it may well exist, but this mount no longer follows it */
-	IS_MISSING, /* it was not found, and is kept out of sight until a check tells why */
+	IS_GONE,  /* it no longer exists, and moves to gone/ */
+	HAS_LEFT, /* it may well exist, but this mount no longer follows it */
+	/* The list lacks it, or its 404 may be that of an expiry. It stays shown while such a
+	 * report is being checked. Only committing the report hides it, until a check tells its
+	 * fate. */
+	IS_MISSING,
 	IS_PRESENT,
 };
 

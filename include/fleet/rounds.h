@@ -1,9 +1,10 @@
 /* The second step of a refresh checks the reports that the store would not believe, a round of them
  * at a time. A round does not wait for a reply that is late. That sandbox alone stays as it was.
  *
- * In two cases a report is believed without a check, and the check goes on in the background: if it
- * has gone unanswered for too long, and if there are very many reports and a sample of them turns
- * out to be right. The refresh reads the list a second time before either. */
+ * In two cases a report is believed without an answer: if its check has gone unanswered for too
+ * long, and if there are very many reports and a sample of them turns out to be right. The refresh
+ * reads the list a second time before either. A sandbox that was running is then still checked, in
+ * the background; see checks_ask_later(). */
 #pragma once
 #include "fleet/checks.h"
 

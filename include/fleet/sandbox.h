@@ -23,7 +23,7 @@ struct sandbox {
 	nanos seen; /* when the latest request that told of it went out */
 	unsigned refs;
 	bool has_snapshot; /* it has been paused, so it will not just end when it expires */
-	bool missing; /* it was not found, and is not shown until we know whether it has ended */
+	bool hidden; /* it was not found, and is not shown until we know whether it has ended */
 	bool running, paused; /* neither, in a state that we do not know */
 	struct timespec started, ends;
 	const char *state;

@@ -3,8 +3,9 @@
  * events.
  *
  * The list may be behind, and it hides a sandbox that is taking a snapshot. So the store believes
- * the list only where it shows a step forward: a new sandbox, a later run or a later expiry. Any
- * other report from the list is handed back as unconfirmed, and has to be checked (checks.h). */
+ * the list only where it shows no step back, as with a new sandbox, a later run or a later expiry.
+ * Any other report from the list is handed back as unconfirmed, and has to be checked (checks.h).
+ */
 #pragma once
 #include "base/content.h"
 #include "config/config.h"
@@ -25,9 +26,9 @@ struct store {
 	bool gap_due;	    /* changes may have gone unseen, which the next commit notes first */
 
 	struct listing *kept;  /* every sandbox that may exist */
-	struct listing *shown; /* .kept without the missing and the states that are filtered out */
+	struct listing *shown; /* .kept without the hidden and the states that are filtered out */
 	/* The service has no row for a sandbox that has ended, but people look for its logs just
-	 * then. These have the state "gone", which changed when they ended. */
+	 * then. These have the state "gone", which changed when we learnt of their end. */
 	struct listing *gone;	  /* the last versions of those that we saw end */
 	struct listing *recalled; /* those that were asked for by ID; they have no other field */
 	struct content *events;

@@ -12,7 +12,7 @@
 #define LONGEST_EXPIRY (2 * SECOND)
 /* Requests that nobody waits for take at most half of those that may be in flight. */
 #define MOST_IN_BACKGROUND (API_MOST_IN_FLIGHT / 2)
-/* Beyond either of these we stop asking, and say of a missing sandbox only that it has left. */
+/* Beyond either of these we stop asking, and say of a hidden sandbox only that it has left. */
 #define MOST_CHECKS 5000
 #define LONGEST_CHECK (600 * SECOND)
 
@@ -121,14 +121,14 @@ static void close_check(struct check *check)
 	free_check(check);
 }
 
-/* A check is settled once the store has newer word of its sandbox, unless that is still missing. */
+/* A check is settled once the store has newer word of its sandbox, unless that is still hidden. */
 static bool is_settled(const struct check *check)
 {
 	const struct sandbox *kept = kept_for(check);
 
 	if (!kept)
 		return true;
-	return !kept->missing && kept->seen >= check->report.asked;
+	return !kept->hidden && kept->seen >= check->report.asked;
 }
 
 void checks_init(struct checks *checks, struct cache *cache, struct store *store)
@@ -147,8 +147,10 @@ const struct check *checks_find(const struct checks *checks, const char *id)
 	return string_map_get(&checks->by_id, id);
 }
 
-/* A sandbox that is known to have a snapshot counts at any time, because its timeout may have been
- * cut short unseen. We know the service's clock only to within a second. */
+/* Whether a 404 for @sandbox may only mean that it is going back to an earlier snapshot. If we know
+ * that it has one, that holds at any time, because its timeout may have been cut short unseen. Any
+ * other may have one that we never saw, so it holds from its expiry on. We know the service's clock
+ * only to within a second. */
 static bool may_be_expiring(const struct checks *checks, const struct sandbox *sandbox, nanos now)
 {
 	time_t present = e2b_time(checks->cache->api, now).tv_sec;
@@ -158,12 +160,12 @@ static bool may_be_expiring(const struct checks *checks, const struct sandbox *s
 	return sandbox->has_snapshot || sandbox->ends.tv_sec <= present + 1;
 }
 
-/* Takes a 404 for a sandbox that is marked as missing already. */
-static void take_404_for_missing(struct checks *checks, const char *id, nanos asked)
+/* Takes a 404 for a sandbox that is hidden already. */
+static void take_404_for_hidden(struct checks *checks, const char *id, nanos asked)
 {
 	struct check *check = string_map_get(&checks->by_id, id);
 
-	assert(check); /* it stays open for as long as the sandbox is missing */
+	assert(check); /* it stays open for as long as the sandbox is hidden */
 	if (asked >= check->due) {
 		store_commit_absence(checks->store, id, IS_GONE, asked,
 				     "it was missing, and the detail route does not find it");
@@ -194,8 +196,8 @@ static void take_404(struct checks *checks, const char *id, nanos asked, nanos n
 {
 	struct sandbox *kept = listing_find(checks->store->kept, id);
 
-	if (kept && kept->missing)
-		take_404_for_missing(checks, id, asked);
+	if (kept && kept->hidden)
+		take_404_for_hidden(checks, id, asked);
 	else if (kept && may_be_expiring(checks, kept, now))
 		take_404_for_expiring(checks, kept, asked, now);
 	else
@@ -245,7 +247,7 @@ static void take_lack_of_route(const struct check *check, nanos now)
 	struct store *store = check->checks->store;
 	const struct sandbox *kept = kept_for(check);
 
-	if (kept && kept->missing)
+	if (kept && kept->hidden)
 		store_commit_absence(store, kept->id, store_presence_if_unlisted(store), now,
 				     "the list lacks it, and the server has no detail route");
 }
@@ -290,7 +292,8 @@ int checks_demand(struct checks *checks, const struct report *report, nanos now)
 }
 
 /* A sandbox that has been paused is always in one of the lists, even while it takes a snapshot. So
- * the list can be wrong for long only about one that was running. */
+ * the list can be wrong for long only about one that was running. But a report that hides a
+ * sandbox always needs a check, even if that has paused since, or nothing would show it again. */
 static bool needs_check(const struct sandbox *kept, const struct report *report)
 {
 	if (!kept)
@@ -321,11 +324,13 @@ void checks_ask_later(struct checks *checks, struct report *report, nanos now)
 static void review_idle(struct check *check, nanos now)
 {
 	const struct sandbox *kept = kept_for(check);
-	bool is_missing = kept && kept->missing;
+	bool is_hidden = kept && kept->hidden;
+	/* The time since the last request proves nothing, as an idle mount makes none. */
+	nanos failing_for = check->requested - check->unanswered_since;
 
-	if (is_missing && now - check->unanswered_since < LONGEST_CHECK)
+	if (is_hidden && failing_for < LONGEST_CHECK)
 		schedule(check);
-	else if (is_missing)
+	else if (is_hidden)
 		store_commit_absence(check->checks->store, kept->id, HAS_LEFT, now,
 				     "it is missing, and its detail has failed for too long");
 	if (is_settled(check))

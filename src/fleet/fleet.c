@@ -313,7 +313,7 @@ static int demand_by_check(struct fleet *fleet, struct sandbox *kept, nanos ttl,
 {
 	struct report report = {
 		.sandbox = kept,
-		.presence = kept->missing ? IS_MISSING : IS_PRESENT,
+		.presence = kept->hidden ? IS_MISSING : IS_PRESENT,
 		.asked = demand->since,
 		.reason = "a reader wants it, and the list cannot vouch for it",
 	};
@@ -332,7 +332,7 @@ static int demand_by_check(struct fleet *fleet, struct sandbox *kept, nanos ttl,
 static int demand_kept(struct fleet *fleet, struct sandbox *kept, struct demand *demand)
 {
 	demand->running_only = !kept->paused;
-	if (kept->missing)
+	if (kept->hidden)
 		return demand_by_check(fleet, kept, 0, demand);
 	if (kept->paused && paused_are_unknown(&fleet->paused, demand->now))
 		return demand_by_check(fleet, kept, MAX(fleet->config->ttl, MOMENT), demand);

@@ -154,7 +154,7 @@ static void report_unlisted(struct refresh *refresh)
 	for (size_t i = 0; i < store->kept->count; i++) {
 		struct sandbox *kept = store->kept->sandboxes[i];
 
-		if (kept->seen >= refresh->started || kept->missing || !is_in_scope(refresh, kept))
+		if (kept->seen >= refresh->started || kept->hidden || !is_in_scope(refresh, kept))
 			continue;
 
 		/* Only a running sandbox can be absent from the list and still exist. */
@@ -174,7 +174,7 @@ static void report_unlisted(struct refresh *refresh)
 static bool is_for_other_refresh(const struct refresh *refresh, const struct report *report)
 {
 	const struct sandbox *kept = listing_find(refresh->store->kept, report->sandbox->id);
-	bool was_running = kept && !kept->paused && !kept->missing;
+	bool was_running = kept && !kept->paused && !kept->hidden;
 
 	return was_running && report->sandbox->paused && !is_in_scope(refresh, kept);
 }

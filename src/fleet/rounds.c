@@ -87,7 +87,7 @@ nanos rounds_deadline(const struct rounds *rounds)
 static bool is_disproved(const struct store *store, const struct report *report)
 {
 	const struct sandbox *kept = listing_find(store->kept, report->sandbox->id);
-	bool exists = kept && !kept->missing;
+	bool exists = kept && !kept->hidden;
 
 	if (!store_has_newer(store, report) || store_is_past(store, report))
 		return false;
@@ -137,8 +137,25 @@ bool rounds_have_overdue(const struct rounds *rounds, nanos now)
 	return false;
 }
 
+static bool is_failing(const struct check *check)
+{
+	if (!check)
+		return false;
+	return check->error || (check->state == CHECK_ASKING && check->request->retries);
+}
+
+/* A sample whose checks all fail says nothing for the list, until those are overdue. */
+static bool sample_supports_list(const struct rounds *rounds, nanos now)
+{
+	for (size_t i = rounds->start; i < rounds->end; i++)
+		if (!is_failing(check_of(rounds, &rounds->reports->items[i])))
+			return true;
+	return rounds_have_overdue(rounds, now);
+}
+
 /* Returns why the report at @place is believed without a check, or NULL if it is not. */
-static const char *why_believed(const struct rounds *rounds, size_t place, nanos now)
+static const char *why_believed(const struct rounds *rounds, size_t place, bool trusts_sample,
+				nanos now)
 {
 	const struct store *store = rounds->checks->store;
 	const struct report *report = &rounds->reports->items[place];
@@ -146,7 +163,7 @@ static const char *why_believed(const struct rounds *rounds, size_t place, nanos
 
 	if (store_has_newer(store, report) || store_is_past(store, report))
 		return NULL;
-	if (is_outside_sample && !check_of(rounds, report))
+	if (is_outside_sample && trusts_sample && !check_of(rounds, report))
 		return "the list says so, and was right about a sample";
 	if (is_overdue(rounds, report, now))
 		return "the list says so, and the detail route gives no answer";
@@ -155,12 +172,13 @@ static const char *why_believed(const struct rounds *rounds, size_t place, nanos
 
 void rounds_believe_the_list(const struct rounds *rounds, nanos now)
 {
+	bool trusts_sample = sample_supports_list(rounds, now);
 	struct reports believed = { 0 };
 
 	for (size_t i = 0; i < rounds->reports->count; i++) {
 		struct report report = rounds->reports->items[i];
 
-		report.reason = why_believed(rounds, i, now);
+		report.reason = why_believed(rounds, i, trusts_sample, now);
 		if (!report.reason)
 			continue;
 		checks_ask_later(rounds->checks, &report, now);

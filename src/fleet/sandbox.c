@@ -268,5 +268,5 @@ bool sandbox_is_step_back(const struct sandbox *old, const struct sandbox *new)
 
 bool sandbox_is_confirmed_by(const struct sandbox *kept, const struct sandbox *found)
 {
-	return !kept->missing && strcmp(kept->row, found->row) == 0;
+	return !kept->hidden && strcmp(kept->row, found->row) == 0;
 }

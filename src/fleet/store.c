@@ -193,7 +193,7 @@ static void apply_present(struct store *store, struct sandbox *old, const struct
 		old->seen = report->asked;
 		return;
 	}
-	if (old && old->missing)
+	if (old && old->hidden)
 		log_debug("sandbox %s is back in the mount: %s", old->id, report->reason);
 	if (old && sandbox_is_step_back(old, found))
 		cutoffs_add_run(&store->cutoffs, old, report->asked);
@@ -204,7 +204,7 @@ static void apply_present(struct store *store, struct sandbox *old, const struct
 		listing_remove(&store->recalled, found->id);
 	}
 	found->seen = report->asked;
-	found->missing = false;
+	found->hidden = false;
 	add_change(store, old, found, IS_PRESENT, batch);
 }
 
@@ -214,11 +214,11 @@ static void apply_missing(struct sandbox *old, const struct report *report, stru
 	struct edit removal = { .id = old->id };
 
 	old->seen = report->asked;
-	if (old->missing)
+	if (old->hidden)
 		return;
 	log_debug("sandbox %s is out of sight until a check tells more: %s", old->id,
 		  report->reason);
-	old->missing = true;
+	old->hidden = true;
 	VECTOR_PUSH(&batch->shown, removal);
 }
 
@@ -269,7 +269,7 @@ static bool is_step_forward(const struct store *store, const struct report *repo
 		return false;
 	if (!kept)
 		return true;
-	return !kept->missing && !sandbox_is_step_back(kept, report->sandbox);
+	return !kept->hidden && !sandbox_is_step_back(kept, report->sandbox);
 }
 
 static struct batch begin_batch(struct store *store)

@@ -27,6 +27,7 @@ static struct sandbox *find_ended(struct op *op, const char *id)
 	return store_find_ended(&fleet_of(op->tree)->store, id);
 }
 
+/* For a sandbox that the mount saw end, this is when it noticed. */
 static struct timespec time_of_ending(const struct sandbox *sandbox)
 {
 	return sandbox_changed(sandbox, "state");

@@ -236,3 +236,12 @@ def test_the_debug_log_says_why_each_sandbox_left(api, e2bfs):
     assert f"{killed.id} is gone: the detail route does not find it" in mount.stderr
     assert f"{pausing.id} has left the mount, but may exist: its detail does" in mount.stderr
     assert f"{expiring.id} is out of sight until a check tells more: it was not" in mount.stderr
+
+
+def test_a_sample_whose_checks_fail_does_not_vouch_for_an_empty_list(api, e2bfs):
+    api.populate(running=95)
+    mount = e2bfs.mount("--api=v2", ttl=0)
+    listed = mount.ids()
+
+    with api.fail("raw", route="list", body=b"[]"), api.fail(503, route="detail"):
+        assert mount.ids() == listed
