@@ -147,11 +147,12 @@ static void scan_from(struct prefetcher *prefetcher, const struct visit *visit)
 }
 
 /* The kernel checks each directory on the way to a file, one after the other. In a deep tree that
- * would take many round trips each time that ttl has passed. */
+ * would take many round trips each time that ttl has passed. @place itself is left out, as the
+ * reader has mostly left it by then. */
 static void renew_way_to(const struct prefetcher *prefetcher, const struct place *place, nanos now)
 {
-	for (; place; place = place_above(place))
-		guess_stat(prefetcher->remote, place->path, now);
+	for (const struct place *above = place_above(place); above; above = place_above(above))
+		guess_stat(prefetcher->remote, above->path, now);
 }
 
 /* Outside a walk, a second file that has to be fetched has the rest of its directory fetched. */

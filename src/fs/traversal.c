@@ -16,7 +16,7 @@
  * itself is one of them. */
 static const unsigned enough_visits[VISIT_KINDS] = { [VISIT_DIRECTORY] = 3, [VISIT_FILE] = 4 };
 /* This many guesses are always allowed in a directory that the reader has not entered. */
-static const unsigned least_allowance[VISIT_KINDS] = { [VISIT_DIRECTORY] = 8, [VISIT_FILE] = 48 };
+static const unsigned least_allowance[VISIT_KINDS] = { [VISIT_DIRECTORY] = 16, [VISIT_FILE] = 48 };
 
 void traversal_clear(struct traversal *traversal, nanos now)
 {

@@ -51,7 +51,7 @@ def test_git_status_leaves_an_ignored_directory_almost_alone(inside, e2bfs, tmp_
     status = inside.run("git -C w -c core.checkStat=minimal status --short", ttl=LONG_TTL)
 
     assert status.stdout == "?? new\n"
-    assert len(settled(inside, "list", "/w/node_modules")) <= 16
+    assert len(settled(inside, "list", "/w/node_modules")) <= 32
 
 
 @pytest.mark.parametrize("command", [
@@ -66,7 +66,7 @@ def test_little_is_fetched_from_a_directory_that_a_tool_leaves_out(inside, tmp_p
 
     assert len(inside.run(f"out={tmp_path}; {command}", ttl=LONG_TTL).stdout.splitlines()) == 90
 
-    assert len(settled(inside, "list", "/w/skipped")) <= 24
+    assert len(settled(inside, "list", "/w/skipped")) <= 32
     assert len(settled(inside, "read", "/w/skipped")) <= 100
 
 
