@@ -24,6 +24,8 @@ struct route_stats {
 struct route_stats *route_stats_of(struct cache *cache, const struct resource_type *type);
 /* Returns the errno that the route itself keeps failing with, or 0. */
 int route_stats_error(const struct route_stats *stats, nanos now);
+/* The route has given a good reply, so it is not to blame for any failure. */
+void route_stats_note_answer(struct route_stats *stats, nanos now);
 /* Counts and reports the outcome of the fetch of @resource, which is about to end. @fault is NULL
  * for a success. */
 void route_stats_count(const struct resource *resource, const struct fault *fault, nanos now);

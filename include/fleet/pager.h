@@ -24,7 +24,8 @@ struct pager {
 
 	const struct route *route;
 	struct fault fault;
-	bool overflowed; /* with .one_page: there was more */
+	bool was_cut_short; /* as in the reply that had that fault */
+	bool overflowed;    /* with .one_page: there was more */
 	size_t pages;
 	struct tally tally;
 	nanos round_trip; /* of the latest page */

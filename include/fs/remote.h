@@ -40,6 +40,7 @@ struct remote {
 	nanos until;		 /* when a wakeable one comes too close to its expiry */
 	struct timespec started; /* when the run began that the pool was filled in */
 	nanos used;
+	nanos lost_time; /* queue_lost_time(), as last seen */
 	char id[];
 };
 

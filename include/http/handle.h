@@ -1,5 +1,4 @@
-/* Sets up libcurl's handle for a request, for transfer.c. Whatever depends on libcurl's version is
- * here. */
+/* Sets up libcurl's handle for a request, for transfer.c. */
 #pragma once
 #include <curl/curl.h>
 

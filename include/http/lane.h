@@ -24,7 +24,6 @@ struct service {
 
 	unsigned in_flight; /* not counting .once requests, which only their lanes limit */
 	uint64_t sent;	    /* retries included */
-	nanos served;	    /* when it last sent anything but an error that may pass */
 };
 
 /* The owner sets the first five, and may change them at any time. The rest start as zeroes. */
@@ -37,6 +36,7 @@ struct lane {
 
 	struct throttle throttle;
 	struct outage outage;
+	nanos served; /* when it last got anything but an error that may pass */
 	unsigned in_flight;
 	unsigned paused;	     /* how many of those are streams that wait for their readers */
 	bool connections_are_scarce; /* the server has named a limit */

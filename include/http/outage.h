@@ -24,7 +24,10 @@ struct outage {
 /* What is known of the hosts, each of which may serve many lanes. All zeroes means nothing. */
 struct hosts {
 	bool any_has_answered;
-	uint64_t unreachable[REMEMBERED_HOSTS]; /* hashes, each in the slot that it selects */
+	struct unreachable_host {
+		uint64_t hash; /* it also selects the slot */
+		nanos time;
+	} unreachable[REMEMBERED_HOSTS];
 };
 
 /* How likely it is that trying a request again will help. */
@@ -38,7 +41,8 @@ enum outlook {
  * failing says little of the second. */
 enum outlook outage_short_outlook(const struct request *request, nanos now);
 enum outlook outage_long_outlook(const struct request *request, nanos now);
-bool outage_host_is_unreachable(const struct hosts *hosts, const struct request *request);
+bool outage_host_is_unreachable(const struct hosts *hosts, const struct request *request,
+				nanos now);
 
 /* Whether @request is a guess that has to wait for the outcome of another. */
 bool outage_holds_back(const struct request *request);
@@ -52,4 +56,4 @@ void outage_note_answer(struct hosts *hosts, const struct request *request);
 /* @request has had its last try. It has @outlasted its timeout, or else had a few tries. */
 void outage_note_failure(const struct request *request, bool outlasted, nanos now);
 /* No connection to the host of @request has worked for the whole of its timeout. */
-void outage_note_unreachable(struct hosts *hosts, const struct request *request);
+void outage_note_unreachable(struct hosts *hosts, const struct request *request, nanos now);

@@ -16,6 +16,7 @@ struct reply {
 	/* ENOENT: the service says that there is no such thing. EOPNOTSUPP: it lacks the route. */
 	struct fault fault;
 	enum retry_kind retry; /* what the fault calls for; a service's .decode may overrule this */
+	bool was_cut_short;    /* it would have been tried for longer, but for .has_fallback */
 	bool route_disowned; /* with EOPNOTSUPP: the service itself says so, and not just any 404 */
 	bool limits_one_object; /* .decode sets it for a 429 that must not hold back the lane */
 	long status;		/* 0 if no whole response came */

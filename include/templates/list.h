@@ -38,6 +38,7 @@ struct list_pages {
 	size_t count, bytes;
 	size_t odd_rows;	 /* how many have been left out */
 	char *next_token;	 /* NULL for the first page */
+	nanos arrived;		 /* when the latest page came */
 	nanos asked;		 /* when the latest page was asked for */
 	bool has_tried_one_path; /* the other path has been found missing */
 };

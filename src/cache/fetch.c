@@ -260,17 +260,28 @@ static int take(struct resource *resource, struct reply *reply, size_t tag, nano
 	return reply->fault.code;
 }
 
+/* Pages are arriving, so earlier failures no longer say that this fetch will fail. */
+static void note_progress(struct resource *resource, nanos now)
+{
+	freshness_note_progress(resource->freshness);
+	if (resource->type->route)
+		route_stats_note_answer(route_stats_of(resource->pool->cache, resource->type), now);
+}
+
 static void on_reply(void *context, struct reply *reply, nanos now)
 {
 	struct expected *expected = context;
 	struct fetch *fetch = expected->fetch;
 	struct resource *resource = fetch->resource;
 	size_t tag = expected->tag;
+	bool is_good = !reply->fault.code;
 
 	forget(expected);
 	int answer = take(resource, reply, tag, now);
 
 	if (answer == PENDING) {
+		if (is_good)
+			note_progress(resource, now);
 		resource_weigh(resource);
 		if (fetch->stage != STAGE_WANTED)
 			wind_down(fetch);
@@ -279,6 +290,9 @@ static void on_reply(void *context, struct reply *reply, nanos now)
 	if (resource->type->route)
 		route_stats_count(resource, answer ? &reply->fault : NULL, now);
 	finish(fetch, answer, now);
+	if (answer && reply->was_cut_short)
+		freshness_note_few_tries(resource->freshness,
+					 resource->pool->cache->config->timeout);
 }
 
 struct request **resource_expect(struct resource *resource, size_t tag, struct handler *handler)

@@ -12,9 +12,11 @@
 /* The failures since the last success. */
 struct failures {
 	unsigned count;
-	int error; /* this and the rest describe the last one */
+	nanos since; /* when the first of them began */
+	int error;   /* this and the rest describe the last one */
 	nanos time, retry_time;
 	bool was_slow;
+	nanos tentative_until; /* see freshness_note_few_tries() */
 };
 
 struct freshness {
@@ -66,10 +68,26 @@ static bool succeeded_meanwhile(const struct freshness *freshness, const struct 
 	return freshness->fetched > demand->since;
 }
 
+static bool has_expired(const struct freshness *freshness, const struct policy *policy, nanos now)
+{
+	return now - freshness->fetched >= policy->max_stale;
+}
+
+/* Lends the failures that decide what becomes of @demand. A few tries are no reason to fail it. */
+static const struct failures *failures_for(const struct freshness *freshness,
+					   const struct policy *policy, const struct demand *demand)
+{
+	bool is_tentative = demand->now < freshness->failures.tentative_until;
+
+	if (is_tentative && has_expired(freshness, policy, demand->now))
+		return &no_failures;
+	return &freshness->failures;
+}
+
 static bool ended_meanwhile(const struct freshness *freshness, const struct policy *policy,
 			    const struct demand *demand)
 {
-	bool failed_meanwhile = freshness->failures.time > demand->since;
+	bool failed_meanwhile = failures_for(freshness, policy, demand)->time > demand->since;
 
 	return failed_meanwhile || succeeded_meanwhile(freshness, policy, demand);
 }
@@ -81,14 +99,15 @@ bool freshness_is_due(const struct freshness *freshness, const struct policy *po
 
 	if (freshness->is_fetching || ended_meanwhile(freshness, policy, demand))
 		return false;
-	if (demand->now < freshness->failures.retry_time)
+	if (demand->now < failures_for(freshness, policy, demand)->retry_time)
 		return false;
 	return !is_fresh_for(freshness, refresh_age, demand);
 }
 
-static bool is_likely_to_fail(const struct freshness *freshness, const struct policy *policy)
+static bool is_likely_to_fail(const struct freshness *freshness, const struct policy *policy,
+			      const struct demand *demand)
 {
-	const struct failures *failures = &freshness->failures;
+	const struct failures *failures = failures_for(freshness, policy, demand);
 	bool failed_lately = freshness->started - failures->time < FAILURE_MEMORY;
 
 	return policy->expected_error || (failures->was_slow && failed_lately);
@@ -101,7 +120,7 @@ static bool should_wait(const struct freshness *freshness, const struct policy *
 
 	if (!freshness->is_fetching || ended_meanwhile(freshness, policy, demand))
 		return false;
-	if (!is_likely_to_fail(freshness, policy))
+	if (!is_likely_to_fail(freshness, policy, demand))
 		return true;
 	if (demand->now >= end_of_grace)
 		return false;
@@ -118,11 +137,6 @@ static nanos lease_at(nanos age, const struct policy *policy, const struct deman
 	if (triggers_refresh && age < policy->ttl / 2)
 		return policy->ttl / 2 - age;
 	return policy->ttl - age;
-}
-
-static bool has_expired(const struct freshness *freshness, const struct policy *policy, nanos now)
-{
-	return now - freshness->fetched >= policy->max_stale;
 }
 
 int freshness_answer(const struct freshness *freshness, const struct policy *policy,
@@ -184,11 +198,17 @@ void freshness_fail(struct freshness *freshness, int error, nanos least_wait, na
 	end_fetch(freshness);
 	freshness->failures = (struct failures){
 		.count = count,
+		.since = count > 1 ? freshness->failures.since : freshness->started,
 		.error = error,
 		.time = now,
 		.retry_time = now + MAX(backoff, least_wait),
 		.was_slow = now - freshness->started > GRACE,
 	};
+}
+
+void freshness_note_few_tries(struct freshness *freshness, nanos timeout)
+{
+	freshness->failures.tentative_until = freshness->failures.since + timeout;
 }
 
 void freshness_cancel(struct freshness *freshness)

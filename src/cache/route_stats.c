@@ -57,6 +57,12 @@ static bool ends_the_fault(const struct route_stats *stats, const struct resourc
 	return had_failed || route_had_failed || now - stats->failed >= ROUTE_MEMORY;
 }
 
+void route_stats_note_answer(struct route_stats *stats, nanos now)
+{
+	stats->succeeded = now;
+	stats->failures = 0;
+}
+
 /* That a thing does not exist is an answer, so it counts as a success of the route. */
 void route_stats_count(const struct resource *resource, const struct fault *fault, nanos now)
 {
@@ -70,6 +76,5 @@ void route_stats_count(const struct resource *resource, const struct fault *faul
 	}
 	if (ends_the_fault(stats, resource, now))
 		health_clear(&cache->health, &stats->activity);
-	stats->succeeded = now;
-	stats->failures = 0;
+	route_stats_note_answer(stats, now);
 }

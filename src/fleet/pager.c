@@ -404,6 +404,7 @@ static void take_failure(struct range *range, const struct reply *reply, nanos n
 		begin(pager, NULL, now);
 	} else {
 		pager->fault = reply->fault;
+		pager->was_cut_short = reply->was_cut_short;
 		end_all_ranges(pager);
 	}
 }

@@ -168,6 +168,8 @@ void set_fail(struct set *set, nanos now)
 		error = EIO;
 	set->is_failing = true;
 	freshness_fail(set->freshness, error, least_wait, now);
+	if (set->refresh->pass->was_cut_short)
+		freshness_note_few_tries(set->freshness, config_of(set)->timeout);
 	free_refresh(set);
 }
 

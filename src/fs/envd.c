@@ -140,6 +140,7 @@ struct request *envd_send(struct envd *envd, const struct envd_query *query, siz
 	struct request request = {
 		.lane = &envd->lane,
 		.http.largest_reply = largest_reply,
+		.http.no_hidden_retry = true,
 		.timeout = envd->timeout,
 		.costly = query->call == ENVD_LIST,
 		.handler = handler,

@@ -89,6 +89,7 @@ static void begin_use(struct remote *remote)
 	remote->detail = resource_use(&fleet->details, &detail_type, remote->id);
 	remote->detail->resource.item.pins++;
 	remote->detail->lane = &remote->envd.lane;
+	remote->lost_time = queue_lost_time(fleet->api->queue);
 	pool_init(&remote->pool, fleet->cache, LARGEST_SHARE, remote);
 	LIST_INSERT_HEAD(&remote->remotes->in_use, remote, link);
 }
@@ -220,7 +221,12 @@ static bool has_usable_detail(const struct remote *remote, nanos now)
 static void doubt_detail_after_failure(struct remote *remote, nanos now)
 {
 	struct envd *envd = &remote->envd;
+	nanos lost_time = queue_lost_time(envd->queue);
 
+	/* The queue drops its transfers after a suspend, without learning how they have ended. */
+	if (lost_time != remote->lost_time)
+		envd->has_failed = true;
+	remote->lost_time = lost_time;
 	if (envd->unreached || (envd->has_failed && remote->detail->wakeable))
 		freshness_make_stale(remote->detail->resource.freshness, now);
 	envd->unreached = false;

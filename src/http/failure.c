@@ -53,6 +53,8 @@ static const struct network_failure {
 	{ CURLE_SEND_ERROR, ECONNRESET, "the connection to ", " was reset" },
 	{ CURLE_RECV_ERROR, ECONNRESET, "the connection to ", " was reset" },
 	{ CURLE_GOT_NOTHING, ECONNRESET, "the connection to ", " was reset" },
+	/* We have refused libcurl's own retry after a reset. */
+	{ CURLE_ABORTED_BY_CALLBACK, ECONNRESET, "the connection to ", " was reset" },
 	{ CURLE_PARTIAL_FILE, EIO, "", "'s reply was cut off" },
 };
 

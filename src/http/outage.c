@@ -45,11 +45,12 @@ enum outlook outage_long_outlook(const struct request *request, nanos now)
 	return outage_short_outlook(request, now);
 }
 
-bool outage_host_is_unreachable(const struct hosts *hosts, const struct request *request)
+bool outage_host_is_unreachable(const struct hosts *hosts, const struct request *request, nanos now)
 {
 	uint64_t host = host_of(request);
+	const struct unreachable_host *known = &hosts->unreachable[host % REMEMBERED_HOSTS];
 
-	return hosts->unreachable[host % REMEMBERED_HOSTS] == host;
+	return known->hash == host && now - known->time < OUTAGE_MEMORY;
 }
 
 bool outage_holds_back(const struct request *request)
@@ -73,7 +74,7 @@ void outage_note_end(const struct request *request)
 void outage_note_answer(struct hosts *hosts, const struct request *request)
 {
 	request->lane->outage = (struct outage){ 0 };
-	hosts->unreachable[host_of(request) % REMEMBERED_HOSTS] = 0;
+	hosts->unreachable[host_of(request) % REMEMBERED_HOSTS].hash = 0;
 }
 
 void outage_note_failure(const struct request *request, bool outlasted, nanos now)
@@ -91,9 +92,10 @@ void outage_note_failure(const struct request *request, bool outlasted, nanos no
 	outage->last_time = now;
 }
 
-void outage_note_unreachable(struct hosts *hosts, const struct request *request)
+void outage_note_unreachable(struct hosts *hosts, const struct request *request, nanos now)
 {
 	uint64_t host = host_of(request);
 
-	hosts->unreachable[host % REMEMBERED_HOSTS] = host;
+	hosts->unreachable[host % REMEMBERED_HOSTS] =
+		(struct unreachable_host){ .hash = host, .time = now };
 }

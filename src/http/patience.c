@@ -62,7 +62,7 @@ static nanos excused_until(const struct request *request, nanos now)
 		return now;
 	case HOLD_CONNECTION:
 	case HOLD_PACE:
-		return request->lane->service->served;
+		return request->lane->served;
 	case HOLD_NONE:
 	case HOLD_CLOSED:
 	case HOLD_RATE_LIMIT:
@@ -85,7 +85,7 @@ void patience_count(struct request *request, nanos now)
 	}
 	/* Until the server takes a request up, serving those ahead of it is its progress. */
 	if (patience->awaits_turn)
-		extend(request, request->lane->service->served);
+		extend(request, request->lane->served);
 	patience->deadline = MIN(patience->deadline, now + request->timeout);
 }
 
@@ -129,24 +129,25 @@ static bool is_patient(enum retry_kind retry)
 
 /* Returns the kind of retry that a failed connection deserves. */
 static enum retry_kind retry_for_connection(const struct request *request,
-					    const struct reply *reply, const struct hosts *hosts)
+					    const struct reply *reply, const struct hosts *hosts,
+					    nanos now)
 {
 	/* Until anything has answered, a failure to connect means a wrong URL. */
 	if (!hosts->any_has_answered)
 		return reply->fault.code == ECONNRESET ? RETRY_BRIEFLY : RETRY_NEVER;
-	return outage_host_is_unreachable(hosts, request) ? RETRY_NEVER : reply->retry;
+	return outage_host_is_unreachable(hosts, request, now) ? RETRY_NEVER : reply->retry;
 }
 
 /* Returns the kind of retry that suits both the failure and the request. */
 static enum retry_kind retry_for_request(const struct request *request, const struct reply *reply,
-					 const struct hosts *hosts)
+					 const struct hosts *hosts, nanos now)
 {
 	enum retry_kind retry = reply->retry;
 
 	if (request->is_last_try || (request->http.once && !reply->response->unsent))
 		return RETRY_NEVER;
 	if (retry == RETRY_PATIENTLY && !reply->response->heard)
-		retry = retry_for_connection(request, reply, hosts);
+		retry = retry_for_connection(request, reply, hosts, now);
 	if (retry == RETRY_PATIENTLY && request->handler.has_fallback)
 		return RETRY_BRIEFLY;
 	if (retry == RETRY_QUICKLY && request->handler.guess)
@@ -201,7 +202,7 @@ static void note_failure(struct request *request, enum retry_kind retry, const s
 	patience->cause = *cause;
 	patience->awaits_turn = retry == RETRY_IN_TURN;
 	if (patience->awaits_turn)
-		extend(request, request->lane->service->served);
+		extend(request, request->lane->served);
 	request->retries++;
 }
 
@@ -215,7 +216,7 @@ static void note_last_failure(const struct request *request, const struct reply 
 		return;
 	outage_note_failure(request, outlasted, now);
 	if (outlasted && !reply->response->heard)
-		outage_note_unreachable(hosts, request);
+		outage_note_unreachable(hosts, request, now);
 }
 
 bool patience_plan_retry(struct request *request, const struct reply *reply, struct hosts *hosts,
@@ -223,8 +224,8 @@ bool patience_plan_retry(struct request *request, const struct reply *reply, str
 {
 	struct patience *patience = &request->patience;
 	bool made_progress = reply->response->received && !patience->cause.code;
-	enum retry_kind retry =
-		retry_in_outage(request, retry_for_request(request, reply, hosts), now);
+	enum retry_kind deserved = retry_for_request(request, reply, hosts, now);
+	enum retry_kind retry = retry_in_outage(request, deserved, now);
 
 	note_failure(request, retry, &reply->fault);
 	nanos earliest = MAX(now, request->lane->throttle.closed_until);
@@ -248,6 +249,9 @@ nanos patience_end(const struct request *request)
 
 	if (request->paused || is_unawaited(request))
 		return FOREVER;
+	/* Hanging up on a command may do harm, so it gets its whole time however late it left. */
+	if (request->transfer && request->http.once)
+		deadline = request->asked + request->timeout;
 	if (request->transfer)
 		return MAX(deadline, request_last_heard(request) + request->timeout);
 	if (request->lane->throttle.closed_until >= deadline)

@@ -281,12 +281,14 @@ static void handle_reply(struct request *request, struct reply *reply, nanos now
 	if (request->hedge && (may_pass || reply->response->fault.code)) {
 		end_one_transfer(request, reply->response->transfer);
 	} else if (!may_pass) {
-		request->lane->service->served = now;
+		request->lane->served = now;
 		outage_note_answer(hosts, request);
 		deliver(request, reply, now);
 	} else if (patience_plan_retry(request, reply, hosts, now)) {
 		requeue(request, reply);
 	} else {
+		reply->was_cut_short =
+			request->handler.has_fallback && reply->retry == RETRY_PATIENTLY;
 		deliver(request, reply, now);
 	}
 }
@@ -338,15 +340,16 @@ nanos queue_lost_time(const struct queue *queue)
 }
 
 /* After a suspend, a reply that was waiting unread would look new, and the connections may be
- * dead. So the requests go out again, and the time does not count against their deadlines. */
-static void recover_from_suspend(struct queue *queue, nanos now)
+ * dead. So the requests go out again, and the time does not count against their deadlines.
+ * Returns whether there was a suspend. */
+static bool recover_from_suspend(struct queue *queue, nanos now)
 {
 	nanos lost = idle_time(now) - queue->idle_time;
 	struct request *request;
 
 	queue->idle_time += lost;
 	if (lost < SHORTEST_SUSPEND)
-		return;
+		return false;
 	log_debug("the daemon did not run for %.1f s, so its requests go out again",
 		  clock_seconds(lost));
 	queue->lost_time += lost;
@@ -356,11 +359,12 @@ static void recover_from_suspend(struct queue *queue, nanos now)
 			end_attempt(request);
 		patience_renew(request, now);
 	}
+	return true;
 }
 
 static void note_progress(struct request *request)
 {
-	struct service *service = request->lane->service;
+	struct lane *lane = request->lane;
 	uint64_t received = MAX(http_received(request->transfer), http_received(request->hedge));
 	nanos heard = request_last_heard(request);
 
@@ -368,7 +372,7 @@ static void note_progress(struct request *request)
 		request->queue->hosts.any_has_answered = true;
 	if (!received)
 		return;
-	service->served = MAX(service->served, heard);
+	lane->served = MAX(lane->served, heard);
 	patience_note_position(request, request->offset + received, heard);
 }
 
@@ -421,8 +425,9 @@ void queue_run(struct queue *queue, nanos now)
 	struct http_response *response;
 	struct request *request;
 
-	if (!TAILQ_EMPTY(&queue->requests))
-		recover_from_suspend(queue, now);
+	/* The lanes' owners get the rest of this turn to close them, before anything goes out. */
+	if (!TAILQ_EMPTY(&queue->requests) && recover_from_suspend(queue, now))
+		return;
 	http_work(queue->http, now); /* even with no requests, as a lookup may have outlived one */
 	TAILQ_FOREACH (request, &queue->requests, link)
 		note_progress(request);

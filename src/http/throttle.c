@@ -6,6 +6,9 @@
 
 /* An absurd header must not silence the mount for days. */
 #define LONGEST_HOLD_SECONDS 3600
+/* After a 429 that names no wait. The longest is short, so that several tries fit into timeout. */
+#define FIRST_OWN_WAIT (SECOND / 2)
+#define LONGEST_OWN_WAIT (2 * SECOND)
 #define GUESSED_LIMIT 10
 #define GUESS_LIFETIME (10 * SECOND)
 
@@ -124,6 +127,15 @@ static void adapt_share(struct throttle *throttle, double remaining, nanos now)
 	}
 }
 
+/* The requests that were in flight together are refused together, which counts once. */
+static void count_refusal(struct throttle *throttle, const struct report *report, nanos now)
+{
+	if (report->status != 429)
+		throttle->refusals = 0;
+	else if (!throttle->refusals || !throttle_is_closed(throttle, now))
+		throttle->refusals++;
+}
+
 /* Returns until when @report forbids all requests, or 0. */
 static nanos end_of_refusal(const struct throttle *throttle, const struct report *report, nanos now)
 {
@@ -132,7 +144,7 @@ static nanos end_of_refusal(const struct throttle *throttle, const struct report
 	if (may_name_a_wait && report->retry_after > 0)
 		return seconds_ahead(now, report->retry_after);
 	if (report->status == 429)
-		return now + clock_backoff(throttle->refusals, SECOND / 2, 10 * SECOND);
+		return now + clock_backoff(throttle->refusals, FIRST_OWN_WAIT, LONGEST_OWN_WAIT);
 	return 0;
 }
 
@@ -157,7 +169,7 @@ void throttle_observe(struct throttle *throttle, const struct http_response *res
 	};
 	bool may_be_from_gateway = report.status == 0 || report.status >= 500;
 
-	throttle->refusals = report.status == 429 ? throttle->refusals + 1 : 0;
+	count_refusal(throttle, &report, now);
 	nanos refused_until = end_of_refusal(throttle, &report, now);
 	nanos scarce_until = MAX(end_of_scarcity(&report, now), refused_until);
 

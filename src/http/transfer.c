@@ -52,6 +52,7 @@ struct http_transfer {
 	int socket;
 	enum stage stage;
 	bool ended, paused;
+	bool was_sent;
 	bool held;	  /* libcurl has been told to pause */
 	size_t collected; /* its part of the total; the owner may have taken the body itself */
 	struct http_response response;
@@ -258,6 +259,23 @@ static int on_socket(void *context, curl_socket_t socket, curlsocktype purpose)
 	return transfer->ended ? CURL_SOCKOPT_ERROR : CURL_SOCKOPT_OK;
 }
 
+#if CURL_AT_LEAST_VERSION(7, 80, 0)
+/* If a reused connection closes without a reply, libcurl sends the request again at once. That
+ * would pass by the queue, and so by whatever has to be checked before a retry. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's */
+static int on_send(void *context, char *server, char *client, int server_port, int client_port)
+{
+	struct http_transfer *transfer = context;
+	bool is_retry = transfer->was_sent;
+
+	(void)server, (void)client, (void)server_port, (void)client_port;
+	transfer->was_sent = true;
+	if (is_retry && transfer->response.request->no_hidden_retry)
+		return CURL_PREREQFUNC_ABORT;
+	return CURL_PREREQFUNC_OK;
+}
+#endif
+
 static void set_callbacks(struct http_transfer *transfer)
 {
 	CURL *easy = transfer->easy;
@@ -271,6 +289,10 @@ static void set_callbacks(struct http_transfer *transfer)
 	curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, transfer);
 	curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket);
 	curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, transfer);
+#if CURL_AT_LEAST_VERSION(7, 80, 0)
+	curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_send);
+	curl_easy_setopt(easy, CURLOPT_PREREQDATA, transfer);
+#endif
 }
 
 struct http_transfer *http_start(struct http *http, struct http_request *request, nanos now)

@@ -252,7 +252,6 @@ static int go_on(struct journal *journal, nanos now)
 		resource_invalidate(resource, now);
 		return 0;
 	}
-	freshness_note_progress(resource->freshness);
 	send_round(journal, now);
 	return PENDING;
 }

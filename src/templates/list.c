@@ -159,7 +159,7 @@ static void ask_for_page(struct list *list, nanos now)
 /* Whether a fetch that was stopped has left @pages that are new enough to be part of a list. */
 static bool can_go_on(const struct list_pages *pages, nanos now)
 {
-	return pages->next_token && now - pages->asked < SLOW_LIFETIME;
+	return pages->next_token && now - pages->arrived < SLOW_LIFETIME;
 }
 
 static void begin_pages(struct list *list)
@@ -321,6 +321,7 @@ int list_take(struct resource *resource, struct reply *reply, size_t tag, nanos 
 
 	(void)tag;
 	add_page(list, reply);
+	list->incoming.arrived = now;
 	if (token || list->incoming.next_token)
 		count_paging_time(list, now);
 	if (!token)

@@ -290,3 +290,46 @@ def test_a_server_that_gives_no_token_is_named_as_the_cause(inside):
 
     assert errno_of(os.listdir, inside.enter()) == errno.EACCES
     assert "gave no token" in inside.mount.status()["lastError"]
+
+
+def test_a_reader_is_patient_when_its_old_data_expires_in_an_outage(inside):
+    inside.files.write("/a", "a")
+    fs = inside.enter(timeout=50, max_stale=5)
+    os.listdir(fs)
+
+    with inside.api.fail(503), ThreadPoolExecutor() as pool:
+        end = time.monotonic() + 8
+
+        def keep_reading():
+            while time.monotonic() < end:
+                assert (fs / "a").read_text() == "a"
+
+        reading = pool.submit(keep_reading)
+        time.sleep(7)
+        inside.api.heal()
+        reading.result()
+
+
+@pytest.mark.parametrize("cause", ["a stop", "a reset"])
+def test_a_request_that_was_lost_unanswered_also_needs_a_later_detail(inside, cause):
+    inside.sandbox.auto_resume = True
+    inside.files.huge("/a", 5000)
+    fs = inside.enter(allow_wake=True, ttl=LONG_TTL, timeout=30)
+    (fs / "a").stat()
+
+    with inside.proxy.hold(route="read") as hold, ThreadPoolExecutor() as pool, \
+            inside.api.hold(route="detail") as detail:
+        reading = pool.submit(errno_of, (fs / "a").read_bytes)
+        hold.wait()
+        if cause == "a stop":
+            inside.mount.signal(signal.SIGSTOP)
+            time.sleep(1.5)
+            inside.mount.signal(signal.SIGCONT)
+        else:
+            inside.proxy.drop_connections()
+        detail.wait()
+        time.sleep(0.3)  # past the pause before a retry
+        assert inside.asked("read") == ["/a"]
+        detail.release()
+
+        assert reading.result() == 0

@@ -78,3 +78,15 @@ def test_a_large_job_is_slowed_to_the_budget_and_holds_up_no_listing(api, make_m
     assert api.address_limit.peak <= 5000
     assert mount.stderr.count("budget") == 1
     assert len(mount.ids()) == len(sandboxes)
+
+
+def test_readers_behind_a_silent_route_are_not_kept_waiting_by_answers_on_another(api, make_mount):
+    api.populate(running=90)
+    mount = make_mount(timeout=2, poll=0.2)
+    mount.ids()
+
+    with api.fail("silence", route="detail") as fault:
+        result = mount.shell("for s in sandboxes/*; do cat $s/detail.json & done; wait")
+
+    assert result.stderr.count("timed out") == 90
+    assert fault.hits < 90, "most of them failed with the first, and were never sent"

@@ -70,13 +70,22 @@ TEST(bare_refusals_back_off_to_a_bound_and_a_success_starts_over)
 	struct throttle throttle = { 0 };
 	nanos most = SECOND / 2;
 
-	for (int refusal = 0; refusal < 80; refusal++, most = MIN(2 * most, 10 * SECOND)) {
+	for (int refusal = 0; refusal < 80; refusal++, most = MIN(2 * most, 2 * SECOND)) {
 		throttle.closed_until = 0;
 		observe(&throttle, 429, "");
 		assert_in_range(throttle.closed_until - NOW, most / 2, most);
 	}
 	observe(&throttle, 200, "");
 	assert_int_equal(throttle.refusals, 0);
+}
+
+TEST(refusals_that_come_together_count_as_one)
+{
+	struct throttle throttle = { 0 };
+
+	for (int refusal = 0; refusal < 64; refusal++)
+		observe(&throttle, 429, "");
+	assert_in_range(throttle.closed_until - NOW, SECOND / 4, SECOND / 2);
 }
 
 static unsigned burst_at(struct throttle throttle, nanos now, bool background)
@@ -168,6 +177,7 @@ int main(void)
 		SEEDED(headers_hold_back_what_they_should_for_as_long_as_they_say),
 		SEEDED(a_later_reply_does_not_shorten_a_hold),
 		SEEDED(bare_refusals_back_off_to_a_bound_and_a_success_starts_over),
+		SEEDED(refusals_that_come_together_count_as_one),
 		SEEDED(a_burst_leaves_room_for_others_and_background_work_has_none),
 		SEEDED(the_pace_follows_what_is_left_and_stays_within_bounds),
 		SEEDED(the_pace_finds_a_buckets_rate_whatever_its_size_and_is_never_refused),
