@@ -15,7 +15,8 @@
  *      name again, finds the new inode number that fs/descriptor.h has given it, and switches.
  *
  * Step 4 is put off while there is no successor, or the program may still be writing to app.log.1.
- * If the search finds nothing, the version goes straight to one of the states of step 4.
+ * If the search finds nothing, the version goes straight to one of the states of step 4, and the
+ * rest is lost. That happens if the log was empty, or if no file or several have its samples.
  *
  * The remote must have been entered before each call that has a demand. All such calls return 0,
  * PENDING or an errno. */

@@ -1,5 +1,6 @@
-/* envd opens the path anew for each request, so we have to keep finding out whether that path still
- * has the open version. This module does so by three rules:
+/* envd, the file server inside a sandbox, opens the path anew for each request. So we have to keep
+ * finding out whether that path still has the open version. An entry is what envd's stat of a path
+ * gives. This module goes by three rules:
  *
  * - A file with the same size and mtime is the same version.
  * - A longer file is the same version if it has the samples of fs/sample.h.

@@ -10,9 +10,11 @@
 
 /* next_state() in version.c has all the transitions. */
 enum version_state {
-	VERSION_OPENING,   /* its first bytes are being fetched */
-	VERSION_CURRENT,   /* the file's name has it */
-	VERSION_TOUCHED,   /* only the mtime differs; it is unreadable until it is seen to grow */
+	VERSION_OPENING, /* its first bytes are being fetched */
+	VERSION_CURRENT, /* the file's name has it */
+	/* The name has a file of the same size with a new mtime, which may or may not be a rewrite.
+	 * It is unreadable, unless it is later seen to grow and to have its samples. */
+	VERSION_TOUCHED,
 	VERSION_SEARCHING, /* its path has lost it, and we look for it under another name */
 	VERSION_ROTATED,   /* another name has it, from which a follower gets the rest */
 	VERSION_SHORTENED, /* it is gone, and a follower may take up a shorter file at offset 0 */
@@ -31,7 +33,8 @@ enum version_event {
 	FOLLOWER_STARTED_AGAIN,
 };
 
-/* Where the reader stands, as its reads tell. In the first two positions it is a follower. */
+/* Where the reader stands, as its reads tell. In the first two positions it is a follower, and may
+ * start again in a shorter file. In all but the last, it gets the rest of a rotated file. */
 enum position {
 	POSITION_UNREAD,      /* it has read nothing, as tail -n 0 -f has at first */
 	POSITION_AT_END,      /* its last read ended at the end of the file */
@@ -61,7 +64,7 @@ struct version {
 	struct piece piece;
 
 	nanos valid_from; /* bytes that were asked for earlier may be of another version */
-	nanos confirmed;  /* at this time or later, .path still had the version */
+	nanos confirmed;  /* when the latest request went out that found the version at .path */
 	nanos recheck_at; /* a call that is made from this time on needs a new entry */
 	nanos lost_at;	  /* when the latest search began */
 	/* When the latest reply about the file arrived. Requests can overtake each other, so only
@@ -101,10 +104,11 @@ bool version_is_watched(const struct version *version);
 bool version_has_moved(const struct version *version);
 /* Whether it would be searched for if its path lost it. */
 bool version_is_worth_searching_for(const struct version *version);
-/* Whether the file's name has another file now, which this open file will not take up. */
-bool version_is_superseded(const struct version *version);
+/* Whether tail -F has to open the name again, because this open file will not go on with what the
+ * name has now. A new inode number tells it so. */
+bool version_needs_new_inode(const struct version *version);
 /* Whether @info describes a regular file that is shorter than the version. */
-bool version_is_longer_than(const struct version *version, const struct file_info *info);
+bool is_shorter_file(const struct file_info *info, const struct version *version);
 
 /* Takes @entry as the description of the version, and as fresh until ttl after @last_reply. */
 void version_adopt_entry(struct version *version, const struct dated_info *entry, nanos last_reply);

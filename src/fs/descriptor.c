@@ -97,7 +97,7 @@ static bool should_stay_with(const struct descriptor *own, const struct op *op)
 
 	if (follower_has_unread_rest(version) && has_just_polled(own, op))
 		return true;
-	return !version_is_superseded(version);
+	return !version_needs_new_inode(version);
 }
 
 /* The map holds each number in place of a pointer. A path that is not in it has generation 0. */
@@ -132,7 +132,7 @@ static int update_generation(struct remote *remote, const char *name, const stru
 
 		if (answer)
 			return answer;
-		if (version_is_superseded(&descriptor->reader->version)) {
+		if (version_needs_new_inode(&descriptor->reader->version)) {
 			advance_generation(remote, name_hash);
 			file_log(remote, name, "gets a new inode number",
 				 "it has been replaced while it is open");

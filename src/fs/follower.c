@@ -34,8 +34,8 @@ bool follower_has_unread_rest(const struct version *version)
  * with it. */
 static void note_successor(struct version *version, const struct found *found)
 {
-	bool was_shorter = version_is_longer_than(version, &version->successor.info);
-	bool is_shorter = version_is_longer_than(version, &found->entry->info);
+	bool was_shorter = is_shorter_file(&version->successor.info, version);
+	bool is_shorter = is_shorter_file(&found->entry->info, version);
 
 	if (is_shorter || !was_shorter)
 		version->successor = dated_info_of(found);
@@ -49,7 +49,10 @@ static bool has_writer_left(const struct version *version)
 {
 	if (version->successor_written)
 		return true;
-	return version->confirmed >= version->valid_from + version->remote->lifetime;
+	nanos last_grew = version->valid_from; /* Both growth and the search set that. */
+	nanos ttl = version->remote->lifetime;
+
+	return version->confirmed >= last_grew + ttl;
 }
 
 /* Ends the state ROTATED, unless the rotated file may still get more lines. */
@@ -84,8 +87,8 @@ int follower_before_stat(struct version *version, struct demand *demand)
 	return 0;
 }
 
-/* The change makes read() fail. A caller that reads up to the end of the file would then throw away
- * the rest, so it gets that end once. */
+/* Once we leave ROTATED, read() gives ESTALE. A caller that reads up to the end of the file would
+ * then throw away the rest. So the end is first reported once, and we leave at the next call. */
 int follower_before_end_of_file(struct version *version, struct demand *demand)
 {
 	if (version->state != VERSION_ROTATED)

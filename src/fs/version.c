@@ -10,7 +10,7 @@
  * keep us searching for ever. */
 #define MOST_SEARCHES 4
 
-static bool has_follower(const struct version *version)
+static bool is_waiting_at_end(const struct version *version)
 {
 	return version->position == POSITION_UNREAD || version->position == POSITION_AT_END;
 }
@@ -24,7 +24,7 @@ bool version_is_worth_searching_for(const struct version *version)
 	return version->samples.first.size > 0 && version->searches < MOST_SEARCHES;
 }
 
-bool version_is_longer_than(const struct version *version, const struct file_info *info)
+bool is_shorter_file(const struct file_info *info, const struct version *version)
 {
 	return S_ISREG(info->mode) && info->size < version->info.size;
 }
@@ -41,7 +41,7 @@ static enum version_state state_by_successor(const struct version *version)
 	const struct file_info *successor = &version->successor.info;
 	bool is_as_long = S_ISREG(successor->mode) && successor->size == version->info.size;
 
-	if (version_is_longer_than(version, successor) && has_follower(version))
+	if (is_shorter_file(successor, version) && is_waiting_at_end(version))
 		return VERSION_SHORTENED;
 	if (is_as_long && !version_has_moved(version))
 		return VERSION_TOUCHED;
@@ -119,10 +119,10 @@ bool version_is_readable(const struct version *version)
 	return version->state == VERSION_CURRENT || version->state == VERSION_ROTATED;
 }
 
-bool version_is_superseded(const struct version *version)
+bool version_needs_new_inode(const struct version *version)
 {
 	if (version->state == VERSION_ROTATED)
-		return !version_is_longer_than(version, &version->successor.info);
+		return !is_shorter_file(&version->successor.info, version);
 	return version->state == VERSION_TOUCHED || version->state == VERSION_REPLACED;
 }
 
