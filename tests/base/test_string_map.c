@@ -4,15 +4,19 @@
 /* Checks the order from both ends. Each key is one letter. */
 static void assert_order(const struct string_map *map, const char *expected)
 {
-	size_t at = 0;
+	size_t length = strlen(expected);
+	const struct string_map_entry *forward = map->first;
+	const struct string_map_entry *backward = map->last;
 
-	for (const struct string_map_entry *entry = map->first; entry; entry = entry->next)
-		assert_int_equal(entry->key[0], expected[at++]);
-	assert_int_equal(at, strlen(expected));
-	assert_int_equal(at, string_map_count(map));
-	for (const struct string_map_entry *entry = map->last; entry; entry = entry->previous)
-		assert_int_equal(entry->key[0], expected[--at]);
-	assert_int_equal(at, 0);
+	assert_int_equal(string_map_count(map), length);
+	for (size_t i = 0; i < length; i++) {
+		assert_int_equal(forward->key[0], expected[i]);
+		assert_int_equal(backward->key[0], expected[length - 1 - i]);
+		forward = forward->next;
+		backward = backward->previous;
+	}
+	assert_null(forward);
+	assert_null(backward);
 }
 
 TEST(an_all_zero_map_is_empty)

@@ -54,7 +54,7 @@ int ppoll(struct pollfd *watched, nfds_t count, const struct timespec *wait, con
 }
 
 /* A build with _FORTIFY_SOURCE may call this in place of ppoll(). */
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTNEXTLINE(*-reserved-identifier,cert-dcl*,*-inconsistent-declaration-parameter-name) */
 int __ppoll_chk(struct pollfd *watched, nfds_t count, const struct timespec *wait,
 		const sigset_t *mask, size_t room)
 {
