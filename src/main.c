@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "config/arguments.h"
 #include "config/options.h"
+#include "config/resolve.h"
 #include "ctl/control.h"
 #include "fleet/component.h"
 #include "fs/fs.h"
@@ -22,6 +23,8 @@
 #include "sandboxes/tables.h"
 #include "sandboxes/views.h"
 #include "templates/catalog.h"
+#include "templates/items.h"
+#include "templates/team.h"
 
 #define EXIT_USAGE 2
 
@@ -37,7 +40,9 @@ static const struct component *const components[] = {
 	&gone_component,      /* gone/ */
 	&fs_component,	      /* fs/ */
 	&ctl_component,	      /* ctl */
-	&templates_component, /* templates/ and the team's tables */
+	&catalog_component,   /* the lists of templates, builds, snapshots and volumes */
+	&items_component,     /* templates/ */
+	&team_component,      /* templates.tsv and the team's other tables */
 	NULL,
 };
 

@@ -60,10 +60,6 @@ struct config {
 	uint64_t given; /* a bit for each row of options[] that the command line set */
 };
 
-/* Finds the key and the server, and makes paths absolute, those in SSL_CERT_FILE and SSL_CERT_DIR
- * too. It connects to nothing. A missing key is a failure, except with .print_config, where
- * .credentials.secret is then NULL. */
-bool config_resolve(struct config *config, struct fault *fault);
 /* Lends the option team_id, or else the ID that the e2b CLI saved beside the key; or NULL. It is
  * valid until the next credentials_reload(). */
 const char *config_team_id(const struct config *config);

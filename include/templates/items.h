@@ -4,4 +4,4 @@
 #pragma once
 #include "vfs/node.h"
 
-void items_add_rows(struct tree *tree);
+extern const struct component items_component;

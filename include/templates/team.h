@@ -5,4 +5,4 @@
 #pragma once
 #include "vfs/node.h"
 
-void team_add_rows(struct tree *tree);
+extern const struct component team_component;

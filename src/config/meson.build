@@ -7,6 +7,7 @@ sources += files(
   'filter.c',
   'keyfile.c',
   'options.c',
+  'resolve.c',
   'server.c',
   'source.c',
   'statement.c',

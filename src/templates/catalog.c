@@ -1,8 +1,5 @@
 #include "templates/catalog.h"
 
-#include "templates/items.h"
-#include "templates/team.h"
-
 #define POOL_LIMIT ((size_t)64 << 20)
 
 static const struct route templates_route = { .name = "templates", LIST_ROWS };
@@ -18,9 +15,14 @@ const struct list_type templates_list = {
 		     "createdAt", "cpuCount", "memoryMB", "diskSizeMB" },
 };
 
+bool catalog_is_shown(const struct tree *tree)
+{
+	return !filter_may_hide_rows(&tree->config->filter);
+}
+
 int catalog_get(struct op *op, const struct list_type *type, const char *key, struct list **list)
 {
-	struct lists *lists = component_state(op->tree, &templates_component);
+	struct lists *lists = component_state(op->tree, &catalog_component);
 
 	return list_get(lists, type, key, &op->demand, list);
 }
@@ -30,11 +32,6 @@ static void start(void *state, struct tree *tree)
 	struct lists *lists = state;
 
 	pool_init(&lists->pool, &tree->cache, POOL_LIMIT, lists);
-	/* All of this describes the whole team, which a filter is there to hide. */
-	if (filter_may_hide_rows(&tree->config->filter))
-		return;
-	items_add_rows(tree);
-	team_add_rows(tree);
 }
 
 static void stop(void *state)
@@ -44,7 +41,7 @@ static void stop(void *state)
 	pool_destroy(&lists->pool);
 }
 
-const struct component templates_component = {
+const struct component catalog_component = {
 	.size = sizeof(struct lists),
 	.start = start,
 	.stop = stop,

@@ -113,7 +113,11 @@ static const struct row team_rows[] = {
 	{ 0 },
 };
 
-void team_add_rows(struct tree *tree)
+static void start(void *state, struct tree *tree)
 {
-	rows_add(tree, &root_type, team_rows);
+	(void)state;
+	if (catalog_is_shown(tree))
+		rows_add(tree, &root_type, team_rows);
 }
+
+const struct component team_component = { .start = start };

@@ -2,6 +2,7 @@
 
 #include "config/arguments.h"
 #include "config/options.h"
+#include "config/resolve.h"
 #include "support.h"
 
 /* Splits @command at its spaces. */
