@@ -11,6 +11,8 @@ struct fault {
  * a user's mistake, so control characters and anything that looks like a key are blanked. */
 void fault_set(struct fault *fault, int code, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
+/* Fills in @fault with ENOMEM, for a reply of @peer, such as "the API", that was denied memory. */
+void fault_set_no_memory(struct fault *fault, const char *peer);
 
 /* Calls fault_set() and yields false, so that failing takes one statement. */
 #define fail(...) (fault_set(__VA_ARGS__), false)

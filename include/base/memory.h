@@ -5,13 +5,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "base/fault.h"
-
 #define MEMORY_BOUND ((size_t)1536 << 20)
 
 /* Whether the daemon may take @bytes more, within MEMORY_BOUND and any ulimit. Nothing is given
  * back, because what the process holds is measured and not counted. So claim memory just before it
  * is written to. */
 bool memory_claim(size_t bytes);
-/* Fills in @fault with ENOMEM, for a reply of @peer, such as "the API", that was denied memory. */
-void memory_explain(struct fault *fault, const char *peer);

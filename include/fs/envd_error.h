@@ -2,7 +2,7 @@
  * and whether it is worth trying again. No message quotes the sandbox, which knows its own token
  * and could have it logged. */
 #pragma once
-#include "http/patience.h"
+#include "http/request.h"
 #include "http/transfer.h"
 
 /* What a response says of the sandbox and of the request. */

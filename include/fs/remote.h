@@ -58,6 +58,7 @@ struct remotes {
 void remotes_init(struct remotes *remotes, struct fleet *fleet);
 /* Returns a reference, which the caller ends with remote_unref(). */
 struct remote *remote_get(struct remotes *remotes, const char *id);
+struct remote *remote_ref(struct remote *remote);
 void remote_unref(struct remote *remote);
 void remote_drop_deferred(struct remote *remote);
 /* Every reference must have ended. */

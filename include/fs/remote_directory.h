@@ -6,5 +6,6 @@
 #pragma once
 #include "vfs/node.h"
 
-/* The state of such a node is a reference to the sandbox's remote. */
+/* The state of such a node is a reference to the sandbox's remote. The .data of a row of this type
+ * is the component whose state is the struct remotes. */
 extern const struct node_type remote_directory_type;

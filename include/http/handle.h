@@ -2,7 +2,7 @@
 #pragma once
 #include <curl/curl.h>
 
-#include "http/transfer.h"
+#include "http/message.h"
 
 /* The certificates to trust. NULL stands for the system's. */
 struct trust {

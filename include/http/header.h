@@ -3,7 +3,7 @@
 #pragma once
 #include <time.h>
 
-#include "http/transfer.h"
+#include "http/message.h"
 
 /* Hands @line, which is "Name: value", over to @request. */
 void http_add_header(struct http_request *request, char *line);

@@ -1,6 +1,6 @@
 /* A service is a server that the queue sends requests to: the API, or one sandbox. A lane is a set
- * of its requests that share limits, such as those for one route. This module decides whether a
- * request may go out now, and if not, what holds it back. */
+ * of its requests that share limits, such as those for one route. turn.h decides by those limits
+ * when a request may go out. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
@@ -36,41 +36,16 @@ struct lane {
 
 	struct throttle throttle;
 	struct outage outage;
+	/* The request that failed last, while it is being tried again; or NULL. Guesses wait for
+	 * its outcome, so that a failing server is not sent dozens of requests in vain. */
+	const struct request *probe;
 	nanos served; /* when it last got anything but an error that may pass */
 	unsigned in_flight;
 	unsigned paused;	     /* how many of those are streams that wait for their readers */
 	bool connections_are_scarce; /* the server has named a limit */
 };
 
-/* What keeps a request from going on. */
-enum hold {
-	HOLD_NONE,
-	HOLD_READER,	 /* it is a stream, and its reader is not reading */
-	HOLD_CLOSED,	 /* its lane is closed */
-	HOLD_RATE_LIMIT, /* the server has asked for a wait, as by Retry-After */
-	HOLD_BACKOFF,	 /* its last attempt has failed */
-	HOLD_OUTAGE,	 /* it is a guess, and its lane is failing */
-	HOLD_CONNECTION, /* as many requests are in flight as may be */
-	HOLD_PACE,	 /* the mount has had its share of the route's rate limit */
-	HOLD_BUDGET,
-};
-
-struct turn {
-	enum hold hold;
-	nanos time; /* when that hold ends; FOREVER if it takes an event to end it */
-};
-
-/* Tells when it is the turn of @request, which is not in flight. */
-struct turn lane_next_turn(const struct request *request, nanos now);
-/* Whether the limits leave room for a second copy of @request, which is in flight. */
-bool lane_has_room_for_hedge(const struct request *request, nanos now);
 /* Counts one request against the rate limit and the budget. */
 void lane_charge(struct lane *lane, nanos now);
-/* Charges for @request, which nothing holds back, and counts it as in flight. */
-void lane_take_turn(struct request *request, nanos now);
-/* Stops counting @request as in flight, if it was. */
-void lane_end_turn(struct request *request);
 /* Leaves half of the connections that the server allows to others. */
 void lane_learn_connection_limit(struct lane *lane, unsigned server_limit);
-/* Returns the reason for @hold in words, for the log. */
-const char *hold_describe(enum hold hold);

@@ -4,17 +4,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/clock.h"
+#include "http/message.h"
 
 #define REMEMBERED_HOSTS 64
 
-struct request;
-
 /* The failures in one lane since its last success. All zeroes means that there are none. */
 struct outage {
-	/* The request that failed last, while it is being tried again; or NULL. Guesses wait for
-	 * its outcome, so that a failing server is not sent dozens of requests in vain. */
-	const struct request *probe;
 	unsigned failures;     /* of different requests in a row, after their last tries */
 	bool outlasted;	       /* one of those was tried for the whole of its timeout */
 	uint64_t last_request; /* a hash of its URL and body */
@@ -39,21 +34,18 @@ enum outlook {
 
 /* The outlook for a few more tries of @request, and that for trying until its timeout. The first
  * failing says little of the second. */
-enum outlook outage_short_outlook(const struct request *request, nanos now);
-enum outlook outage_long_outlook(const struct request *request, nanos now);
-bool outage_host_is_unreachable(const struct hosts *hosts, const struct request *request,
+enum outlook outage_short_outlook(const struct outage *outage, const struct http_request *request,
+				  nanos now);
+enum outlook outage_long_outlook(const struct outage *outage, const struct http_request *request,
+				 nanos now);
+bool outage_host_is_unreachable(const struct hosts *hosts, const struct http_request *request,
 				nanos now);
 
-/* Whether @request is a guess that has to wait for the outcome of another. */
-bool outage_holds_back(const struct request *request);
-
-/* @request has failed, and will be tried again. */
-void outage_note_retry(const struct request *request);
-/* @request is about to be freed. */
-void outage_note_end(const struct request *request);
 /* The server has given @request a final answer, or a part of one. */
-void outage_note_answer(struct hosts *hosts, const struct request *request);
+void outage_note_answer(struct outage *outage, struct hosts *hosts,
+			const struct http_request *request);
 /* @request has had its last try. It has @outlasted its timeout, or else had a few tries. */
-void outage_note_failure(const struct request *request, bool outlasted, nanos now);
+void outage_note_failure(struct outage *outage, const struct http_request *request, bool outlasted,
+			 nanos now);
 /* No connection to the host of @request has worked for the whole of its timeout. */
-void outage_note_unreachable(struct hosts *hosts, const struct request *request, nanos now);
+void outage_note_unreachable(struct hosts *hosts, const struct http_request *request, nanos now);

@@ -8,32 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/fault.h"
-#include "http/lane.h"
-
-/* How a failed request is tried again. */
-enum retry_kind {
-	RETRY_NEVER,
-	RETRY_AT_ONCE,	 /* the cause has just been mended, as by a new key */
-	RETRY_BRIEFLY,	 /* a few times, as the failure will probably recur */
-	RETRY_QUICKLY,	 /* many times without delay, as each try is a new chance */
-	RETRY_PATIENTLY, /* with a growing pause until the deadline, as the failure takes time to
-			    pass */
-	RETRY_IN_TURN, /* the server has no free connection, so the request has to wait its turn */
-};
-
-/* The clock of one request. Only this module writes it. */
-struct patience {
-	nanos deadline;
-	nanos counted;	   /* the waits up to this time have been added to .deadline, if excused */
-	uint64_t furthest; /* the most bytes of the reply that have come */
-	bool awaits_turn;  /* the server has not taken it up yet */
-
-	enum retry_kind retry; /* these describe the latest failures */
-	unsigned streak;       /* how many in a row were of that kind */
-	nanos retry_time;
-	struct fault cause; /* its code is 0 if there has been progress since */
-};
+#include "http/request.h"
 
 void patience_begin(struct request *request, nanos now);
 /* Moves the deadline on by the time that does not count. Call it before .hold changes. */

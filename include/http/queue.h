@@ -1,5 +1,5 @@
 /* Every request goes through this queue, so that none can overload a server or wait without end.
- * It sends a request when lane.h allows that, and tries it again for as long as patience.h does. It
+ * It sends a request when turn.h allows that, and tries it again for as long as patience.h does. It
  * knows no service: each one brings its own headers and its own way to decode a response. */
 #pragma once
 #include <poll.h>

@@ -7,10 +7,20 @@
 
 #include "http/header.h"
 #include "http/lane.h"
-#include "http/patience.h"
 #include "http/transfer.h"
 
 #define REPLY_SAID_SIZE 200
+
+/* How a failed request is tried again. */
+enum retry_kind {
+	RETRY_NEVER,
+	RETRY_AT_ONCE,	 /* the cause has just been mended, as by a new key */
+	RETRY_BRIEFLY,	 /* a few times, as the failure will probably recur */
+	RETRY_QUICKLY,	 /* many times without delay, as each try is a new chance */
+	RETRY_PATIENTLY, /* with a growing pause until the deadline, as the failure takes time to
+			    pass */
+	RETRY_IN_TURN, /* the server has no free connection, so the request has to wait its turn */
+};
 
 struct reply {
 	/* ENOENT: the service says that there is no such thing. EOPNOTSUPP: it lacks the route. */
@@ -61,6 +71,32 @@ struct stream_handler {
 	bool (*is_awaited)(void *context);
 };
 
+/* What keeps a request from going on. */
+enum hold {
+	HOLD_NONE,
+	HOLD_READER,	 /* it is a stream, and its reader is not reading */
+	HOLD_CLOSED,	 /* its lane is closed */
+	HOLD_RATE_LIMIT, /* the server has asked for a wait, as by Retry-After */
+	HOLD_BACKOFF,	 /* its last attempt has failed */
+	HOLD_OUTAGE,	 /* it is a guess, and its lane is failing */
+	HOLD_CONNECTION, /* as many requests are in flight as may be */
+	HOLD_PACE,	 /* the mount has had its share of the route's rate limit */
+	HOLD_BUDGET,
+};
+
+/* The clock of one request. Only patience.c writes it. */
+struct patience {
+	nanos deadline;
+	nanos counted;	   /* the waits up to this time have been added to .deadline, if excused */
+	uint64_t furthest; /* the most bytes of the reply that have come */
+	bool awaits_turn;  /* the server has not taken it up yet */
+
+	enum retry_kind retry; /* these describe the latest failures */
+	unsigned streak;       /* how many in a row were of that kind */
+	nanos retry_time;
+	struct fault cause; /* its code is 0 if there has been progress since */
+};
+
 struct request {
 	/* The queue frees its URL and body, and wipes and frees its headers. It sets .peer and
 	 * .on_data, and takes a .largest_reply of 0 for HTTP_MAX_BODY. */
@@ -88,7 +124,5 @@ struct request {
 	struct patience patience;
 };
 
-/* Lends the URL's path and query. */
-const char *request_path(const struct request *request);
 /* Returns when the attempt in flight last got any bytes, or 0. */
 nanos request_last_heard(const struct request *request);

@@ -5,7 +5,7 @@
  * share would be too slow for one mount and too much for three. */
 #pragma once
 #include "base/clock.h"
-#include "http/transfer.h"
+#include "http/message.h"
 
 /* All zeroes is a throttle that holds nothing back. */
 struct throttle {

@@ -7,7 +7,6 @@
 
 #include "base/alloc.h"
 #include "base/json.h"
-#include "base/memory.h"
 #include "base/secret.h"
 
 #define URL_ADVICE "check the API's URL, and on a public network sign in to it first"
@@ -272,7 +271,7 @@ static void take_body(struct reply *reply, const struct route *route)
 	cJSON *body = json_parse(text->data, text->size, &syntax);
 
 	if (!body && syntax.code == ENOMEM) {
-		memory_explain(&reply->fault, "the API");
+		fault_set_no_memory(&reply->fault, "the API");
 		return;
 	}
 	if (!body) {

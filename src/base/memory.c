@@ -1,6 +1,5 @@
 #include "base/memory.h"
 
-#include <errno.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -74,13 +73,4 @@ bool memory_claim(size_t bytes)
 	}
 	allowance_left = ALLOWANCE;
 	return true;
-}
-
-void memory_explain(struct fault *fault, const char *peer)
-{
-	fault_set(fault, ENOMEM,
-		  "no memory for a reply of %s, as e2bfs keeps within 1.5 GiB, or less under a "
-		  "ulimit; read fewer large files at once, or narrow the mount with a filter or "
-		  "since",
-		  peer);
 }

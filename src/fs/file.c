@@ -318,13 +318,12 @@ static struct node *add_node(struct op *op, struct remote *remote, const struct 
 	struct file *file = xmalloc(sizeof(*file) + target_size);
 
 	*file = (struct file){
-		.remote = remote,
+		.remote = remote_ref(remote),
 		.entry = identity->entry,
 		.looked_up = op->demand.now,
 		.descriptor.generation = identity->generation,
 	};
 	memcpy(file->target, identity->target, target_size);
-	remote->refs++;
 	node->state = file;
 	return node;
 }

@@ -22,7 +22,10 @@ static const struct node_type disabled_type = { .format = S_IFDIR, .enter = refu
 
 /* No directory lists fs, so that a walk of the mount contacts no sandbox. */
 static const struct row enabled_rows[] = {
-	{ .name = "fs", .type = &remote_directory_type, .flags = ROW_UNLISTED },
+	{ .name = "fs",
+	  .type = &remote_directory_type,
+	  .data = &fs_component,
+	  .flags = ROW_UNLISTED },
 	{ 0 },
 };
 

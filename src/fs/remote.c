@@ -57,6 +57,11 @@ struct remote *remote_get(struct remotes *remotes, const char *id)
 
 	if (!remote)
 		remote = add_remote(remotes, id);
+	return remote_ref(remote);
+}
+
+struct remote *remote_ref(struct remote *remote)
+{
 	remote->refs++;
 	return remote;
 }
@@ -85,7 +90,7 @@ static void begin_use(struct remote *remote)
 {
 	struct fleet *fleet = remote->remotes->fleet;
 
-	remote->refs++;
+	remote_ref(remote);
 	remote->detail = resource_use(&fleet->details, &detail_type, remote->id);
 	remote->detail->resource.item.pins++;
 	remote->detail->lane = &remote->envd.lane;

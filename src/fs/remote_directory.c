@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "fs/file.h"
 #include "fs/file_log.h"
-#include "fs/fs.h"
 #include "fs/neighbours.h"
 #include "fs/prefetch.h"
 #include "sandboxes/directory.h"
@@ -35,31 +34,34 @@ static int enter_remote(struct op *op, struct envd_query question)
 }
 
 /* Lends the node of the directory @name in that of @op, and counts a lookup of it. */
-static struct node *share_node(const struct op *op, const char *name)
+static struct node *share_node(const struct op *op, struct remote *remote, const char *name)
 {
 	struct node *node = node_share(op->tree, &remote_directory_type, op->node, name);
-	struct remotes *remotes = component_state(op->tree, &fs_component);
-	char id[NAME_MAX + 1];
 
 	if (!node->state)
-		node->state = remote_get(remotes, node_name_at(node, 1, id));
+		node->state = remote_ref(remote);
 	return node;
 }
 
 /* Completes a lookup at once and without a lease. The kernel then asks for the attributes before it
  * goes on, and any waiting or failing happens in that call. */
-static int enter_unchecked(struct op *op, const char *name)
+static int enter_unchecked(struct op *op, struct remote *remote, const char *name)
 {
 	struct file_info info = top_info(op->tree);
 
-	op->entry = entry_of_file(share_node(op, name), &info, 0);
+	op->entry = entry_of_file(share_node(op, remote, name), &info, 0);
 	return 0;
 }
 
 static int enter_top(struct op *op, const struct row *row)
 {
-	enter_unchecked(op, row->name);
+	struct remotes *remotes = component_state(op->tree, row->data);
+	char id[NAME_MAX + 1];
+	struct remote *remote = remote_get(remotes, node_name_at(op->node, 1, id));
+
+	enter_unchecked(op, remote, row->name);
 	op->entry.name_lease = LONGEST_LEASE;
+	remote_unref(remote);
 	return 0;
 }
 
@@ -130,11 +132,12 @@ static int find_entry(struct op *op, const char *path, struct found *found)
  */
 static int enter_found(struct op *op, const char *path, const struct found *found)
 {
+	struct remote *remote = op->node->state;
 	const struct file_entry *entry = found->entry;
 
 	if (!entry || !S_ISDIR(entry->info.mode))
-		return file_enter(op, op->node->state, path, found);
-	op->entry = entry_of_file(share_node(op, op->name), &entry->info, op->demand.lease);
+		return file_enter(op, remote, path, found);
+	op->entry = entry_of_file(share_node(op, remote, op->name), &entry->info, op->demand.lease);
 	return 0;
 }
 
@@ -145,7 +148,7 @@ static int enter_if_known(struct op *op, int answer)
 {
 	if (answer == ENOENT || !node_find_child(op->tree, op->node, op->name))
 		return answer;
-	return enter_unchecked(op, op->name);
+	return enter_unchecked(op, op->node->state, op->name);
 }
 
 static int look_up(struct op *op)

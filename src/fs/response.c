@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/memory.h"
 #include "base/text.h"
 #include "http/header.h"
 
@@ -54,7 +53,7 @@ static bool decode_entries(enum envd_call call, const struct http_response *resp
 		return false;
 	}
 	if (error == ENOMEM) {
-		memory_explain(fault, "the sandbox");
+		fault_set_no_memory(fault, "the sandbox");
 		return false;
 	}
 	if (error)

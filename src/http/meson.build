@@ -4,10 +4,12 @@ sources += files(
   'handle.c',
   'header.c',
   'lane.c',
+  'message.c',
   'outage.c',
   'patience.c',
   'queue.c',
   'request.c',
   'throttle.c',
   'transfer.c',
+  'turn.c',
 )

@@ -1,25 +1,24 @@
 #include "http/outage.h"
 
 #include "base/map.h"
-#include "http/request.h"
 
 /* After this many different requests have failed in a row, the whole lane is taken to be down. */
 #define DOWN_AFTER 3
 /* An older failure says nothing of the present. */
 #define OUTAGE_MEMORY (60 * SECOND)
 
-static uint64_t host_of(const struct request *request)
+static uint64_t host_of(const struct http_request *request)
 {
-	const char *url = request->http.url;
+	const char *url = request->url;
 
-	return hash_append(hash_string(""), url, (size_t)(request_path(request) - url));
+	return hash_append(hash_string(""), url, (size_t)(http_path(request) - url));
 }
 
-static uint64_t identity_of(const struct request *request)
+static uint64_t identity_of(const struct http_request *request)
 {
-	const char *body = request->http.body ? request->http.body : "";
+	const char *body = request->body ? request->body : "";
 
-	return hash_string(request->http.url) ^ hash_string(body);
+	return hash_string(request->url) ^ hash_string(body);
 }
 
 static bool is_current(const struct outage *outage, nanos now)
@@ -27,10 +26,9 @@ static bool is_current(const struct outage *outage, nanos now)
 	return outage->failures && now - outage->last_time < OUTAGE_MEMORY;
 }
 
-enum outlook outage_short_outlook(const struct request *request, nanos now)
+enum outlook outage_short_outlook(const struct outage *outage, const struct http_request *request,
+				  nanos now)
 {
-	const struct outage *outage = &request->lane->outage;
-
 	if (!is_current(outage, now))
 		return OUTLOOK_GOOD;
 	if (outage->failures >= DOWN_AFTER || outage->last_request == identity_of(request))
@@ -38,14 +36,16 @@ enum outlook outage_short_outlook(const struct request *request, nanos now)
 	return OUTLOOK_POOR;
 }
 
-enum outlook outage_long_outlook(const struct request *request, nanos now)
+enum outlook outage_long_outlook(const struct outage *outage, const struct http_request *request,
+				 nanos now)
 {
-	if (!request->lane->outage.outlasted)
+	if (!outage->outlasted)
 		return OUTLOOK_GOOD;
-	return outage_short_outlook(request, now);
+	return outage_short_outlook(outage, request, now);
 }
 
-bool outage_host_is_unreachable(const struct hosts *hosts, const struct request *request, nanos now)
+bool outage_host_is_unreachable(const struct hosts *hosts, const struct http_request *request,
+				nanos now)
 {
 	uint64_t host = host_of(request);
 	const struct unreachable_host *known = &hosts->unreachable[host % REMEMBERED_HOSTS];
@@ -53,33 +53,16 @@ bool outage_host_is_unreachable(const struct hosts *hosts, const struct request 
 	return known->hash == host && now - known->time < OUTAGE_MEMORY;
 }
 
-bool outage_holds_back(const struct request *request)
+void outage_note_answer(struct outage *outage, struct hosts *hosts,
+			const struct http_request *request)
 {
-	const struct request *probe = request->lane->outage.probe;
-
-	return request->handler.guess && probe && probe != request && !probe->paused;
-}
-
-void outage_note_retry(const struct request *request)
-{
-	request->lane->outage.probe = request;
-}
-
-void outage_note_end(const struct request *request)
-{
-	if (request->lane->outage.probe == request)
-		request->lane->outage.probe = NULL;
-}
-
-void outage_note_answer(struct hosts *hosts, const struct request *request)
-{
-	request->lane->outage = (struct outage){ 0 };
+	*outage = (struct outage){ 0 };
 	hosts->unreachable[host_of(request) % REMEMBERED_HOSTS].hash = 0;
 }
 
-void outage_note_failure(const struct request *request, bool outlasted, nanos now)
+void outage_note_failure(struct outage *outage, const struct http_request *request, bool outlasted,
+			 nanos now)
 {
-	struct outage *outage = &request->lane->outage;
 	uint64_t identity = identity_of(request);
 
 	if (!is_current(outage, now))
@@ -92,7 +75,7 @@ void outage_note_failure(const struct request *request, bool outlasted, nanos no
 	outage->last_time = now;
 }
 
-void outage_note_unreachable(struct hosts *hosts, const struct request *request, nanos now)
+void outage_note_unreachable(struct hosts *hosts, const struct http_request *request, nanos now)
 {
 	uint64_t host = host_of(request);
 

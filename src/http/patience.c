@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <limits.h>
 
-#include "http/request.h"
-
 #define FEW_RETRIES 5
 /* A pause never takes more of the timeout than this fraction, so that the end of a failure is seen
  * soon. */
@@ -135,7 +133,7 @@ static enum retry_kind retry_for_connection(const struct request *request,
 	/* Until anything has answered, a failure to connect means a wrong URL. */
 	if (!hosts->any_has_answered)
 		return reply->fault.code == ECONNRESET ? RETRY_BRIEFLY : RETRY_NEVER;
-	return outage_host_is_unreachable(hosts, request, now) ? RETRY_NEVER : reply->retry;
+	return outage_host_is_unreachable(hosts, &request->http, now) ? RETRY_NEVER : reply->retry;
 }
 
 /* Returns the kind of retry that suits both the failure and the request. */
@@ -161,8 +159,10 @@ static enum retry_kind retry_in_outage(const struct request *request, enum retry
 {
 	if (retry == RETRY_NEVER || retry == RETRY_AT_ONCE)
 		return retry;
-	enum outlook outlook = is_patient(retry) ? outage_long_outlook(request, now)
-						 : outage_short_outlook(request, now);
+	const struct outage *outage = &request->lane->outage;
+	enum outlook outlook = is_patient(retry)
+				       ? outage_long_outlook(outage, &request->http, now)
+				       : outage_short_outlook(outage, &request->http, now);
 
 	if (outlook == OUTLOOK_HOPELESS)
 		return RETRY_NEVER;
@@ -214,9 +214,9 @@ static void note_last_failure(const struct request *request, const struct reply 
 
 	if (request->handler.guess)
 		return;
-	outage_note_failure(request, outlasted, now);
+	outage_note_failure(&request->lane->outage, &request->http, outlasted, now);
 	if (outlasted && !reply->response->heard)
-		outage_note_unreachable(hosts, request, now);
+		outage_note_unreachable(hosts, &request->http, now);
 }
 
 bool patience_plan_retry(struct request *request, const struct reply *reply, struct hosts *hosts,
@@ -270,7 +270,8 @@ void patience_give_up(const struct request *request, struct fault *fault, nanos 
 		throttle_explain(fault, name);
 	} else if (patience->cause.code && !is_silent) {
 		*fault = patience->cause;
-		outage_note_failure(request, is_patient(patience->retry), now);
+		outage_note_failure(&request->lane->outage, &request->http,
+				    is_patient(patience->retry), now);
 	} else if (request_last_heard(request)) {
 		fault_set(fault, ETIMEDOUT,
 			  "%s's reply stalled past the time limit (timeout=%g); check the network, "

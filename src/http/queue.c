@@ -8,6 +8,8 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/secret.h"
+#include "http/patience.h"
+#include "http/turn.h"
 
 /* A request gets a hedge after this much silence, or after half of its timeout. */
 #define LONGEST_SILENCE (3 * SECOND)
@@ -77,7 +79,7 @@ static void end_attempt(struct request *request)
 {
 	if (request->transfer && request->paused)
 		request->lane->paused--;
-	lane_end_turn(request);
+	turn_end(request);
 	http_end(request->transfer);
 	http_end(request->hedge);
 	request->transfer = NULL;
@@ -97,7 +99,8 @@ static void end_one_transfer(struct request *request, struct http_transfer *tran
 static void request_free(struct request *request)
 {
 	end_attempt(request);
-	outage_note_end(request);
+	if (request->lane->probe == request)
+		request->lane->probe = NULL;
 	TAILQ_REMOVE(&request->queue->requests, request, link);
 	for (char **header = request->http.headers; *header; header++)
 		secret_free(*header);
@@ -144,6 +147,15 @@ static struct request *request_of(const struct http_response *response)
 	return (struct request *)response->request; /* its first member */
 }
 
+/* The server has given @request a final answer, or a part of one, so any outage is over. */
+static void note_answer(const struct request *request)
+{
+	struct lane *lane = request->lane;
+
+	lane->probe = NULL;
+	outage_note_answer(&lane->outage, &request->queue->hosts, &request->http);
+}
+
 /* The first of a request's two transfers to bring any of the body wins. */
 static void on_data(const struct http_response *response, const char *data, size_t size)
 {
@@ -155,7 +167,7 @@ static void on_data(const struct http_response *response, const char *data, size
 		end_one_transfer(request, hedge_wins ? request->transfer : request->hedge);
 	}
 	if (response->received == size)
-		outage_note_answer(&request->queue->hosts, request);
+		note_answer(request);
 	request->stream->on_data(request->handler.context, response, data, size, response->heard);
 }
 
@@ -176,7 +188,7 @@ static void begin_attempt(struct request *request, nanos now)
 
 	assert(!request->transfer && !request->paused);
 	if (!request->has_turn)
-		lane_take_turn(request, now);
+		turn_take(request, now);
 	if (handler->is_ready && !handler->is_ready(handler->context, now))
 		return;
 	if (request->stream)
@@ -205,10 +217,10 @@ static bool may_be_lost(const struct request *request)
 static void hedge_if_silent(struct request *request, nanos now)
 {
 	request->hedge_at = FOREVER;
-	if (!may_be_lost(request) || !lane_has_room_for_hedge(request, now))
+	if (!may_be_lost(request) || !turn_has_room_for_hedge(request, now))
 		return;
 	log_debug("%s %s: silent on an old connection, so it is also sent on a new one",
-		  request->http.method, request_path(request));
+		  request->http.method, http_path(&request->http));
 	http_distrust_connections(request->queue->http, now);
 	lane_charge(request->lane, now);
 	request->hedge = transmit(request, now);
@@ -226,14 +238,14 @@ static bool yield_connection(struct queue *queue, const struct lane *lane)
 			break;
 	assert(request);
 	log_debug("%s %s: paused, so it yields its connection", request->http.method,
-		  request_path(request));
+		  http_path(&request->http));
 	end_attempt(request);
 	return true;
 }
 
 static void log_outcome(const struct request *request, const struct reply *reply)
 {
-	log_debug("%s %s: %s", request->http.method, request_path(request),
+	log_debug("%s %s: %s", request->http.method, http_path(&request->http),
 		  reply->fault.code ? reply->fault.message : "ok");
 }
 
@@ -264,7 +276,7 @@ static enum retry_kind usual_retry(const struct http_response *response)
 static void requeue(struct request *request, const struct reply *reply)
 {
 	end_attempt(request);
-	outage_note_retry(request);
+	request->lane->probe = request;
 	if (request->http.once)
 		request->asked = 0;
 	if (request->stream && !request->stream->is_awaited(request->handler.context))
@@ -282,7 +294,7 @@ static void handle_reply(struct request *request, struct reply *reply, nanos now
 		end_one_transfer(request, reply->response->transfer);
 	} else if (!may_pass) {
 		request->lane->served = now;
-		outage_note_answer(hosts, request);
+		note_answer(request);
 		deliver(request, reply, now);
 	} else if (patience_plan_retry(request, reply, hosts, now)) {
 		requeue(request, reply);
@@ -382,14 +394,14 @@ static nanos update_hold(struct request *request, nanos now)
 	struct turn turn = { .hold = HOLD_NONE, .time = request->hedge_at };
 
 	if (!request->transfer || request->paused)
-		turn = lane_next_turn(request, now);
+		turn = turn_next(request, now);
 	patience_count(request, now);
 	if (turn.hold != HOLD_NONE && !request->transfer)
-		lane_end_turn(request);
+		turn_end(request);
 	if (turn.hold == HOLD_BUDGET)
 		budget_mention(request->lane->service->budget);
 	if (turn.hold != request->hold && turn.hold != HOLD_NONE && turn.hold != HOLD_READER)
-		log_debug("%s %s: waits for %s", request->http.method, request_path(request),
+		log_debug("%s %s: waits for %s", request->http.method, http_path(&request->http),
 			  hold_describe(turn.hold));
 	request->hold = turn.hold;
 	return turn.time;

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/memory.h"
 #include "http/failure.h"
 #include "http/handle.h"
 
@@ -189,7 +188,7 @@ static size_t collect(struct http_transfer *transfer, const char *data, size_t s
 		return 0;
 	}
 	if (!has_room_for(transfer, size) || !buffer_try_add(&response->body, data, size)) {
-		memory_explain(&response->fault, response->request->peer);
+		fault_set_no_memory(&response->fault, response->request->peer);
 		return 0;
 	}
 	transfer->collected += size;
