@@ -18,6 +18,7 @@ struct content {
 	struct buffer held; /* from .base to the end of the stream */
 	size_t preface;	    /* the size of the note at .base that replaces the dropped bytes */
 	bool discarded;	    /* content_discard() has freed the bytes */
+	uint64_t digest;    /* the hash of the bytes that content_discard() freed */
 };
 
 /* Bytes that belong to someone else. */
@@ -42,6 +43,8 @@ void content_drop_front(struct content *content, size_t size, const struct buffe
 /* Frees the bytes now, even if others still hold references. */
 void content_discard(struct content *content);
 
+/* Whether @content begins with the bytes that @discarded had, so that a reader can switch to it. */
+bool content_continues(const struct content *content, const struct content *discarded);
 uint64_t content_end(const struct content *content);
 /* Lends the bytes from @offset on, until @content next changes. False if they are no longer
  * held. */

@@ -1,9 +1,9 @@
-/* When one tail -f follows more logs than the journals' pool holds, one of them is dropped and
- * gives ESTALE. But tail then opens it again. Fetching it for tail would push out the next log, and
- * so on for ever.
+/* A log that is dropped from the journals' pool while it is open is fetched again for its reader.
+ * But when one tail -f follows more logs than the pool holds, that would push out the next log, and
+ * so on for ever. So the reader gets ESTALE instead, if the journals in use leave no room.
  *
- * So this module remembers which process has lost which journal. That process keeps getting ESTALE
- * for it while the journals in use leave no room. Any other reader has it fetched as usual. */
+ * tail then opens the log again, so this module remembers which process has lost which journal.
+ * Any other reader has it fetched as usual. */
 #pragma once
 #include "records/journal.h"
 #include "vfs/node.h"

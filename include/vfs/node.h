@@ -105,8 +105,8 @@ struct op {
 	/* The stat() is on behalf of read() or lseek(). It reports a failed fetch, which a plain
 	 * stat() hides so that a glob does not skip the file. */
 	bool about_to_read;
-	/* The stat() is of an open file whose content the cache has dropped. It gives ESTALE, and
-	 * the row's .produce is called only so that it learns who has lost what. */
+	/* The stat() is of an open file whose content the cache has dropped. The row's .produce
+	 * fetches it again, or answers ESTALE. */
 	bool was_dropped;
 	bool uncached; /* a read that has its caller's own offset, and is not for the page cache */
 	uint64_t offset; /* to read or write at */

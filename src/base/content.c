@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/map.h"
 #include "base/timestamp.h"
 
 struct content *content_new(struct buffer *text)
@@ -78,9 +79,18 @@ void content_drop_front(struct content *content, size_t size, const struct buffe
 
 void content_discard(struct content *content)
 {
+	content->digest = hash_append(0, content->held.data, content->held.size);
 	content->base = content_end(content);
 	content->discarded = true;
 	buffer_free(&content->held);
+}
+
+bool content_continues(const struct content *content, const struct content *discarded)
+{
+	uint64_t size = content_end(discarded);
+
+	return !content->base && content->held.size >= size &&
+	       hash_append(0, content->held.data, (size_t)size) == discarded->digest;
 }
 
 uint64_t content_end(const struct content *content)

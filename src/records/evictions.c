@@ -20,11 +20,12 @@ void evictions_note_read(const struct op *op, struct journal *journal)
 	journal->last_read = op->demand.now;
 }
 
-/* A journal that tail has opened but has yet to poll is in use too. */
+/* A journal that tail has opened but has yet to poll is in use too, and so is a version of runs.tsv
+ * that a reader still has. */
 static bool is_in_use(const struct op *op, const struct resource *resource)
 {
 	if (!is_journal_type(resource->type))
-		return false;
+		return resource->content && resource->content->refs > 1;
 
 	const struct journal *journal = (const struct journal *)resource;
 
@@ -57,14 +58,13 @@ bool evictions_admit(const struct op *op, struct pool *pool, const struct resour
 {
 	char *note_key = key_of_note(op->pid, type, key);
 	struct resource *note = resource_find(pool, &note_type, note_key);
-	bool is_admitted = true;
-
-	if (op->was_dropped)
-		is_admitted = false;
-	else if (note)
-		is_admitted = is_back(pool, type, key) || has_room(op, pool);
+	bool has_lost_it = op->was_dropped || note;
+	bool is_admitted = !has_lost_it || is_back(pool, type, key) || has_room(op, pool);
 
 	if (!is_admitted) {
+		log_debug("the %s of \"%s\" is stale for process %ld, as it was dropped and those "
+			  "in use leave no room",
+			  type->route->name, key, (long)op->pid);
 		resource_use(pool, &note_type, note_key);
 	} else if (note) {
 		log_debug("process %ld gets the %s of \"%s\" again, as there is room now",

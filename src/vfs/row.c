@@ -103,7 +103,7 @@ static mode_t mode_of(const struct row *row)
 
 /* Looks for more of a growing file. In an outage the file just stops growing, so tail -f goes on.
  */
-static int follow(struct op *op, const struct reading *reading)
+static int follow(struct op *op, struct reading *reading)
 {
 	struct content *content = NULL;
 
@@ -112,14 +112,18 @@ static int follow(struct op *op, const struct reading *reading)
 
 	int answer = reading->row->produce(op, reading->row, &content);
 
-	if (answer == PENDING || answer == EFBIG)
+	if (answer == PENDING || answer == EFBIG || answer == ESTALE)
 		return answer;
-	bool was_replaced = answer == 0 && content != reading->content;
-
-	if (op->was_dropped || was_replaced) {
-		log_debug("an open %s is stale, as the cache has dropped it", reading->row->name);
+	if (answer != 0 || content == reading->content)
+		return 0;
+	/* The cache has dropped the reader's copy, and fetched the file again. */
+	if (!content_continues(content, reading->content)) {
+		log_debug("an open %s is stale, as it came back with another beginning",
+			  reading->row->name);
 		return ESTALE;
 	}
+	content_unref(reading->content);
+	reading->content = content_ref(content);
 	return 0;
 }
 

@@ -61,12 +61,27 @@ TEST(discarded_bytes_fail_to_read_and_do_not_pass_for_the_end)
 	struct buffer text = text_of("abc");
 	struct content *content = content_new(&text);
 
-	assert_false(content->discarded);
 	content_discard(content);
-	assert_true(content->discarded);
 	assert_false(content_read(content, 2, &(struct span){ 0 }));
 	assert_int_equal(content_end(content), 3);
 	content_unref(content);
+}
+
+TEST(only_content_with_the_same_beginning_continues_what_was_discarded)
+{
+	static const char *const texts[] = { "abc", "abcd", "ab", "abxd", "bcd" };
+	struct buffer text = text_of("abc");
+	struct content *discarded = content_new(&text);
+
+	content_discard(discarded);
+	for (size_t i = 0; i < COUNT_OF(texts); i++) {
+		text = text_of(texts[i]);
+		struct content *content = content_new(&text);
+
+		assert_int_equal(content_continues(content, discarded), i < 2);
+		content_unref(content);
+	}
+	content_unref(discarded);
 }
 
 int main(void)
@@ -75,6 +90,7 @@ int main(void)
 		SEEDED(replacing_keeps_equal_content_and_spares_earlier_readers),
 		SEEDED(dropping_the_front_moves_no_offset_and_leaves_a_preface),
 		SEEDED(discarded_bytes_fail_to_read_and_do_not_pass_for_the_end),
+		SEEDED(only_content_with_the_same_beginning_continues_what_was_discarded),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

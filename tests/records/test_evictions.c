@@ -31,7 +31,7 @@ static struct journal *read_log(pid_t reader, const char *key)
 	return journal;
 }
 
-/* @reader opens twelve logs, of which eleven fit. Then tail finds the first one dropped. */
+/* @reader opens twelve logs, of which eleven fit. So the first one is dropped. */
 static void lose_first_of_twelve(pid_t reader)
 {
 	now = 1000 * SECOND;
@@ -39,13 +39,13 @@ static void lose_first_of_twelve(pid_t reader)
 	for (char key[] = "a"; key[0] <= 'l'; key[0]++)
 		read_log(reader, key);
 	assert_null(resource_find(&pool, &sandbox_log.resource, "a"));
-	assert_false(admits(TAIL, "a", true));
 }
 
 TEST(only_who_lost_a_log_is_refused_and_only_while_the_others_are_in_use)
 {
 	lose_first_of_twelve(TAIL);
 
+	assert_false(admits(TAIL, "a", true));
 	assert_false(admits(TAIL, "a", false));
 	assert_true(admits(TAIL, "b", false));
 	assert_true(admits(GREP, "a", false));
@@ -54,11 +54,11 @@ TEST(only_who_lost_a_log_is_refused_and_only_while_the_others_are_in_use)
 	pool_destroy(&pool);
 }
 
-TEST(a_log_that_a_search_has_pushed_out_can_be_opened_again_at_once)
+TEST(an_open_log_that_a_search_has_pushed_out_is_fetched_again)
 {
 	lose_first_of_twelve(GREP);
 
-	assert_true(admits(TAIL, "a", false));
+	assert_true(admits(TAIL, "a", true));
 	pool_destroy(&pool);
 }
 
@@ -68,6 +68,7 @@ TEST(logs_that_another_reader_follows_are_not_pushed_out_in_turn)
 	for (char key[] = "b"; key[0] <= 'l'; key[0]++)
 		lru_note_followed(&pool.lru, &read_log(GREP, key)->resource.item, now);
 
+	assert_false(admits(TAIL, "a", true));
 	assert_false(admits(TAIL, "a", false));
 	pool_destroy(&pool);
 }
@@ -75,6 +76,7 @@ TEST(logs_that_another_reader_follows_are_not_pushed_out_in_turn)
 TEST(a_log_that_another_reader_has_fetched_again_is_shared)
 {
 	lose_first_of_twelve(TAIL);
+	assert_false(admits(TAIL, "a", true));
 	read_log(GREP, "a");
 
 	assert_true(admits(TAIL, "a", false));
@@ -85,7 +87,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SEEDED(only_who_lost_a_log_is_refused_and_only_while_the_others_are_in_use),
-		SEEDED(a_log_that_a_search_has_pushed_out_can_be_opened_again_at_once),
+		SEEDED(an_open_log_that_a_search_has_pushed_out_is_fetched_again),
 		SEEDED(logs_that_another_reader_follows_are_not_pushed_out_in_turn),
 		SEEDED(a_log_that_another_reader_has_fetched_again_is_shared),
 	};

@@ -49,7 +49,7 @@ def poll(file):
     return 0
 
 
-def test_open_tables_count_and_a_dropped_log_gives_estale_without_a_new_fetch(api, mount):
+def test_a_dropped_log_gives_estale_while_open_tables_leave_no_room_and_then_goes_on(api, mount):
     idle, followed = api.add_sandbox(), api.add_sandbox()
     idle.log("old")
     followed.log("old")
@@ -62,6 +62,7 @@ def test_open_tables_count_and_a_dropped_log_gives_estale_without_a_new_fetch(ap
         followed_log = keep_open(f"sandboxes/{followed.id}/logs")
         wait_until(lambda: poll(followed_log) or len(api.requests("logs")) > 1)
         idle_log = keep_open(f"sandboxes/{idle.id}/logs")
+        assert b" old" in idle_log.read(4096)
         # A run is under way, so no two versions are the same, and only eight of them fit.
         oldest, *others = [keep_open("runs.tsv") for _ in range(9)]
         api.reset_requests()
@@ -72,9 +73,15 @@ def test_open_tables_count_and_a_dropped_log_gives_estale_without_a_new_fetch(ap
             oldest.read(9)
         assert failure.value.errno == errno.ESTALE
         assert [table.read(9) for table in others] == [b"sandboxID"] * 8
-        assert b" old" in keep_open(f"sandboxes/{idle.id}/logs").read()
         followed.log("new")
         wait_until(lambda: b" new" in followed_log.read())
+
+        for table in others:
+            table.close()
+        idle.log("new")
+        wait_until(lambda: poll(idle_log) == 0)
+        news = wait_until(idle_log.read)
+        assert b" new" in news and b" old" not in news
 
 
 def test_runs_that_outgrow_the_limit_of_their_history_are_refused_whole(api, mount):
