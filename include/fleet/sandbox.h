@@ -39,7 +39,7 @@ bool sandbox_id_is_usable(const char *id);
 /* Lends the ID in @row; NULL if it has no usable one. */
 const char *sandbox_id_in(const cJSON *row);
 
-/* @row has a usable ID, and gains its "template". The caller owns the one reference. */
+/* @row has a usable ID, and loses any "template". The caller owns the one reference. */
 struct sandbox *sandbox_new(cJSON *row);
 /* Returns, likewise, the successor of @last that ended at @time. Its state is "gone". */
 struct sandbox *sandbox_new_ended(const struct sandbox *last, struct timespec time);

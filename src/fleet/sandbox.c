@@ -85,6 +85,9 @@ static struct sandbox *allocate_with_strings(cJSON *row)
 	size_t row_at = next_string(&text);
 
 	json_print_compact(&text, row);
+	/* If this member lived on with the row, it would lie between this sandbox and the next, and
+	 * later leave a hole there. That costs a large listing a tenth more memory. */
+	json_remove(row, "template");
 
 	struct sandbox *sandbox = xzalloc(sizeof(*sandbox) + text.size + 1);
 
