@@ -2,8 +2,8 @@
  * reader never sees half of an update.
  *
  * A file that grows without end must lose its oldest bytes. So offsets count from the start of the
- * whole stream, which lets a reader that follows it read straight on. A new reader begins at .base.
- */
+ * whole stream, which lets a reader that follows it read straight on. A new reader begins
+ * at .base. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

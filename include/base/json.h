@@ -14,8 +14,8 @@
  * completes "the text is ...". Its code is EFBIG if a limit above was the reason, and ENOMEM if
  * memory_claim() or malloc() refused. */
 cJSON *json_parse(const char *data, size_t size, struct fault *fault);
-/* Parses @text that we printed ourselves. It claims no memory, so it does not fail for lack of it.
- */
+/* Parses @text that we printed ourselves. It claims no memory, so it does not fail for lack
+ * of it. */
 cJSON *json_parse_own(const char *text);
 
 /* These lend the member @key. They return NULL if it is missing or of another type, or if @object

@@ -44,8 +44,8 @@ void freshness_succeed(struct freshness *freshness, nanos now);
 /* The next attempt comes after a backoff, and no sooner than @least_wait. */
 void freshness_fail(struct freshness *freshness, int error, nanos least_wait, nanos now);
 /* The fetch that has just failed had only a few tries, because there was stale data to serve.
- * Should that expire, readers wait for further tries until the failures have lasted for @timeout.
- */
+ * Should that expire, readers wait for further tries until the failures have lasted
+ * for @timeout. */
 void freshness_note_few_tries(struct freshness *freshness, nanos timeout);
 /* The fetch has no outcome, so the next reader begins another. */
 void freshness_cancel(struct freshness *freshness);

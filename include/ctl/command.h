@@ -17,8 +17,8 @@ struct command {
  * EINVAL or EPERM, and never quotes @text. */
 bool command_parse(struct span text, const char *id, unsigned allowed, struct command *command,
 		   struct fault *fault);
-/* Returns for how long an extend or a resume asks the sandbox to run, with the default filled in.
- */
+/* Returns for how long an extend or a resume asks the sandbox to run, with the default
+ * filled in. */
 unsigned command_run_seconds(const struct command *command);
 /* Appends @command as ctl reports it, such as "extend 1800s". */
 void command_print(struct buffer *out, const struct command *command);

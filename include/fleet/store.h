@@ -4,8 +4,8 @@
  *
  * The list may be behind, and it hides a sandbox that is taking a snapshot. So the store believes
  * the list only where it shows no step back, as with a new sandbox, a later run or a later expiry.
- * Any other report from the list is handed back as unconfirmed, and has to be checked (checks.h).
- */
+ * Any other report from the list is handed back as unconfirmed, and has to be
+ * checked (checks.h). */
 #pragma once
 #include "base/content.h"
 #include "config/config.h"

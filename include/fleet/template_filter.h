@@ -2,8 +2,8 @@
  * sandbox shows just one of them, so each name in the option has to be resolved to an ID.
  *
  * The alias route does that (aliases.h). A name that the route does not know is resolved by the
- * rows that show it. Either way, an ID that has passed once passes for as long as the mount lasts.
- */
+ * rows that show it. Either way, an ID that has passed once passes for as long as the
+ * mount lasts. */
 #pragma once
 #include "base/string_map.h"
 #include "config/config.h"

@@ -39,8 +39,8 @@ struct file_list {
 
 /* These two decode the replies to ListDir and to Stat. They return 0 and a reference that the
  * caller owns, EFBIG if there are too many entries, ENOMEM, or EIO if @text is not such a reply.
- * The first leaves out names that no file can have. The second gives one entry, with an empty name.
- */
+ * The first leaves out names that no file can have. The second gives one entry, with an
+ * empty name. */
 int file_list_of_directory(const struct buffer *text, struct file_list **list);
 int file_list_of_stat(const struct buffer *text, struct file_list **list);
 

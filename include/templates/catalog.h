@@ -3,8 +3,8 @@
  * directories, and team.c has the tables. Each file but a build's log is printed from a list when
  * it is looked up.
  *
- * Only fields that item_files.c and team.c name are ever shown, so no route here needs a redaction.
- */
+ * Only fields that item_files.c and team.c name are ever shown, so no route here needs
+ * a redaction. */
 #pragma once
 #include "templates/list.h"
 #include "vfs/node.h"

@@ -36,8 +36,8 @@ struct row {
 
 /* A file whose content comes from its row. Each lookup gets a node of its own at once, and the
  * first stat() gives that node its content. So the wait blocks no directory, and readers of a
- * growing file do not share a page cache, in which concurrent runs of tail -f would read NUL bytes.
- */
+ * growing file do not share a page cache, in which concurrent runs of tail -f would read
+ * NUL bytes. */
 extern const struct node_type generated_type;
 /* The top directory, which has nothing but rows and never waits. */
 extern const struct node_type root_type;

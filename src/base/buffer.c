@@ -57,8 +57,8 @@ bool buffer_try_add(struct buffer *buffer, const char *data, size_t size)
 
 	if (needed > buffer->capacity && !try_to_grow(buffer, needed))
 		return false;
-	/* Spare capacity is not resident until it is written to, so the bytes are claimed as well.
-	 */
+	/* Spare capacity is not resident until it is written to, so the bytes are claimed
+	 * as well. */
 	if (!memory_claim(size))
 		return false;
 	buffer_add(buffer, data, size);

@@ -7,8 +7,8 @@
 #define MILLION 1000000
 #define FRACTION_DIGITS 9
 
-/* Each take_...() reads from *@text and moves it on, or returns false if something else is there.
- */
+/* Each take_...() reads from *@text and moves it on, or returns false if something else
+ * is there. */
 static bool take_one_of(const char **text, const char *choices)
 {
 	if (!**text || !strchr(choices, **text))

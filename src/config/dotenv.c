@@ -132,8 +132,8 @@ static bool check_mentions(struct dotenv *dotenv, const struct statement *statem
 	return true;
 }
 
-/* As in a shell, the last assignment wins. But one in a branch of an "if" may not be carried out.
- */
+/* As in a shell, the last assignment wins. But one in a branch of an "if" may not be
+ * carried out. */
 static bool assign(struct dotenv *dotenv, const struct statement *statement)
 {
 	if (!statement->name.size)

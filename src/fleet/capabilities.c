@@ -17,8 +17,8 @@ static bool is_v1_a_shortcut(const struct capabilities *server, nanos now)
 {
 	if (!may_switch_routes(server) || now < server->no_v1_until)
 		return false;
-	/* Only the state parameter of the v2 route tells which rows of such a server are running.
-	 */
+	/* Only the state parameter of the v2 route tells which rows of such a server
+	 * are running. */
 	if (server->omits_state)
 		return false;
 	return !throttle_is_closed(e2b_throttle(server->api, &list_v1_route), now);

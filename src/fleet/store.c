@@ -366,8 +366,8 @@ void store_read_row(struct store *store, cJSON *row, nanos asked, struct reports
 		.reason = "the list has it",
 	};
 
-	/* A running sandbox that is listed as paused has a snapshot, if the server itself says so.
-	 */
+	/* A running sandbox that is listed as paused has a snapshot, if the server itself
+	 * says so. */
 	if (kept && listed->paused && !store->infers_states)
 		kept->has_snapshot = true;
 	if (kept && sandbox_is_confirmed_by(kept, listed))

@@ -20,8 +20,8 @@ struct known_error {
 };
 
 /* In both tables the first row that fits counts. Compatible servers word their messages
- * differently, so a message is looked at only where the status and the code leave the cause open.
- */
+ * differently, so a message is looked at only where the status and the code leave the
+ * cause open. */
 static const struct known_error envd_errors[] = {
 	{ 404, "rpc not_found: *", .code = ENOENT },
 	{ 404, "read *", .code = ENOENT },

@@ -172,8 +172,8 @@ static void note_visit(struct prefetcher *prefetcher, const struct visit *visit,
 			scanner_begin(scanner, NULL, visit->place, visit->name, REACH_FILES);
 		return;
 	}
-	/* The scans above leave out a visited directory, so its first visit begins one of its own.
-	 */
+	/* The scans above leave out a visited directory, so its first visit begins one of
+	 * its own. */
 	bool is_first = visit->place->visits[visit->kind] == 1;
 
 	renew_way_to(prefetcher, visit->place, now);
@@ -371,8 +371,8 @@ static void visit_file(struct prefetcher *prefetcher, const char *path,
 	traversal_move_to(&prefetcher->traversal, visit.place, VISIT_FILE, demand->now);
 	scanner_earn(&prefetcher->scanners[VISIT_FILE], timing, info->size, demand->now);
 	note_visit(prefetcher, &visit, demand->now);
-	/* Lookups are slow to have a large directory listed again, and its scan needs the listing.
-	 */
+	/* Lookups are slow to have a large directory listed again, and its scan needs
+	 * the listing. */
 	if (calls_for_other_files(&visit))
 		guess_listing(prefetcher->remote, directory, demand->now);
 }

@@ -128,8 +128,8 @@ static int find_entry(struct op *op, const char *path, struct found *found)
 	return answer == ENOENT ? 0 : answer;
 }
 
-/* A missing name goes to file_enter() too, as a file that is being followed can outlast its name.
- */
+/* A missing name goes to file_enter() too, as a file that is being followed can outlast
+ * its name. */
 static int enter_found(struct op *op, const char *path, const struct found *found)
 {
 	struct remote *remote = op->node->state;

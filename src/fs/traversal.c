@@ -145,8 +145,8 @@ static struct place *highest_unentered(struct place *place)
 	return highest;
 }
 
-/* Whether the reader takes the siblings of @place in the listing's order, and has yet to pass it.
- */
+/* Whether the reader takes the siblings of @place in the listing's order, and has yet to
+ * pass it. */
 static bool is_ahead_of_reader(const struct place *place)
 {
 	const struct place *parent = place->parent;

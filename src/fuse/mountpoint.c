@@ -258,8 +258,8 @@ static void try_to_lock(int fd)
 
 int mountpoint_lock(const char *path, struct fault *fault)
 {
-	/* This is also checked before the lock, because opening another daemon's mount could hang.
-	 */
+	/* This is also checked before the lock, because opening another daemon's mount
+	 * could hang. */
 	if (!check_not_mounted(path, fault))
 		return -1;
 	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

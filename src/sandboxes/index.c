@@ -99,8 +99,8 @@ enum bound {
 	PAST_MATCHES, /* the first path that sorts after it */
 };
 
-/* Returns the place of @bound in @group. Only @length bytes after the group's prefix are compared.
- */
+/* Returns the place of @bound in @group. Only @length bytes after the group's prefix
+ * are compared. */
 static size_t search(const struct group *group, const char *key, size_t length, enum bound bound)
 {
 	size_t low = group->first, high = group->end;

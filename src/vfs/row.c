@@ -101,8 +101,8 @@ static mode_t mode_of(const struct row *row)
 	return FILE_MODE;
 }
 
-/* Looks for more of a growing file. In an outage the file just stops growing, so tail -f goes on.
- */
+/* Looks for more of a growing file. In an outage the file just stops growing, so tail -f
+ * goes on. */
 static int follow(struct op *op, struct reading *reading)
 {
 	struct content *content = NULL;
