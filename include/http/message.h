@@ -20,7 +20,7 @@ struct http_request {
 	size_t largest_reply;		     /* in bytes, once it is decompressed */
 	bool identity;			     /* ask for no compression, as a range of bytes needs */
 	bool once; /* it changes something, so once sent it is neither repeated nor cancelled */
-	bool no_hidden_retry; /* libcurl must not send it again by itself; see on_send() */
+	bool no_hidden_retry; /* libcurl must not send it again by itself; see transfer.c */
 	const char *peer;     /* the server's name in messages */
 	/* If set, the body of a 2xx is not collected. http_work() passes it here as it arrives. */
 	void (*on_data)(const struct http_response *response, const char *data, size_t size);

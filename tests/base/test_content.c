@@ -61,7 +61,9 @@ TEST(discarded_bytes_fail_to_read_and_do_not_pass_for_the_end)
 	struct buffer text = text_of("abc");
 	struct content *content = content_new(&text);
 
+	assert_false(content->discarded);
 	content_discard(content);
+	assert_true(content->discarded);
 	assert_false(content_read(content, 2, &(struct span){ 0 }));
 	assert_int_equal(content_end(content), 3);
 	content_unref(content);

@@ -82,6 +82,7 @@ def test_a_dropped_log_gives_estale_while_open_tables_leave_no_room_and_then_goe
         wait_until(lambda: poll(idle_log) == 0)
         news = wait_until(idle_log.read)
         assert b" new" in news and b" old" not in news
+        assert b" old" in keep_open(f"sandboxes/{idle.id}/logs").read()
 
 
 def test_runs_that_outgrow_the_limit_of_their_history_are_refused_whole(api, mount):
